@@ -1,0 +1,81 @@
+EXTENSION = dbqueue
+EXTVERSION := $(shell sed -n "s/^default_version *= *'\(.*\)'/\1/p" $(EXTENSION).control)
+
+MODULE_big = dbqueue
+SOURCES := $(sort $(wildcard $(patsubst %,src/%/*.c,core catalog queue qtm net service)))
+OBJS = $(SOURCES:.c=.o)
+
+SQL_PARTS := $(sort $(wildcard sql/[0-9][0-9]_*.sql))
+DATA_built = $(EXTENSION)--$(EXTVERSION).sql
+
+PG_CPPFLAGS = -Isrc -I$(libpq_srcdir) -idirafter scripts/include -DDBQUEUE_VERSION='"$(EXTVERSION)"'
+PG_CFLAGS = -Wno-declaration-after-statement
+SHLIB_LINK_INTERNAL = $(libpq)
+SHLIB_LINK = -lnng
+
+REGRESS := $(sort $(basename $(notdir $(wildcard test/sql/*.sql))))
+REGRESS_OPTS = --inputdir=test --load-extension=$(EXTENSION) --encoding=UTF8 --no-locale
+ISOLATION := $(sort $(basename $(notdir $(wildcard test/specs/*.spec))))
+ISOLATION_OPTS = --inputdir=test --load-extension=$(EXTENSION) --encoding=UTF8 --no-locale
+PROVE_TESTS := $(sort $(wildcard test/t/*.pl))
+TAP_TESTS := $(if $(PROVE_TESTS),1)
+
+EXTRA_CLEAN = $(OBJS:.o=.d) .build test/output
+
+PG_CONFIG ?= pg_config
+PGXS := $(wildcard $(shell $(PG_CONFIG) --pgxs 2>/dev/null))
+
+ifneq ($(PGXS),)
+include $(PGXS)
+
+PG_PROVE_FLAGS += -I test/perl
+
+# A binary distribution may name the compiler that built it, without shipping it. The system's
+# may be older: gcc knows this warning from version 14.
+ifeq ($(shell command -v $(firstword $(CC))),)
+CC = cc
+override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
+endif
+
+# A stamp is rewritten only when its text changes, so that another PG_CONFIG, other flags or a
+# removed file rebuild what depends on it.
+define stamp
+@mkdir -p $(@D)
+@echo '$(subst ','\'',$(1))' | cmp -s - $@ || echo '$(subst ','\'',$(1))' >$@
+endef
+
+.build/flags: FORCE
+	$(call stamp,$(VERSION) $(includedir_server) $(CC) $(COPT) $(EXTVERSION))
+.build/files: FORCE
+	$(call stamp,$(SOURCES) $(SQL_PARTS))
+
+$(OBJS): %.o: %.c .build/flags Makefile
+	$(COMPILE.c) -MMD -MP -o $@ $<
+$(OBJS:.o=.bc): %.bc: %.o
+$(shlib): .build/files
+-include $(OBJS:.o=.d)
+
+# awk ends each part with a newline, whether or not the file does.
+$(DATA_built): $(SQL_PARTS) .build/files
+	awk 1 $(SQL_PARTS) </dev/null >$@
+
+print-cppflags:
+	@printf '%s\n' $(CPPFLAGS)
+else
+all install installcheck:
+	$(error "$(PG_CONFIG) --pgxs" names no file: install PostgreSQL's server headers, or set PG_CONFIG)
+endif
+
+# These targets install what they need, so they must work without PGXS.
+test:
+	@PG_CONFIG='$(PG_CONFIG)' scripts/run-tests $(TESTS)
+demo:
+	@PG_CONFIG='$(PG_CONFIG)' demo/run
+bench:
+	@PG_CONFIG='$(PG_CONFIG)' test/bench/run $(WORKLOADS)
+lint:
+	@PG_CONFIG='$(PG_CONFIG)' .ci/lint $(FILES)
+format:
+	clang-format -i $(or $(FILES),$$(find src test -name '*.[ch]'))
+
+.PHONY: test demo bench lint format print-cppflags FORCE

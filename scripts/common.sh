@@ -1,0 +1,44 @@
+# shellcheck shell=bash
+# Shared by the project's scripts.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+export PG_CONFIG=${PG_CONFIG:-pg_config}
+
+die() {
+	echo "${0##*/}: $*" >&2
+	exit 1
+}
+
+# Runs make on the checkout, free of the options of any make that called this script.
+project_make() {
+	env -u MAKEFLAGS -u MAKELEVEL make -s -C "$root" PG_CONFIG="$PG_CONFIG" with_llvm=no \
+		${CC:+CC="$CC"} "$@"
+}
+
+# PostgreSQL refuses to run as root, so root hands its servers to "nobody".
+as_server_user() {
+	if ((EUID == 0)); then
+		setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups \
+			env HOME="$DBQUEUE_SANDBOX/server" USER=nobody LOGNAME=nobody "$@"
+	else
+		"$@"
+	fi
+}
+
+give_to_server_user() {
+	((EUID != 0)) || chown -R nobody: "$@"
+}
+
+# Prints the directory of PostgreSQL::Test::Cluster. An installation without it borrows the
+# system's, which drives other versions too.
+tap_module_dir() {
+	local pgxs dir
+	pgxs=$("$PG_CONFIG" --pgxs)
+	for dir in "${pgxs%/makefiles/*}" /usr/lib/postgresql/*/lib/pgxs/src; do
+		if [[ -f $dir/test/perl/PostgreSQL/Test/Cluster.pm ]]; then
+			echo "$dir/test/perl"
+			return
+		fi
+	done
+	return 1
+}

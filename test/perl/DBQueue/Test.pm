@@ -1,0 +1,80 @@
+# Servers and waiting, for the TAP tests.
+package DBQueue::Test;
+
+use strict;
+use warnings FATAL => 'all';
+
+use Carp qw(croak);
+use Exporter qw(import);
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils ();
+use Test::More;
+use Time::HiRes qw(sleep time);
+
+our @EXPORT_OK = qw(new_node wait_for wait_for_query);
+
+# new_node(NAME, preload => 0|1, conf => LINES, init => {OPTIONS OF init})
+#
+# Returns a running PostgreSQL::Test::Cluster, with dbqueue created in its UTF8 database "postgres".
+sub new_node
+{
+	my ($name, %options) = @_;
+	my %init = %{ $options{init} // {} };
+	$init{extra} = [ '--encoding=UTF8', '--no-locale', @{ $init{extra} // [] } ];
+
+	my $node = PostgreSQL::Test::Cluster->new($name);
+	$node->init(%init);
+	$node->append_conf('postgresql.conf', <<~'CONF');
+		log_statement = none
+		max_connections = 50
+		max_prepared_transactions = 10
+		max_worker_processes = 16
+		shared_buffers = 32MB
+		CONF
+	$node->append_conf('postgresql.conf', "shared_preload_libraries = 'dbqueue'")
+	  if $options{preload};
+	$node->append_conf('postgresql.conf', $options{conf}) if defined $options{conf};
+	$node->start;
+	$node->safe_psql('postgres', 'CREATE EXTENSION dbqueue');
+	return $node;
+}
+
+# wait_for(PROBE, EXPECTED, NAME)
+#
+# One test: calls PROBE until it returns EXPECTED, a string or a pattern. An exception counts as
+# "not yet". After PG_TEST_TIMEOUT_DEFAULT seconds the test fails with the last value, and the
+# script ends, since each later wait would take as long.
+sub wait_for
+{
+	my ($probe, $expected, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
+	my $pause = 0.005;
+	my $seen;
+
+	while (1)
+	{
+		my $returned = eval { $seen = $probe->() // '(undef)'; 1 };
+		return pass($name) if $returned && (ref $expected ? $seen =~ $expected : $seen eq $expected);
+		$seen = "exception: $@" if !$returned;
+		last if time > $deadline;
+		sleep $pause;
+		$pause *= 2 if $pause < 0.1;
+	}
+	fail($name);
+	diag("    last seen: $seen\n     expected: $expected");
+	croak "timed out waiting for: $name";
+}
+
+# wait_for_query(NODE, SQL, EXPECTED, NAME, dbname => 'postgres')
+#
+# wait_for on the output of a query, which runs on a new connection each time.
+sub wait_for_query
+{
+	my ($node, $sql, $expected, $name, %options) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return wait_for(sub { $node->safe_psql($options{dbname} // 'postgres', $sql) },
+		$expected, $name // $sql);
+}
+
+1;
