@@ -1,0 +1,79 @@
+/*
+ * Telling the workers about a change to the catalog.
+ *
+ * The changing transaction waits, just before it commits, for the steps under way, and raises the
+ * workers' revision before it releases LOCK_CATALOG. So once the commit has returned, no service
+ * acts on the old definition; and until then, nothing is held up.
+ */
+#include "core/compat.h"
+
+#include "access/xact.h"
+#include "commands/trigger.h"
+
+#include "core/locks.h"
+#include "core/roster.h"
+
+static bool is_registered;
+static bool has_changed;
+
+static void
+end_transaction(XactEvent event, void *argument)
+{
+	if (!has_changed)
+		return;
+
+	switch (event)
+	{
+		case XACT_EVENT_PRE_COMMIT:
+			lock_acquire(LOCK_CATALOG, 0, ExclusiveLock);
+			break;
+		case XACT_EVENT_PRE_PREPARE:
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("cannot prepare a transaction that has changed services or QTMs"),
+					errhint("Make the change in a transaction of its own."));
+			break;
+		case XACT_EVENT_COMMIT:
+			roster_announce_change();
+			has_changed = false;
+			break;
+		default:
+			has_changed = false;
+			break;
+	}
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_catalog_changed);
+
+/* A statement trigger on the catalog's tables, so that a restore starts the workers too. */
+Datum
+dbqueue_catalog_changed(PG_FUNCTION_ARGS)
+{
+	if (!CALLED_AS_TRIGGER(fcinfo))
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("dbqueue._catalog_changed() must be called as a trigger"));
+
+	roster_check_in();
+	if (!is_registered)
+		RegisterXactCallback(end_transaction, NULL);
+	is_registered = true;
+	has_changed = true;
+	return PointerGetDatum(NULL);
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_lock_cursor);
+
+Datum
+dbqueue_lock_cursor(PG_FUNCTION_ARGS)
+{
+	lock_acquire(LOCK_CURSOR, lock_key_of_service(PG_GETARG_UUID_P(0)), ExclusiveLock);
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_lock_retention);
+
+Datum
+dbqueue_lock_retention(PG_FUNCTION_ARGS)
+{
+	lock_acquire(LOCK_RETENTION, PG_GETARG_OID(0), ShareLock);
+	PG_RETURN_VOID();
+}

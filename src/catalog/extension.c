@@ -1,0 +1,67 @@
+#include "core/compat.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_extension.h"
+#include "commands/extension.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "catalog/extension.h"
+
+Oid
+extension_oid(void)
+{
+	return get_extension_oid("dbqueue", true);
+}
+
+Oid
+extension_owner(void)
+{
+	ScanKeyData key;
+	bool isnull;
+	Relation extensions = table_open(ExtensionRelationId, AccessShareLock);
+
+	ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ,
+				CStringGetDatum("dbqueue"));
+
+	SysScanDesc scan = systable_beginscan(extensions, ExtensionNameIndexId, true, NULL, 1, &key);
+	HeapTuple row = systable_getnext(scan);
+
+	if (row == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("extension \"dbqueue\" is not installed in this database"),
+				errhint("Run CREATE EXTENSION dbqueue."));
+
+	Oid owner = ((Form_pg_extension) GETSTRUCT(row))->extowner;
+	char *version = TextDatumGetCString(
+		heap_getattr(row, Anum_pg_extension_extversion, RelationGetDescr(extensions), &isnull));
+
+	systable_endscan(scan);
+	table_close(extensions, AccessShareLock);
+
+	if (!creating_extension && strcmp(version, DBQUEUE_VERSION) != 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the dbqueue library is version %s, but the extension is version %s",
+					   DBQUEUE_VERSION, version),
+				errhint("Run ALTER EXTENSION dbqueue UPDATE in this database."));
+	return owner;
+}
+
+void
+extension_check_version(void)
+{
+	(void) extension_owner();
+}
+
+Oid
+extension_relation(const char *schema, const char *name)
+{
+	Oid namespace = get_namespace_oid(schema, true);
+
+	return OidIsValid(namespace) ? get_relname_relid(name, namespace) : InvalidOid;
+}

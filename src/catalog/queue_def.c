@@ -1,0 +1,343 @@
+#include "core/compat.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "access/table.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_index.h"
+#include "catalog/pg_trigger.h"
+#include "catalog/pg_type.h"
+#include "commands/trigger.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "catalog/cache.h"
+#include "catalog/extension.h"
+#include "catalog/name.h"
+#include "catalog/queue_def.h"
+#include "core/json.h"
+
+#define GUARD_TRIGGER "dbqueue_guard"
+#define WATCH_TRIGGER "dbqueue_watch"
+
+typedef struct CachedQueue
+{
+	QueueDef def;
+	const char *defect; /* why the table is not usable as a queue, or NULL */
+} CachedQueue;
+
+typedef struct QueueTrigger
+{
+	bool is_enabled;
+	TransactionId stamp;
+	char *argument;
+} QueueTrigger;
+
+static const struct
+{
+	Oid type;
+	bool not_null;
+} header_columns[MESSAGE_COLUMNS] = {
+	[MSG_NO] = {INT8OID, true},
+	[MSG_ID] = {INT8OID, true},
+	[MSG_TYPE] = {TEXTOID, true},
+	[MSG_SUBJECT] = {TEXTOID, false},
+	[MSG_PRIORITY] = {INT4OID, true},
+	[MSG_TIME] = {TIMESTAMPTZOID, true},
+	[MSG_SENDER] = {TEXTOID, true},
+	[MSG_ORIGIN] = {TEXTOID, false},
+	[MSG_HEADERS] = {JSONBOID, false},
+	[MSG_DUE] = {TIMESTAMPTZOID, false},
+	[MSG_EXPIRES] = {TIMESTAMPTZOID, false},
+	[MSG_ATTEMPTS] = {INT4OID, true},
+	[MSG_BODY] = {JSONBOID, true},
+};
+
+static const char *const lane_suffixes[LANE_COUNT] = {
+	[LANE_NUMBER] = "$no",		 [LANE_PRIORITY] = "$priority", [LANE_DUE] = "$due",
+	[LANE_SUBJECT] = "$subject", [LANE_SWEEP] = "$sweep",		[LANE_ID] = "$id",
+};
+
+/* Reads the catalog as it is now, whatever the transaction's snapshot. */
+static QueueTrigger
+read_trigger(Oid relid, const char *name)
+{
+	QueueTrigger trigger = {0};
+	ScanKeyData keys[2];
+	Relation triggers = table_open(TriggerRelationId, AccessShareLock);
+
+	ScanKeyInit(&keys[0], Anum_pg_trigger_tgrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(relid));
+	ScanKeyInit(&keys[1], Anum_pg_trigger_tgname, BTEqualStrategyNumber, F_NAMEEQ,
+				CStringGetDatum(name));
+
+	SysScanDesc scan = systable_beginscan(triggers, TriggerRelidNameIndexId, true, NULL, 2, keys);
+	HeapTuple row = systable_getnext(scan);
+
+	if (row != NULL)
+	{
+		Form_pg_trigger form = (Form_pg_trigger) GETSTRUCT(row);
+		bool isnull;
+		Datum arguments =
+			heap_getattr(row, Anum_pg_trigger_tgargs, RelationGetDescr(triggers), &isnull);
+
+		trigger.is_enabled = form->tgenabled != TRIGGER_DISABLED;
+		trigger.stamp = HeapTupleHeaderGetRawXmin(row->t_data);
+		if (form->tgnargs == 1)
+			trigger.argument = pstrdup(VARDATA_ANY(DatumGetByteaPP(arguments)));
+	}
+	systable_endscan(scan);
+	table_close(triggers, AccessShareLock);
+	return trigger;
+}
+
+static bool
+option_is(Jsonb *options, const char *key, const char *value)
+{
+	const char *actual = json_get_text(options, key);
+
+	return actual != NULL && strcmp(actual, value) == 0;
+}
+
+static const char *
+read_options(QueueDef *def)
+{
+	QueueTrigger guard = read_trigger(def->relid, GUARD_TRIGGER);
+	QueueTrigger watch = read_trigger(def->relid, WATCH_TRIGGER);
+
+	if (!guard.is_enabled || !watch.is_enabled || guard.argument == NULL)
+		return "Its triggers are missing or disabled.";
+
+	Jsonb *options = json_parse(guard.argument);
+
+	def->watch_stamp = watch.stamp;
+	def->is_visible = option_is(options, "layout", "visible");
+	def->is_source = option_is(options, "role", "source");
+	def->by_priority = !def->is_source && option_is(options, "ordering", "priority");
+	def->message_types = json_get_texts(options, "message_types");
+	def->capacity = json_get_integer(options, "capacity", 0);
+	def->max_attempts = (int32) json_get_integer(options, "max_attempts", 0);
+	def->dead_letter = json_get_text(options, "dead_letter");
+	def->leading_fields = (int) json_get_integer(options, "leading_fields", 0);
+	return def->message_types == NIL ? "It has no message type." : NULL;
+}
+
+static int
+find_column(TupleDesc columns, const char *name, Oid type)
+{
+	for (int i = HEADER_COLUMNS; i < columns->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(columns, i);
+
+		if (column->atttypid == type && strcmp(NameStr(column->attname), name) == 0)
+			return i;
+	}
+	return -1;
+}
+
+static const char *
+map_columns(QueueDef *def)
+{
+	int fixed = def->is_visible ? HEADER_COLUMNS : MESSAGE_COLUMNS;
+
+	for (int i = 0; i < fixed; i++)
+	{
+		if (i >= def->columns->natts ||
+			TupleDescAttr(def->columns, i)->atttypid != header_columns[i].type ||
+			TupleDescAttr(def->columns, i)->attnotnull != header_columns[i].not_null)
+			return "Its header columns have been altered.";
+	}
+
+	def->lease_column = find_column(def->columns, "msg_lease", INT8OID);
+	def->holder_column = find_column(def->columns, "msg_holder", TEXTOID);
+	def->error_column = find_column(def->columns, "msg_error", TEXTOID);
+	if (def->lease_column < 0 || def->holder_column < 0 || def->error_column < 0)
+		return "Its lease columns have been altered.";
+	return NULL;
+}
+
+static const char *
+map_fields(QueueDef *def)
+{
+	const char *name = linitial(def->message_types);
+
+	if (!OidIsValid(extension_relation(TYPE_SCHEMA, name)))
+		return psprintf("Its message type \"%s\" does not exist.", name);
+
+	const MessageType *type = message_type_lookup(name);
+
+	if (type == NULL)
+		return "A visible queue needs a message type with columns.";
+	def->field_count = type->field_count;
+	for (int i = 0; i < type->field_count; i++)
+	{
+		const Field *field = &type->fields[i];
+
+		def->field_columns[i] = find_column(def->columns, field->name, field->type);
+		if (def->field_columns[i] < 0)
+			return psprintf("It lacks column \"%s\" of its message type.", field->name);
+	}
+	return NULL;
+}
+
+/* The engine forms index entries itself, so their types must be the ones it expects. */
+static bool
+index_fits(const QueueDef *def, Lane lane, Relation index)
+{
+	Oid types[3] = {lane == LANE_NUMBER || lane == LANE_ID ? INT8OID : BYTEAOID};
+	int count = 1;
+
+	if (lane == LANE_ID && def->by_priority)
+		types[count++] = INT4OID;
+	if (lane == LANE_ID)
+		types[count++] = INT8OID;
+
+	if (index->rd_rel->relam != BTREE_AM_OID || !index->rd_index->indisvalid ||
+		index->rd_index->indnatts != count || index->rd_index->indnkeyatts != count)
+		return false;
+	for (int i = 0; i < count; i++)
+	{
+		if (TupleDescAttr(RelationGetDescr(index), i)->atttypid != types[i])
+			return false;
+	}
+	return true;
+}
+
+static bool
+needs_lane(const QueueDef *def, Lane lane)
+{
+	if (lane == LANE_PRIORITY)
+		return def->by_priority;
+	return lane == LANE_NUMBER || !def->is_source;
+}
+
+static const char *
+map_indexes(QueueDef *def, Relation table)
+{
+	List *indexes = RelationGetIndexList(table);
+	ListCell *cell;
+	int lane_count = 0;
+
+	foreach(cell, indexes)
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+		const char *suffix = strrchr(RelationGetRelationName(index), '$');
+
+		for (Lane lane = 0; suffix != NULL && lane < LANE_COUNT; lane++)
+		{
+			if (needs_lane(def, lane) && strcmp(suffix, lane_suffixes[lane]) == 0 &&
+				index_fits(def, lane, index))
+				def->lanes[lane] = RelationGetRelid(index);
+		}
+		index_close(index, AccessShareLock);
+	}
+
+	for (Lane lane = 0; lane < LANE_COUNT; lane++)
+	{
+		if (OidIsValid(def->lanes[lane]))
+			lane_count++;
+		else if (needs_lane(def, lane))
+			return psprintf("Its index \"%s%s\" is missing.", def->name, lane_suffixes[lane]);
+	}
+	def->has_other_indexes = list_length(indexes) > lane_count;
+	return NULL;
+}
+
+static const char *
+read_definition(QueueDef *def, Relation table)
+{
+	const char *defect;
+
+	if (table->rd_rel->relkind != RELKIND_RELATION || table->rd_rel->relam != HEAP_TABLE_AM_OID ||
+		!RelationIsPermanent(table))
+		return "It is not an ordinary, logged table.";
+	if ((defect = read_options(def)) != NULL || (defect = map_columns(def)) != NULL)
+		return defect;
+	if (def->is_visible && (defect = map_fields(def)) != NULL)
+		return defect;
+	return map_indexes(def, table);
+}
+
+static void *
+build_queue(Oid relid)
+{
+	CachedQueue *cached = palloc0(sizeof(CachedQueue));
+	Relation table = relation_open(relid, NoLock);
+
+	extension_check_version();
+	cached->def.relid = relid;
+	cached->def.name = pstrdup(RelationGetRelationName(table));
+	cached->def.owner = table->rd_rel->relowner;
+	cached->def.columns = CreateTupleDescCopyConstr(RelationGetDescr(table));
+	cached->defect = read_definition(&cached->def, table);
+	relation_close(table, NoLock);
+	return cached;
+}
+
+const QueueDef *
+queue_def_try_lookup(Oid relid)
+{
+	const CachedQueue *cached = cache_lookup(relid, build_queue);
+
+	return cached->defect == NULL ? &cached->def : NULL;
+}
+
+const QueueDef *
+queue_def_lookup(Oid relid)
+{
+	const CachedQueue *cached = cache_lookup(relid, build_queue);
+
+	if (cached->defect != NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("queue \"%s\" is not usable", cached->def.name),
+				errdetail_internal("%s", cached->defect),
+				errhint("If it is being restored, wait. If it was altered by hand, undo that."));
+	return &cached->def;
+}
+
+void
+queue_def_report_missing(const char *name)
+{
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("queue \"%s\" does not exist", name),
+			errhint("See dbqueue.queues, or call dbqueue.create_queue()."));
+}
+
+Oid
+queue_def_resolve(const char *address)
+{
+	char *name = address_local_name("queue", address);
+	Oid relid = extension_relation(QUEUE_SCHEMA, name);
+
+	if (!OidIsValid(relid))
+		queue_def_report_missing(name);
+	return relid;
+}
+
+bool
+queue_def_accepts(const QueueDef *queue, const char *message_type)
+{
+	ListCell *cell;
+
+	foreach(cell, queue->message_types)
+	{
+		if (strcmp(lfirst(cell), message_type) == 0)
+			return true;
+	}
+	return false;
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_queue_options);
+
+/* NULL for a table that is not a queue. Takes no lock on it. */
+Datum
+dbqueue_queue_options(PG_FUNCTION_ARGS)
+{
+	QueueTrigger guard = read_trigger(PG_GETARG_OID(0), GUARD_TRIGGER);
+
+	if (guard.argument == NULL)
+		PG_RETURN_NULL();
+	PG_RETURN_JSONB_P(json_parse(guard.argument));
+}

@@ -1,0 +1,91 @@
+/*
+ * A queue's definition, as read from its table.
+ *
+ * The options are a JSON argument of the table's guard trigger. So they change transactionally
+ * under the table's lock, belong to its owner, and are part of a schema-only dump; and a table that
+ * is being restored is not a queue until its triggers and indexes are back.
+ *
+ * The owner can alter all of this by hand, so whatever the C code relies on is checked here.
+ */
+#ifndef DBQUEUE_QUEUE_DEF_H
+#define DBQUEUE_QUEUE_DEF_H
+
+#include "catalog/message_type.h"
+
+/* The first columns of every queue's table, and those of dbqueue.message. */
+typedef enum MessageColumn
+{
+	MSG_NO,
+	MSG_ID,
+	MSG_TYPE,
+	MSG_SUBJECT,
+	MSG_PRIORITY,
+	MSG_TIME,
+	MSG_SENDER,
+	MSG_ORIGIN,
+	MSG_HEADERS,
+	MSG_DUE,
+	MSG_EXPIRES,
+	MSG_ATTEMPTS,
+	MSG_BODY /* in a packaged queue's table only */
+} MessageColumn;
+
+#define HEADER_COLUMNS MSG_BODY
+#define MESSAGE_COLUMNS (MSG_BODY + 1)
+
+/* The indexes of a queue; see queue/lane.h. */
+typedef enum Lane
+{
+	LANE_NUMBER,
+	LANE_PRIORITY,
+	LANE_DUE,
+	LANE_SUBJECT,
+	LANE_SWEEP,
+	LANE_ID
+} Lane;
+
+#define LANE_COUNT (LANE_ID + 1)
+
+typedef struct QueueDef
+{
+	Oid relid;
+	const char *name;
+	Oid owner;
+	bool is_visible;
+	bool is_source;
+	bool by_priority;
+	List *message_types; /* folded names; a visible queue has one */
+	int64 capacity;		 /* 0 for none */
+	int32 max_attempts;	 /* 0 for none */
+	const char *dead_letter;
+	int leading_fields; /* how many fields come before the options in a call of enq_NAME */
+
+	/* Positions count from 0. */
+	TupleDesc columns;
+	int lease_column;
+	int holder_column;
+	int error_column;
+	int field_count;
+	int field_columns[MAX_FIELDS];
+
+	Oid lanes[LANE_COUNT]; /* invalid for those that this kind of queue does without */
+	bool has_other_indexes;
+
+	/* Changes when the trigger that reports outside writes is disabled or enabled. */
+	TransactionId watch_stamp;
+} QueueDef;
+
+/* The table of the queue at an address of this database. */
+extern Oid queue_def_resolve(const char *address);
+
+/* The caller holds a lock on the table. Raises an error if it is not a whole queue. */
+extern const QueueDef *queue_def_lookup(Oid relid);
+
+/* Likewise, but returns NULL. */
+extern const QueueDef *queue_def_try_lookup(Oid relid);
+
+extern bool queue_def_accepts(const QueueDef *queue, const char *message_type);
+
+extern void queue_def_report_missing(const char *name);
+
+#endif

@@ -1,0 +1,57 @@
+/*
+ * Every difference between PostgreSQL 15 and 18 that the extension meets. Include it in place of
+ * postgres.h.
+ */
+#ifndef DBQUEUE_COMPAT_H
+#define DBQUEUE_COMPAT_H
+
+#include "postgres.h"
+
+#include "fmgr.h"
+
+#if PG_VERSION_NUM < 150001
+#error "dbqueue needs PostgreSQL 15.1 or later"
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+
+#define relation_file_number(relation) ((relation)->rd_locator.relNumber)
+#define relation_ownercheck(relid, role) object_ownercheck(RelationRelationId, relid, role)
+#define insert_index_tuples(target, slot, estate) \
+	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL, false)
+#define IndexUpdates TU_UpdateIndexes
+#define all_indexes_need_update(updates) ((updates) == TU_All)
+#else
+/* The library is built with hidden symbols, as 16 and later do by themselves. */
+#undef PGDLLEXPORT
+#define PGDLLEXPORT __attribute__((visibility("default")))
+extern PGDLLEXPORT void _PG_init(void);
+
+#define relation_file_number(relation) ((relation)->rd_node.relNode)
+#define relation_ownercheck(relid, role) pg_class_ownercheck(relid, role)
+#define insert_index_tuples(target, slot, estate) \
+	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL)
+#define IndexUpdates bool
+#define all_indexes_need_update(updates) (updates)
+#endif
+
+#if PG_VERSION_NUM >= 170000
+#define DSHASH_BINARY_KEY \
+	.compare_function = dshash_memcmp, .hash_function = dshash_memhash, \
+	.copy_function = dshash_memcpy
+#define create_session_wait_set(events) CreateWaitEventSet(NULL, events)
+#else
+#define DSHASH_BINARY_KEY .compare_function = dshash_memcmp, .hash_function = dshash_memhash
+#define create_session_wait_set(events) CreateWaitEventSet(TopMemoryContext, events)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define begin_index_scan(table, index, snapshot, keys) \
+	index_beginscan(table, index, snapshot, NULL, keys, 0)
+#else
+#define begin_index_scan(table, index, snapshot, keys) \
+	index_beginscan(table, index, snapshot, keys, 0)
+#endif
+
+#endif

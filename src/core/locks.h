@@ -1,0 +1,28 @@
+/*
+ * Heavyweight locks between administrators and workers, held until the transaction ends. Workers
+ * only try them, so that one open transaction cannot stall a QTM's other services.
+ */
+#ifndef DBQUEUE_LOCKS_H
+#define DBQUEUE_LOCKS_H
+
+#include "storage/lockdefs.h"
+#include "utils/uuid.h"
+
+typedef enum LockKind
+{
+	/* Shared by each step of a service; exclusive for the instant in which a change commits. */
+	LOCK_CATALOG,
+	/* By service. Shared by its steps; exclusive for an administrator who moves its cursor. */
+	LOCK_CURSOR,
+	/* By queue. Shared by those who add or rewind a cursor; exclusive for trimming. */
+	LOCK_RETENTION
+} LockKind;
+
+extern void lock_acquire(LockKind kind, uint32 key, LOCKMODE mode);
+extern bool lock_try(LockKind kind, uint32 key, LOCKMODE mode);
+extern uint32 lock_key_of_service(const pg_uuid_t *id);
+
+/* Is someone dropping, renaming, moving or copying the database? Needs a transaction. */
+extern bool lock_database_is_wanted(Oid database);
+
+#endif

@@ -1,0 +1,76 @@
+/*
+ * The list of background workers that should run, and of those that do.
+ *
+ * The launcher starts each entry that is wanted, has no process, and whose start_at has come. A
+ * database's keeper maintains its other entries from the catalog. Only the launcher frees entries,
+ * and only those with no process, so a worker may keep a pointer to its own.
+ *
+ * Shared.lock guards every field but the atomic one.
+ */
+#ifndef DBQUEUE_ROSTER_H
+#define DBQUEUE_ROSTER_H
+
+#include "core/shared.h"
+
+typedef enum WorkerKind
+{
+	WORKER_KEEPER,
+	WORKER_QTM
+} WorkerKind;
+
+/* Compared as bytes, so zero it before filling it. */
+typedef struct WorkerKey
+{
+	Oid database;
+	WorkerKind kind;
+	NameData qtm;
+	int instance;
+	Oid role; /* to connect as; invalid for the bootstrap superuser */
+} WorkerKey;
+
+typedef struct Worker
+{
+	dsa_pointer next;
+	WorkerKey key;
+	bool wanted;
+	bool starved; /* the server had no worker slot for it */
+	TimestampTz start_at;
+	TimestampTz launched_at; /* 0 unless a process is on its way */
+	int early_exits;
+	pid_t pid;
+	Latch *latch;
+	bool is_primary;
+	pg_atomic_uint64 revision; /* grows when the database's catalog changes */
+	dsa_pointer statuses;	   /* the process's ServiceStatus array */
+	int status_count;
+} Worker;
+
+#define foreach_worker(worker) \
+	for (Worker *worker = shared_address(shared_root()->roster); (worker) != NULL; \
+		 (worker) = shared_address((worker)->next))
+
+extern void roster_lock(LWLockMode mode);
+extern void roster_unlock(void);
+
+/* These need the lock, in exclusive mode except for roster_find. */
+extern Worker *roster_find(const WorkerKey *key);
+extern Worker *roster_enter(const WorkerKey *key);
+extern Worker *roster_enter_keeper(Oid database);
+extern void roster_remove_unwanted(void);
+extern void roster_wake_launcher(void);
+
+extern void roster_preload_launcher(void);
+
+/*
+ * Starts the launcher if need be and introduces this database to it. Cheap enough for every call
+ * into the library. After it, the two functions below are safe in a commit callback.
+ */
+extern void roster_check_in(void);
+
+/* Has this database's keeper run no later than the given time. */
+extern void roster_request_keeper(TimestampTz at);
+
+/* Has this database's workers read the catalog again. */
+extern void roster_announce_change(void);
+
+#endif

@@ -1,0 +1,40 @@
+#include "core/compat.h"
+
+#include "utils/guc.h"
+
+#include "core/settings.h"
+
+#define MEGABYTE (1024 * 1024)
+
+int setting_max_message_size = 64 * MEGABYTE;
+
+void
+settings_define(void)
+{
+	/* The upper bound keeps a body, with its header, inside jsonb's limit of 256MB. */
+	DefineCustomIntVariable("dbqueue.max_message_size", "Largest message that can be enqueued.",
+							NULL, &setting_max_message_size, 64 * MEGABYTE, 1024, 128 * MEGABYTE,
+							PGC_SUSET, GUC_UNIT_BYTE, NULL, NULL, NULL);
+	MarkGUCPrefixReserved("dbqueue");
+}
+
+int
+settings_begin_portable(void)
+{
+	static const char *const portable[][2] = {
+		{"datestyle", "ISO, YMD"}, {"intervalstyle", "postgres"}, {"extra_float_digits", "1"},
+		{"bytea_output", "hex"},   {"xmloption", "content"},	  {"array_nulls", "on"},
+	};
+	int level = NewGUCNestLevel();
+
+	for (size_t i = 0; i < lengthof(portable); i++)
+		(void) set_config_option(portable[i][0], portable[i][1], PGC_USERSET, PGC_S_SESSION,
+								 GUC_ACTION_SAVE, true, 0, false);
+	return level;
+}
+
+void
+settings_end_portable(int level)
+{
+	AtEOXact_GUC(true, level);
+}

@@ -1,0 +1,15 @@
+#ifndef DBQUEUE_SETTINGS_H
+#define DBQUEUE_SETTINGS_H
+
+extern int setting_max_message_size;
+
+extern void settings_define(void);
+
+/*
+ * Between these calls, values turn into text and back without loss, whatever the session has set.
+ * An error restores the settings too.
+ */
+extern int settings_begin_portable(void);
+extern void settings_end_portable(int level);
+
+#endif

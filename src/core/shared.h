@@ -1,0 +1,39 @@
+/*
+ * The root of the extension's shared memory. It is created at first use, from the server's spare
+ * memory, and everything else hangs off it in one dynamic area. All of it can be rebuilt from the
+ * tables, so a restart loses nothing but speed and statistics.
+ */
+#ifndef DBQUEUE_SHARED_H
+#define DBQUEUE_SHARED_H
+
+#include "datatype/timestamp.h"
+#include "lib/dshash.h"
+#include "storage/latch.h"
+#include "storage/lwlock.h"
+#include "utils/dsa.h"
+
+typedef struct Shared
+{
+	LWLock lock; /* guards this struct and the roster; never held with a queue's lock */
+	int tranche;
+	bool has_area;
+	dsa_handle area;
+	dshash_table_handle queue_states;
+	int queue_state_count;
+	int queue_state_sweep_at; /* count at which to look for the states of dropped queues */
+	dsa_pointer roster;
+	Latch *launcher;
+	TimestampTz launcher_requested_at;
+} Shared;
+
+/* Both attach on first use. */
+extern Shared *shared_root(void);
+extern dsa_area *shared_area(void);
+
+static inline void *
+shared_address(dsa_pointer pointer)
+{
+	return dsa_get_address(shared_area(), pointer);
+}
+
+#endif

@@ -1,0 +1,33 @@
+/*
+ * Library start-up. Nothing here needs preloading, which only starts the launcher with the server
+ * and not at first use.
+ */
+#include "core/compat.h"
+
+#include "miscadmin.h"
+
+#include "core/roster.h"
+#include "core/settings.h"
+#include "queue/tally.h"
+
+PG_MODULE_MAGIC;
+
+static bool preloaded;
+
+void
+_PG_init(void)
+{
+	settings_define();
+	tally_register_callbacks();
+	preloaded = process_shared_preload_libraries_in_progress;
+	if (preloaded)
+		roster_preload_launcher();
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_is_preloaded);
+
+Datum
+dbqueue_is_preloaded(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(preloaded);
+}

@@ -1,0 +1,10 @@
+/* Counting what a queue holds. */
+#ifndef DBQUEUE_CENSUS_H
+#define DBQUEUE_CENSUS_H
+
+#include "queue/queue.h"
+
+/* Never fewer than the messages that are there, or will be if open transactions commit or not. */
+extern int64 census_count_stored(Queue *queue);
+
+#endif

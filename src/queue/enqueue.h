@@ -1,0 +1,13 @@
+#ifndef DBQUEUE_ENQUEUE_H
+#define DBQUEUE_ENQUEUE_H
+
+#include "queue/message.h"
+#include "queue/queue.h"
+
+/*
+ * Adds a message to the transaction, header as it is; it gets its msg_no at the next flush. The
+ * caller has checked that the queue accepts it, and has reserved its place.
+ */
+extern void enqueue_message(Queue *queue, Message *message);
+
+#endif

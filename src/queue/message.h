@@ -1,0 +1,43 @@
+/* A message in memory, and its way from and to rows of either layout. */
+#ifndef DBQUEUE_MESSAGE_H
+#define DBQUEUE_MESSAGE_H
+
+#include "executor/tuptable.h"
+
+#include "catalog/queue_def.h"
+
+typedef struct Message
+{
+	Datum values[MESSAGE_COLUMNS];
+	bool nulls[MESSAGE_COLUMNS]; /* the body is null while there are only fields */
+	MessageType *type;			 /* not NULL if the fields below are filled in */
+	Datum fields[MAX_FIELDS];
+	bool field_nulls[MAX_FIELDS];
+} Message;
+
+static inline void
+message_set(Message *message, MessageColumn column, Datum value, bool isnull)
+{
+	message->values[column] = value;
+	message->nulls[column] = isnull;
+}
+
+/* The message points into the row, but values that are stored out of line are fetched. */
+extern void message_from_row(Message *message, const QueueDef *queue, TupleTableSlot *row);
+
+/* Makes the body from the fields, unless there is one. Follows the session's output settings. */
+extern void message_pack(Message *message);
+
+/* Checks the body against the message's type, and makes the fields from it, unless it has them. */
+extern void message_unpack(Message *message);
+
+/* Raises an error unless the queue takes messages of this one's type. */
+extern void message_check_accepted(const Message *message, const QueueDef *queue);
+
+/* A row for the queue's table, with no lease. Converts between the layouts as needed. */
+extern HeapTuple message_to_row(Message *message, const QueueDef *queue);
+
+/* Bytes of body, subject and headers, uncompressed. */
+extern Size message_size(const Message *message);
+
+#endif

@@ -1,0 +1,199 @@
+#include "core/compat.h"
+
+#include "common/pg_prng.h"
+
+#include "core/shared.h"
+#include "queue/ranges.h"
+
+/* A range ends at a message that is still there, so this bounds the stuck ones that cost nothing. */
+#define MAX_RANGES 8192
+
+static Range *
+ranges_of(const RangeSet *set)
+{
+	return shared_address(set->ranges);
+}
+
+/* The index of the first range that ends after the position, or at it if `or_at`. */
+static int
+first_ending_after(const RangeSet *set, Position position, bool or_at)
+{
+	const Range *ranges = ranges_of(set);
+	int low = 0;
+	int high = set->count;
+
+	while (low < high)
+	{
+		int middle = (low + high) / 2;
+		int order = position_compare(ranges[middle].to, position);
+
+		if (order > 0 || (or_at && order == 0))
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return low;
+}
+
+Range
+ranges_skip(const RangeSet *set, Position from)
+{
+	const Range *ranges = ranges_of(set);
+	int i = first_ending_after(set, from, false);
+
+	if (i < set->count && !position_before(from, ranges[i].from))
+		from = ranges[i++].to;
+	return (Range){from, i < set->count ? ranges[i].from : POSITION_LAST};
+}
+
+static void
+remove_span(RangeSet *set, int first, int end)
+{
+	if (first >= end)
+		return;
+
+	Range *ranges = ranges_of(set);
+
+	memmove(&ranges[first], &ranges[end], sizeof(Range) * (set->count - end));
+	set->count -= end - first;
+}
+
+static bool
+grow(RangeSet *set)
+{
+	int allocated = Max(8, set->allocated * 2);
+	dsa_pointer larger =
+		dsa_allocate_extended(shared_area(), sizeof(Range) * allocated, DSA_ALLOC_NO_OOM);
+
+	if (!DsaPointerIsValid(larger))
+		return false;
+	if (set->allocated > 0)
+	{
+		memcpy(shared_address(larger), ranges_of(set), sizeof(Range) * set->count);
+		dsa_free(shared_area(), set->ranges);
+	}
+	set->ranges = larger;
+	set->allocated = allocated;
+	return true;
+}
+
+static void
+insert_at(RangeSet *set, int index, Range range)
+{
+	if (set->count == MAX_RANGES)
+	{
+		/* Any but the first, which every plain dequeue needs. */
+		int victim = (int) pg_prng_uint64_range(&pg_global_prng_state, 1, MAX_RANGES - 1);
+
+		remove_span(set, victim, victim + 1);
+		if (victim < index)
+			index--;
+	}
+	if (set->count == set->allocated && !grow(set))
+		return;
+
+	Range *ranges = ranges_of(set);
+
+	memmove(&ranges[index + 1], &ranges[index], sizeof(Range) * (set->count - index));
+	ranges[index] = range;
+	set->count++;
+}
+
+static void
+merge(RangeSet *set, Range range, bool only_extend)
+{
+	Range *ranges = ranges_of(set);
+	int first = first_ending_after(set, range.from, true);
+	int end = first;
+
+	while (end < set->count && !position_before(range.to, ranges[end].from))
+		end++;
+
+	if (end == first)
+	{
+		if (!only_extend)
+			insert_at(set, first, range);
+		return;
+	}
+	if (position_before(range.from, ranges[first].from))
+		ranges[first].from = range.from;
+	ranges[first].to = position_before(range.to, ranges[end - 1].to) ? ranges[end - 1].to : range.to;
+	remove_span(set, first + 1, end);
+}
+
+static Range
+extent_of_cut(Position position)
+{
+	Position end = {position.group, position.time, PG_INT64_MAX};
+
+	return (Range){position, end};
+}
+
+void
+ranges_add(RangeSet *set, Range range, uint64 seen_generation, bool only_extend)
+{
+	if (set->generation - seen_generation > RECENT_CUTS)
+		return;
+
+	/* Each round adds the part before the lowest cut that is left, and goes on after that cut. */
+	while (position_before(range.from, range.to))
+	{
+		Range lowest = {range.to, range.to};
+
+		for (uint64 generation = seen_generation; generation < set->generation; generation++)
+		{
+			Range cut = extent_of_cut(set->recent_cuts[generation % RECENT_CUTS]);
+
+			if (position_before(range.from, cut.to) && position_before(cut.from, lowest.from))
+				lowest = cut;
+		}
+		if (position_before(range.from, lowest.from))
+			merge(set, (Range){range.from, lowest.from}, only_extend);
+		range.from = lowest.to;
+	}
+}
+
+void
+ranges_erase(RangeSet *set, Range range)
+{
+	Range *ranges = ranges_of(set);
+	int first = first_ending_after(set, range.from, false);
+
+	if (first < set->count && position_before(ranges[first].from, range.from))
+	{
+		Range rest = {range.to, ranges[first].to};
+
+		ranges[first++].to = range.from;
+		if (position_before(rest.from, rest.to))
+		{
+			insert_at(set, first, rest);
+			return;
+		}
+	}
+
+	int end = first;
+
+	while (end < set->count && !position_before(range.to, ranges[end].to))
+		end++;
+	if (end < set->count && position_before(ranges[end].from, range.to))
+		ranges[end].from = range.to;
+	remove_span(set, first, end);
+}
+
+void
+ranges_cut(RangeSet *set, Position position)
+{
+	set->recent_cuts[set->generation++ % RECENT_CUTS] = position;
+	ranges_erase(set, extent_of_cut(position));
+}
+
+void
+ranges_forget(RangeSet *set)
+{
+	if (set->allocated > 0)
+		dsa_free(shared_area(), set->ranges);
+	set->ranges = InvalidDsaPointer;
+	set->count = 0;
+	set->allocated = 0;
+	set->generation += RECENT_CUTS + 1;
+}

@@ -1,0 +1,88 @@
+/*
+ * A set of key ranges of one lane that hold nothing to take, so that scans can jump over them.
+ *
+ * Forgetting a range costs only time, but a false one strands messages. Two rules keep them true:
+ *
+ * - A writer inserts its index entry, then cuts the set at that key, then commits.
+ * - A scan notes the generation before it reads the index, and what it adds is first reduced by
+ *   every cut since then. If those are too many to recall, it adds nothing.
+ *
+ * So a scan either saw the entry, or loses the range at that key to the cut.
+ *
+ * The caller holds the queue's lock: shared for ranges_skip, exclusive for the rest. None of these
+ * raises an error; without memory they forget.
+ */
+#ifndef DBQUEUE_RANGES_H
+#define DBQUEUE_RANGES_H
+
+#include "utils/dsa.h"
+
+typedef struct Position
+{
+	int64 group;
+	int64 time;
+	int64 number;
+} Position;
+
+#define POSITION_FIRST ((Position){PG_INT64_MIN, PG_INT64_MIN, PG_INT64_MIN})
+#define POSITION_LAST ((Position){PG_INT64_MAX, PG_INT64_MAX, PG_INT64_MAX})
+
+/* From `from` up to, but not including, `to`. */
+typedef struct Range
+{
+	Position from;
+	Position to;
+} Range;
+
+#define RECENT_CUTS 32
+
+typedef struct RangeSet
+{
+	dsa_pointer ranges; /* sorted; neither overlapping nor touching */
+	int count;
+	int allocated;
+	uint64 generation;
+	Position recent_cuts[RECENT_CUTS];
+} RangeSet;
+
+static inline int
+position_compare(Position a, Position b)
+{
+	if (a.group != b.group)
+		return a.group < b.group ? -1 : 1;
+	if (a.time != b.time)
+		return a.time < b.time ? -1 : 1;
+	if (a.number != b.number)
+		return a.number < b.number ? -1 : 1;
+	return 0;
+}
+
+static inline bool
+position_before(Position a, Position b)
+{
+	return position_compare(a, b) < 0;
+}
+
+static inline Position
+position_after(Position position)
+{
+	if (position.number < PG_INT64_MAX)
+		position.number++;
+	return position;
+}
+
+/* The first stretch, at or after `from`, that is not known to be empty. */
+extern Range ranges_skip(const RangeSet *set, Position from);
+
+/* With only_extend, a range that touches no other is not worth a place. */
+extern void ranges_add(RangeSet *set, Range range, uint64 seen_generation, bool only_extend);
+
+/* Cuts from the position to the end of its group and time, where later numbers will go too. */
+extern void ranges_cut(RangeSet *set, Position position);
+
+/* Takes back a range that relied on the caller's own, now undone, removals. */
+extern void ranges_erase(RangeSet *set, Range range);
+
+extern void ranges_forget(RangeSet *set);
+
+#endif

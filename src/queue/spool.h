@@ -1,0 +1,35 @@
+/*
+ * The rows that the current transaction has enqueued and not yet numbered, in order. They are kept
+ * in memory up to work_mem, and then in a temporary file.
+ */
+#ifndef DBQUEUE_SPOOL_H
+#define DBQUEUE_SPOOL_H
+
+#include "access/htup.h"
+
+typedef struct SpoolRecord
+{
+	Oid relid;
+	uint32 shape; /* identifies the types of the row's columns */
+	uint32 length;
+} SpoolRecord;
+
+extern void spool_append(Oid relid, uint32 shape, HeapTuple row);
+
+extern bool spool_is_empty(void);
+
+/* Takes the next record; false at the end. Then read or skip its row. */
+extern bool spool_next(SpoolRecord *record);
+extern HeapTuple spool_read_row(const SpoolRecord *record);
+extern void spool_skip_row(const SpoolRecord *record);
+
+/* From now on, spool_append is an error. */
+extern void spool_seal(void);
+extern void spool_close_file(void);
+
+/* Undoing a level also brings back the records that were taken in it. */
+extern void spool_undo_level(int level);
+extern void spool_release_level(int level);
+extern void spool_reset(void);
+
+#endif

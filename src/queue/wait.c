@@ -1,0 +1,133 @@
+#include "core/compat.h"
+
+#include "libpq/libpq-be.h"
+#include "miscadmin.h"
+#include "tcop/tcopprot.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
+
+#include "queue/wait.h"
+
+#define LONGEST_SLEEP_US (USECS_PER_HOUR)
+
+/* In the queue's list, the longest waiting first. */
+struct Waiter
+{
+	dsa_pointer self;
+	dsa_pointer next;
+	QueueState *state; /* meaningful in the waiter's own process only */
+	WaitKind kind;
+	Latch *latch;
+	pg_atomic_uint32 is_signalled;
+};
+
+Waiter *
+wait_register(Queue *queue, WaitKind kind)
+{
+	QueueState *state = queue->state;
+	dsa_pointer pointer = dsa_allocate(shared_area(), sizeof(Waiter));
+	Waiter *waiter = shared_address(pointer);
+	dsa_pointer *link = &state->waiters;
+
+	*waiter = (Waiter){.self = pointer, .state = state, .kind = kind, .latch = MyLatch};
+	pg_atomic_init_u32(&waiter->is_signalled, false);
+
+	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
+	while (DsaPointerIsValid(*link))
+		link = &((Waiter *) shared_address(*link))->next;
+	*link = pointer;
+	LWLockRelease(&state->lock);
+	return waiter;
+}
+
+void
+wait_unregister(Waiter *waiter)
+{
+	QueueState *state = waiter->state;
+	dsa_pointer *link = &state->waiters;
+
+	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
+	while (*link != waiter->self)
+		link = &((Waiter *) shared_address(*link))->next;
+	*link = waiter->next;
+
+	/* It may leave with a signal unused, or as the only one who knew when a message falls due. */
+	if (waiter->kind == WAIT_ANY_MESSAGE)
+		wait_wake(state, (Wakeup){.consumers = 1});
+	LWLockRelease(&state->lock);
+	dsa_free(shared_area(), waiter->self);
+}
+
+bool
+wait_is_for(const Waiter *waiter, const Queue *queue)
+{
+	return waiter->state == queue->state;
+}
+
+bool
+wait_take_signal(Waiter *waiter)
+{
+	return pg_atomic_exchange_u32(&waiter->is_signalled, false);
+}
+
+static bool
+is_concerned(WaitKind kind, const Wakeup *wakeup, int64 consumers_woken)
+{
+	switch (kind)
+	{
+		case WAIT_ANY_MESSAGE:
+			return consumers_woken < wakeup->consumers;
+		case WAIT_SOME_MESSAGE:
+			return wakeup->consumers > 0;
+		case WAIT_WATERMARK:
+			return wakeup->readers;
+		case WAIT_STAGED_ROWS:
+			return wakeup->stagers;
+		case WAIT_ROOM:
+			return wakeup->senders;
+	}
+	pg_unreachable();
+}
+
+void
+wait_wake(QueueState *state, Wakeup wakeup)
+{
+	int64 consumers_woken = 0;
+
+	for (Waiter *waiter = shared_address(state->waiters); waiter != NULL;
+		 waiter = shared_address(waiter->next))
+	{
+		if (!is_concerned(waiter->kind, &wakeup, consumers_woken) ||
+			pg_atomic_exchange_u32(&waiter->is_signalled, true))
+			continue;
+		if (waiter->kind == WAIT_ANY_MESSAGE)
+			consumers_woken++;
+		SetLatch(waiter->latch);
+	}
+}
+
+void
+wait_sleep(Waiter *waiter, TimestampTz until)
+{
+	bool has_client =
+		MyProcPort != NULL && whereToSendOutput == DestRemote && WaitEventSetCanReportClosed();
+	int events = WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH | (has_client ? WL_SOCKET_CLOSED : 0);
+
+	for (;;)
+	{
+		TimestampTz now = GetCurrentTimestamp();
+		bool is_over = now >= until || pg_atomic_read_u32(&waiter->is_signalled);
+		long timeout =
+			is_over ? 0 : TimestampDifferenceMilliseconds(now, Min(until, now + LONGEST_SLEEP_US));
+		int happened = WaitLatchOrSocket(MyLatch, events,
+										 has_client ? MyProcPort->sock : PGINVALID_SOCKET, timeout,
+										 PG_WAIT_EXTENSION);
+
+		ResetLatch(MyLatch);
+		if (happened & WL_SOCKET_CLOSED)
+			InterruptPending = ClientConnectionLost = true;
+		CHECK_FOR_INTERRUPTS();
+		if (GetCurrentTimestamp() >= until || pg_atomic_read_u32(&waiter->is_signalled))
+			return;
+	}
+}

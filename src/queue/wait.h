@@ -1,0 +1,44 @@
+/*
+ * Waiting for something to happen in a queue. A waiter registers and clears its signal before it
+ * looks, so whatever happens after the look wakes it.
+ */
+#ifndef DBQUEUE_WAIT_H
+#define DBQUEUE_WAIT_H
+
+#include "queue/queue.h"
+
+typedef enum WaitKind
+{
+	WAIT_ANY_MESSAGE,  /* only as many of these wake as there are messages */
+	WAIT_SOME_MESSAGE, /* a consumer with a filter, or one that may not take what comes */
+	WAIT_WATERMARK,
+	WAIT_STAGED_ROWS,
+	WAIT_ROOM
+} WaitKind;
+
+typedef struct Wakeup
+{
+	int64 consumers;
+	bool readers;
+	bool stagers;
+	bool senders;
+} Wakeup;
+
+typedef struct Waiter Waiter;
+
+/* Lasts until wait_unregister, across transactions. A signal sets the process's latch. */
+extern Waiter *wait_register(Queue *queue, WaitKind kind);
+extern void wait_unregister(Waiter *waiter);
+
+extern bool wait_is_for(const Waiter *waiter, const Queue *queue);
+
+/* Says whether there was a signal, and clears it. */
+extern bool wait_take_signal(Waiter *waiter);
+
+/* Sleeps until a signal or the given time, or raises an error if the client has gone. */
+extern void wait_sleep(Waiter *waiter, TimestampTz until);
+
+/* The caller holds the state's lock. */
+extern void wait_wake(QueueState *state, Wakeup wakeup);
+
+#endif

@@ -1,0 +1,290 @@
+#include "core/compat.h"
+
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "utils/memutils.h"
+
+#include "core/role.h"
+#include "queue/lane.h"
+#include "queue/tally.h"
+#include "queue/writer.h"
+
+#define MAX_BUFFERED_ROWS 256
+#define MAX_BUFFERED_BYTES ((Size) 512 * 1024)
+#define MAX_BUFFERED_CUTS 16
+
+typedef struct Cut
+{
+	Lane lane;
+	Position position;
+} Cut;
+
+struct Writer
+{
+	Queue *queue;
+	WriteKind kind;
+	MemoryContext memory;
+	MemoryContext scratch;
+	int64 written;
+	TimestampTz sweep_at;
+
+	TupleTableSlot *slots[MAX_BUFFERED_ROWS];
+	int slot_count;
+	int row_count;
+	Size bytes;
+
+	Cut cuts[MAX_BUFFERED_CUTS];
+	int cut_count;
+
+	/* For the indexes that users have added. */
+	EState *executor;
+	ResultRelInfo *target;
+};
+
+static void
+open_other_indexes(Writer *writer)
+{
+	const QueueDef *def = writer->queue->def;
+
+	writer->executor = CreateExecutorState();
+	writer->target = makeNode(ResultRelInfo);
+	InitResultRelInfo(writer->target, writer->queue->table, 0, NULL, 0);
+	ExecOpenIndices(writer->target, false);
+
+	for (int i = 0; i < writer->target->ri_NumIndices; i++)
+	{
+		for (Lane lane = 0; lane < LANE_COUNT; lane++)
+		{
+			if (def->lanes[lane] == RelationGetRelid(writer->target->ri_IndexRelationDescs[i]))
+				writer->target->ri_IndexRelationInfo[i]->ii_ReadyForInserts = false;
+		}
+	}
+}
+
+Writer *
+writer_begin(Queue *queue, WriteKind kind)
+{
+	Writer *writer = palloc(sizeof(Writer));
+
+	writer->queue = queue;
+	writer->kind = kind;
+	writer->memory = CurrentMemoryContext;
+	writer->scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "dbqueue writer", ALLOCSET_DEFAULT_SIZES);
+	writer->written = 0;
+	writer->sweep_at = DT_NOEND;
+	writer->slot_count = writer->row_count = writer->cut_count = 0;
+	writer->bytes = 0;
+	writer->executor = NULL;
+	if (queue->def->has_other_indexes)
+		open_other_indexes(writer);
+	return writer;
+}
+
+static void
+apply_cuts(Writer *writer)
+{
+	QueueState *state = writer->queue->state;
+
+	if (writer->cut_count == 0)
+		return;
+	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
+	for (int i = 0; i < writer->cut_count; i++)
+		ranges_cut(&state->empty[writer->cuts[i].lane], writer->cuts[i].position);
+	LWLockRelease(&state->lock);
+	writer->cut_count = 0;
+}
+
+static void
+note_cut(Writer *writer, Lane lane, Position position)
+{
+	for (int i = 0; i < writer->cut_count; i++)
+	{
+		Cut *cut = &writer->cuts[i];
+
+		if (cut->lane == lane && cut->position.group == position.group &&
+			cut->position.time == position.time)
+		{
+			cut->position.number = Min(cut->position.number, position.number);
+			return;
+		}
+	}
+	if (writer->cut_count == MAX_BUFFERED_CUTS)
+		apply_cuts(writer);
+	writer->cuts[writer->cut_count++] = (Cut){lane, position};
+}
+
+static void
+insert_entry(Writer *writer, Lane lane, TupleTableSlot *row, Datum *key)
+{
+	bool nulls[3] = {false};
+	Relation index = queue_index(writer->queue, lane);
+
+	/* A new version shares its number only with the one that the caller has just removed. */
+	IndexUniqueCheck check = index->rd_index->indisunique && writer->kind == WRITE_NEW_MESSAGES
+								 ? UNIQUE_CHECK_YES
+								 : UNIQUE_CHECK_NO;
+
+	(void) index_insert(index, key, nulls, &row->tts_tid, writer->queue->table, check, false, NULL);
+}
+
+static void
+index_row(Writer *writer, TupleTableSlot *row)
+{
+	const QueueDef *def = writer->queue->def;
+	Position position;
+
+	slot_getallattrs(row);
+
+	const Datum *values = row->tts_values;
+
+	insert_entry(writer, LANE_NUMBER, row, (Datum[]){values[MSG_NO]});
+	if (lane_position(def, LANE_NUMBER, row, &position))
+		note_cut(writer, LANE_NUMBER, position);
+	if (def->is_source)
+		return;
+
+	if (def->by_priority)
+		insert_entry(writer, LANE_ID, row,
+					 (Datum[]){values[MSG_ID], values[MSG_PRIORITY], values[MSG_NO]});
+	else
+		insert_entry(writer, LANE_ID, row, (Datum[]){values[MSG_ID], values[MSG_NO]});
+
+	for (Lane lane = LANE_PRIORITY; lane <= LANE_SWEEP; lane++)
+	{
+		if (!OidIsValid(def->lanes[lane]) || !lane_position(def, lane, row, &position))
+			continue;
+		insert_entry(writer, lane, row, (Datum[]){lane_key(position)});
+		note_cut(writer, lane, position);
+		if (lane == LANE_SWEEP)
+			writer->sweep_at = Min(writer->sweep_at, position.time);
+	}
+}
+
+/* Their expressions are the owner's code, whoever is writing. */
+static void
+keep_up_other_indexes(Writer *writer, TupleTableSlot **rows, int count)
+{
+	RoleSwitch saved = role_assume(writer->queue->def->owner);
+
+	for (int i = 0; i < count; i++)
+	{
+		if (insert_index_tuples(writer->target, rows[i], writer->executor) != NIL)
+			ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
+					errmsg("message conflicts with a deferrable constraint of queue \"%s\"",
+						   writer->queue->def->name),
+					errdetail("Constraints on a queue are never deferred."));
+		ResetPerTupleExprContext(writer->executor);
+	}
+	role_restore(saved);
+}
+
+static void
+index_rows(Writer *writer, TupleTableSlot **rows, int count)
+{
+	for (int i = 0; i < count; i++)
+		index_row(writer, rows[i]);
+	if (writer->executor != NULL)
+	{
+		/* The executor keeps what it prepares in the current context. */
+		MemoryContext scratch = MemoryContextSwitchTo(writer->memory);
+
+		keep_up_other_indexes(writer, rows, count);
+		MemoryContextSwitchTo(scratch);
+	}
+}
+
+void
+writer_drain(Writer *writer)
+{
+	Relation table = writer->queue->table;
+
+	if (writer->row_count == 0)
+		return;
+
+	MemoryContext caller = MemoryContextSwitchTo(writer->scratch);
+
+	if (writer->row_count == 1)
+		table_tuple_insert(table, writer->slots[0], GetCurrentCommandId(true), 0, NULL);
+	else
+		table_multi_insert(table, writer->slots, writer->row_count, GetCurrentCommandId(true), 0,
+						   NULL);
+	index_rows(writer, writer->slots, writer->row_count);
+
+	for (int i = 0; i < writer->row_count; i++)
+		ExecClearTuple(writer->slots[i]);
+	writer->written += writer->row_count;
+	writer->row_count = 0;
+	writer->bytes = 0;
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(writer->scratch);
+}
+
+static TupleTableSlot *
+store_in_next_slot(Writer *writer, HeapTuple row)
+{
+	if (writer->row_count == writer->slot_count)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(writer->memory);
+
+		writer->slots[writer->slot_count++] =
+			MakeSingleTupleTableSlot(writer->queue->def->columns, &TTSOpsHeapTuple);
+		MemoryContextSwitchTo(caller);
+	}
+	return ExecStoreHeapTuple(row, writer->slots[writer->row_count], true);
+}
+
+void
+writer_add(Writer *writer, HeapTuple row)
+{
+	(void) store_in_next_slot(writer, row);
+	writer->row_count++;
+	writer->bytes += row->t_len;
+	if (writer->row_count == MAX_BUFFERED_ROWS || writer->bytes >= MAX_BUFFERED_BYTES)
+		writer_drain(writer);
+}
+
+void
+writer_update(Writer *writer, ItemPointer old, HeapTuple row)
+{
+	TupleTableSlot *slot = store_in_next_slot(writer, row);
+	MemoryContext caller = MemoryContextSwitchTo(writer->scratch);
+	IndexUpdates updates;
+
+	simple_table_tuple_update(writer->queue->table, old, slot, InvalidSnapshot, &updates);
+	if (all_indexes_need_update(updates))
+		index_rows(writer, &slot, 1);
+	ExecClearTuple(slot);
+	writer->written++;
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(writer->scratch);
+}
+
+int64
+writer_finish(Writer *writer)
+{
+	writer_drain(writer);
+	apply_cuts(writer);
+
+	int64 written = writer->written;
+
+	if (written > 0)
+	{
+		Tally *tally = tally_of(writer->queue);
+
+		/* One waiter is enough to keep an eye on the leases. */
+		tally->written += writer->kind == WRITE_NEW_MESSAGES ? written : 1;
+		tally->sweep_at = Min(tally->sweep_at, writer->sweep_at);
+	}
+	if (writer->executor != NULL)
+	{
+		ExecCloseIndices(writer->target);
+		FreeExecutorState(writer->executor);
+	}
+	for (int i = 0; i < writer->slot_count; i++)
+		ExecDropSingleTupleTableSlot(writer->slots[i]);
+	MemoryContextDelete(writer->scratch);
+	pfree(writer);
+	return written;
+}
