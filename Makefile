@@ -2,14 +2,14 @@ EXTENSION = dbqueue
 EXTVERSION := $(shell sed -n "s/^default_version *= *'\(.*\)'/\1/p" $(EXTENSION).control)
 
 MODULE_big = dbqueue
-SOURCES := $(sort $(wildcard $(patsubst %,src/%/*.c,core catalog queue qtm net service)))
+SOURCES := $(sort $(wildcard src/module.c $(patsubst %,src/%/*.c,core catalog queue qtm net service)))
 OBJS = $(SOURCES:.c=.o)
 
 SQL_PARTS := $(sort $(wildcard sql/[0-9][0-9]_*.sql))
 DATA_built = $(EXTENSION)--$(EXTVERSION).sql
 
 PG_CPPFLAGS = -Isrc -I$(libpq_srcdir) -idirafter scripts/include -DDBQUEUE_VERSION='"$(EXTVERSION)"'
-PG_CFLAGS = -Wno-declaration-after-statement
+PG_CFLAGS = -Wno-declaration-after-statement -fvisibility=hidden
 SHLIB_LINK_INTERNAL = $(libpq)
 SHLIB_LINK = -lnng
 
