@@ -13,6 +13,9 @@
 #error "dbqueue needs PostgreSQL 15.1 or later"
 #endif
 
+/* The first member in every version. The struct's header would need Kerberos's to be installed. */
+#define port_socket(port) (*(pgsocket *) (port))
+
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
 

@@ -45,6 +45,7 @@ create_cursor(Queue *queue, Lane lane, Range range, Snapshot snapshot)
 					   .latest = PG_INT64_MAX,
 					   .budget = PG_INT64_MAX,
 					   .next_time = PG_INT64_MAX,
+					   .memory = CurrentMemoryContext,
 					   .queue = queue,
 					   .lane = lane,
 					   .snapshot = snapshot,
@@ -140,8 +141,8 @@ begin_scan(Cursor *cursor, ScanKey keys, int count)
 {
 	if (cursor->scan == NULL)
 	{
-		cursor->scan = begin_index_scan(cursor->queue->table,
-										queue_index(cursor->queue, cursor->lane), SnapshotAny, count);
+		cursor->scan = begin_index_scan(
+			cursor->queue->table, queue_index(cursor->queue, cursor->lane), SnapshotAny, count);
 		cursor->scan->xs_want_itup = cursor->lane != LANE_ID;
 
 		/* Entries that the index hides still cost their pages, so they are worth learning. */
@@ -357,8 +358,8 @@ examine_entry(Cursor *cursor)
 	return true;
 }
 
-TupleTableSlot *
-cursor_peek_up_to(Cursor *cursor, int64 last_group)
+static TupleTableSlot *
+find_row(Cursor *cursor, int64 last_group)
 {
 	while (!cursor->has_row)
 	{
@@ -384,6 +385,17 @@ cursor_peek_up_to(Cursor *cursor, int64 last_group)
 			cursor->has_row = examine_entry(cursor);
 	}
 	return cursor->position.group <= last_group ? cursor->row : NULL;
+}
+
+/* The caller may be in a context that it resets after each row. */
+TupleTableSlot *
+cursor_peek_up_to(Cursor *cursor, int64 last_group)
+{
+	MemoryContext caller = MemoryContextSwitchTo(cursor->memory);
+	TupleTableSlot *row = find_row(cursor, last_group);
+
+	MemoryContextSwitchTo(caller);
+	return row;
 }
 
 void

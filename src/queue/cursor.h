@@ -36,6 +36,7 @@ typedef struct Cursor
 	int64 next_time;	  /* the earliest time after `latest` */
 	bool is_contended;	  /* another transaction is removing the current row */
 
+	MemoryContext memory;
 	Queue *queue;
 	Lane lane;
 	Snapshot snapshot;

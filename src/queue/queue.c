@@ -49,11 +49,12 @@ check_rights(Oid relid, QueueUse use)
 				errhint("Its owner can grant %s on the queue's table to role \"%s\".",
 						uses[use].rights_text, GetUserNameFromId(GetUserId(), false)));
 	if (check_enable_rls(relid, InvalidOid, true) == RLS_ENABLED)
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("queue \"%s\" has row-level security that applies to role \"%s\"",
-					   get_rel_name(relid), GetUserNameFromId(GetUserId(), false)),
-				errdetail("Queue functions and services cannot apply policies, and never bypass them."),
-				errhint("Disable row-level security on the queue's table."));
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("queue \"%s\" has row-level security that applies to role \"%s\"",
+				   get_rel_name(relid), GetUserNameFromId(GetUserId(), false)),
+			errdetail("Queue functions and services cannot apply policies, and never bypass them."),
+			errhint("Disable row-level security on the queue's table."));
 }
 
 static bool
@@ -218,6 +219,15 @@ queue_release(Queue *queue)
 	close_queue(queue, queue->lock_mode);
 }
 
+void
+queue_require_visible(const Queue *queue)
+{
+	if (!queue->def->is_visible)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("queue \"%s\" is not a visible queue", queue->def->name),
+				errhint("Use dbqueue.enqueue()."));
+}
+
 Relation
 queue_index(Queue *queue, Lane lane)
 {
@@ -236,7 +246,8 @@ IndexScanDesc
 queue_scan_numbers(Queue *queue, Snapshot snapshot, int64 first, int64 last)
 {
 	ScanKeyData keys[2];
-	IndexScanDesc scan = begin_index_scan(queue->table, queue_index(queue, LANE_NUMBER), snapshot, 2);
+	IndexScanDesc scan =
+		begin_index_scan(queue->table, queue_index(queue, LANE_NUMBER), snapshot, 2);
 
 	ScanKeyInit(&keys[0], 1, BTGreaterEqualStrategyNumber, F_INT8GE, Int64GetDatum(first));
 	ScanKeyInit(&keys[1], 1, BTLessEqualStrategyNumber, F_INT8LE, Int64GetDatum(last));
@@ -266,8 +277,7 @@ dbqueue_start_counting(PG_FUNCTION_ARGS)
 	Oid relid = PG_GETARG_OID(0);
 	Relation table = relation_open(relid, AccessShareLock);
 
-	if (table->rd_createSubid == InvalidSubTransactionId ||
-		RelationGetNumberOfBlocks(table) != 0)
+	if (table->rd_createSubid == InvalidSubTransactionId || RelationGetNumberOfBlocks(table) != 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("queue \"%s\" is not new", RelationGetRelationName(table)));
 

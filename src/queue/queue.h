@@ -46,6 +46,8 @@ extern void queue_close(Queue *queue);
 /* Gives the lock back; only for a caller that has changed nothing. */
 extern void queue_release(Queue *queue);
 
+extern void queue_require_visible(const Queue *queue);
+
 extern Relation queue_index(Queue *queue, Lane lane);
 
 /* A slot for rows as they lie in the table. Costs no pin on the relation's descriptor. */

@@ -1,6 +1,5 @@
 #include "core/compat.h"
 
-#include "libpq/libpq-be.h"
 #include "miscadmin.h"
 #include "tcop/tcopprot.h"
 #include "utils/timestamp.h"
@@ -111,7 +110,8 @@ wait_sleep(Waiter *waiter, TimestampTz until)
 {
 	bool has_client =
 		MyProcPort != NULL && whereToSendOutput == DestRemote && WaitEventSetCanReportClosed();
-	int events = WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH | (has_client ? WL_SOCKET_CLOSED : 0);
+	int events =
+		WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH | (has_client ? WL_SOCKET_CLOSED : 0);
 
 	for (;;)
 	{
@@ -120,8 +120,8 @@ wait_sleep(Waiter *waiter, TimestampTz until)
 		long timeout =
 			is_over ? 0 : TimestampDifferenceMilliseconds(now, Min(until, now + LONGEST_SLEEP_US));
 		int happened = WaitLatchOrSocket(MyLatch, events,
-										 has_client ? MyProcPort->sock : PGINVALID_SOCKET, timeout,
-										 PG_WAIT_EXTENSION);
+										 has_client ? port_socket(MyProcPort) : PGINVALID_SOCKET,
+										 timeout, PG_WAIT_EXTENSION);
 
 		ResetLatch(MyLatch);
 		if (happened & WL_SOCKET_CLOSED)

@@ -1,0 +1,205 @@
+#include "core/compat.h"
+
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/json.h"
+#include "utils/memutils.h"
+#include "utils/rls.h"
+#include "utils/timestamp.h"
+
+#include "catalog/extension.h"
+#include "catalog/pg_type.h"
+#include "core/arguments.h"
+#include "core/json.h"
+#include "core/settings.h"
+#include "queue/capacity.h"
+#include "queue/dead_letter.h"
+#include "queue/enqueue.h"
+#include "queue/picker.h"
+#include "queue/row.h"
+#include "queue/tally.h"
+
+#define HEADER_KEY "dead_letter"
+
+static const char *
+objection_to(const Queue *dead_letters, const QueueDef *queue)
+{
+	const QueueDef *def = dead_letters->def;
+
+	if (def->is_visible || def->is_source || def->relid == queue->relid)
+		return "It must be another packaged target queue.";
+	if (pg_class_aclcheck(def->relid, queue->owner, ACL_INSERT) != ACLCHECK_OK ||
+		check_enable_rls(def->relid, queue->owner, true) == RLS_ENABLED)
+		return "The owner of the queue may not enqueue there.";
+	return NULL;
+}
+
+Queue *
+dead_letter_open(const Queue *queue, bool required)
+{
+	const QueueDef *def = queue->def;
+	Oid relid =
+		def->dead_letter == NULL ? InvalidOid : extension_relation(QUEUE_SCHEMA, def->dead_letter);
+	const char *objection = def->dead_letter == NULL
+								? "None is set."
+								: psprintf("Queue \"%s\" does not exist.", def->dead_letter);
+	Queue *dead_letters = NULL;
+
+	if (OidIsValid(relid))
+		dead_letters = required ? queue_open_table(relid, QUEUE_MAINTAIN)
+								: queue_open_if_usable(relid, QUEUE_MAINTAIN);
+	if (dead_letters != NULL)
+	{
+		objection = objection_to(dead_letters, def);
+		if (objection == NULL)
+			return dead_letters;
+		queue_release(dead_letters);
+	}
+	if (required)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("queue \"%s\" has no dead-letter queue that can be used", def->name),
+			errdetail_internal("%s", objection),
+			errhint("Set its option dead_letter, or remove the message with dbqueue.discard()."));
+	return NULL;
+}
+
+static Jsonb *
+headers_of(const Message *message)
+{
+	return message->nulls[MSG_HEADERS] ? NULL : DatumGetJsonbP(message->values[MSG_HEADERS]);
+}
+
+static void
+clear_times(Message *message)
+{
+	message->nulls[MSG_DUE] = true;
+	message->nulls[MSG_EXPIRES] = true;
+}
+
+void
+dead_letter_add(Queue *dead_letters, const Queue *from, Message *message, const char *reason,
+				const char *service)
+{
+	JsonbParseState *state = NULL;
+	int settings = settings_begin_portable();
+
+	(void) pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
+	json_push_text(&state, "queue", from->def->name);
+	json_push_text(&state, "reason", reason);
+	json_push_text(&state, "service", service);
+	json_push_text(
+		&state, "at",
+		JsonEncodeDateTime(NULL, TimestampTzGetDatum(GetCurrentTimestamp()), TIMESTAMPTZOID, NULL));
+
+	Jsonb *note = JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
+
+	message_set(message, MSG_HEADERS,
+				JsonbPGetDatum(json_with_member(headers_of(message), HEADER_KEY, note)), false);
+
+	/* With its expiry, the dead letter would be dropped from there in turn. */
+	clear_times(message);
+	enqueue_message(dead_letters, message);
+	settings_end_portable(settings);
+}
+
+/* Where a dead letter can go back to, or NULL. Anyone who may enqueue can write such a header. */
+static char *
+home_of(Jsonb *headers)
+{
+	JsonbValue *note = headers == NULL || !JB_ROOT_IS_OBJECT(headers)
+						   ? NULL
+						   : getKeyJsonValueFromContainer(&headers->root, HEADER_KEY,
+														  (int) strlen(HEADER_KEY), NULL);
+
+	if (note == NULL || note->type != jbvBinary || !JsonContainerIsObject(note->val.binary.data))
+		return NULL;
+
+	Jsonb *object = JsonbValueToJsonb(note);
+
+	return json_get_text(object, "service") != NULL ? NULL : json_get_text(object, "queue");
+}
+
+static void
+send_back(Message *message, const char *destination)
+{
+	Queue *queue = queue_open(destination, QUEUE_ENQUEUE);
+	Jsonb *headers = headers_of(message);
+
+	if (headers != NULL)
+	{
+		headers = json_with_member(headers, HEADER_KEY, NULL);
+		message_set(message, MSG_HEADERS, JsonbPGetDatum(headers), JB_ROOT_COUNT(headers) == 0);
+	}
+	message_set(message, MSG_ATTEMPTS, Int32GetDatum(0), false);
+	clear_times(message);
+	message_check_accepted(message, queue->def);
+	capacity_reserve(queue, 1);
+	enqueue_message(queue, message);
+	queue_close(queue);
+}
+
+static void
+report_homeless(const Queue *queue, int64 count, int level)
+{
+	ereport(level, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg_plural("%lld message in queue \"%s\" has no queue to go back to",
+						  "%lld messages in queue \"%s\" have no queue to go back to", count,
+						  (long long) count, queue->def->name),
+			errdetail("A service skipped them, or they are not dead letters."),
+			errhint("Name a queue with the argument to_queue."));
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_redrive);
+
+/* (queue, max_messages, subject, id, to_queue) */
+Datum
+dbqueue_redrive(PG_FUNCTION_ARGS)
+{
+	Queue *queue = queue_open(argument_required_text(fcinfo, 0, "queue"), QUEUE_CONSUME);
+	int64 wanted = PG_ARGISNULL(1) ? PG_INT64_MAX : argument_count(fcinfo, 1, "max_messages");
+	Selector selector = selector_from_arguments(fcinfo, 2, false);
+	char *to_queue = PG_ARGISNULL(4) ? NULL : argument_required_text(fcinfo, 4, "to_queue");
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "dbqueue message", ALLOCSET_DEFAULT_SIZES);
+	int settings = settings_begin_portable();
+	int64 moved = 0;
+	int64 homeless = 0;
+	TupleTableSlot *row;
+	Picker picker;
+
+	if (to_queue != NULL)
+		queue_close(queue_open(to_queue, QUEUE_ENQUEUE));
+
+	picker_open(&picker, queue, &selector, 0);
+	while (moved < wanted && (row = picker_next(&picker)) != NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+		Message message;
+
+		message_from_row(&message, queue->def, row);
+
+		char *destination = to_queue != NULL ? to_queue : home_of(headers_of(&message));
+
+		homeless += destination == NULL;
+		if (destination != NULL && row_remove(queue, row, false))
+		{
+			send_back(&message, destination);
+			picker_taken(&picker);
+			moved++;
+		}
+		else
+			picker_pass(&picker, false);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+	picker_close(&picker);
+	settings_end_portable(settings);
+
+	if (homeless > 0)
+		report_homeless(queue, homeless, moved == 0 ? ERROR : WARNING);
+	tally_of(queue)->counters.dequeued += moved;
+	queue_close(queue);
+	PG_RETURN_INT64(moved);
+}

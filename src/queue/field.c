@@ -1,0 +1,298 @@
+#include "core/compat.h"
+
+#include "catalog/pg_type.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/numeric.h"
+
+#include "queue/field.h"
+
+#define TYPE_HINT "See dbqueue.message_types for the type's columns."
+
+/* Gives a message's field its value. */
+typedef void (*Converter)(Message *message, int position, void *source);
+
+static bool
+is_json_type(Oid type)
+{
+	return type == JSONBOID || type == JSONOID;
+}
+
+static char *
+json_text(JsonbValue *value)
+{
+	Jsonb *document = JsonbValueToJsonb(value);
+
+	return JsonbToCString(NULL, &document->root, (int) VARSIZE(document));
+}
+
+static char *
+scalar_text(JsonbValue *value)
+{
+	switch (value->type)
+	{
+		case jbvString:
+			return pnstrdup(value->val.string.val, value->val.string.len);
+		case jbvNumeric:
+			return DatumGetCString(
+				DirectFunctionCall1(numeric_out, NumericGetDatum(value->val.numeric)));
+		case jbvBool:
+			return value->val.boolean ? "true" : "false";
+		default:
+			ereport(ERROR, errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
+					errmsg("expected a single value, not a JSON object or array"));
+	}
+}
+
+static bool
+is_json_array(const JsonbValue *value)
+{
+	return value->type == jbvBinary && JsonContainerIsArray(value->val.binary.data);
+}
+
+/* Writes a JSON array as an array literal. Arrays within it are further dimensions. */
+static void
+append_array(StringInfo literal, JsonbValue *array, Oid element_type)
+{
+	JsonbIterator *iterator = JsonbIteratorInit(array->val.binary.data);
+	char delimiter = element_type == BOXOID ? ';' : ',';
+	JsonbIteratorToken token;
+	JsonbValue element;
+	bool is_first = true;
+
+	check_stack_depth();
+	appendStringInfoChar(literal, '{');
+	while ((token = JsonbIteratorNext(&iterator, &element, true)) != WJB_DONE)
+	{
+		if (token != WJB_ELEM)
+			continue;
+		if (!is_first)
+			appendStringInfoChar(literal, delimiter);
+		is_first = false;
+
+		if (element.type == jbvNull)
+			appendStringInfoString(literal, "NULL");
+		else if (is_json_array(&element) && !is_json_type(element_type))
+			append_array(literal, &element, element_type);
+		else
+		{
+			const char *at =
+				is_json_type(element_type) ? json_text(&element) : scalar_text(&element);
+
+			appendStringInfoChar(literal, '"');
+			for (; *at != '\0'; at++)
+			{
+				if (*at == '"' || *at == '\\')
+					appendStringInfoChar(literal, '\\');
+				appendStringInfoCharMacro(literal, *at);
+			}
+			appendStringInfoChar(literal, '"');
+		}
+	}
+	appendStringInfoChar(literal, '}');
+}
+
+/* to_jsonb writes int2vector and oidvector as arrays, which their input functions do not read. */
+static char *
+vector_text(JsonbValue *array)
+{
+	char *text = json_text(array);
+
+	for (char *at = text; *at != '\0'; at++)
+	{
+		if (strchr("[],\"", *at) != NULL)
+			*at = ' ';
+	}
+	return text;
+}
+
+static char *
+input_text(const Field *field, JsonbValue *value)
+{
+	StringInfoData literal;
+
+	if (field->type == JSONOID)
+		return json_text(value);
+	if (is_json_array(value) && (field->type == INT2VECTOROID || field->type == OIDVECTOROID))
+		return vector_text(value);
+	if (!field->is_array || !is_json_array(value))
+		return scalar_text(value);
+
+	initStringInfo(&literal);
+	append_array(&literal, value, field->input_parameter);
+	return literal.data;
+}
+
+static void
+convert_json(Message *message, int position, void *source)
+{
+	Field *field = &message->type->fields[position];
+	JsonbValue *value = ((JsonbValue **) source)[position];
+
+	message->field_nulls[position] = value == NULL || value->type == jbvNull;
+	if (message->field_nulls[position])
+		return;
+	message->fields[position] = field->type == JSONBOID
+									? JsonbPGetDatum(JsonbValueToJsonb(value))
+									: InputFunctionCall(&field->input, input_text(field, value),
+														field->input_parameter, field->typmod);
+}
+
+static void
+prepare_cast(const MessageType *type, Field *field, Oid from)
+{
+	MemoryContext caller = MemoryContextSwitchTo(type->memory);
+	CaseTestExpr *input = makeNode(CaseTestExpr);
+
+	input->typeId = from;
+	input->typeMod = -1;
+
+	/* A cast from any other type could be a user's function, which may be dropped. */
+	Node *cast = message_type_objection(from) != NULL
+					 ? NULL
+					 : coerce_to_target_type(NULL, (Node *) input, from, field->type, field->typmod,
+											 COERCION_ASSIGNMENT, COERCE_IMPLICIT_CAST, -1);
+
+	if (cast == NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("expected type %s, not %s", format_type_be(field->type), format_type_be(from)));
+	field->cast = ExecInitExpr((Expr *) cast, NULL);
+	field->cast_from = from;
+	MemoryContextSwitchTo(caller);
+}
+
+typedef struct Arguments
+{
+	FunctionCallInfo fcinfo;
+	int first;
+} Arguments;
+
+static void
+convert_argument(Message *message, int position, void *source)
+{
+	const Arguments *arguments = source;
+	FunctionCallInfo fcinfo = arguments->fcinfo;
+	Field *field = &message->type->fields[position];
+	int index = arguments->first + position;
+
+	message->field_nulls[position] = index >= PG_NARGS() || PG_ARGISNULL(index);
+	if (message->field_nulls[position])
+		return;
+
+	Oid given = get_fn_expr_argtype(fcinfo->flinfo, index);
+
+	message->fields[position] = PG_GETARG_DATUM(index);
+	if (given == field->type && field->typmod < 0)
+		return;
+	if (field->cast == NULL || field->cast_from != given)
+		prepare_cast(message->type, field, given);
+
+	ExprContext context = {.type = T_ExprContext,
+						   .ecxt_per_query_memory = message->type->memory,
+						   .ecxt_per_tuple_memory = CurrentMemoryContext,
+						   .caseValue_datum = message->fields[position]};
+
+	message->fields[position] =
+		ExecEvalExpr(field->cast, &context, &message->field_nulls[position]);
+}
+
+static void
+report_misfit(const MessageType *type, const Field *field)
+{
+	ErrorData *error = CopyErrorData();
+	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+
+	/* Some input functions call a bad value a syntax error. */
+	if (category != ERRCODE_DATA_EXCEPTION && error->sqlerrcode != ERRCODE_SYNTAX_ERROR &&
+		category != ERRCODE_PROGRAM_LIMIT_EXCEEDED)
+		PG_RE_THROW();
+
+	FlushErrorState();
+	ereport(
+		ERROR,
+		errcode(error->sqlerrcode == ERRCODE_SYNTAX_ERROR ? ERRCODE_INVALID_TEXT_REPRESENTATION
+														  : error->sqlerrcode),
+		errmsg("invalid value for field \"%s\" of message type \"%s\": %s", field->name, type->name,
+			   error->message),
+		error->detail != NULL ? errdetail_internal("%s", error->detail) : 0,
+		errhint("Pass a value of type %s.", format_type_with_typemod(field->type, field->typmod)));
+}
+
+static void
+convert_fields(Message *message, Converter convert, void *source)
+{
+	const MessageType *type = message->type;
+	MemoryContext caller = CurrentMemoryContext;
+	volatile int position = 0;
+
+	PG_TRY();
+	{
+		for (; position < type->field_count; position++)
+			convert(message, position, source);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(caller);
+		report_misfit(type, &type->fields[position]);
+	}
+	PG_END_TRY();
+
+	for (int i = 0; i < type->field_count; i++)
+	{
+		if (message->field_nulls[i] && type->fields[i].is_required)
+			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+					errmsg("field \"%s\" of message type \"%s\" must not be missing or null",
+						   type->fields[i].name, type->name),
+					errhint(TYPE_HINT));
+	}
+}
+
+void
+fields_from_json(Message *message, Jsonb *body)
+{
+	const MessageType *type = message->type;
+	JsonbValue members[MAX_FIELDS];
+	JsonbValue *given[MAX_FIELDS] = {NULL};
+	JsonbValue key;
+
+	if (!JB_ROOT_IS_OBJECT(body))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a body of message type \"%s\" must be a JSON object", type->name),
+				errhint(TYPE_HINT));
+
+	JsonbIterator *iterator = JsonbIteratorInit(&body->root);
+
+	(void) JsonbIteratorNext(&iterator, &key, true);
+	while (JsonbIteratorNext(&iterator, &key, true) == WJB_KEY)
+	{
+		int position = message_type_find_field(type, key.val.string.val, key.val.string.len);
+
+		if (position < 0)
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("message type \"%s\" has no field \"%.*s\"", type->name,
+						   key.val.string.len, key.val.string.val),
+					errhint(TYPE_HINT));
+		given[position] = &members[position];
+		(void) JsonbIteratorNext(&iterator, given[position], true);
+	}
+	convert_fields(message, convert_json, given);
+}
+
+void
+fields_from_arguments(Message *message, FunctionCallInfo fcinfo, int first)
+{
+	Arguments arguments = {fcinfo, first};
+
+	if (get_fn_expr_variadic(fcinfo->flinfo) || PG_NARGS() - first > message->type->field_count)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("the values do not match the fields of message type \"%s\"",
+					   message->type->name),
+				errhint(TYPE_HINT));
+	convert_fields(message, convert_argument, &arguments);
+}

@@ -1,0 +1,132 @@
+#include "core/compat.h"
+
+#include "access/xact.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "queue/picker.h"
+
+/* Numbers that a scan covers beyond those wanted, for the rows that other consumers hold. */
+#define SPARE_NUMBERS 16
+
+static void
+open_cursors(Picker *picker, int64 expected)
+{
+	Queue *queue = picker->queue;
+	Range all = {POSITION_FIRST, POSITION_LAST};
+
+	if (picker->selector->subject != NULL)
+	{
+		int64 group = lane_subject_group(picker->selector->subject);
+		Range subject = {{group, PG_INT64_MIN, PG_INT64_MIN},
+						 {group + (INT64CONST(1) << RANK_BITS), PG_INT64_MIN, PG_INT64_MIN}};
+
+		picker->ready = cursor_open(queue, LANE_SUBJECT, subject, picker->snapshot);
+		picker->ready->latest = NO_TIME;
+		picker->due = cursor_open(queue, LANE_SUBJECT, subject, picker->snapshot);
+		picker->due->earliest = NO_TIME + 1;
+	}
+	else
+	{
+		picker->ready = queue->def->by_priority
+							? cursor_open(queue, LANE_PRIORITY, all, picker->snapshot)
+							: cursor_open_numbers(queue, 0, PG_INT64_MAX, picker->snapshot);
+		picker->ready->expected = expected + SPARE_NUMBERS;
+		picker->due = cursor_open(queue, LANE_DUE, all, picker->snapshot);
+	}
+	picker->due->latest = picker->now;
+}
+
+void
+picker_open(Picker *picker, Queue *queue, const Selector *selector, int64 expected)
+{
+	CommandCounterIncrement();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	*picker = (Picker){.queue = queue,
+					   .selector = selector,
+					   .now = GetCurrentTimestamp(),
+					   .snapshot = GetActiveSnapshot(),
+					   .next_due = DT_NOEND};
+
+	if (selector->has_id)
+		picker->ready = cursor_open_id(queue, selector->id, picker->snapshot);
+	else
+		open_cursors(picker, expected);
+}
+
+static Cursor *
+first_in_order(Picker *picker)
+{
+	const QueueDef *def = picker->queue->def;
+	Cursor *ready = picker->ready;
+	Cursor *due = picker->due;
+
+	if (cursor_peek(ready) == NULL)
+		return due != NULL && cursor_peek(due) != NULL ? due : NULL;
+	if (due == NULL)
+		return ready;
+
+	/* The number lane has no rank, and a FIFO queue only one. */
+	if (cursor_peek_up_to(due, def->by_priority ? ready->position.group : PG_INT64_MAX) == NULL)
+		return ready;
+	if (def->by_priority && due->position.group < ready->position.group)
+		return due;
+	return due->position.number < ready->position.number ? due : ready;
+}
+
+static bool
+is_due(Picker *picker, TupleTableSlot *row)
+{
+	bool isnull;
+	TimestampTz due = DatumGetTimestampTz(slot_getattr(row, MSG_DUE + 1, &isnull));
+
+	if (isnull || due <= picker->now)
+		return true;
+	picker->next_due = Min(picker->next_due, due);
+	return false;
+}
+
+TupleTableSlot *
+picker_next(Picker *picker)
+{
+	while ((picker->current = first_in_order(picker)) != NULL)
+	{
+		TupleTableSlot *row = picker->current->row;
+
+		if (!selector_matches(picker->selector, row) || !is_due(picker, row))
+			picker_pass(picker, false);
+		else if (picker->current->is_contended)
+			picker_pass(picker, true);
+		else
+			return row;
+	}
+	return NULL;
+}
+
+void
+picker_taken(Picker *picker)
+{
+	cursor_advance(picker->current, true);
+}
+
+void
+picker_pass(Picker *picker, bool look_again)
+{
+	picker->saw_uncommitted |= look_again;
+	cursor_advance(picker->current, false);
+}
+
+void
+picker_close(Picker *picker)
+{
+	picker->saw_uncommitted |= picker->ready->saw_uncommitted;
+	cursor_close(picker->ready);
+	if (picker->due != NULL)
+	{
+		picker->saw_uncommitted |= picker->due->saw_uncommitted;
+		picker->next_due = Min(picker->next_due, picker->due->next_time);
+		cursor_close(picker->due);
+	}
+	PopActiveSnapshot();
+	CommandCounterIncrement();
+}

@@ -1,0 +1,74 @@
+#include "core/compat.h"
+
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "queue/dead_letter.h"
+#include "queue/retire.h"
+#include "queue/row.h"
+#include "queue/tally.h"
+
+bool
+retire_is_last_attempt(const QueueDef *queue, int32 attempts)
+{
+	return queue->max_attempts > 0 && attempts >= queue->max_attempts;
+}
+
+bool
+retire_to(Queue *dead_letters, Queue *queue, TupleTableSlot *row, const char *reason, bool wait)
+{
+	Message message;
+
+	if (!row_remove(queue, row, wait))
+		return false;
+
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "dbqueue dead letter", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+	message_from_row(&message, queue->def, row);
+	dead_letter_add(dead_letters, queue, &message, reason, NULL);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	return true;
+}
+
+static const char *
+reason_to_retire(const QueueDef *queue, TupleTableSlot *row, TimestampTz now)
+{
+	slot_getsomeattrs(row, HEADER_COLUMNS);
+
+	/* Only a lease spends attempts: a dead letter arrives with its own, and still gets a try. */
+	if (retire_is_last_attempt(queue, DatumGetInt32(row->tts_values[MSG_ATTEMPTS])) &&
+		queue->dead_letter != NULL && row_delivery(queue, row).lease != 0)
+		return REASON_SPENT;
+	if (!row->tts_isnull[MSG_EXPIRES] && DatumGetTimestampTz(row->tts_values[MSG_EXPIRES]) <= now)
+		return REASON_EXPIRED;
+	return NULL;
+}
+
+Retirement
+retire_if_due(Queue *queue, TupleTableSlot *row, TimestampTz now)
+{
+	const char *reason = reason_to_retire(queue->def, row, now);
+
+	if (reason == NULL)
+		return RETIRE_NOT_DUE;
+	if (queue->def->dead_letter == NULL)
+	{
+		if (!row_remove(queue, row, false))
+			return RETIRE_LATER;
+		tally_of(queue)->counters.expired++;
+		return RETIRE_DONE;
+	}
+
+	Queue *dead_letters = dead_letter_open(queue, false);
+
+	if (dead_letters == NULL)
+		return RETIRE_LATER;
+
+	bool moved = retire_to(dead_letters, queue, row, reason, false);
+
+	queue_close(dead_letters);
+	return moved ? RETIRE_DONE : RETIRE_LATER;
+}

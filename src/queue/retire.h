@@ -1,0 +1,27 @@
+/* Messages that must not be handed out again: expired ones, and those whose attempts are spent. */
+#ifndef DBQUEUE_RETIRE_H
+#define DBQUEUE_RETIRE_H
+
+#include "queue/queue.h"
+
+typedef enum Retirement
+{
+	RETIRE_NOT_DUE, /* the message lives on */
+	RETIRE_DONE,
+	RETIRE_LATER /* its row, or the dead-letter queue, cannot be had just now */
+} Retirement;
+
+/* For a row that no lease holds. Never waits. */
+extern Retirement retire_if_due(Queue *queue, TupleTableSlot *row, TimestampTz now);
+
+/* Moves the row to the open dead-letter queue; false as for row_remove. */
+extern bool retire_to(Queue *dead_letters, Queue *queue, TupleTableSlot *row, const char *reason,
+					  bool wait);
+
+extern bool retire_is_last_attempt(const QueueDef *queue, int32 attempts);
+
+#define REASON_EXPIRED "expired"
+#define REASON_SPENT "max_attempts"
+#define REASON_REJECTED "rejected"
+
+#endif

@@ -1,0 +1,127 @@
+#include "core/compat.h"
+
+#include "access/htup_details.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "queue/row.h"
+#include "queue/tally.h"
+
+static text *
+text_of(TupleTableSlot *row, int column)
+{
+	return row->tts_isnull[column] ? NULL : (text *) DatumGetPointer(row->tts_values[column]);
+}
+
+Delivery
+row_delivery(const QueueDef *queue, TupleTableSlot *row)
+{
+	slot_getallattrs(row);
+	return (Delivery){
+		.due =
+			row->tts_isnull[MSG_DUE] ? DT_NOBEGIN : DatumGetTimestampTz(row->tts_values[MSG_DUE]),
+		.attempts = DatumGetInt32(row->tts_values[MSG_ATTEMPTS]),
+		.lease = row->tts_isnull[queue->lease_column]
+					 ? 0
+					 : DatumGetInt64(row->tts_values[queue->lease_column]),
+		.holder = text_of(row, queue->holder_column),
+		.error = text_of(row, queue->error_column),
+	};
+}
+
+static bool
+delete_row(Queue *queue, TupleTableSlot *row, bool wait)
+{
+	Tally *tally = tally_of(queue);
+	TM_FailureData failure;
+
+	if (table_tuple_delete(queue->table, &row->tts_tid, GetCurrentCommandId(true), SnapshotAny,
+						   InvalidSnapshot, wait, &failure, false) != TM_Ok)
+		return false;
+	tally->claimed++;
+	return true;
+}
+
+static bool
+lock_row(Queue *queue, TupleTableSlot *row, bool wait)
+{
+	Tally *tally = tally_of(queue);
+	TupleTableSlot *locked = queue_row_slot(queue);
+	ItemPointerData place = row->tts_tid;
+	TM_FailureData failure;
+	TM_Result result =
+		table_tuple_lock(queue->table, &place, SnapshotAny, locked, GetCurrentCommandId(true),
+						 LockTupleExclusive, wait ? LockWaitBlock : LockWaitSkip, 0, &failure);
+
+	ExecDropSingleTupleTableSlot(locked);
+	tally->claimed += result == TM_Ok;
+	return result == TM_Ok;
+}
+
+bool
+row_remove(Queue *queue, TupleTableSlot *row, bool wait)
+{
+	if (!delete_row(queue, row, wait))
+		return false;
+	tally_note_removal(queue);
+	return true;
+}
+
+static HeapTuple
+new_version(const QueueDef *queue, TupleTableSlot *row, const Delivery *delivery)
+{
+	int count = queue->columns->natts;
+
+	slot_getallattrs(row);
+
+	Datum *values = memcpy(palloc(sizeof(Datum) * count), row->tts_values, sizeof(Datum) * count);
+	bool *nulls = memcpy(palloc(count), row->tts_isnull, count);
+
+	values[MSG_DUE] = TimestampTzGetDatum(delivery->due);
+	nulls[MSG_DUE] = false;
+	values[MSG_ATTEMPTS] = Int32GetDatum(delivery->attempts);
+	values[queue->lease_column] = Int64GetDatum(delivery->lease);
+	nulls[queue->lease_column] = delivery->lease == 0;
+	values[queue->holder_column] = PointerGetDatum(delivery->holder);
+	nulls[queue->holder_column] = delivery->holder == NULL;
+	values[queue->error_column] = PointerGetDatum(delivery->error);
+	nulls[queue->error_column] = delivery->error == NULL;
+
+	HeapTuple version = heap_form_tuple(queue->columns, values, nulls);
+
+	pfree(values);
+	pfree(nulls);
+	return version;
+}
+
+/*
+ * An update cannot decline to wait, so it needs a row lock first. A delete can, and its new rows
+ * are inserted many at a time; but it would copy the values that are stored out of line.
+ */
+bool
+row_change(Queue *queue, Writer *writer, TupleTableSlot *row, const Delivery *delivery, bool wait)
+{
+	bool is_large = HeapTupleHasExternal(ExecFetchSlotHeapTuple(row, false, NULL));
+
+	if (!(is_large ? lock_row(queue, row, wait) : delete_row(queue, row, wait)))
+		return false;
+
+	HeapTuple version = new_version(queue->def, row, delivery);
+
+	if (is_large)
+		writer_update(writer, &row->tts_tid, version);
+	else
+		writer_add(writer, version);
+	return true;
+}
+
+void
+row_require_fresh_snapshots(const Queue *queue)
+{
+	if (IsolationUsesXactSnapshot())
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("could not serialize access to a message of queue \"%s\"", queue->def->name),
+				errhint("Retry the transaction."));
+}

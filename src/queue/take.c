@@ -1,0 +1,168 @@
+#include "core/compat.h"
+
+#include "access/xact.h"
+#include "storage/ipc.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "core/arguments.h"
+#include "queue/output.h"
+#include "queue/picker.h"
+#include "queue/retire.h"
+#include "queue/row.h"
+#include "queue/take.h"
+#include "queue/tally.h"
+#include "queue/wait.h"
+
+/* For what gives no signal: the end of a prepared transaction, a row lock, a plain DELETE. */
+#define LOOK_AGAIN_US (USECS_PER_SEC / 10)
+
+int32
+take_available(Take *take, Queue *queue)
+{
+	TupleTableSlot *row;
+	Picker picker;
+	int32 taken = 0;
+
+	picker_open(&picker, queue, &take->selector, take->max_messages);
+	take->now = picker.now;
+	take->writer = take->changes_rows ? writer_begin(queue, WRITE_NEW_VERSIONS) : NULL;
+
+	while (taken < take->max_messages && (row = picker_next(&picker)) != NULL)
+	{
+		Retirement retirement = retire_if_due(queue, row, picker.now);
+		bool is_claimed = retirement == RETIRE_NOT_DUE && take->claim(take, queue, row);
+
+		taken += is_claimed;
+		take->has_retired |= retirement == RETIRE_DONE;
+		if (is_claimed || retirement == RETIRE_DONE)
+			picker_taken(&picker);
+		else
+			picker_pass(&picker, true);
+	}
+
+	if (take->writer != NULL)
+		(void) writer_finish(take->writer);
+	picker_close(&picker);
+	take->look_again_at =
+		Min(picker.next_due, picker.saw_uncommitted ? picker.now + LOOK_AGAIN_US : DT_NOEND);
+	return taken;
+}
+
+static void
+stop_waiting(int code, Datum argument)
+{
+	Waiter **waiter = (Waiter **) DatumGetPointer(argument);
+
+	if (*waiter != NULL)
+		wait_unregister(*waiter);
+	*waiter = NULL;
+}
+
+/* Sleeps with no lock, so as to block no DDL, unless it has retired messages that need one. */
+static void
+wait_and_take(Take *take, Queue *queue, const char *address, TimestampTz deadline, Waiter **waiter)
+{
+	Oid relid = queue->def->relid;
+
+	for (;;)
+	{
+		if (*waiter != NULL && !wait_is_for(*waiter, queue))
+			stop_waiting(0, PointerGetDatum(waiter));
+		if (*waiter == NULL)
+			*waiter = wait_register(queue, selector_is_empty(&take->selector) ? WAIT_ANY_MESSAGE
+																			  : WAIT_SOME_MESSAGE);
+		(void) wait_take_signal(*waiter);
+		if (take_available(take, queue) > 0 || take->now >= deadline)
+			break;
+
+		if (take->has_retired)
+			queue_close(queue);
+		else
+			queue_release(queue);
+		take->has_retired = false;
+		InvalidateCatalogSnapshot();
+		wait_sleep(*waiter, Min(deadline, take->look_again_at));
+		queue = address != NULL ? queue_open(address, QUEUE_CONSUME)
+								: queue_open_table(relid, QUEUE_CONSUME);
+	}
+	queue_close(queue);
+}
+
+void
+take_waiting(Take *take, Queue *queue, const char *address, TimestampTz deadline)
+{
+	if (take_available(take, queue) > 0 || take->max_messages == 0 || take->now >= deadline)
+	{
+		queue_close(queue);
+		return;
+	}
+
+	Waiter **waiter = palloc0(sizeof(Waiter *));
+
+	if (IsolationUsesXactSnapshot())
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot wait for queue \"%s\" at this isolation level", queue->def->name),
+				errdetail("The transaction's snapshot could never see a new message."),
+				errhint("Wait in a READ COMMITTED transaction."));
+
+	PG_ENSURE_ERROR_CLEANUP(stop_waiting, PointerGetDatum(waiter));
+	{
+		wait_and_take(take, queue, address, deadline, waiter);
+	}
+	PG_END_ENSURE_ERROR_CLEANUP(stop_waiting, PointerGetDatum(waiter));
+	stop_waiting(0, PointerGetDatum(waiter));
+}
+
+typedef struct Dequeue
+{
+	Output output;
+	void (*put)(Output *output, const Queue *queue, TupleTableSlot *row);
+} Dequeue;
+
+static bool
+claim_for_good(Take *take, Queue *queue, TupleTableSlot *row)
+{
+	Dequeue *dequeue = take->argument;
+
+	if (!row_remove(queue, row, false))
+		return false;
+	tally_of(queue)->counters.dequeued++;
+	dequeue->put(&dequeue->output, queue, row);
+	return true;
+}
+
+/* (queue or row type, max_messages, wait, subject, id, message_type) */
+static Datum
+run_dequeue(FunctionCallInfo fcinfo, Queue *queue, const char *address)
+{
+	Dequeue dequeue = {.put = address != NULL ? output_packed : output_row};
+	Take take = {.selector = selector_from_arguments(fcinfo, 3, true),
+				 .max_messages = argument_count(fcinfo, 1, "max_messages"),
+				 .claim = claim_for_good,
+				 .argument = &dequeue};
+
+	output_begin(&dequeue.output, fcinfo);
+	take_waiting(&take, queue, address,
+				 argument_deadline(fcinfo, 2, "wait", GetCurrentTimestamp()));
+	return (Datum) 0;
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_dequeue);
+
+Datum
+dbqueue_dequeue(PG_FUNCTION_ARGS)
+{
+	char *address = argument_required_text(fcinfo, 0, "queue");
+
+	return run_dequeue(fcinfo, queue_open(address, QUEUE_CONSUME), address);
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_dequeue_rows);
+
+Datum
+dbqueue_dequeue_rows(PG_FUNCTION_ARGS)
+{
+	return run_dequeue(fcinfo, queue_open_table(output_queue_of_row_type(fcinfo), QUEUE_CONSUME),
+					   NULL);
+}

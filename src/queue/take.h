@@ -1,0 +1,39 @@
+/* Taking messages from a target queue, for good or on a lease, and waiting for them. */
+#ifndef DBQUEUE_TAKE_H
+#define DBQUEUE_TAKE_H
+
+#include "queue/queue.h"
+#include "queue/selector.h"
+#include "queue/writer.h"
+
+typedef struct Take Take;
+
+struct Take
+{
+	Selector selector;
+	int32 max_messages;
+
+	/* Claims the row and hands it on; false if another transaction got there first. */
+	bool (*claim)(Take *take, Queue *queue, TupleTableSlot *row);
+	void *argument;
+
+	/* For `claim`. The writer is there only if `changes_rows`. */
+	bool changes_rows;
+	Writer *writer;
+	TimestampTz now;
+
+	/* If nothing was taken: when to look again even without a signal, or DT_NOEND. */
+	TimestampTz look_again_at;
+	bool has_retired;
+};
+
+/* Takes what there is, and returns how many. */
+extern int32 take_available(Take *take, Queue *queue);
+
+/*
+ * Waits until there is something or the deadline passes. Closes the queue, and opens it again after
+ * each sleep: by its address if that is not NULL.
+ */
+extern void take_waiting(Take *take, Queue *queue, const char *address, TimestampTz deadline);
+
+#endif
