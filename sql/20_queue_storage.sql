@@ -1,0 +1,135 @@
+-- A queue's table, indexes and triggers. src/catalog/queue_def.c checks all that is made here.
+
+CREATE FUNCTION dbqueue._lane_key(subject text, priority integer, due timestamptz, msg_no bigint)
+RETURNS bytea
+LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'dbqueue_lane_key';
+
+CREATE FUNCTION dbqueue._sweep_key(due timestamptz, expires timestamptz, lease bigint, msg_no bigint)
+RETURNS bytea
+LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'dbqueue_sweep_key';
+
+CREATE FUNCTION dbqueue._guard_queue() RETURNS trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_guard_queue';
+
+CREATE FUNCTION dbqueue._watch_queue() RETURNS trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_watch_queue';
+
+CREATE FUNCTION dbqueue._start_counting(queue regclass) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_start_counting';
+
+CREATE FUNCTION dbqueue._flush_queue(queue regclass) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_flush_queue';
+
+CREATE FUNCTION dbqueue._queue_changed(queue regclass) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_queue_changed';
+
+CREATE FUNCTION dbqueue._has_messages(queue regclass) RETURNS boolean
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_has_messages';
+
+CREATE FUNCTION dbqueue._name_of(queue regclass) RETURNS text
+LANGUAGE sql STABLE STRICT
+RETURN (pg_catalog.pg_identify_object_as_address(
+	'pg_catalog.pg_class'::regclass, queue, 0)).object_names[2];
+
+-- Every row dies, so vacuum comes early and does not pause. It leaves the file's empty end for the
+-- next burst: cutting it off takes an exclusive lock, which stalls the queue and its standbys.
+CREATE FUNCTION dbqueue._create_queue_table(name text, options jsonb) RETURNS regclass
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	content text := 'body jsonb NOT NULL';
+	settings text;
+BEGIN
+	IF options ->> 'layout' = 'visible' THEN
+		SELECT string_agg(format('%I %s %s', f.name, format_type(f.type, f.typmod),
+								 CASE WHEN f.is_required THEN 'NOT NULL' END), ', ' ORDER BY f.place)
+		INTO content
+		FROM dbqueue._message_fields(options -> 'message_types' ->> 0) f;
+	END IF;
+
+	SELECT string_agg(format('%1$s, toast.%1$s', setting), ', ')
+	INTO settings
+	FROM unnest(ARRAY['autovacuum_vacuum_threshold = 1000', 'autovacuum_vacuum_scale_factor = 0.02',
+					  'autovacuum_vacuum_cost_delay = 0', 'vacuum_index_cleanup = on',
+					  'vacuum_truncate = false']) setting;
+
+	EXECUTE format($table$
+		CREATE TABLE dbq.%I (
+			msg_no bigint NOT NULL,
+			msg_id bigint NOT NULL,
+			msg_type text NOT NULL,
+			msg_subject text,
+			msg_priority integer NOT NULL,
+			msg_time timestamptz NOT NULL,
+			msg_sender text NOT NULL,
+			msg_origin text,
+			msg_headers jsonb,
+			msg_due timestamptz,
+			msg_expires timestamptz,
+			msg_attempts integer NOT NULL,
+			%s,
+			msg_lease bigint,
+			msg_holder text,
+			msg_error text
+		) USING heap WITH (%s)$table$, name, content, settings);
+	RETURN format('dbq.%I', name)::regclass;
+END
+$$;
+
+-- Makes a target queue's indexes, in place of any that it has. src/queue/lane.c forms the same keys.
+CREATE FUNCTION dbqueue._index_queue(queue regclass, ordering text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
+DECLARE
+	by_priority boolean := ordering = 'priority';
+	priority text := CASE WHEN by_priority THEN 'msg_priority' ELSE '0' END;
+	lane record;
+BEGIN
+	FOR lane IN
+		SELECT dbqueue._name_of(queue) || suffix AS name, definition
+		FROM (VALUES
+			('$id', format('(msg_id, %s msg_no)', CASE WHEN by_priority THEN 'msg_priority DESC,' END)),
+			('$priority', CASE WHEN by_priority THEN
+				'(dbqueue._lane_key(NULL, msg_priority, NULL, msg_no)) WHERE msg_due IS NULL' END),
+			('$due', format('(dbqueue._lane_key(NULL, %s, msg_due, msg_no)) '
+							'WHERE msg_due IS NOT NULL', priority)),
+			('$subject', format('(dbqueue._lane_key(msg_subject, %s, msg_due, msg_no)) '
+								'WHERE msg_subject IS NOT NULL', priority)),
+			('$sweep', '(dbqueue._sweep_key(msg_due, msg_expires, msg_lease, msg_no)) '
+					   'WHERE msg_expires IS NOT NULL OR msg_lease < 0')
+		) lanes (suffix, definition)
+	LOOP
+		EXECUTE format('DROP INDEX IF EXISTS dbq.%I', lane.name);
+		IF lane.definition IS NOT NULL THEN
+			EXECUTE format('CREATE INDEX %I ON %s %s', lane.name, queue, lane.definition);
+		END IF;
+	END LOOP;
+END
+$$;
+
+CREATE FUNCTION dbqueue._store_queue_options(queue regclass, options jsonb) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	EXECUTE format('CREATE OR REPLACE TRIGGER dbqueue_guard BEFORE INSERT OR UPDATE ON %s '
+				   'FOR EACH STATEMENT EXECUTE FUNCTION dbqueue._guard_queue(%L)',
+				   queue, jsonb_strip_nulls(options));
+END
+$$;
+
+-- Turns a new table into a queue.
+CREATE FUNCTION dbqueue._equip_queue(queue regclass, options jsonb) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	EXECUTE format('ALTER TABLE %s ADD CONSTRAINT %I PRIMARY KEY (msg_no)',
+				   queue, dbqueue._name_of(queue) || '$no');
+	IF options ->> 'role' = 'target' THEN
+		PERFORM dbqueue._index_queue(queue, options ->> 'ordering');
+	END IF;
+
+	PERFORM dbqueue._store_queue_options(queue, options);
+	EXECUTE format('CREATE TRIGGER dbqueue_watch BEFORE INSERT OR UPDATE ON %s '
+				   'FOR EACH ROW EXECUTE FUNCTION dbqueue._watch_queue()', queue);
+	EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER dbqueue_watch', queue);
+	EXECUTE format('COMMENT ON TABLE %s IS %L', queue,
+				   format('%s %s queue', options ->> 'layout', options ->> 'role'));
+	PERFORM dbqueue._start_counting(queue);
+END
+$$;
