@@ -30,6 +30,15 @@
 #undef PGDLLEXPORT
 #define PGDLLEXPORT __attribute__((visibility("default")))
 extern PGDLLEXPORT void _PG_init(void);
+#undef PG_FUNCTION_INFO_V1
+#define PG_FUNCTION_INFO_V1(function) \
+	extern PGDLLEXPORT const Pg_finfo_record *pg_finfo_##function(void); \
+	const Pg_finfo_record *pg_finfo_##function(void) \
+	{ \
+		static const Pg_finfo_record record = {1}; \
+		return &record; \
+	} \
+	extern PGDLLEXPORT Datum function(PG_FUNCTION_ARGS)
 
 #define relation_file_number(relation) ((relation)->rd_node.relNode)
 #define relation_ownercheck(relid, role) pg_class_ownercheck(relid, role)
