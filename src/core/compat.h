@@ -23,6 +23,8 @@
 #define relation_ownercheck(relid, role) object_ownercheck(RelationRelationId, relid, role)
 #define insert_index_tuples(target, slot, estate) \
 	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL, false)
+#define foreign_server_aclcheck(server, role, mode) \
+	object_aclcheck(ForeignServerRelationId, server, role, mode)
 #define IndexUpdates TU_UpdateIndexes
 #define all_indexes_need_update(updates) ((updates) == TU_All)
 #else
@@ -44,6 +46,7 @@ extern PGDLLEXPORT void _PG_init(void);
 #define relation_ownercheck(relid, role) pg_class_ownercheck(relid, role)
 #define insert_index_tuples(target, slot, estate) \
 	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL)
+#define foreign_server_aclcheck pg_foreign_server_aclcheck
 #define IndexUpdates bool
 #define all_indexes_need_update(updates) (updates)
 #endif

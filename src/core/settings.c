@@ -1,5 +1,7 @@
 #include "core/compat.h"
 
+#include <limits.h>
+
 #include "utils/guc.h"
 
 #include "core/settings.h"
@@ -7,6 +9,7 @@
 #define MEGABYTE (1024 * 1024)
 
 int setting_max_message_size = 64 * MEGABYTE;
+int setting_remote_timeout = 30000;
 
 void
 settings_define(void)
@@ -15,6 +18,10 @@ settings_define(void)
 	DefineCustomIntVariable("dbqueue.max_message_size", "Largest message that can be enqueued.",
 							NULL, &setting_max_message_size, 64 * MEGABYTE, 1024, 128 * MEGABYTE,
 							PGC_SUSET, GUC_UNIT_BYTE, NULL, NULL, NULL);
+	DefineCustomIntVariable("dbqueue.remote_timeout",
+							"How long another database may take to connect, or to answer.", NULL,
+							&setting_remote_timeout, 30000, 100, INT_MAX, PGC_SUSET, GUC_UNIT_MS,
+							NULL, NULL, NULL);
 	MarkGUCPrefixReserved("dbqueue");
 }
 

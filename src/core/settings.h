@@ -2,6 +2,7 @@
 #define DBQUEUE_SETTINGS_H
 
 extern int setting_max_message_size;
+extern int setting_remote_timeout;
 
 extern void settings_define(void);
 

@@ -1,0 +1,15 @@
+-- Other databases are reached through foreign servers and user mappings of this wrapper. It has no
+-- foreign tables.
+
+CREATE FUNCTION dbqueue._validate_options(options text[], catalog oid)
+RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_validate_options';
+
+CREATE FOREIGN DATA WRAPPER dbqueue VALIDATOR dbqueue._validate_options;
+
+COMMENT ON FOREIGN DATA WRAPPER dbqueue IS 'Connections to the other data sources of a domain.';
+
+-- Needs USAGE on the server, and a user mapping.
+CREATE FUNCTION dbqueue._ask_site(server name, request jsonb)
+RETURNS jsonb
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_ask_site';
