@@ -11,7 +11,8 @@ CREATE TYPE dbqueue._figures AS (
 	dequeued bigint,
 	expired bigint,
 	size bigint,
-	estimated boolean
+	estimated boolean,
+	needs_sweeping boolean
 );
 
 CREATE FUNCTION dbqueue._take_census(queue regclass, first_number bigint) RETURNS dbqueue._figures

@@ -11,6 +11,9 @@
 int setting_max_message_size = 64 * MEGABYTE;
 int setting_remote_timeout = 30000;
 
+/* Read in SQL only. */
+static int health_max_age = 300;
+
 void
 settings_define(void)
 {
@@ -22,6 +25,10 @@ settings_define(void)
 							"How long another database may take to connect, or to answer.", NULL,
 							&setting_remote_timeout, 30000, 100, INT_MAX, PGC_SUSET, GUC_UNIT_MS,
 							NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"dbqueue.health_max_age",
+		"Age of a waiting message or an open transaction that is worth a warning.", NULL,
+		&health_max_age, 300, 0, PG_INT32_MAX, PGC_USERSET, GUC_UNIT_S, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("dbqueue");
 }
 

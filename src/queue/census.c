@@ -58,6 +58,7 @@ typedef struct Census
 	int64 counts[PARTS][STANDINGS];
 	TimestampTz oldest; /* when the oldest ready message became available */
 	bool is_estimated;
+	bool needs_sweeping; /* some message has an expiry, or is on its last lease */
 } Census;
 
 /* Called with the row's page locked. */
@@ -177,6 +178,7 @@ count_row(Census *census, TupleTableSlot *row)
 {
 	bool is_source = census->queue->def->is_source;
 	bool isnull;
+	Position position;
 
 	if (DatumGetInt64(slot_getattr(row, MSG_NO + 1, &isnull)) < census->first_number)
 		return;
@@ -186,6 +188,8 @@ count_row(Census *census, TupleTableSlot *row)
 	TimestampTz sent = column_time(row, MSG_TIME, census->now);
 
 	census->counts[due == NO_TIME ? UNDATED : DATED][standing]++;
+	if (!is_source && lane_position(census->queue->def, LANE_SWEEP, row, &position))
+		census->needs_sweeping = true;
 	if (standing == READY)
 		census->oldest = Min(census->oldest, Max(sent, due));
 }
@@ -247,6 +251,7 @@ complete_from_table(Census *census, const bool is_complete[PARTS])
 		}
 	}
 	census->oldest = table.oldest;
+	census->needs_sweeping = table.needs_sweeping;
 	census->is_estimated = wanted < pages;
 }
 
@@ -305,7 +310,8 @@ dbqueue_take_census(PG_FUNCTION_ARGS)
 					  Int64GetDatum(counters.dequeued),
 					  Int64GetDatum(counters.expired),
 					  DirectFunctionCall1(pg_total_relation_size, ObjectIdGetDatum(relid)),
-					  BoolGetDatum(census.is_estimated)};
+					  BoolGetDatum(census.is_estimated),
+					  BoolGetDatum(census.needs_sweeping)};
 	bool nulls[lengthof(values)] = {census.oldest == PG_INT64_MAX, true};
 
 	queue_release(queue);
