@@ -94,7 +94,7 @@ rebuild_state(Queue *queue)
 	queue->ranges_apply = true;
 
 	/* Restored rows may expire with nobody having told the keeper. */
-	if (!queue->def->is_source && !IsBackgroundWorker)
+	if (!queue->def->is_source && MyBackendType != B_BG_WORKER)
 		roster_request_keeper(0);
 }
 
