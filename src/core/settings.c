@@ -2,6 +2,8 @@
 
 #include <limits.h>
 
+#include "miscadmin.h"
+#include "utils/float.h"
 #include "utils/guc.h"
 
 #include "core/settings.h"
@@ -51,4 +53,11 @@ void
 settings_end_portable(int level)
 {
 	AtEOXact_GUC(true, level);
+}
+
+bool
+settings_output_is_portable(void)
+{
+	return DateStyle == USE_ISO_DATES && IntervalStyle != INTSTYLE_SQL_STANDARD &&
+		   extra_float_digits > 0;
 }

@@ -7,6 +7,7 @@
 #include "utils/builtins.h"
 
 #include "core/json.h"
+#include "core/settings.h"
 #include "queue/field.h"
 #include "queue/message.h"
 
@@ -57,6 +58,20 @@ message_from_row(Message *message, const QueueDef *queue, TupleTableSlot *row)
 	}
 }
 
+/* The session's settings must not round a float, or make a date or an interval ambiguous. */
+static Datum
+portable_json(Datum record, Oid type)
+{
+	if (settings_output_is_portable())
+		return json_from_value(record, type);
+
+	int settings = settings_begin_portable();
+	Datum json = json_from_value(record, type);
+
+	settings_end_portable(settings);
+	return json;
+}
+
 void
 message_pack(Message *message)
 {
@@ -76,7 +91,7 @@ message_pack(Message *message)
 
 	Datum record = HeapTupleGetDatum(heap_form_tuple(type->columns, values, nulls));
 
-	message_set(message, MSG_BODY, json_from_value(record, type->type), false);
+	message_set(message, MSG_BODY, portable_json(record, type->type), false);
 }
 
 void
