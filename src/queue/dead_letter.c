@@ -141,6 +141,19 @@ send_back(Message *message, const char *destination)
 }
 
 static void
+check_destination(const Queue *queue, const char *address)
+{
+	Queue *destination = queue_open(address, QUEUE_ENQUEUE);
+
+	/* The letters would stay, and only forget where they came from. */
+	if (destination->def->relid == queue->def->relid)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("cannot redrive queue \"%s\" into itself", queue->def->name),
+				errhint("Name another queue, or leave out to_queue."));
+	queue_close(destination);
+}
+
+static void
 report_homeless(const Queue *queue, int64 count, int level)
 {
 	ereport(level, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -170,7 +183,7 @@ dbqueue_redrive(PG_FUNCTION_ARGS)
 	Picker picker;
 
 	if (to_queue != NULL)
-		queue_close(queue_open(to_queue, QUEUE_ENQUEUE));
+		check_destination(queue, to_queue);
 
 	picker_open(&picker, queue, &selector, 0);
 	while (moved < wanted && (row = picker_next(&picker)) != NULL)
