@@ -5,6 +5,7 @@
 #include "core/compat.h"
 
 #include "funcapi.h"
+#include "mb/pg_wchar.h"
 #include "nodes/parsenodes.h"
 #include "parser/parse_type.h"
 #include "parser/parser.h"
@@ -15,6 +16,7 @@
 #include "core/arguments.h"
 
 #define MAX_LIST_BYTES 32768
+#define LIST_PREFIX "CREATE TABLE t ("
 #define LIST_HINT "Write columns as 'name text not null, price numeric(8,2)'."
 
 static void
@@ -41,7 +43,7 @@ parse_statements(const char *list)
 	PG_TRY();
 	{
 		/* The last element shows that the list did not close the parenthesis itself. */
-		statements = raw_parser(psprintf("CREATE TABLE t (%s\n, LIKE t)", list), RAW_PARSE_DEFAULT);
+		statements = raw_parser(psprintf(LIST_PREFIX "%s\n, LIKE t)", list), RAW_PARSE_DEFAULT);
 	}
 	PG_CATCH();
 	{
@@ -52,6 +54,9 @@ parse_statements(const char *list)
 		if (error->sqlerrcode != ERRCODE_SYNTAX_ERROR)
 			PG_RE_THROW();
 		FlushErrorState();
+		if (Max(error->cursorpos, error->internalpos) >
+			(int) strlen(LIST_PREFIX) + pg_mbstrlen(list))
+			refuse_list("It is incomplete.");
 		refuse_list(psprintf("The parser says: %s.", error->message));
 	}
 	PG_END_TRY();
@@ -134,7 +139,7 @@ canonical_type(const ColumnDef *column)
 
 	if (found == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-				errmsg("type \"%s\" of column \"%s\" does not exist",
+				errmsg("there is no built-in type \"%s\" for column \"%s\"",
 					   TypeNameToString(column->typeName), column->colname),
 				errhint("Use a built-in type, or an array of one."));
 
