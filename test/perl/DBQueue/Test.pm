@@ -11,7 +11,7 @@ use PostgreSQL::Test::Utils ();
 use Test::More;
 use Time::HiRes qw(sleep time);
 
-our @EXPORT_OK = qw(new_node wait_for wait_for_query);
+our @EXPORT_OK = qw(crash drain_ids enqueue_ids new_node wait_for wait_for_ids wait_for_query);
 
 # new_node(NAME, preload => 0|1, conf => LINES, init => {OPTIONS OF init})
 #
@@ -75,6 +75,48 @@ sub wait_for_query
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 	return wait_for(sub { $node->safe_psql($options{dbname} // 'postgres', $sql) },
 		$expected, $name // $sql);
+}
+
+# enqueue_ids(NODE, QUEUE, FIRST, LAST, dbname => 'postgres')
+#
+# Enqueues, in one transaction, a message for each number, which is both its id and its body.
+sub enqueue_ids
+{
+	my ($node, $queue, $first, $final, %options) = @_;
+	$node->safe_psql($options{dbname} // 'postgres', <<~"SQL");
+		SELECT count(dbqueue.enqueue('$queue', to_jsonb(n), id => n))
+		FROM generate_series($first, $final) n
+		SQL
+	return;
+}
+
+# wait_for_ids(NODE, QUEUE, [IDS], NAME, dbname => 'postgres')
+#
+# wait_for the queue to hold exactly these messages, in this order.
+sub wait_for_ids
+{
+	my ($node, $queue, $ids, $name, %options) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return wait_for_query($node,
+		"SELECT string_agg(msg_id::text, ' ' ORDER BY msg_no) FROM dbq.$queue",
+		"@$ids", $name, %options);
+}
+
+# Dequeues all that is ready, and returns the ids, joined by spaces.
+sub drain_ids
+{
+	my ($node, $queue) = @_;
+	return $node->safe_psql('postgres', "SELECT msg_id FROM dbqueue.dequeue('$queue', 10000)") =~
+	  tr/\n/ /r;
+}
+
+# Stops the server with no checkpoint, and starts it again.
+sub crash
+{
+	my ($node) = @_;
+	$node->stop('immediate');
+	$node->start;
+	return;
 }
 
 1;

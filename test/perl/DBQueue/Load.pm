@@ -1,0 +1,237 @@
+# Concurrent random producers and consumers, with faults, and the checks on their books.
+#
+# The seed fixes every script and fault; how they interleave is up to the machine.
+package DBQueue::Load;
+
+use strict;
+use warnings FATAL => 'all';
+
+use Carp            qw(croak);
+use DBQueue::Random qw(chance pick);
+use DBQueue::Script;
+use DBQueue::Session;
+use DBQueue::Test           qw(crash wait_for);
+use File::Basename          qw(dirname);
+use IPC::Run                ();
+use List::Util              qw(uniq);
+use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
+use Test::More;
+use Time::HiRes qw(sleep time);
+
+my $CLIENTS                  = 5;
+my $SCRIPTS_IN_A_ROUND       = 15;
+my $TRANSACTIONS_IN_A_SCRIPT = 40;
+
+# Terminated, or in conflict with a client that holds rows or is prepared.
+my $EXPECTED_ERROR = qr/57P01|40001|40P01|55P03/;
+
+# new(NODE, routes => [[FIRST QUEUE, LAST QUEUE], ...], ranked => NAME OF THE PRIORITY QUEUE)
+sub new
+{
+	my ($class, $node, %options) = @_;
+	my @routes = @{ $options{routes} };
+	my %queues = (
+		inputs  => [ uniq map { $_->[0] } @routes ],
+		outputs => [ uniq map { $_->[1] } @routes ],
+		ranked  => $options{ranked});
+
+	$node->safe_psql('postgres', slurp_file(dirname(__FILE__) . '/ledger.sql'));
+	$node->safe_psql(
+		'postgres',
+		'INSERT INTO routes VALUES ' . join ', ',
+		map { "('$_->[0]', '$_->[1]', '$_->[0]' = '$_->[1]')" } @routes);
+	return bless {
+		%queues,
+		node        => $node,
+		script      => DBQueue::Script->new(%queues),
+		admin       => DBQueue::Session->new($node),
+		directory   => PostgreSQL::Test::Utils::tempdir(),
+		last_client => 0,
+	}, $class;
+}
+
+# round(NAME, crash => 0|1, hold_snapshot => 0|1)
+#
+# A crash wipes what the engine remembers, so each round ends by proving that nothing is stranded.
+sub round
+{
+	my ($self, $name, %options) = @_;
+	my @waiting = map { $self->_plan_client } 1 .. $SCRIPTS_IN_A_ROUND;
+	my $holder  = DBQueue::Session->new($self->{node});
+
+	$holder->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1') if $options{hold_snapshot};
+	$waiting[ $CLIENTS + rand(@waiting - $CLIENTS) ]{fault} = 'crash' if $options{crash};
+
+	is(join("\n", $self->_run(@waiting)), '', "$name: no client meets an unexpected error");
+	$self->_drain($name);
+	$holder->quit;
+	return;
+}
+
+sub check_books
+{
+	my ($self) = @_;
+	my $admin = $self->{admin};
+
+	$admin->query('ANALYZE');
+	for my $view (
+		qw(lost repeated_or_invented numbers_reused out_of_commit_order transactions_torn
+		branches_disagreeing))
+	{
+		is($admin->query("SELECT * FROM $view LIMIT 10"), '', 'none: ' . $view =~ tr/_/ /r);
+	}
+	my $checked = $admin->query('SELECT count(returned) FROM delivered');
+	cmp_ok($checked, '>', 1000, "the order of $checked deliveries was checked");
+	$admin->quit;
+	return;
+}
+
+sub _plan_client
+{
+	my ($self) = @_;
+	my $name   = 'client' . ++$self->{last_client};
+	my $file   = "$self->{directory}/$name.sql";
+
+	append_to_file($file,
+		"SET application_name = $name; SET lock_timeout = '200 ms';\n"
+		  . $self->{script}->generate($name, $TRANSACTIONS_IN_A_SCRIPT));
+	return {
+		name    => $name,
+		file    => $file,
+		fault   => pick('none', 'none', 'client', 'worker'),
+		victim  => int rand 1000,
+		orphans => chance(0.5) ? 'COMMIT' : 'ROLLBACK',
+	};
+}
+
+# Returns the unexpected errors.
+sub _run
+{
+	my ($self, @waiting) = @_;
+	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
+	my (@running, @errors);
+
+	while (@waiting || @running)
+	{
+		croak 'the clients are stuck' if time > $deadline;
+		if (@waiting && @running < $CLIENTS)
+		{
+			my $client = shift @waiting;
+			$self->_inject($client, @running);
+			push @running, $self->_start($client);
+			next;
+		}
+		sleep 0.005;
+		my @ended = grep { _has_ended($_) } @running;
+		for my $client (@ended)
+		{
+			push @errors, _unexpected_error($client);
+			$self->_resolve_orphans($client);
+			@running = grep { $_ != $client } @running;
+		}
+	}
+	return @errors;
+}
+
+sub _start
+{
+	my ($self, $client) = @_;
+	my @psql = (
+		$self->{node}->installed_command('psql'),
+		qw(--no-psqlrc --quiet --set=ON_ERROR_STOP=1 --set=VERBOSITY=verbose --output=/dev/null),
+		'--dbname=' . $self->{node}->connstr('postgres'),
+		"--file=$client->{file}");
+
+	$client->{stderr} = '';
+	$client->{psql}   = IPC::Run::start(\@psql, '<', \undef, '2>', \$client->{stderr});
+	return $client;
+}
+
+sub _has_ended
+{
+	my ($client) = @_;
+	$client->{psql}->pump_nb if $client->{psql}->pumpable;
+	return 0                 if $client->{psql}->pumpable;
+	$client->{psql}->finish;
+	return 1;
+}
+
+sub _unexpected_error
+{
+	my ($client) = @_;
+	my ($state)  = $client->{stderr} =~ /(?:ERROR|WARNING):  (\w{5}):/;
+
+	return if !length $client->{stderr};
+	return if $client->{was_hit} && (!defined $state || $state =~ /^57P0/);
+	return if defined $state     && $state =~ $EXPECTED_ERROR;
+	return $client->{stderr};
+}
+
+sub _inject
+{
+	my ($self, $plan, @running) = @_;
+
+	if ($plan->{fault} eq 'crash')
+	{
+		$_->{was_hit} = 1 for @running;
+		$self->{admin}->quit;
+		crash($self->{node});
+		$self->{admin} = DBQueue::Session->new($self->{node});
+	}
+	elsif ($plan->{fault} eq 'worker')
+	{
+		$self->{admin}->query(<<~'SQL');
+			SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+			WHERE backend_type = 'dbqueue qtm'
+			SQL
+	}
+	elsif ($plan->{fault} eq 'client' && @running)
+	{
+		my $victim = $running[ $plan->{victim} % @running ];
+		$victim->{was_hit} = 1;
+		$self->{admin}->query(<<~"SQL");
+			SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+			WHERE application_name = '$victim->{name}'
+			SQL
+	}
+	return;
+}
+
+sub _resolve_orphans
+{
+	my ($self, $client) = @_;
+	my $admin   = $self->{admin};
+	my $backend = "SELECT 1 FROM pg_stat_activity WHERE application_name = '$client->{name}'";
+
+	sleep 0.002 while $admin->query($backend);
+	$admin->query("$client->{orphans} PREPARED '$_'")
+	  for split /\n/,
+	  $admin->query("SELECT gid FROM pg_prepared_xacts WHERE gid LIKE '$client->{name}:%'");
+	return;
+}
+
+# By subject first, since that order has an index, and so empty ranges, of its own.
+sub _drain
+{
+	my ($self, $name) = @_;
+	my @outputs  = @{ $self->{outputs} };
+	my $take_all = join '', map {
+		my $queue = $_;
+		map { "SELECT FROM consume_checked('$queue', 100000, $_);" } q{'a'}, q{'b'}, 'NULL'
+	} @outputs;
+	my $stored = join ' + ', map { "(SELECT count(*) FROM dbq.$_)" } uniq @{ $self->{inputs} },
+	  @outputs;
+	my $error = '';
+
+	wait_for(
+		sub {
+			$error ||= $self->{admin}->query_error($take_all);
+			return $error ? '0|0' : $self->{admin}->query("SELECT count(*), $stored FROM lost");
+		},
+		'0|0',
+		"$name: every message arrives, and the queues are left empty");
+	is($error, '', "$name: none is stranded");
+	return;
+}
+
+1;
