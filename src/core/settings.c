@@ -15,6 +15,8 @@ int setting_remote_timeout = 30000;
 
 /* Read in SQL only. */
 static int health_max_age = 300;
+char *setting_tls_cert_file;
+char *setting_tls_key_file;
 
 void
 settings_define(void)
@@ -31,6 +33,10 @@ settings_define(void)
 		"dbqueue.health_max_age",
 		"Age of a waiting message or an open transaction that is worth a warning.", NULL,
 		&health_max_age, 300, 0, PG_INT32_MAX, PGC_USERSET, GUC_UNIT_S, NULL, NULL, NULL);
+	DefineCustomStringVariable("dbqueue.tls_cert_file", "Certificate for sockets that use TLS.",
+							   NULL, &setting_tls_cert_file, "", PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomStringVariable("dbqueue.tls_key_file", "Private key for sockets that use TLS.",
+							   NULL, &setting_tls_key_file, "", PGC_SIGHUP, 0, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("dbqueue");
 }
 

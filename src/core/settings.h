@@ -3,6 +3,8 @@
 
 extern int setting_max_message_size;
 extern int setting_remote_timeout;
+extern char *setting_tls_cert_file;
+extern char *setting_tls_key_file;
 
 extern void settings_define(void);
 
