@@ -12,11 +12,11 @@
 
 int setting_max_message_size = 64 * MEGABYTE;
 int setting_remote_timeout = 30000;
+char *setting_tls_cert_file;
+char *setting_tls_key_file;
 
 /* Read in SQL only. */
 static int health_max_age = 300;
-char *setting_tls_cert_file;
-char *setting_tls_key_file;
 
 void
 settings_define(void)

@@ -1,0 +1,88 @@
+-- The definitions of QTMs and services. There are no foreign keys, since a parallel restore loads
+-- these tables in any order.
+
+CREATE TABLE dbqueue._qtm (
+	name text PRIMARY KEY,
+	instances integer NOT NULL DEFAULT 1,
+	tokens integer NOT NULL DEFAULT 1,
+	is_stopped boolean NOT NULL DEFAULT false
+);
+SELECT pg_catalog.pg_extension_config_dump('dbqueue._qtm', '');
+
+-- "default" has a row only once it has been changed, or a restore would find one in its way.
+CREATE VIEW dbqueue._all_qtms AS
+SELECT name, instances, tokens, is_stopped FROM dbqueue._qtm
+UNION ALL
+SELECT 'default', 1, 1, false WHERE NOT EXISTS (SELECT FROM dbqueue._qtm WHERE name = 'default');
+
+-- A kind of service has a row here, a ServiceKind in C, a function create_KIND, and a function
+-- _check_KIND(caller regrole, service _service) that returns the options in their stored form.
+CREATE TABLE dbqueue._service_kind (
+	name text PRIMARY KEY,
+	reads_source boolean NOT NULL,    -- it has a cursor, and so must keep order
+	reaches_outside boolean NOT NULL, -- it is held in a copy of the database
+	options text[] NOT NULL           -- those that set_option can change, beside qtm
+);
+
+CREATE TABLE dbqueue._service (
+	id uuid PRIMARY KEY,
+	name text NOT NULL UNIQUE,
+	kind text NOT NULL,
+	queue regclass NOT NULL, -- whose owner it belongs to, and acts as
+	qtm text,
+	options jsonb NOT NULL,
+	is_paused boolean NOT NULL DEFAULT false
+);
+CREATE INDEX ON dbqueue._service (queue);
+
+-- The database in which a service was created or resumed. A restore has no row here, and a copy
+-- of a template has another OID.
+CREATE TABLE dbqueue._home (
+	service uuid PRIMARY KEY,
+	database oid NOT NULL
+);
+
+-- A plain DROP TABLE leaves the rows of a queue's services behind, until the next one is created.
+CREATE VIEW dbqueue._live_services AS
+SELECT s.id, s.name, s.kind, s.queue, s.qtm, s.options, s.is_paused, k.reads_source,
+	   c.relname::text COLLATE "default" AS queue_name, c.relowner AS owner,
+	   k.reaches_outside AND NOT EXISTS (
+		   SELECT FROM dbqueue._home h JOIN pg_catalog.pg_database d ON d.oid = h.database
+		   WHERE h.service = s.id AND d.datname = pg_catalog.current_database()) AS is_held
+FROM dbqueue._service s
+JOIN dbqueue._service_kind k ON k.name = s.kind
+JOIN pg_catalog.pg_class c ON c.oid = s.queue AND c.relnamespace = 'dbq'::regnamespace;
+
+SELECT pg_catalog.pg_extension_config_dump('dbqueue._service',
+	'WHERE id IN (SELECT id FROM dbqueue._live_services)');
+
+CREATE FUNCTION dbqueue._catalog_changed() RETURNS trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_catalog_changed';
+REVOKE ALL ON FUNCTION dbqueue._catalog_changed FROM PUBLIC;
+
+CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE ON dbqueue._qtm
+EXECUTE FUNCTION dbqueue._catalog_changed();
+CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE ON dbqueue._service
+EXECUTE FUNCTION dbqueue._catalog_changed();
+ALTER TABLE dbqueue._qtm ENABLE ALWAYS TRIGGER changed;
+ALTER TABLE dbqueue._service ENABLE ALWAYS TRIGGER changed;
+
+-- The QTMs that should have processes. Order is kept even if two administrators, each unseen by
+-- the other, have given "default" a cursor and a second token.
+CREATE VIEW dbqueue._needed_qtms AS
+SELECT q.name, q.instances, CASE WHEN bool_or(s.reads_source) THEN 1 ELSE q.tokens END AS tokens
+FROM dbqueue._all_qtms q JOIN dbqueue._live_services s ON s.qtm = q.name
+WHERE NOT q.is_stopped
+GROUP BY q.name, q.instances, q.tokens;
+
+CREATE FUNCTION dbqueue._upkeep_id(queue regclass) RETURNS uuid
+LANGUAGE sql IMMUTABLE
+RETURN lpad(to_hex(queue::oid::bigint), 32, '0')::uuid;
+
+-- What each QTM runs: its services, and the upkeep of each source queue that they read.
+CREATE VIEW dbqueue._qtm_work AS
+SELECT qtm, id, kind, name, queue, options, is_paused
+FROM dbqueue._live_services WHERE NOT is_held
+UNION ALL
+SELECT min(qtm), dbqueue._upkeep_id(queue), 'upkeep', queue_name, queue, '{}', false
+FROM dbqueue._live_services WHERE reads_source GROUP BY queue, queue_name;

@@ -1,0 +1,102 @@
+-- Where each service is in its source queue, and where it was before.
+
+-- A cursor moves by appending, since a row that is updated over and over gets slow to find under
+-- a held snapshot. Within a cursor, `at` rises strictly and msg_no never falls.
+CREATE TABLE dbqueue._progress (
+	cursor uuid,
+	at timestamptz,
+	msg_no bigint NOT NULL, -- the last message passed
+	delivered bigint NOT NULL,
+	PRIMARY KEY (cursor, at)
+);
+SELECT pg_catalog.pg_extension_config_dump('dbqueue._progress',
+	'WHERE cursor IN (SELECT id FROM dbqueue._live_services)');
+
+CREATE FUNCTION dbqueue._lock_cursor(service uuid) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_lock_cursor';
+
+CREATE FUNCTION dbqueue._lock_retention(queue regclass) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_lock_retention';
+
+-- The newest row at or before a time; all NULL if there is none.
+CREATE FUNCTION dbqueue._position(cursor_id uuid, as_of timestamptz DEFAULT 'infinity')
+RETURNS dbqueue._progress
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_sort = off AS $$
+BEGIN
+	RETURN (SELECT p FROM dbqueue._progress p WHERE p.cursor = cursor_id AND p.at <= as_of
+			ORDER BY p.at DESC LIMIT 1);
+END
+$$;
+
+-- Keeps one row for each second. Returns the new row's time.
+CREATE FUNCTION dbqueue._advance(cursor_id uuid, passed bigint, newly_delivered bigint)
+RETURNS timestamptz
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	previous dbqueue._progress := dbqueue._position(cursor_id);
+	stamp timestamptz := greatest(clock_timestamp(), previous.at + interval '1 microsecond');
+BEGIN
+	IF previous.at >= date_trunc('second', stamp) THEN
+		DELETE FROM dbqueue._progress p WHERE p.cursor = cursor_id AND p.at = previous.at;
+	END IF;
+	INSERT INTO dbqueue._progress
+	VALUES (cursor_id, stamp, passed, coalesce(previous.delivered, 0) + newly_delivered);
+	RETURN stamp;
+END
+$$;
+
+CREATE FUNCTION dbqueue._highest_cursor(queue regclass) RETURNS bigint
+LANGUAGE sql STABLE
+BEGIN ATOMIC
+	SELECT coalesce(max(p.msg_no), 0) FROM dbqueue._service s, dbqueue._position(s.id) p
+	WHERE s.queue = _highest_cursor.queue;
+END;
+
+-- What all cursors had passed by this time may go. With no retention, the clock plays no part.
+CREATE FUNCTION dbqueue._retention_cutoff(source regclass, as_of timestamptz) RETURNS timestamptz
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	RETURN (SELECT coalesce(min(as_of - nullif((s.options ->> 'retention')::interval, '0')), 'infinity')
+			FROM dbqueue._service s WHERE s.queue = source);
+END
+$$;
+
+-- The last message that may leave a source queue, and when that can next change by itself.
+CREATE FUNCTION dbqueue._trim_bound(source regclass, OUT msg_no bigint, OUT changes_at timestamptz)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	as_of timestamptz := clock_timestamp();
+	cutoff timestamptz := dbqueue._retention_cutoff(source, as_of);
+BEGIN
+	SELECT coalesce(min(coalesce(p.msg_no, 0)), 0),
+		   min((SELECT min(n.at) FROM dbqueue._progress n WHERE n.cursor = s.id AND n.at > cutoff))
+	INTO msg_no, changes_at
+	FROM dbqueue._service s, dbqueue._position(s.id, cutoff) p
+	WHERE s.queue = source;
+
+	IF changes_at IS NOT NULL THEN
+		changes_at := to_timestamp(extract(epoch FROM as_of) + extract(epoch FROM changes_at - cutoff));
+	END IF;
+END
+$$;
+
+-- Rows that an administrator is busy with are left for the next time.
+CREATE FUNCTION dbqueue._prune_progress(source regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	cutoff timestamptz := dbqueue._retention_cutoff(source, clock_timestamp());
+	kept dbqueue._progress;
+BEGIN
+	FOR kept IN SELECT p.* FROM dbqueue._service s, dbqueue._position(s.id, cutoff) p WHERE s.queue = source
+	LOOP
+		DELETE FROM dbqueue._progress p
+		WHERE p.cursor = kept.cursor AND p.at = ANY (ARRAY(
+			SELECT o.at FROM dbqueue._progress o WHERE o.cursor = kept.cursor AND o.at < kept.at
+			FOR UPDATE SKIP LOCKED));
+	END LOOP;
+END
+$$;
+
+REVOKE ALL ON FUNCTION dbqueue._lock_cursor, dbqueue._lock_retention, dbqueue._position,
+	dbqueue._advance, dbqueue._highest_cursor, dbqueue._retention_cutoff, dbqueue._trim_bound,
+	dbqueue._prune_progress FROM PUBLIC;

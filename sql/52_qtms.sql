@@ -1,0 +1,189 @@
+-- Administering QTMs. They have no owner: whoever may execute a function may use it on any QTM.
+
+CREATE FUNCTION dbqueue._require_execute(caller regrole, function_name text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	IF NOT has_function_privilege(caller::oid, format('dbqueue.%I', function_name)::regproc, 'EXECUTE') THEN
+		RAISE insufficient_privilege USING
+			MESSAGE = format('permission denied for function %s', function_name),
+			HINT = format('An administrator can run: GRANT EXECUTE ON FUNCTION dbqueue.%I TO %s',
+						  function_name, caller);
+	END IF;
+END
+$$;
+
+-- Keeps others from changing the QTM until the transaction ends.
+CREATE FUNCTION dbqueue._hold_qtm(qtm_name text, missing_ok boolean DEFAULT false) RETURNS dbqueue._qtm
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	qtm dbqueue._qtm;
+BEGIN
+	IF EXISTS (SELECT FROM dbqueue._all_qtms q WHERE q.name = qtm_name) THEN
+		PERFORM dbqueue._take_turn('qtm ' || qtm_name);
+		SELECT * INTO qtm FROM dbqueue._all_qtms q WHERE q.name = qtm_name;
+	END IF;
+	IF qtm.name IS NULL AND missing_ok IS NOT TRUE THEN
+		RAISE undefined_object USING MESSAGE = format('QTM "%s" does not exist', qtm_name),
+			HINT = 'See dbqueue.qtms, or call dbqueue.create_qtm().';
+	END IF;
+	RETURN qtm;
+END
+$$;
+
+CREATE FUNCTION dbqueue._check_order_kept(qtm_name text, tokens integer, service text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	IF tokens > 1 AND service IS NOT NULL THEN
+		RAISE wrong_object_type USING
+			MESSAGE = format('service "%s" cannot run in QTM "%s" with %s tokens', service, qtm_name, tokens),
+			DETAIL = 'It keeps messages in order, which takes a single primary.',
+			HINT = 'Run it in a QTM with one token.';
+	END IF;
+END
+$$;
+
+CREATE FUNCTION dbqueue._store_qtm(qtm dbqueue._qtm) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	max_instances CONSTANT integer := 64;
+BEGIN
+	IF (qtm.tokens BETWEEN 1 AND qtm.instances) IS NOT TRUE THEN
+		RAISE invalid_parameter_value USING
+			MESSAGE = format('invalid number of instances or tokens for QTM "%s"', qtm.name),
+			HINT = 'Give it at least one token, and at least as many instances as tokens.';
+	ELSIF qtm.instances > max_instances THEN
+		RAISE program_limit_exceeded USING
+			MESSAGE = format('QTM "%s" has too many instances', qtm.name),
+			HINT = format('Give it at most %s.', max_instances);
+	END IF;
+	PERFORM dbqueue._check_order_kept(qtm.name, qtm.tokens, min(s.name))
+	FROM dbqueue._live_services s WHERE s.qtm = (_store_qtm.qtm).name AND s.reads_source;
+
+	INSERT INTO dbqueue._qtm VALUES (qtm.*)
+	ON CONFLICT (name) DO UPDATE
+	SET instances = excluded.instances, tokens = excluded.tokens, is_stopped = excluded.is_stopped;
+END
+$$;
+
+CREATE FUNCTION dbqueue._do_create_qtm(caller regrole, request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	qtm_name text := dbqueue._local_name('QTM', request ->> 'name');
+BEGIN
+	PERFORM dbqueue._require_execute(caller, 'create_qtm');
+	PERFORM dbqueue._take_turn('qtm ' || qtm_name);
+	IF EXISTS (SELECT FROM dbqueue._all_qtms q WHERE q.name = qtm_name) THEN
+		PERFORM dbqueue._report_duplicate('QTM', qtm_name, (request ->> 'if_not_exists')::boolean);
+	ELSE
+		PERFORM dbqueue._store_qtm(
+			(qtm_name, (request ->> 'instances')::integer, (request ->> 'tokens')::integer, false));
+	END IF;
+	RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION dbqueue._do_stop_qtm(caller regrole, request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	stops boolean := (request ->> 'stop')::boolean IS TRUE;
+	qtm dbqueue._qtm;
+BEGIN
+	PERFORM dbqueue._require_execute(caller, CASE WHEN stops THEN 'stop_qtm' ELSE 'start_qtm' END);
+	qtm := dbqueue._hold_qtm(dbqueue._local_name('QTM', request ->> 'name'));
+	qtm.is_stopped := stops;
+	PERFORM dbqueue._store_qtm(qtm);
+	RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION dbqueue._do_set_qtm_option(caller regrole, request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	option text := request ->> 'option';
+	qtm dbqueue._qtm;
+BEGIN
+	PERFORM dbqueue._require_execute(caller, 'create_qtm');
+	qtm := dbqueue._hold_qtm(dbqueue._local_name('QTM', request ->> 'name'));
+	IF option IN ('instances', 'tokens') IS NOT TRUE THEN
+		RAISE invalid_parameter_value USING
+			MESSAGE = format('QTM "%s" has no option "%s"', qtm.name, left(option, 64)),
+			HINT = 'Its options are instances and tokens.';
+	ELSIF request ->> 'value' ~ '^[0-9]{1,9}$' IS NOT TRUE THEN
+		RAISE invalid_parameter_value USING
+			MESSAGE = format('invalid value for option %s of QTM "%s"', option, qtm.name),
+			HINT = 'Give a positive integer.';
+	END IF;
+	PERFORM dbqueue._store_qtm(
+		jsonb_populate_record(qtm, jsonb_build_object(option, request -> 'value')));
+	RETURN NULL;
+END
+$$;
+
+-- All the services of a source queue go together, so it keeps what they had not sent.
+CREATE FUNCTION dbqueue._do_drop_qtm(caller regrole, request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	qtm_name text := dbqueue._local_name('QTM', request ->> 'name');
+	service record;
+BEGIN
+	PERFORM dbqueue._require_execute(caller, 'drop_qtm');
+	IF qtm_name = 'default' THEN
+		RAISE dependent_objects_still_exist USING MESSAGE = 'QTM "default" cannot be dropped',
+			HINT = 'It has a process only while it has services. dbqueue.stop_qtm() stops it.';
+	ELSIF dbqueue._hold_qtm(qtm_name, (request ->> 'if_exists')::boolean) IS NULL THEN
+		RETURN NULL;
+	END IF;
+
+	FOR service IN SELECT * FROM dbqueue._live_services s WHERE s.qtm = qtm_name ORDER BY s.name LOOP
+		IF (request ->> 'force')::boolean IS NOT TRUE THEN
+			RAISE dependent_objects_still_exist USING
+				MESSAGE = format('service "%s" runs in QTM "%s"', service.name, qtm_name),
+				HINT = 'Drop the service or move it to another QTM first, or pass force => true.';
+		END IF;
+		PERFORM dbqueue._require_queue_owner(caller, service.queue);
+		PERFORM dbqueue._remove_service(service.id);
+	END LOOP;
+	DELETE FROM dbqueue._qtm q WHERE q.name = qtm_name;
+	RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION dbqueue.create_qtm(name text, instances integer DEFAULT 1, tokens integer DEFAULT 1,
+								   if_not_exists boolean DEFAULT false) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._elevate('create_qtm', jsonb_build_object(
+		'name', name, 'instances', instances, 'tokens', tokens, 'if_not_exists', if_not_exists));
+END
+$$;
+COMMENT ON FUNCTION dbqueue.create_qtm IS 'define a QTM, a background worker that runs services';
+
+CREATE FUNCTION dbqueue.stop_qtm(name text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._elevate('stop_qtm', jsonb_build_object('name', name, 'stop', true));
+END
+$$;
+COMMENT ON FUNCTION dbqueue.stop_qtm IS 'end a QTM''s processes, until start_qtm';
+
+CREATE FUNCTION dbqueue.start_qtm(name text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._elevate('stop_qtm', jsonb_build_object('name', name, 'stop', false));
+END
+$$;
+COMMENT ON FUNCTION dbqueue.start_qtm IS 'let a stopped QTM run again';
+
+CREATE FUNCTION dbqueue.drop_qtm(name text, if_exists boolean DEFAULT false, force boolean DEFAULT false)
+RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._elevate('drop_qtm', jsonb_build_object(
+		'name', name, 'if_exists', if_exists, 'force', force));
+END
+$$;
+COMMENT ON FUNCTION dbqueue.drop_qtm IS 'drop a QTM; with force, also its services';
+
+REVOKE ALL ON FUNCTION dbqueue.create_qtm, dbqueue.stop_qtm, dbqueue.start_qtm, dbqueue.drop_qtm,
+	dbqueue._hold_qtm, dbqueue._store_qtm, dbqueue._do_create_qtm, dbqueue._do_stop_qtm,
+	dbqueue._do_set_qtm_option, dbqueue._do_drop_qtm FROM PUBLIC;

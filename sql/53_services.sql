@@ -1,0 +1,265 @@
+-- Creating, changing and dropping services of any kind.
+--
+-- Administrators first lock the queues' tables, and then take their turns: on the QTM, on each
+-- queue's services, and last on the routes between source queues.
+
+CREATE FUNCTION dbqueue._require_queue_owner(caller regrole, queue regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	held record;
+BEGIN
+	SELECT * INTO held FROM dbqueue._queue_tables() t WHERE t.queue = _require_queue_owner.queue;
+	IF NOT FOUND THEN
+		RAISE undefined_object USING MESSAGE = format('%s is not a queue', queue),
+			HINT = 'See dbqueue.queues for the queues that exist.';
+	ELSIF NOT pg_has_role(caller::oid, held.owner::oid, 'USAGE') THEN
+		RAISE insufficient_privilege USING MESSAGE = format('must be owner of queue "%s"', held.name),
+			HINT = format('Only role %s and its members can manage the queue''s services.', held.owner);
+	END IF;
+END
+$$;
+
+CREATE FUNCTION dbqueue._take_queue_turn(queue regclass) RETURNS void
+LANGUAGE sql
+BEGIN ATOMIC
+	SELECT dbqueue._take_turn('services of ' || t.name)
+	FROM dbqueue._queue_tables() t WHERE t.queue = _take_queue_turn.queue;
+END;
+
+-- Finds a service of the caller's, and keeps others from changing it until the transaction ends.
+CREATE FUNCTION dbqueue._hold_service(caller regrole, address text, wanted_kind text DEFAULT NULL,
+									  missing_ok boolean DEFAULT false) RETURNS dbqueue._service
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	service_name text := dbqueue._local_name('service', address);
+	live record;
+	service dbqueue._service;
+BEGIN
+	SELECT * INTO live FROM dbqueue._live_services s
+	WHERE s.name = service_name AND s.kind = coalesce(wanted_kind, s.kind);
+	IF FOUND THEN
+		PERFORM dbqueue._require_queue_owner(caller, live.queue);
+		SELECT * INTO service FROM dbqueue._service s WHERE s.id = live.id FOR UPDATE;
+	END IF;
+	IF service.id IS NULL AND missing_ok IS NOT TRUE THEN
+		RAISE undefined_object USING
+			MESSAGE = format('%s "%s" does not exist', coalesce(wanted_kind, 'service'), service_name),
+			HINT = 'See dbqueue.services for the services that exist.';
+	END IF;
+	RETURN service;
+END
+$$;
+
+CREATE FUNCTION dbqueue._remove_service(service_id uuid) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	DELETE FROM dbqueue._service s WHERE s.id = service_id;
+	PERFORM dbqueue._lock_cursor(service_id);
+	DELETE FROM dbqueue._progress p WHERE p.cursor = service_id;
+	DELETE FROM dbqueue._home h WHERE h.service = service_id;
+END
+$$;
+
+CREATE FUNCTION dbqueue._settle_here(service_id uuid) RETURNS void
+LANGUAGE sql
+BEGIN ATOMIC
+	INSERT INTO dbqueue._home
+	SELECT service_id, d.oid FROM pg_catalog.pg_database d WHERE d.datname = current_database()
+	ON CONFLICT (service) DO UPDATE SET database = excluded.database;
+END;
+
+-- Checks a whole definition, new or changed, and returns it as it is to be stored.
+CREATE FUNCTION dbqueue._checked_service(caller regrole, service dbqueue._service)
+RETURNS dbqueue._service
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	tokens integer;
+BEGIN
+	PERFORM dbqueue._require_execute(caller, 'create_' || service.kind);
+	service.qtm := dbqueue._local_name('QTM', service.qtm);
+
+	-- "default" cannot be dropped, so those who use it need not wait for one another.
+	IF service.qtm <> 'default' THEN
+		PERFORM dbqueue._hold_qtm(service.qtm);
+	END IF;
+	SELECT q.tokens INTO tokens FROM dbqueue._all_qtms q WHERE q.name = service.qtm;
+	PERFORM dbqueue._check_order_kept(service.qtm, tokens, service.name)
+	FROM dbqueue._service_kind k WHERE k.name = service.kind AND k.reads_source;
+
+	EXECUTE format('SELECT dbqueue.%I($1, $2)', '_check_' || service.kind)
+	INTO service.options USING caller, service;
+	RETURN service;
+END
+$$;
+
+CREATE FUNCTION dbqueue._do_create_service(caller regrole, request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	kind dbqueue._service_kind;
+	service dbqueue._service;
+	neighbour record;
+BEGIN
+	SELECT * INTO STRICT kind FROM dbqueue._service_kind k WHERE k.name = request ->> 'kind';
+	service := (gen_random_uuid(), dbqueue._local_name(kind.name, request ->> 'name'), kind.name,
+				dbqueue._hold_queue(dbqueue._local_name('queue', request ->> 'queue'), 'refer'),
+				request ->> 'qtm', request -> 'options', false);
+	PERFORM dbqueue._require_queue_owner(caller, service.queue);
+
+	PERFORM dbqueue._remove_service(s.id) FROM dbqueue._service s
+	WHERE s.queue NOT IN (SELECT t.queue FROM dbqueue._queue_tables() t);
+
+	PERFORM dbqueue._take_turn('service ' || service.name);
+	IF EXISTS (SELECT FROM dbqueue._service s WHERE s.name = service.name) THEN
+		PERFORM dbqueue._report_duplicate('service', service.name, (request ->> 'if_not_exists')::boolean);
+		RETURN NULL;
+	END IF;
+	service := dbqueue._checked_service(caller, service);
+
+	IF kind.reads_source THEN
+		SELECT * INTO neighbour FROM dbqueue._live_services s
+		WHERE s.queue = service.queue AND s.qtm <> service.qtm ORDER BY s.name LIMIT 1;
+		IF FOUND THEN
+			RAISE invalid_parameter_value USING
+				MESSAGE = format('queue "%s" is read by QTM "%s"', neighbour.queue_name, neighbour.qtm),
+				DETAIL = 'All the services that read one source queue belong to one QTM.',
+				HINT = format('Pass qtm => %L.', neighbour.qtm);
+		END IF;
+		PERFORM dbqueue._lock_retention(service.queue);
+		PERFORM dbqueue._advance(service.id, 0, 0);
+	END IF;
+	INSERT INTO dbqueue._service VALUES (service.*);
+	PERFORM dbqueue._settle_here(service.id);
+	RETURN NULL;
+END
+$$;
+
+-- The services that read one source queue can only move together.
+CREATE FUNCTION dbqueue._move_service(caller regrole, moved dbqueue._service, address text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	qtm_name text := dbqueue._local_name('QTM', address);
+	service dbqueue._service;
+BEGIN
+	PERFORM dbqueue._hold_qtm(qtm_name);
+	PERFORM dbqueue._take_queue_turn(moved.queue);
+	FOR service IN
+		UPDATE dbqueue._service s SET qtm = qtm_name
+		FROM dbqueue._service_kind k
+		WHERE k.name = s.kind AND s.queue = moved.queue AND s.qtm <> qtm_name
+			AND (s.id = moved.id OR k.reads_source)
+		RETURNING s.*
+	LOOP
+		PERFORM dbqueue._checked_service(caller, service);
+		IF service.id <> moved.id THEN
+			RAISE NOTICE 'service "%" reads the same queue, and moves to QTM "%" too', service.name, qtm_name;
+		END IF;
+	END LOOP;
+END
+$$;
+
+CREATE FUNCTION dbqueue._do_set_service_option(caller regrole, request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	option text := request ->> 'option';
+	service dbqueue._service := dbqueue._hold_service(caller, request ->> 'name', request ->> 'kind');
+	changeable text[] := (SELECT k.options FROM dbqueue._service_kind k WHERE k.name = service.kind);
+BEGIN
+	IF option = 'qtm' THEN
+		PERFORM dbqueue._move_service(caller, service, request ->> 'value');
+		RETURN NULL;
+	ELSIF option = ANY (changeable) IS NOT TRUE THEN
+		RAISE invalid_parameter_value USING
+			MESSAGE = format('%s "%s" has no option "%s" that can change', service.kind, service.name,
+							 left(option, 64)),
+			HINT = format('Its options are %s and qtm.', array_to_string(changeable, ', '));
+	END IF;
+
+	service.options := service.options || jsonb_build_object(option, request -> 'value');
+	service := dbqueue._checked_service(caller, service);
+	UPDATE dbqueue._service s SET options = service.options WHERE s.id = service.id;
+	RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION dbqueue._set_service_option(kind text, name text, option text, value jsonb) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._elevate(CASE kind WHEN 'qtm' THEN 'set_qtm_option' ELSE 'set_service_option' END,
+		jsonb_build_object('kind', kind, 'name', name, 'option', option, 'value', value));
+END
+$$;
+
+-- A source queue keeps everything once its last service is gone, so only then is nothing lost.
+CREATE FUNCTION dbqueue._do_drop_service(caller regrole, request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	service dbqueue._service :=
+		dbqueue._hold_service(caller, request ->> 'name', NULL, (request ->> 'if_exists')::boolean);
+	passed bigint;
+BEGIN
+	IF service.id IS NULL THEN
+		RETURN NULL;
+	END IF;
+
+	PERFORM dbqueue._take_queue_turn(service.queue);
+	passed := (dbqueue._position(service.id)).msg_no;
+	IF (request ->> 'force')::boolean IS NOT TRUE AND passed IS NOT NULL
+		AND EXISTS (SELECT FROM dbqueue._service s WHERE s.queue = service.queue AND s.id <> service.id)
+		AND (dbqueue._backlog(service.queue, passed)).backlog IS DISTINCT FROM 0
+	THEN
+		RAISE dependent_objects_still_exist USING
+			MESSAGE = format('service "%s" has not sent all its messages', service.name),
+			DETAIL = 'They would leave the source queue once its other services have passed them.',
+			HINT = 'Wait until its backlog is 0, or pass force => true.';
+	END IF;
+	PERFORM dbqueue._remove_service(service.id);
+	RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION dbqueue.drop_service(service text, if_exists boolean DEFAULT false,
+									 force boolean DEFAULT false) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._elevate('drop_service', jsonb_build_object(
+		'name', service, 'if_exists', if_exists, 'force', force));
+END
+$$;
+COMMENT ON FUNCTION dbqueue.drop_service IS 'drop a service; with force, even if its backlog is lost';
+
+-- Another owner's transfer into the queue stays, and keeps its messages waiting in its source.
+CREATE FUNCTION dbqueue._do_release_queue(caller regrole, request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	released regclass := (request ->> 'queue')::oid;
+	released_name text := (SELECT t.name FROM dbqueue._queue_tables() t WHERE t.queue = released);
+	service record;
+BEGIN
+	PERFORM dbqueue._require_queue_owner(caller, released);
+	PERFORM dbqueue._take_queue_turn(released);
+	FOR service IN
+		SELECT * FROM dbqueue._live_services s
+		WHERE s.queue = released OR s.options ->> 'target' = released_name ORDER BY s.name
+	LOOP
+		IF (request ->> 'force')::boolean IS NOT TRUE THEN
+			RAISE dependent_objects_still_exist USING
+				MESSAGE = format('%s "%s" uses queue "%s"', service.kind, service.name, released_name),
+				HINT = 'Drop it with dbqueue.drop_service() first, or pass force => true.';
+		ELSIF pg_has_role(caller::oid, service.owner, 'USAGE') THEN
+			PERFORM dbqueue._remove_service(service.id);
+		END IF;
+	END LOOP;
+	RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION dbqueue._release_queue(queue regclass, force boolean) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._elevate('release_queue', jsonb_build_object('queue', queue::oid, 'force', force));
+END
+$$;
+
+REVOKE ALL ON FUNCTION dbqueue._take_queue_turn, dbqueue._hold_service, dbqueue._remove_service,
+	dbqueue._settle_here, dbqueue._checked_service, dbqueue._do_create_service, dbqueue._move_service,
+	dbqueue._do_set_service_option, dbqueue._do_drop_service, dbqueue._do_release_queue FROM PUBLIC;

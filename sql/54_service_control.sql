@@ -1,0 +1,127 @@
+-- Steering a service: pause and resume, rewind and skip.
+
+-- `error` is NULL unless the caller may read the queue.
+CREATE FUNCTION dbqueue._service_statuses()
+RETURNS TABLE (id uuid, queue regclass, state text, blocked_no bigint, error text, retry_at timestamptz)
+LANGUAGE c ROWS 20 AS 'MODULE_PATHNAME', 'dbqueue_service_statuses';
+
+CREATE FUNCTION dbqueue._do_pause(caller regrole, request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	service dbqueue._service := dbqueue._hold_service(caller, request ->> 'name');
+	pauses boolean := (request ->> 'pause')::boolean IS TRUE;
+BEGIN
+	UPDATE dbqueue._service s SET is_paused = pauses WHERE s.id = service.id;
+	IF NOT pauses AND (SELECT s.is_held FROM dbqueue._live_services s WHERE s.id = service.id) THEN
+		PERFORM dbqueue._require_execute(caller, 'create_' || service.kind);
+		PERFORM dbqueue._settle_here(service.id);
+	END IF;
+	RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION dbqueue.pause(service text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._elevate('pause', jsonb_build_object('name', service, 'pause', true));
+END
+$$;
+COMMENT ON FUNCTION dbqueue.pause IS 'have a service send nothing from this commit on, until resume';
+
+CREATE FUNCTION dbqueue.resume(service text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._elevate('pause', jsonb_build_object('name', service, 'pause', false));
+END
+$$;
+COMMENT ON FUNCTION dbqueue.resume IS 'let a paused or held service run';
+
+-- Keeps the service from stepping until the transaction ends, and returns the last message passed.
+CREATE FUNCTION dbqueue._hold_cursor(service dbqueue._service) RETURNS bigint
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	passed bigint;
+BEGIN
+	IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
+		RAISE invalid_transaction_state USING
+			MESSAGE = format('cannot move the cursor of service "%s" at this isolation level', service.name),
+			DETAIL = 'The transaction would not see where the cursor is now.',
+			HINT = 'Use READ COMMITTED.';
+	END IF;
+
+	PERFORM dbqueue._lock_cursor(service.id);
+	passed := (dbqueue._position(service.id)).msg_no;
+	IF passed IS NULL THEN
+		RAISE wrong_object_type USING MESSAGE = format('service "%s" has no cursor', service.name),
+			HINT = 'Name a transfer or a publisher.';
+	END IF;
+
+	-- The QTM hears of this, and looks at the cursor again.
+	UPDATE dbqueue._service s SET options = s.options WHERE s.id = service.id;
+	RETURN passed;
+END
+$$;
+
+CREATE FUNCTION dbqueue._do_rewind(caller regrole, request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	service dbqueue._service := dbqueue._hold_service(caller, request ->> 'name');
+	first_no bigint := request ->> 'msg_no';
+	passed bigint := dbqueue._hold_cursor(service);
+	stamp timestamptz;
+BEGIN
+	IF (first_no BETWEEN 0 AND passed + 1) IS NOT TRUE THEN
+		RAISE invalid_parameter_value USING
+			MESSAGE = format('cannot rewind service "%s" to message %s', service.name,
+							 coalesce(first_no::text, 'NULL')),
+			HINT = format('Give a number from 0 to %s, where it is now.', passed + 1);
+	END IF;
+
+	PERFORM dbqueue._lock_retention(service.queue);
+	passed := greatest(first_no - 1, 0);
+	stamp := dbqueue._advance(service.id, passed, 0);
+	DELETE FROM dbqueue._progress p WHERE p.cursor = service.id AND p.at < stamp AND p.msg_no > passed;
+	RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION dbqueue.rewind(service text, msg_no bigint) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._elevate('rewind', jsonb_build_object('name', service, 'msg_no', msg_no));
+END
+$$;
+COMMENT ON FUNCTION dbqueue.rewind IS 'send again what is still retained, from this message on';
+
+CREATE FUNCTION dbqueue._dead_letter_next(queue regclass, after bigint, msg_no bigint, reason text,
+										  service text) RETURNS boolean
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_dead_letter_next';
+
+CREATE FUNCTION dbqueue._do_skip(caller regrole, request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	service dbqueue._service := dbqueue._hold_service(caller, request ->> 'name');
+	passed bigint := dbqueue._hold_cursor(service);
+	status record;
+BEGIN
+	SELECT * INTO status FROM dbqueue._service_statuses() s WHERE s.id = service.id AND s.state = 'blocked';
+	IF dbqueue._dead_letter_next(service.queue, passed, status.blocked_no, status.error, service.name)
+		IS NOT TRUE
+	THEN
+		RAISE object_not_in_prerequisite_state USING
+			MESSAGE = format('service "%s" is not blocked by a message', service.name),
+			HINT = 'See its state in dbqueue.services.';
+	END IF;
+	PERFORM dbqueue._advance(service.id, status.blocked_no, 0);
+	RETURN to_jsonb(status.blocked_no);
+END
+$$;
+
+CREATE FUNCTION dbqueue.skip(service text) RETURNS bigint
+LANGUAGE sql
+RETURN dbqueue._elevate('skip', jsonb_build_object('name', service))::bigint;
+COMMENT ON FUNCTION dbqueue.skip IS
+	'move the message that blocks a service to its source''s dead-letter queue, and return its msg_no';
+
+REVOKE ALL ON FUNCTION dbqueue._do_pause, dbqueue._hold_cursor, dbqueue._do_rewind,
+	dbqueue._dead_letter_next, dbqueue._do_skip FROM PUBLIC;

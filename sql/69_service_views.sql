@@ -1,0 +1,105 @@
+-- Looking at QTMs and services.
+
+CREATE FUNCTION dbqueue._workers()
+RETURNS TABLE (qtm text, instance integer, pid integer, is_primary boolean, is_starved boolean)
+LANGUAGE c ROWS 5 AS 'MODULE_PATHNAME', 'dbqueue_workers';
+
+CREATE FUNCTION dbqueue._has_launcher() RETURNS boolean
+LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_has_launcher';
+
+CREATE VIEW dbqueue.qtms AS
+SELECT q.name, i.instance, w.pid,
+	   CASE WHEN w.is_primary THEN 'primary'
+			WHEN w.pid IS NOT NULL THEN 'standby'
+			WHEN q.name IN (SELECT n.name FROM dbqueue._needed_qtms n) THEN 'waiting'
+			ELSE 'stopped' END AS state
+FROM dbqueue._all_qtms q
+CROSS JOIN generate_series(1, q.instances) i (instance)
+LEFT JOIN dbqueue._workers() w ON w.qtm = q.name AND w.instance = i.instance;
+
+COMMENT ON VIEW dbqueue.qtms IS 'each instance of each QTM';
+COMMENT ON COLUMN dbqueue.qtms.name IS 'the QTM';
+COMMENT ON COLUMN dbqueue.qtms.instance IS 'counts from 1';
+COMMENT ON COLUMN dbqueue.qtms.pid IS 'its process, if it has one';
+COMMENT ON COLUMN dbqueue.qtms.state IS
+	'primary, standby, waiting (for a process) or stopped (by stop_qtm, or for want of services)';
+
+CREATE VIEW dbqueue.services AS
+SELECT s.name, s.kind, coalesce((SELECT data_source FROM dbqueue._site), 'local') AS data_source, s.qtm,
+	   s.queue_name AS source, coalesce(s.options ->> 'target', s.options ->> 'url') AS target,
+	   CASE WHEN s.is_held THEN 'held'
+			WHEN s.is_paused THEN 'paused'
+			ELSE coalesce(t.state, 'scheduled') END AS state,
+	   b.backlog, date_trunc('second', clock_timestamp() - b.oldest) AS oldest_age,
+	   p.delivered, t.error AS last_error, t.retry_at AS next_run
+FROM dbqueue._live_services s
+LEFT JOIN (SELECT DISTINCT ON (id) * FROM dbqueue._service_statuses() ORDER BY id, state = 'running') t
+	ON t.id = s.id
+LEFT JOIN LATERAL (SELECT msg_no, delivered FROM dbqueue._progress
+				   WHERE cursor = s.id ORDER BY at DESC LIMIT 1) p ON true
+CROSS JOIN LATERAL dbqueue._backlog(s.queue, coalesce(p.msg_no, 0)) b;
+
+COMMENT ON VIEW dbqueue.services IS 'transfers and publishers, and how they are doing';
+COMMENT ON COLUMN dbqueue.services.name IS 'the service';
+COMMENT ON COLUMN dbqueue.services.kind IS 'transfer or publisher';
+COMMENT ON COLUMN dbqueue.services.data_source IS 'where it runs';
+COMMENT ON COLUMN dbqueue.services.qtm IS 'the QTM that runs it';
+COMMENT ON COLUMN dbqueue.services.source IS 'the queue that it reads';
+COMMENT ON COLUMN dbqueue.services.target IS 'the queue or url that it sends to';
+COMMENT ON COLUMN dbqueue.services.state IS 'running, scheduled, paused, retrying, blocked or held';
+COMMENT ON COLUMN dbqueue.services.backlog IS 'messages in the source that it has yet to pass';
+COMMENT ON COLUMN dbqueue.services.oldest_age IS 'age of the oldest of those';
+COMMENT ON COLUMN dbqueue.services.delivered IS 'messages sent since it was created';
+COMMENT ON COLUMN dbqueue.services.last_error IS
+	'why it is retrying or blocked; shown only to those who may read the source';
+COMMENT ON COLUMN dbqueue.services.next_run IS 'when it will try again';
+
+GRANT SELECT ON dbqueue.qtms, dbqueue.services TO PUBLIC;
+
+CREATE FUNCTION dbqueue._service_health()
+RETURNS TABLE (entity text, severity text, problem text, remedy text)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	has_launcher boolean := pg_is_in_recovery() OR dbqueue._has_launcher();
+	max_age interval := current_setting('dbqueue.health_max_age', true);
+BEGIN
+	RETURN QUERY
+	SELECT format('%s %s', s.kind, s.name), f.severity, f.problem, f.remedy
+	FROM dbqueue.services s, LATERAL (
+		SELECT 'error', concat_ws(': ', 'it is blocked', s.last_error),
+			   format('Remove the cause, or call dbqueue.skip(%L).', s.name)
+		WHERE s.state = 'blocked'
+		UNION ALL
+		SELECT 'warning', concat_ws(': ', 'it is retrying', s.last_error),
+			   'Remove the cause; it then goes on by itself.'
+		WHERE s.state = 'retrying'
+		UNION ALL
+		SELECT 'warning', 'it is held, because this database is a copy',
+			   format('If this copy is to take over, call dbqueue.resume(%L).', s.name)
+		WHERE s.state = 'held'
+		UNION ALL
+		SELECT 'warning', format('%s messages have waited for up to %s', s.backlog, s.oldest_age),
+			   CASE s.state WHEN 'paused' THEN format('Call dbqueue.resume(%L).', s.name)
+							ELSE format('See the state of QTM "%s" in dbqueue.qtms.', s.qtm) END
+		WHERE s.state IN ('running', 'scheduled', 'paused') AND s.oldest_age > max_age
+	) f (severity, problem, remedy);
+
+	RETURN QUERY
+	SELECT 'queue ' || t.name, 'warning', concat_ws(': ', 'it cannot be trimmed', s.error),
+		   'Remove the cause; trimming then goes on by itself.'
+	FROM dbqueue._service_statuses() s JOIN dbqueue._queue_tables() t ON t.queue = s.queue
+	WHERE s.id = dbqueue._upkeep_id(s.queue) AND s.state = 'retrying';
+
+	RETURN QUERY
+	SELECT coalesce('qtm ' || w.qtm, 'server'), 'error',
+		   CASE WHEN w.qtm IS NULL THEN 'no worker slot is free to start QTMs and to expire messages'
+				ELSE format('no worker slot is free for %s of its instances', count(*)) END,
+		   'Raise max_worker_processes, or put the services into fewer QTMs.'
+	FROM dbqueue._workers() w WHERE w.is_starved GROUP BY w.qtm;
+
+	RETURN QUERY
+	SELECT 'server', 'error', 'the dbqueue launcher is not running',
+		   'It needs a free worker slot: raise max_worker_processes, and see the server''s log.'
+	WHERE NOT has_launcher;
+END
+$$;

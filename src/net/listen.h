@@ -1,0 +1,12 @@
+/* Opening nng sockets. Only a QTM may: nng starts threads, and aborts in a forked child. */
+#ifndef DBQUEUE_LISTEN_H
+#define DBQUEUE_LISTEN_H
+
+#include <nng/nng.h>
+
+typedef int (*SocketOpener)(nng_socket *socket);
+
+/* A socket that listens on the url, and drops peers who send more than `receive_limit` at once. */
+extern nng_socket listen_on(const char *url, SocketOpener open_socket, size_t receive_limit);
+
+#endif

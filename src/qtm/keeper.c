@@ -1,0 +1,233 @@
+/*
+ * A database's keeper makes the roster match the catalog's QTMs, and sweeps the target queues. It
+ * runs only around the times when there is such work, so an idle database takes no worker slot.
+ */
+#include "core/compat.h"
+
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "catalog/extension.h"
+#include "core/role.h"
+#include "core/sql.h"
+#include "qtm/worker.h"
+#include "queue/flush.h"
+#include "queue/sweep.h"
+
+/* Staying this long for the next round is cheaper than a new process. */
+#define LINGER_MS 3000
+
+#define RETRY_LOCKED_MS 1000
+#define RETRY_FAILED_MS 30000
+
+typedef struct Round
+{
+	MemoryContext memory;
+	uint64 revision;
+	List *queues;
+	Oid queue;
+	TimestampTz next;
+} Round;
+
+PGDLLEXPORT void dbqueue_keeper_main(Datum argument);
+
+static uint64 reconciled_revision;
+
+static void
+come_back_in(Round *round, int milliseconds)
+{
+	TimestampTz at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds);
+
+	round->next = Min(round->next, at);
+}
+
+static List *
+read_wanted_keys(void)
+{
+	static SqlStatement instances = {
+		"SELECT name, generate_series(1, instances) FROM dbqueue._needed_qtms"};
+	SqlResult result = sql_run(&instances, NULL);
+	List *keys = NIL;
+
+	for (int i = 0; i < result.count; i++)
+	{
+		WorkerKey *key = palloc0(sizeof(WorkerKey));
+
+		key->database = MyDatabaseId;
+		key->kind = WORKER_QTM;
+		namestrcpy(&key->qtm, sql_text(&result, i, 0));
+		key->instance = DatumGetInt32(sql_value(&result, i, 1).value);
+		keys = lappend(keys, key);
+	}
+	return keys;
+}
+
+static bool
+is_my_qtm(const Worker *worker)
+{
+	return worker->key.database == MyDatabaseId && worker->key.kind == WORKER_QTM;
+}
+
+static void
+reconcile(List *keys)
+{
+	ListCell *cell;
+
+	roster_lock(LW_EXCLUSIVE);
+	foreach_worker(worker)
+	{
+		if (is_my_qtm(worker))
+			worker->wanted = false;
+	}
+	foreach(cell, keys)
+		(void) roster_enter(lfirst(cell));
+	foreach_worker(worker)
+	{
+		if (is_my_qtm(worker) && !worker->wanted && worker->latch != NULL)
+			SetLatch(worker->latch);
+	}
+	roster_wake_launcher();
+	roster_unlock();
+}
+
+static void
+read_catalog(void *argument)
+{
+	static SqlStatement targets = {
+		"SELECT queue FROM dbqueue._queues() WHERE options ->> 'role' = 'target'"};
+	Round *round = argument;
+
+	if (!OidIsValid(extension_oid()))
+	{
+		reconcile(NIL);
+		return;
+	}
+	extension_check_version();
+	if (round->revision != reconciled_revision)
+		reconcile(read_wanted_keys());
+	reconciled_revision = round->revision;
+
+	SqlResult result = sql_run(&targets, NULL);
+	MemoryContext caller = MemoryContextSwitchTo(round->memory);
+
+	for (int i = 0; i < result.count; i++)
+		round->queues =
+			lappend_oid(round->queues, DatumGetObjectId(sql_value(&result, i, 0).value));
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+sweep_one(void *argument)
+{
+	Round *round = argument;
+
+	if (!ConditionalLockRelationOid(round->queue, RowExclusiveLock))
+	{
+		come_back_in(round, RETRY_LOCKED_MS);
+		return;
+	}
+
+	Queue *queue = queue_open_if_usable(round->queue, QUEUE_MAINTAIN);
+
+	if (queue == NULL)
+		return;
+	if (!queue->def->is_source)
+	{
+		RoleSwitch saved = role_assume(queue->def->owner);
+		TimestampTz next = sweep_queue(queue);
+
+		flush_now();
+		role_restore(saved);
+		round->next = Min(round->next, next);
+	}
+	queue_close(queue);
+}
+
+static void
+attempt(void (*work)(void *), Round *round)
+{
+	static TimestampTz quiet_until;
+	ErrorData *error = worker_try(work, round);
+
+	if (error == NULL)
+		return;
+	if (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
+	{
+		come_back_in(round, RETRY_LOCKED_MS);
+		return;
+	}
+
+	/* Other queues may bring the keeper back much sooner. */
+	if (GetCurrentTimestamp() >= quiet_until)
+	{
+		ereport(LOG, errcode(error->sqlerrcode),
+				OidIsValid(round->queue)
+					? errmsg("dbqueue could not sweep the queue with OID %u: %s", round->queue,
+							 error->message)
+					: errmsg("dbqueue could not read its catalog: %s", error->message),
+				error->hint != NULL ? errhint("%s", error->hint) : 0);
+		quiet_until = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), RETRY_FAILED_MS);
+	}
+	come_back_in(round, RETRY_FAILED_MS);
+}
+
+static void
+do_round(MemoryContext memory)
+{
+	Round round = {.memory = memory, .revision = worker_revision(), .next = DT_NOEND};
+	ListCell *cell;
+
+	MemoryContextSwitchTo(memory);
+	attempt(read_catalog, &round);
+	foreach(cell, round.queues)
+	{
+		round.queue = lfirst_oid(cell);
+		attempt(sweep_one, &round);
+		worker_attend();
+	}
+	roster_request_keeper(round.next);
+	MemoryContextReset(memory);
+}
+
+/* A request that comes after this lowers start_at again, and so gets a round of its own. */
+static TimestampTz
+claim_round(TimestampTz now)
+{
+	roster_lock(LW_EXCLUSIVE);
+	TimestampTz due = my_worker->start_at;
+
+	if (due <= now)
+		my_worker->start_at = DT_NOEND;
+	roster_unlock();
+	return due;
+}
+
+void
+dbqueue_keeper_main(Datum argument)
+{
+	worker_start();
+
+	MemoryContext memory =
+		AllocSetContextCreate(TopMemoryContext, "dbqueue keeper", ALLOCSET_DEFAULT_SIZES);
+
+	for (;;)
+	{
+		ResetLatch(MyLatch);
+		worker_attend();
+
+		TimestampTz now = GetCurrentTimestamp();
+		TimestampTz due = claim_round(now);
+
+		if (due <= now)
+			do_round(memory);
+		else if (due > TimestampTzPlusMilliseconds(now, LINGER_MS))
+			worker_finish();
+		else
+			(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+							 worker_timeout(due, WORKER_TICK_MS), PG_WAIT_EXTENSION);
+	}
+}

@@ -1,0 +1,293 @@
+/*
+ * The server's one launcher, which gives the roster's entries their processes. It connects to no
+ * database, so it never stands in the way of dropping one.
+ */
+#include "core/compat.h"
+
+#include "access/heapam.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/pg_database.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "postmaster/bgworker.h"
+#include "storage/ipc.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "core/locks.h"
+#include "qtm/worker.h"
+
+/* Nothing announces a database that was copied from a template with services in it. */
+#define SURVEY_MS 10000
+
+/* For a database that cannot be entered, and for a worker slot that others may give back. */
+#define RETRY_MS 1000
+
+/* A process that has not claimed its entry by then is taken to have failed to start. */
+#define ARRIVAL_MS 5000
+
+/* What datconnlimit is after an interrupted DROP DATABASE. */
+#define HALF_DROPPED (-2)
+
+StaticAssertDecl(sizeof(WorkerKey) <= BGW_EXTRALEN, "a worker's key must fit into bgw_extra");
+
+typedef struct Databases
+{
+	List *existing;
+	List *connectable;
+	List *ordinary; /* connectable, and not templates */
+} Databases;
+
+PGDLLEXPORT void dbqueue_launcher_main(Datum argument);
+
+static void
+resign(int code, Datum argument)
+{
+	LWLockReleaseAll();
+	roster_lock(LW_EXCLUSIVE);
+	if (shared_root()->launcher == MyLatch)
+		shared_root()->launcher = NULL;
+	roster_unlock();
+}
+
+static bool
+take_office(void)
+{
+	Shared *shared = shared_root();
+
+	before_shmem_exit(resign, 0);
+	roster_lock(LW_EXCLUSIVE);
+	bool is_vacant = shared->launcher == NULL;
+
+	if (is_vacant)
+		shared->launcher = MyLatch;
+	roster_unlock();
+	return is_vacant;
+}
+
+static Databases
+list_databases(void)
+{
+	Databases databases = {NIL};
+	Relation table = table_open(DatabaseRelationId, AccessShareLock);
+	TableScanDesc scan = table_beginscan_catalog(table, 0, NULL);
+	HeapTuple row;
+
+	while ((row = heap_getnext(scan, ForwardScanDirection)) != NULL)
+	{
+		Form_pg_database database = (Form_pg_database) GETSTRUCT(row);
+
+		databases.existing = lappend_oid(databases.existing, database->oid);
+		if (!database->datallowconn || database->datconnlimit == HALF_DROPPED)
+			continue;
+		databases.connectable = lappend_oid(databases.connectable, database->oid);
+		if (!database->datistemplate)
+			databases.ordinary = lappend_oid(databases.ordinary, database->oid);
+	}
+	table_endscan(scan);
+	table_close(table, AccessShareLock);
+	return databases;
+}
+
+/* The caller holds the roster's lock. */
+static TimestampTz
+launch_time(const Worker *worker)
+{
+	if (!worker->wanted || worker->pid != 0)
+		return DT_NOEND;
+	if (worker->launched_at != 0)
+		return TimestampTzPlusMilliseconds(worker->launched_at, ARRIVAL_MS);
+	return worker->start_at;
+}
+
+static TimestampTz
+next_launch_time(void)
+{
+	TimestampTz next = DT_NOEND;
+
+	roster_lock(LW_EXCLUSIVE);
+	roster_remove_unwanted();
+	foreach_worker(worker)
+	{
+		next = Min(next, launch_time(worker));
+	}
+	roster_unlock();
+	return next;
+}
+
+/* Keepers come first: they soon give their slots back, and may find that a QTM needs none. */
+static List *
+list_workers(void)
+{
+	List *keepers = NIL;
+	List *others = NIL;
+
+	roster_lock(LW_SHARED);
+	foreach_worker(worker)
+	{
+		if (worker->key.kind == WORKER_KEEPER)
+			keepers = lappend(keepers, worker);
+		else
+			others = lcons(worker, others);
+	}
+	roster_unlock();
+	return list_concat(keepers, others);
+}
+
+static BackgroundWorker
+describe_worker(const WorkerKey *key)
+{
+	bool is_keeper = key->kind == WORKER_KEEPER;
+	BackgroundWorker description = {
+		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
+		.bgw_start_time = BgWorkerStart_RecoveryFinished,
+		.bgw_restart_time = BGW_NEVER_RESTART,
+		.bgw_library_name = "dbqueue",
+		.bgw_notify_pid = MyProcPid,
+	};
+
+	strlcpy(description.bgw_type, is_keeper ? "dbqueue keeper" : "dbqueue qtm", BGW_MAXLEN);
+	strlcpy(description.bgw_function_name, is_keeper ? "dbqueue_keeper_main" : "dbqueue_qtm_main",
+			BGW_MAXLEN);
+	if (is_keeper)
+		strlcpy(description.bgw_name, description.bgw_type, BGW_MAXLEN);
+	else
+		snprintf(description.bgw_name, BGW_MAXLEN, "dbqueue qtm %s", NameStr(key->qtm));
+	memcpy(description.bgw_extra, key, sizeof(WorkerKey));
+	return description;
+}
+
+/* False if the server has no slot for it. */
+static bool
+launch(Worker *worker)
+{
+	BackgroundWorker description = describe_worker(&worker->key);
+
+	/* Under the lock, so that the process cannot claim the entry before it is marked. */
+	roster_lock(LW_EXCLUSIVE);
+	bool is_launched = RegisterDynamicBackgroundWorker(&description, NULL);
+
+	worker->launched_at = is_launched ? GetCurrentTimestamp() : 0;
+	worker->starved = !is_launched;
+	roster_unlock();
+	return is_launched;
+}
+
+/* Says whether the entry needs a process now, and can have one. */
+static bool
+review(Worker *worker, const Databases *databases)
+{
+	Oid database = worker->key.database;
+	TimestampTz now = GetCurrentTimestamp();
+	bool exists = list_member_oid(databases->existing, database);
+
+	roster_lock(LW_EXCLUSIVE);
+	if (!exists)
+		worker->wanted = false;
+
+	bool is_due = launch_time(worker) <= now;
+
+	roster_unlock();
+	if (!is_due)
+		return false;
+	if (list_member_oid(databases->connectable, database) && !lock_database_is_wanted(database))
+		return true;
+
+	roster_lock(LW_EXCLUSIVE);
+	worker->launched_at = 0;
+	worker->start_at = TimestampTzPlusMilliseconds(now, RETRY_MS);
+	roster_unlock();
+	return false;
+}
+
+static void
+enter_keepers(List *databases)
+{
+	ListCell *cell;
+
+	roster_lock(LW_EXCLUSIVE);
+	foreach(cell, databases)
+		(void) roster_enter_keeper(lfirst_oid(cell));
+	roster_unlock();
+}
+
+/* False if some worker is left without a slot. */
+static bool
+launch_due_workers(bool surveys)
+{
+	bool has_slots = true;
+	ListCell *cell;
+
+	SetCurrentStatementStartTimestamp();
+	StartTransactionCommand();
+	(void) GetTransactionSnapshot();
+
+	/* In this order, or the entry of a new database could be taken for that of a dropped one. */
+	List *workers = list_workers();
+	Databases databases = list_databases();
+
+	foreach(cell, workers)
+	{
+		if (review(lfirst(cell), &databases) && !launch(lfirst(cell)))
+			has_slots = false;
+	}
+	if (surveys)
+		enter_keepers(databases.ordinary);
+	CommitTransactionCommand();
+	return has_slots;
+}
+
+/* A shortage that passes in a moment, as when many keepers start at once, is not worth a line. */
+static void
+report_shortage(bool is_short)
+{
+	static TimestampTz short_since;
+	static bool is_reported;
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (!is_short)
+	{
+		short_since = 0;
+		is_reported = false;
+	}
+	else if (short_since == 0)
+		short_since = now;
+	else if (!is_reported && TimestampDifferenceExceeds(short_since, now, RETRY_MS / 2))
+	{
+		ereport(LOG, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("dbqueue is waiting for a free background worker slot"),
+				errhint("Raise max_worker_processes, or put the services into fewer QTMs."));
+		is_reported = true;
+	}
+}
+
+void
+dbqueue_launcher_main(Datum argument)
+{
+	TimestampTz survey_at = 0;
+
+	worker_handle_signals();
+	if (!take_office())
+		proc_exit(0);
+	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
+
+	for (;;)
+	{
+		ResetLatch(MyLatch);
+		worker_attend();
+
+		TimestampTz now = GetCurrentTimestamp();
+		bool surveys = survey_at <= now || survey_at > TimestampTzPlusMilliseconds(now, SURVEY_MS);
+		bool is_short = (surveys || next_launch_time() <= now) && !launch_due_workers(surveys);
+		TimestampTz next = next_launch_time();
+
+		if (surveys)
+			survey_at = TimestampTzPlusMilliseconds(now, SURVEY_MS);
+		report_shortage(is_short);
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+						 is_short ? RETRY_MS : worker_timeout(Min(next, survey_at), SURVEY_MS),
+						 PG_WAIT_EXTENSION);
+	}
+}

@@ -1,0 +1,324 @@
+/*
+ * A QTM instance: one event loop over its latch and its services' sockets. It runs the services
+ * while it holds one of the QTM's tokens, and otherwise stands by.
+ */
+#include "core/compat.h"
+
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "storage/ipc.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "catalog/extension.h"
+#include "core/sql.h"
+#include "qtm/service.h"
+#include "qtm/worker.h"
+
+#define EVENTS_AT_ONCE 64
+
+typedef struct Catalog
+{
+	MemoryContext memory;
+	int tokens; /* 0 if this instance is not needed */
+	SqlResult services;
+} Catalog;
+
+PGDLLEXPORT void dbqueue_qtm_main(Datum argument);
+
+static List *services;
+static Oid extension;
+static int tokens;
+static uint64 loaded_revision; /* 0 if the catalog is to be read in any case */
+
+Service *
+qtm_find_service(const ServiceKind *kind, Oid queue)
+{
+	ListCell *cell;
+
+	foreach(cell, services)
+	{
+		Service *service = lfirst(cell);
+
+		if (service->kind == kind && service->queue == queue)
+			return service;
+	}
+	return NULL;
+}
+
+static void
+stop_services(int code, Datum argument)
+{
+	AbortOutOfAnyTransaction();
+	LWLockReleaseAll();
+	while (services != NIL)
+	{
+		Service *service = llast(services);
+
+		services = list_delete_last(services);
+		service_destroy(service);
+	}
+}
+
+/* Takes a free token, or gives one up if there are too many primaries. */
+static void
+settle_token(void)
+{
+	int others = 0;
+
+	roster_lock(LW_EXCLUSIVE);
+	foreach_worker(worker)
+	{
+		if (worker != my_worker && worker->is_primary && worker->key.database == MyDatabaseId &&
+			strcmp(NameStr(worker->key.qtm), NameStr(my_worker->key.qtm)) == 0)
+			others++;
+	}
+	my_worker->is_primary = others < tokens;
+	roster_unlock();
+}
+
+/* DROP EXTENSION announces nothing, so the keeper hears of it from here. */
+static void
+check_extension(void *argument)
+{
+	Oid installed = extension_oid();
+
+	if (!OidIsValid(installed) || (OidIsValid(extension) && installed != extension))
+	{
+		roster_announce_change();
+		proc_exit(0);
+	}
+	extension = installed;
+}
+
+static void
+read_catalog(void *argument)
+{
+	static SqlStatement qtm = {
+		"SELECT tokens FROM dbqueue._needed_qtms WHERE name = $1 AND instances >= $2",
+		{TEXTOID, INT4OID}};
+	static SqlStatement work = {
+		"SELECT id, kind, name, queue, options, is_paused FROM dbqueue._qtm_work WHERE qtm = $1",
+		{TEXTOID}};
+	Catalog *catalog = argument;
+
+	check_extension(NULL);
+	extension_check_version();
+
+	MemoryContext caller = MemoryContextSwitchTo(catalog->memory);
+	NullableDatum name = SQL_VALUE(CStringGetTextDatum(NameStr(my_worker->key.qtm)));
+	SqlResult needed =
+		sql_run(&qtm, SQL_ARGUMENTS(name, SQL_VALUE(Int32GetDatum(my_worker->key.instance))));
+
+	catalog->tokens = needed.count == 0 ? 0 : DatumGetInt32(sql_value(&needed, 0, 0).value);
+	catalog->services = sql_run(&work, SQL_ARGUMENTS(name));
+	MemoryContextSwitchTo(caller);
+}
+
+static Service *
+find_or_create(const ServiceKind *kind, const pg_uuid_t *id)
+{
+	ListCell *cell;
+
+	foreach(cell, services)
+	{
+		Service *service = lfirst(cell);
+
+		if (service->kind == kind && memcmp(&service->id, id, sizeof(pg_uuid_t)) == 0)
+			return service;
+	}
+
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	services = lappend(services, service_create(kind, id));
+	MemoryContextSwitchTo(caller);
+	return llast(services);
+}
+
+/* A service that stays keeps its sockets and its status. */
+static void
+adopt_services(const SqlResult *rows, int count, uint64 revision)
+{
+	List *statuses = NIL;
+	ListCell *cell;
+
+	foreach(cell, services)
+		((Service *) lfirst(cell))->revision = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		const ServiceKind *kind = service_kind_lookup(sql_text(rows, i, 1));
+
+		if (kind == NULL)
+			elog(ERROR, "unknown kind of service \"%s\"", sql_text(rows, i, 1));
+		service_define(find_or_create(kind, DatumGetUUIDP(sql_value(rows, i, 0).value)),
+					   sql_text(rows, i, 2), DatumGetObjectId(sql_value(rows, i, 3).value),
+					   DatumGetJsonbP(sql_value(rows, i, 4).value),
+					   DatumGetBool(sql_value(rows, i, 5).value), revision);
+	}
+
+	foreach(cell, services)
+	{
+		Service *service = lfirst(cell);
+
+		if (service->revision != revision)
+		{
+			services = foreach_delete_current(services, cell);
+			service_destroy(service);
+			continue;
+		}
+		service->position = list_length(statuses);
+		statuses = lappend(statuses, &service->status);
+	}
+	status_publish_all(statuses);
+}
+
+/* False if the catalog cannot be read for now; no service may step until it has been. */
+static bool
+follow_catalog(void)
+{
+	static int reported_error;
+	uint64 revision = worker_revision();
+
+	if (revision == loaded_revision && !my_worker->is_primary)
+	{
+		settle_token();
+		if (my_worker->is_primary)
+			loaded_revision = 0;
+	}
+	if (revision == loaded_revision)
+		return true;
+
+	Catalog catalog = {.memory = CurrentMemoryContext};
+	ErrorData *error = worker_try(read_catalog, &catalog);
+
+	if (error != NULL)
+	{
+		if (error->sqlerrcode != reported_error && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
+			ereport(LOG, errcode(error->sqlerrcode),
+					errmsg("dbqueue could not read its catalog: %s", error->message),
+					error->hint != NULL ? errhint("%s", error->hint) : 0);
+		reported_error = error->sqlerrcode;
+		return false;
+	}
+
+	/* The keeper would say so too, but may need this very worker slot first. */
+	if (catalog.tokens == 0)
+		proc_exit(0);
+
+	reported_error = 0;
+	tokens = catalog.tokens;
+	settle_token();
+	adopt_services(&catalog.services, my_worker->is_primary ? catalog.services.count : 0, revision);
+	loaded_revision = revision;
+	return true;
+}
+
+static void
+watch_extension(void)
+{
+	static TimestampTz checked_at;
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (now >= checked_at && !TimestampDifferenceExceeds(checked_at, now, WORKER_TICK_MS / 2))
+		return;
+	checked_at = now;
+	(void) worker_try(check_extension, NULL);
+}
+
+/*
+ * Gives each service that is due one step, and returns when to look again. After any step that is
+ * at once, since a wait inside it, for a lock or a standby, may have used up the latch.
+ */
+static TimestampTz
+run_services(void)
+{
+	TimestampTz next = DT_NOEND;
+	ListCell *cell;
+
+	foreach(cell, services)
+	{
+		if (!service_is_due(lfirst(cell), GetCurrentTimestamp()))
+			continue;
+		service_run(lfirst(cell));
+		next = 0;
+		worker_attend();
+	}
+	foreach(cell, services)
+		next = Min(next, ((Service *) lfirst(cell))->wake_at);
+	return next;
+}
+
+static WaitEventSet *
+create_wait_set(void)
+{
+	WaitEventSet *set = create_session_wait_set(list_length(services) + 2);
+	ListCell *cell;
+
+	(void) AddWaitEventToSet(set, WL_LATCH_SET, PGINVALID_SOCKET, MyLatch, NULL);
+	(void) AddWaitEventToSet(set, WL_EXIT_ON_PM_DEATH, PGINVALID_SOCKET, NULL, NULL);
+	foreach(cell, services)
+	{
+		Service *service = lfirst(cell);
+
+		if (service->socket_events != 0 && !service_is_backing_off(service))
+			(void) AddWaitEventToSet(set, service->socket_events, service->socket, NULL, service);
+	}
+	return set;
+}
+
+static void
+wait_until(TimestampTz until)
+{
+	static WaitEventSet *set;
+	WaitEvent events[EVENTS_AT_ONCE];
+
+	if (service_sockets_changed() || set == NULL)
+	{
+		if (set != NULL)
+			FreeWaitEventSet(set);
+		set = create_wait_set();
+	}
+
+	int count = WaitEventSetWait(set, worker_timeout(until, WORKER_TICK_MS), events,
+								 lengthof(events), PG_WAIT_EXTENSION);
+
+	for (int i = 0; i < count; i++)
+	{
+		if (events[i].user_data != NULL)
+			service_wake_at(events[i].user_data, 0);
+	}
+}
+
+void
+dbqueue_qtm_main(Datum argument)
+{
+	worker_start();
+	before_shmem_exit(stop_services, 0);
+
+	MemoryContext memory =
+		AllocSetContextCreate(TopMemoryContext, "dbqueue turn", ALLOCSET_DEFAULT_SIZES);
+
+	for (;;)
+	{
+		MemoryContextSwitchTo(memory);
+		MemoryContextReset(memory);
+		ResetLatch(MyLatch);
+		worker_attend();
+		watch_extension();
+
+		if (!follow_catalog())
+		{
+			(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+							 WORKER_TICK_MS, PG_WAIT_EXTENSION);
+			continue;
+		}
+
+		TimestampTz next = run_services();
+
+		wait_until(worker_revision() == loaded_revision ? next : 0);
+	}
+}

@@ -1,0 +1,113 @@
+/*
+ * The interface between a QTM and its services.
+ *
+ * A service works in steps. Each is one transaction, does a bounded amount of work and never waits,
+ * so that a busy or stalled service holds up no other. An error undoes the step, and the QTM tries
+ * again later.
+ */
+#ifndef DBQUEUE_SERVICE_H
+#define DBQUEUE_SERVICE_H
+
+#include "utils/jsonb.h"
+
+#include "core/role.h"
+#include "qtm/status.h"
+#include "queue/wait.h"
+
+typedef struct Service Service;
+
+typedef enum StepResult
+{
+	STEP_IDLE,	 /* until a signal, a socket event or the time given to service_wake_at */
+	STEP_MORE,	 /* after the other services have had their turn */
+	STEP_LOCKED, /* someone holds a lock that the step needs */
+} StepResult;
+
+typedef struct ServiceKind
+{
+	const char *name;
+	Size size; /* of the kind's struct, which begins with a Service */
+
+	/*
+	 * Optional. Before the first step, and again after each change to the catalog, even while the
+	 * service is paused. What it allocates lasts until the next call.
+	 */
+	void (*start)(Service *service, Jsonb *options);
+
+	StepResult (*step)(Service *service);
+
+	/*
+	 * Optional; after a step's error. True to step again at once. It may set `blocked_no` instead,
+	 * to lay the error to that message.
+	 */
+	bool (*recover)(Service *service, const ErrorData *error);
+
+	/* Optional. Outside any transaction, and without raising an error. */
+	void (*stop)(Service *service);
+} ServiceKind;
+
+#define WAIT_KINDS (WAIT_ROOM + 1)
+
+struct Service
+{
+	const ServiceKind *kind;
+	pg_uuid_t id;
+	Oid queue;
+	NameData name;
+
+	/* For one step: it may say why it cannot go on for now, and which message it cannot pass. */
+	const char *obstacle;
+	int64 blocked_no;
+
+	/* The rest is the QTM's. */
+	MemoryContext memory;
+	Jsonb *options;
+	uint64 revision;
+	bool is_paused;
+	bool is_started;
+	TimestampTz wake_at;
+	int failures;	   /* in a row; until wake_at, nothing else prompts a step */
+	int lock_failures; /* likewise */
+	bool has_logged_failure;
+	Waiter *waiters[WAIT_KINDS];
+	pgsocket socket;
+	int socket_events;
+	int position; /* among the QTM's services */
+	ServiceStatus status;
+};
+
+/* NULL for an unknown kind. The list is in service/kinds.c. */
+extern const ServiceKind *service_kind_lookup(const char *name);
+
+/* Asks for a step no later than the given time. */
+extern void service_wake_at(Service *service, TimestampTz at);
+
+/* Asks for a step on each such signal. True if that is new, so that the caller must look again. */
+extern bool service_wait_for(Service *service, Queue *queue, WaitKind kind);
+extern void service_stop_waiting(Service *service, WaitKind kind);
+
+/* Asks for a step on WL_SOCKET_* events; 0 for none. No two services may name one socket. */
+extern void service_wait_for_socket(Service *service, pgsocket socket, int events);
+
+/*
+ * Takes on the identity of the owner of the service's queue, and opens it. NULL, with no change of
+ * identity, if the queue is locked.
+ */
+extern Queue *service_open_queue(Service *service, RoleSwitch *saved);
+
+/* The service of that kind on a queue, in this QTM; or NULL. */
+extern Service *qtm_find_service(const ServiceKind *kind, Oid queue);
+
+/* For the event loop. */
+extern Service *service_create(const ServiceKind *kind, const pg_uuid_t *id);
+extern void service_define(Service *service, const char *name, Oid queue, Jsonb *options,
+						   bool is_paused, uint64 revision);
+extern bool service_is_due(Service *service, TimestampTz now);
+extern bool service_is_backing_off(const Service *service);
+extern void service_run(Service *service);
+extern void service_destroy(Service *service);
+
+/* Has what any service wants of its socket changed since the last call? */
+extern bool service_sockets_changed(void);
+
+#endif

@@ -1,0 +1,171 @@
+#include "core/compat.h"
+
+#include "catalog/pg_class.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/rls.h"
+#include "utils/timestamp.h"
+#include "utils/tuplestore.h"
+
+#include "qtm/status.h"
+#include "qtm/worker.h"
+
+static const char *const state_names[] = {
+	[SERVICE_SCHEDULED] = "scheduled",
+	[SERVICE_RUNNING] = "running",
+	[SERVICE_RETRYING] = "retrying",
+	[SERVICE_BLOCKED] = "blocked",
+};
+
+void
+status_publish_all(List *statuses)
+{
+	int count = list_length(statuses);
+	dsa_pointer array =
+		count == 0 ? InvalidDsaPointer : dsa_allocate(shared_area(), sizeof(ServiceStatus) * count);
+
+	for (int i = 0; i < count; i++)
+		((ServiceStatus *) shared_address(array))[i] = *(ServiceStatus *) list_nth(statuses, i);
+
+	roster_lock(LW_EXCLUSIVE);
+	dsa_pointer old = my_worker->statuses;
+
+	my_worker->statuses = array;
+	my_worker->status_count = count;
+	roster_unlock();
+	if (DsaPointerIsValid(old))
+		dsa_free(shared_area(), old);
+}
+
+void
+status_publish(int position, const ServiceStatus *status)
+{
+	roster_lock(LW_EXCLUSIVE);
+	Assert(position < my_worker->status_count);
+	((ServiceStatus *) shared_address(my_worker->statuses))[position] = *status;
+	roster_unlock();
+}
+
+static List *
+copy_statuses(void)
+{
+	List *copies = NIL;
+
+	roster_lock(LW_SHARED);
+	foreach_worker(worker)
+	{
+		const ServiceStatus *statuses = shared_address(worker->statuses);
+
+		for (int i = 0; worker->key.database == MyDatabaseId && i < worker->status_count; i++)
+			copies = lappend(
+				copies, memcpy(palloc(sizeof(ServiceStatus)), &statuses[i], sizeof(ServiceStatus)));
+	}
+	roster_unlock();
+	return copies;
+}
+
+static bool
+may_read(Oid queue)
+{
+	bool is_missing = false;
+
+	if (pg_class_aclcheck_ext(queue, GetUserId(), ACL_SELECT, &is_missing) != ACLCHECK_OK ||
+		is_missing)
+		return false;
+	return check_enable_rls(queue, InvalidOid, true) != RLS_ENABLED ||
+		   relation_ownercheck(queue, GetUserId());
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_service_statuses);
+
+Datum
+dbqueue_service_statuses(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	roster_check_in();
+
+	List *statuses = copy_statuses();
+
+	foreach(cell, statuses)
+	{
+		ServiceStatus *status = lfirst(cell);
+		Datum values[] = {UUIDPGetDatum(&status->id),
+						  ObjectIdGetDatum(status->queue),
+						  CStringGetTextDatum(state_names[status->state]),
+						  Int64GetDatum(status->blocked_no),
+						  CStringGetTextDatum(status->error),
+						  TimestampTzGetDatum(status->retry_at)};
+		bool nulls[] = {false,
+						false,
+						false,
+						status->state != SERVICE_BLOCKED,
+						status->error[0] == '\0' || !may_read(status->queue),
+						status->retry_at == 0};
+
+		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	}
+	return (Datum) 0;
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_workers);
+
+/* This database's roster entries. The keeper's has no QTM. */
+Datum
+dbqueue_workers(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	List *copies = NIL;
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	roster_check_in();
+
+	roster_lock(LW_SHARED);
+	foreach_worker(worker)
+	{
+		if (worker->key.database == MyDatabaseId)
+			copies = lappend(copies, memcpy(palloc(sizeof(Worker)), worker, sizeof(Worker)));
+	}
+	roster_unlock();
+
+	foreach(cell, copies)
+	{
+		const Worker *worker = lfirst(cell);
+		Datum values[] = {CStringGetTextDatum(NameStr(worker->key.qtm)),
+						  Int32GetDatum(worker->key.instance), Int32GetDatum(worker->pid),
+						  BoolGetDatum(worker->is_primary),
+						  BoolGetDatum(worker->wanted && worker->starved)};
+		bool nulls[] = {worker->key.kind == WORKER_KEEPER, false, worker->pid == 0, false, false};
+
+		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	}
+	return (Datum) 0;
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_has_launcher);
+
+/* Gives a launcher that this very call has asked for a moment to start. */
+Datum
+dbqueue_has_launcher(PG_FUNCTION_ARGS)
+{
+	const int pause_ms = 10;
+	const int patience_ms = 500;
+
+	roster_check_in();
+	for (int waited = 0;; waited += pause_ms)
+	{
+		roster_lock(LW_SHARED);
+		bool is_running = shared_root()->launcher != NULL;
+
+		roster_unlock();
+		if (is_running || waited >= patience_ms)
+			PG_RETURN_BOOL(is_running);
+		pg_usleep(pause_ms * 1000L);
+		CHECK_FOR_INTERRUPTS();
+	}
+}

@@ -1,0 +1,249 @@
+#include "core/compat.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "postmaster/bgworker.h"
+#include "postmaster/interrupt.h"
+#include "storage/ipc.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "core/locks.h"
+#include "qtm/worker.h"
+
+#define EARLY_EXIT_MS 1000
+#define FIRST_RESTART_MS 100
+#define LONGEST_RESTART_MS 5000
+
+Worker *my_worker;
+
+static bool has_finished;
+static TimestampTz last_tick;
+
+/* A database's owner can change its defaults, and none of that may steer a worker. */
+static const char *const fixed_settings[][2] = {
+	{"role", "none"},
+	{"search_path", "pg_catalog, pg_temp"},
+	{"default_transaction_isolation", "read committed"},
+	{"default_transaction_read_only", "off"},
+	{"row_security", "on"},
+	{"exit_on_error", "off"},
+	{"statement_timeout", "0"},
+	{"transaction_timeout", "0"}, /* from version 17 */
+
+	/* Below the usual deadlock_timeout, so that in a deadlock the worker gives way. */
+	{"lock_timeout", "500ms"},
+
+	/* Plans are kept, and a table that was small when they were made may fill with dead rows. */
+	{"enable_seqscan", "off"},
+	{"enable_bitmapscan", "off"},
+	{"enable_indexscan", "on"},
+	{"jit", "off"},
+	{"max_parallel_workers_per_gather", "0"},
+};
+
+static void
+fix_settings(void)
+{
+	for (size_t i = 0; i < lengthof(fixed_settings); i++)
+	{
+		if (GetConfigOption(fixed_settings[i][0], true, false) != NULL)
+			SetConfigOption(fixed_settings[i][0], fixed_settings[i][1], PGC_SUSET, PGC_S_OVERRIDE);
+	}
+	if (synchronous_commit == SYNCHRONOUS_COMMIT_OFF)
+		SetConfigOption("synchronous_commit", "local", PGC_SUSET, PGC_S_SESSION);
+}
+
+void
+worker_handle_signals(void)
+{
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	pqsignal(SIGTERM, die);
+	BackgroundWorkerUnblockSignals();
+}
+
+static void
+schedule_restart(void)
+{
+	if (TimestampDifferenceExceeds(MyStartTimestamp, GetCurrentTimestamp(), EARLY_EXIT_MS))
+		my_worker->early_exits = 0;
+	my_worker->start_at =
+		worker_backoff(my_worker->early_exits++, FIRST_RESTART_MS, LONGEST_RESTART_MS);
+}
+
+/* Registered before connecting, so it runs after the last transaction has ended. */
+static void
+leave_roster(int code, Datum argument)
+{
+	LWLockReleaseAll();
+	roster_lock(LW_EXCLUSIVE);
+	if (has_finished)
+		my_worker->early_exits = 0;
+	else
+		schedule_restart();
+	if (DsaPointerIsValid(my_worker->statuses))
+		dsa_free(shared_area(), my_worker->statuses);
+	my_worker->statuses = InvalidDsaPointer;
+	my_worker->status_count = 0;
+	my_worker->pid = 0;
+	my_worker->latch = NULL;
+
+	foreach_worker(other)
+	{
+		if (my_worker->is_primary && other->key.database == my_worker->key.database &&
+			other->latch != NULL)
+			SetLatch(other->latch);
+	}
+	my_worker->is_primary = false;
+	roster_wake_launcher();
+	roster_unlock();
+}
+
+void
+worker_start(void)
+{
+	WorkerKey key;
+
+	memcpy(&key, MyBgworkerEntry->bgw_extra, sizeof(WorkerKey));
+	worker_handle_signals();
+
+	roster_lock(LW_EXCLUSIVE);
+	Worker *worker = roster_find(&key);
+
+	if (worker != NULL)
+		worker->launched_at = 0;
+	if (worker != NULL && worker->wanted && worker->pid == 0)
+	{
+		before_shmem_exit(leave_roster, 0);
+		worker->pid = MyProcPid;
+		worker->latch = MyLatch;
+		my_worker = worker;
+	}
+	roster_unlock();
+	if (my_worker == NULL)
+		proc_exit(0);
+
+	BackgroundWorkerInitializeConnectionByOid(key.database, key.role, 0);
+	fix_settings();
+	pgstat_report_appname(MyBgworkerEntry->bgw_name);
+	pgstat_report_activity(STATE_IDLE, NULL);
+}
+
+void
+worker_finish(void)
+{
+	has_finished = true;
+	proc_exit(0);
+}
+
+static bool
+database_is_wanted(void)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	SetCurrentStatementStartTimestamp();
+	StartTransactionCommand();
+
+	bool is_wanted = lock_database_is_wanted(MyDatabaseId);
+
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(caller);
+	return is_wanted;
+}
+
+void
+worker_attend(void)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	CHECK_FOR_INTERRUPTS();
+	if (ConfigReloadPending)
+	{
+		ConfigReloadPending = false;
+		ProcessConfigFile(PGC_SIGHUP);
+		if (my_worker != NULL)
+			fix_settings();
+	}
+	if (my_worker == NULL)
+		return;
+
+	roster_lock(LW_SHARED);
+	bool is_wanted = my_worker->wanted;
+
+	roster_unlock();
+	if (!is_wanted)
+		worker_finish();
+
+	if (now >= last_tick && !TimestampDifferenceExceeds(last_tick, now, WORKER_TICK_MS / 2))
+		return;
+	last_tick = now;
+	if (database_is_wanted())
+		proc_exit(0);
+	(void) pgstat_report_stat(true);
+}
+
+uint64
+worker_revision(void)
+{
+	pg_memory_barrier();
+	return pg_atomic_read_u64(&my_worker->revision);
+}
+
+ErrorData *
+worker_try(void (*work)(void *), void *argument)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	ErrorData *volatile error = NULL;
+
+	PG_TRY();
+	{
+		SetCurrentStatementStartTimestamp();
+		StartTransactionCommand();
+		PushActiveSnapshot(GetTransactionSnapshot());
+		work(argument);
+		PopActiveSnapshot();
+		CommitTransactionCommand();
+	}
+	PG_CATCH();
+	{
+		HOLD_INTERRUPTS();
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		FlushErrorState();
+		AbortOutOfAnyTransaction();
+		RESUME_INTERRUPTS();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(caller);
+	return error;
+}
+
+void
+worker_commit_lazily(void)
+{
+	(void) set_config_option("synchronous_commit", "off", PGC_SUSET, PGC_S_SESSION,
+							 GUC_ACTION_LOCAL, true, 0, false);
+}
+
+TimestampTz
+worker_backoff(int failures, int first_ms, int longest_ms)
+{
+	int64 delay = (int64) first_ms << Min(failures, 20);
+
+	return TimestampTzPlusMilliseconds(GetCurrentTimestamp(), Min(delay, longest_ms));
+}
+
+long
+worker_timeout(TimestampTz until, long longest_ms)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (until <= now)
+		return 0;
+	return TimestampDifferenceMilliseconds(
+		now, Min(until, TimestampTzPlusMilliseconds(now, longest_ms)));
+}

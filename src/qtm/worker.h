@@ -1,0 +1,38 @@
+/* What the launcher, the keepers and the QTMs have in common as processes. */
+#ifndef DBQUEUE_WORKER_H
+#define DBQUEUE_WORKER_H
+
+#include "core/roster.h"
+
+/* DROP DATABASE waits five seconds for the database's other sessions to leave. */
+#define WORKER_TICK_MS 1000
+
+/* This process's roster entry; NULL in the launcher. */
+extern Worker *my_worker;
+
+extern void worker_handle_signals(void);
+
+/* Claims the roster entry that the launcher named, and connects. Exits if it is not to be had. */
+extern void worker_start(void);
+
+/* Exits, and leaves start_at as it is. After any other exit, the launcher starts a new process. */
+extern void worker_finish(void);
+
+/* Handles signals, and exits if the entry is no longer wanted or the database is. */
+extern void worker_attend(void);
+
+extern uint64 worker_revision(void);
+
+/* Runs the work in a transaction. Returns its error, in the caller's memory context, or NULL. */
+extern ErrorData *worker_try(void (*work)(void *), void *argument);
+
+/* Lets the current transaction commit without waiting for the disk or a standby. */
+extern void worker_commit_lazily(void);
+
+/* Doubles with each failure in a row, up to `longest_ms`. */
+extern TimestampTz worker_backoff(int failures, int first_ms, int longest_ms);
+
+/* A timeout for waiting until the given time, but for `longest_ms` at most. */
+extern long worker_timeout(TimestampTz until, long longest_ms);
+
+#endif

@@ -1,0 +1,155 @@
+#include "core/compat.h"
+
+#include "access/htup_details.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "utils/snapmgr.h"
+
+#include "queue/source.h"
+#include "queue/tally.h"
+#include "queue/writer.h"
+
+#define TRIM_ROWS 10000
+
+/* Removing a value that is stored out of line means removing each of its chunks. */
+#define TRIM_TOASTED_ROWS 100
+
+#define STAGED_ROWS 2000
+
+static SourceScan
+scan_numbers(Queue *queue, int64 first, int64 end)
+{
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+
+	return (SourceScan){.snapshot = snapshot,
+						.cursor = cursor_open_numbers(queue, first, end, snapshot)};
+}
+
+SourceScan
+source_begin_scan(Queue *queue, int64 after)
+{
+	Assert(queue->ranges_apply);
+
+	/* The watermark first, and the snapshot after it. */
+	Watermark watermark = numbering_watermark(queue);
+	SourceScan scan = scan_numbers(queue, Max(after, 0) + 1, watermark.number);
+
+	scan.watermark = watermark;
+	return scan;
+}
+
+/* A row that someone is deleting is returned like any other, since they may roll back. */
+TupleTableSlot *
+source_next(SourceScan *scan)
+{
+	if (scan->cursor->has_row)
+		cursor_advance(scan->cursor, false);
+	return cursor_peek(scan->cursor);
+}
+
+void
+source_end_scan(SourceScan *scan)
+{
+	cursor_close(scan->cursor);
+	UnregisterSnapshot(scan->snapshot);
+}
+
+static HeapTuple
+stored_row(TupleTableSlot *row)
+{
+	return ExecFetchSlotHeapTuple(row, false, NULL);
+}
+
+SourceWork
+source_trim(Queue *queue, int64 last)
+{
+	SourceScan scan = scan_numbers(queue, 1, last + 1);
+	SourceWork work = SOURCE_DONE;
+	int removed = 0;
+	int toasted = 0;
+	TupleTableSlot *row;
+
+	while ((row = source_next(&scan)) != NULL)
+	{
+		TM_FailureData failure;
+		bool is_toasted = HeapTupleHasExternal(stored_row(row));
+
+		if (removed == TRIM_ROWS || toasted == TRIM_TOASTED_ROWS)
+		{
+			work = SOURCE_MORE;
+			break;
+		}
+		if (scan.cursor->is_contended ||
+			table_tuple_delete(queue->table, &row->tts_tid, GetCurrentCommandId(true),
+							   scan.snapshot, InvalidSnapshot, false, &failure, false) != TM_Ok)
+		{
+			work = SOURCE_PENDING;
+			continue;
+		}
+		tally_note_removal(queue);
+		removed++;
+		toasted += is_toasted;
+	}
+	if (removed > 0)
+		tally_of(queue)->counters.dequeued += removed;
+	source_end_scan(&scan);
+	return work;
+}
+
+/* Stops only between transactions, so that the messages of each get consecutive numbers. */
+static int64
+count_staged(SourceScan *scan, SourceWork *work)
+{
+	TransactionId previous = InvalidTransactionId;
+	int64 count = 0;
+	TupleTableSlot *row;
+
+	while ((row = source_next(scan)) != NULL)
+	{
+		TransactionId stager = HeapTupleHeaderGetRawXmin(stored_row(row)->t_data);
+
+		if (scan->cursor->is_contended)
+		{
+			*work = SOURCE_PENDING;
+			return 0;
+		}
+		if (count >= STAGED_ROWS && stager != previous)
+		{
+			*work = SOURCE_MORE;
+			return count;
+		}
+		previous = stager;
+		count++;
+	}
+	*work = scan->cursor->saw_uncommitted ? SOURCE_PENDING : SOURCE_DONE;
+	return count;
+}
+
+SourceWork
+source_number_staged(Queue *queue)
+{
+	SourceScan scan = scan_numbers(queue, PG_INT64_MIN, 0);
+	SourceWork work;
+	int64 count = count_staged(&scan, &work);
+
+	if (count > 0)
+	{
+		Writer *writer = writer_begin(queue, WRITE_NEW_VERSIONS);
+		int64 number = numbering_reserve(queue, count, false);
+		TupleTableSlot *row;
+
+		cursor_close(scan.cursor);
+		scan.cursor = cursor_open_numbers(queue, PG_INT64_MIN, 0, scan.snapshot);
+		for (; count > 0 && (row = source_next(&scan)) != NULL; count--, number++)
+		{
+			HeapTuple numbered = ExecCopySlotHeapTuple(row);
+
+			/* msg_no is the first column, and never null. */
+			memcpy(GETSTRUCT(numbered), &number, sizeof(int64));
+			writer_update(writer, &row->tts_tid, numbered);
+		}
+		(void) writer_finish(writer);
+	}
+	source_end_scan(&scan);
+	return work;
+}

@@ -1,0 +1,102 @@
+#include "core/compat.h"
+
+#include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
+#include "utils/builtins.h"
+#include "utils/json.h"
+#include "utils/jsonb.h"
+
+#include "service/frame.h"
+
+static const struct
+{
+	const char *key;
+	Oid type;
+} members[MESSAGE_COLUMNS] = {
+	[MSG_NO] = {"msg_no", INT8OID},
+	[MSG_ID] = {"msg_id", INT8OID},
+	[MSG_TYPE] = {"msg_type", TEXTOID},
+	[MSG_SUBJECT] = {"msg_subject", TEXTOID},
+	[MSG_PRIORITY] = {"msg_priority", INT4OID},
+	[MSG_TIME] = {"msg_time", TIMESTAMPTZOID},
+	[MSG_SENDER] = {"msg_sender", TEXTOID},
+	[MSG_ORIGIN] = {"msg_origin", TEXTOID},
+	[MSG_HEADERS] = {"msg_headers", JSONBOID},
+	[MSG_DUE] = {"msg_due", TIMESTAMPTZOID},
+	[MSG_EXPIRES] = {"msg_expires", TIMESTAMPTZOID},
+	[MSG_ATTEMPTS] = {"msg_attempts", INT4OID},
+	[MSG_BODY] = {"body", JSONBOID},
+};
+
+static void
+append_value(StringInfo json, Datum value, Oid type)
+{
+	switch (type)
+	{
+		case INT4OID:
+			appendStringInfo(json, "%d", DatumGetInt32(value));
+			break;
+		case INT8OID:
+			appendStringInfo(json, "%lld", (long long) DatumGetInt64(value));
+			break;
+		case TEXTOID:
+			escape_json(json, TextDatumGetCString(value));
+			break;
+		case TIMESTAMPTZOID:
+			escape_json(json, JsonEncodeDateTime(NULL, value, TIMESTAMPTZOID, NULL));
+			break;
+		default:
+		{
+			Jsonb *document = DatumGetJsonbP(value);
+
+			(void) JsonbToCString(json, &document->root, (int) VARSIZE(document));
+		}
+	}
+}
+
+static void
+append_members(StringInfo json, Message *message)
+{
+	message_pack(message);
+	for (int i = 0; i < MESSAGE_COLUMNS; i++)
+	{
+		appendStringInfo(json, "%s\"%s\":", i > 0 ? "," : "", members[i].key);
+		if (message->nulls[i])
+			appendStringInfoString(json, "null");
+		else
+			append_value(json, message->values[i], members[i].type);
+	}
+}
+
+/* Re-encodes the text from `start` to the end. In an SQL_ASCII database it only checks it. */
+static void
+convert_to_utf8(StringInfo frame, int start)
+{
+	char *converted = pg_server_to_any(frame->data + start, frame->len - start, PG_UTF8);
+
+	if (converted == frame->data + start)
+		return;
+	frame->len = start;
+	appendStringInfoString(frame, converted);
+	pfree(converted);
+}
+
+StringInfo
+frame_for_subscribers(const char *queue, Message *message, int64 seq)
+{
+	StringInfo frame = makeStringInfo();
+
+	appendStringInfo(
+		frame, "%s:%s", queue,
+		message->nulls[MSG_SUBJECT] ? "" : TextDatumGetCString(message->values[MSG_SUBJECT]));
+	convert_to_utf8(frame, 0);
+	appendStringInfoChar(frame, '\0');
+
+	int json_start = frame->len;
+
+	appendStringInfo(frame, "{\"seq\":%lld,", (long long) seq);
+	append_members(frame, message);
+	appendStringInfoChar(frame, '}');
+	convert_to_utf8(frame, json_start);
+	return frame;
+}

@@ -1,0 +1,12 @@
+/* Messages as they go over nng sockets. */
+#ifndef DBQUEUE_FRAME_H
+#define DBQUEUE_FRAME_H
+
+#include "lib/stringinfo.h"
+
+#include "queue/message.h"
+
+/* "queue:subject", a zero byte, and the message as a JSON object with `seq` added; all in UTF-8. */
+extern StringInfo frame_for_subscribers(const char *queue, Message *message, int64 seq);
+
+#endif

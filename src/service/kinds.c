@@ -1,0 +1,16 @@
+#include "core/compat.h"
+
+#include "service/kinds.h"
+
+const ServiceKind *
+service_kind_lookup(const char *name)
+{
+	static const ServiceKind *const kinds[] = {&publisher_kind, &transfer_kind, &upkeep_kind};
+
+	for (size_t i = 0; i < lengthof(kinds); i++)
+	{
+		if (strcmp(kinds[i]->name, name) == 0)
+			return kinds[i];
+	}
+	return NULL;
+}

@@ -1,0 +1,13 @@
+#ifndef DBQUEUE_KINDS_H
+#define DBQUEUE_KINDS_H
+
+#include "qtm/service.h"
+
+extern const ServiceKind publisher_kind;
+extern const ServiceKind transfer_kind;
+extern const ServiceKind upkeep_kind;
+
+/* Tells a source queue's upkeep that a cursor has moved. */
+extern void upkeep_request(Oid queue);
+
+#endif

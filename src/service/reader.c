@@ -1,0 +1,147 @@
+#include "core/compat.h"
+
+#include "catalog/pg_type.h"
+
+#include "core/settings.h"
+#include "core/sql.h"
+#include "service/kinds.h"
+#include "service/reader.h"
+
+#define BATCH_ROWS 2000
+
+/* Below the default work_mem, so that a batch of ordinary messages is not spooled to disk. */
+#define BATCH_BYTES ((Size) 2 * 1024 * 1024)
+
+void
+reader_start(Service *service, Jsonb *options)
+{
+	((Reader *) service)->filter = filter_from_options(options);
+	((Reader *) service)->suspect_no = 0;
+}
+
+/* Could the same message go through on another try, with nothing changed? */
+static bool
+is_passing_trouble(const ErrorData *error)
+{
+	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+
+	return category == ERRCODE_CONNECTION_EXCEPTION || category == ERRCODE_TRANSACTION_ROLLBACK ||
+		   category == ERRCODE_INSUFFICIENT_RESOURCES ||
+		   category == ERRCODE_OPERATOR_INTERVENTION || category == ERRCODE_SYSTEM_ERROR;
+}
+
+/* An index may reject a row long after it was taken, so only halving tells which one it was. */
+bool
+reader_recover(Service *service, const ErrorData *error)
+{
+	Reader *reader = (Reader *) service;
+	int rows = reader->rows_taken;
+	bool was_sending = reader->is_sending;
+
+	reader->is_sending = false;
+	if (!was_sending || is_passing_trouble(error))
+		return false;
+
+	reader->suspect_no = reader->last_taken_no;
+	reader->row_limit = Max(rows / 2, 1);
+	if (rows == 1)
+		service->blocked_no = reader->last_taken_no;
+	return rows > 1;
+}
+
+bool
+batch_begin(Batch *batch, Reader *reader)
+{
+	static SqlStatement newest = {
+		"SELECT msg_no, delivered FROM dbqueue._progress WHERE cursor = $1 ORDER BY at DESC LIMIT 1",
+		{UUIDOID}};
+	Service *service = &reader->service;
+
+	reader->rows_taken = 0;
+	reader->is_sending = false;
+
+	SqlResult progress = sql_run(&newest, SQL_ARGUMENTS(SQL_VALUE(UUIDPGetDatum(&service->id))));
+
+	/* A parallel restore may bring the service before its cursor. */
+	if (progress.count == 0)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("service \"%s\" has no cursor", NameStr(service->name)),
+			errhint(
+				"If the database is being restored, wait. Otherwise create the service again."));
+
+	int64 position = DatumGetInt64(sql_value(&progress, 0, 0).value);
+
+	*batch = (Batch){.reader = reader,
+					 .delivered_before = DatumGetInt64(sql_value(&progress, 0, 1).value),
+					 .row_limit = position < reader->suspect_no ? reader->row_limit : BATCH_ROWS};
+	batch->source = service_open_queue(service, &batch->saved_role);
+	if (batch->source == NULL)
+		return false;
+	if (!batch->source->def->is_source)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("queue \"%s\" is not a source queue", batch->source->def->name));
+
+	/* These last until the role is restored. */
+	(void) settings_begin_portable();
+	(void) service_wait_for(service, batch->source, WAIT_WATERMARK);
+	batch->scan = source_begin_scan(batch->source, position);
+	return true;
+}
+
+static void
+pass_row(Batch *batch)
+{
+	batch->reader->rows_taken++;
+	batch->reader->last_taken_no = source_row_number(batch->row);
+	batch->row = NULL;
+}
+
+bool
+batch_has_next(Batch *batch)
+{
+	while (batch->row == NULL)
+	{
+		batch->is_full =
+			batch->reader->rows_taken >= batch->row_limit || batch->bytes >= BATCH_BYTES;
+		if (batch->is_full || (batch->row = source_next(&batch->scan)) == NULL)
+			return false;
+		if (!filter_passes(&batch->reader->filter, batch->row))
+			pass_row(batch);
+	}
+	return true;
+}
+
+void
+batch_take(Batch *batch, Message *message)
+{
+	TupleTableSlot *row = batch->row;
+
+	pass_row(batch);
+	batch->reader->is_sending = true;
+	message_from_row(message, batch->source->def, row);
+	batch->bytes += message_size(message);
+	batch->delivered++;
+}
+
+StepResult
+batch_end(Batch *batch)
+{
+	static SqlStatement advance = {"SELECT dbqueue._advance($1, $2, $3)",
+								   {UUIDOID, INT8OID, INT8OID}};
+	Reader *reader = batch->reader;
+
+	reader->is_sending = false;
+	source_end_scan(&batch->scan);
+	queue_close(batch->source);
+	role_restore(batch->saved_role);
+
+	if (reader->rows_taken > 0)
+	{
+		(void) sql_run(&advance, SQL_ARGUMENTS(SQL_VALUE(UUIDPGetDatum(&reader->service.id)),
+											   SQL_VALUE(Int64GetDatum(reader->last_taken_no)),
+											   SQL_VALUE(Int64GetDatum(batch->delivered))));
+		upkeep_request(reader->service.queue);
+	}
+	return batch->is_full ? STEP_MORE : STEP_IDLE;
+}

@@ -1,0 +1,59 @@
+/*
+ * What the services that follow a source queue have in common: a cursor, a filter, batches that
+ * are bounded in rows and bytes, and the search for the one message that makes a batch fail.
+ */
+#ifndef DBQUEUE_READER_H
+#define DBQUEUE_READER_H
+
+#include "qtm/service.h"
+#include "queue/message.h"
+#include "queue/source.h"
+#include "service/filter.h"
+
+typedef struct Reader
+{
+	Service service;
+	Filter filter;
+
+	/* Until the cursor has passed `suspect_no`, batches have at most `row_limit` rows. */
+	int64 suspect_no;
+	int row_limit;
+
+	/* Of the step under way, or of the one that has just failed. */
+	int rows_taken; /* with those that the filter left out */
+	int64 last_taken_no;
+	bool is_sending; /* an error now may be a message's fault */
+} Reader;
+
+/* One step's messages. From its beginning to its end, the QTM acts as the source's owner. */
+typedef struct Batch
+{
+	Reader *reader;
+	Queue *source;
+	int64 delivered_before;
+	int64 delivered;
+	SourceScan scan;
+	RoleSwitch saved_role;
+	int row_limit;
+	Size bytes;
+	TupleTableSlot *row; /* peeked at, and not yet taken */
+	bool is_full;
+} Batch;
+
+/* These two fit ServiceKind, for a kind whose struct begins with a Reader. */
+extern void reader_start(Service *service, Jsonb *options);
+extern bool reader_recover(Service *service, const ErrorData *error);
+
+/* False if the source is locked. */
+extern bool batch_begin(Batch *batch, Reader *reader);
+
+/* Passes over what the filter leaves out, and says whether there is a message to take. */
+extern bool batch_has_next(Batch *batch);
+
+/* From here on, an error may be laid to this message. It is good until batch_has_next. */
+extern void batch_take(Batch *batch, Message *message);
+
+/* Moves the cursor past all that was taken or passed over. */
+extern StepResult batch_end(Batch *batch);
+
+#endif

@@ -1,0 +1,108 @@
+/*
+ * The internal service that a QTM runs for each source queue that it reads. It numbers what
+ * prepared transactions have staged, trims what every cursor has passed, and prunes the cursors'
+ * history.
+ */
+#include "core/compat.h"
+
+#include "catalog/pg_type.h"
+#include "utils/timestamp.h"
+
+#include "core/locks.h"
+#include "core/sql.h"
+#include "qtm/worker.h"
+#include "queue/source.h"
+#include "service/kinds.h"
+
+/* Lets messages gather, so that trimming is done in bulk. */
+#define TRIM_DELAY_MS 100
+
+#define POLL_MS 100
+#define PRUNE_MS 60000
+
+/* However many rows are pending, polling them takes at most a tenth of the time. */
+#define REST_PER_POLL 10
+
+typedef struct Upkeep
+{
+	Service service;
+	TimestampTz pruned_at;
+} Upkeep;
+
+void
+upkeep_request(Oid queue)
+{
+	Service *service = qtm_find_service(&upkeep_kind, queue);
+
+	if (service != NULL)
+		service_wake_at(service, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), TRIM_DELAY_MS));
+}
+
+/* The last message that may go. The caller holds LOCK_RETENTION. */
+static int64
+find_trim_bound(Service *service)
+{
+	static SqlStatement bound = {"SELECT msg_no, changes_at FROM dbqueue._trim_bound($1)",
+								 {REGCLASSOID}};
+	SqlResult result = sql_run(&bound, SQL_ARGUMENTS(SQL_VALUE(ObjectIdGetDatum(service->queue))));
+	NullableDatum changes_at = sql_value(&result, 0, 1);
+
+	if (!changes_at.isnull)
+		service_wake_at(service, DatumGetTimestampTz(changes_at.value));
+	return DatumGetInt64(sql_value(&result, 0, 0).value);
+}
+
+/* It has no timer of its own, so that an idle QTM writes nothing. */
+static void
+prune_history(Upkeep *upkeep, TimestampTz now)
+{
+	static SqlStatement prune = {"SELECT dbqueue._prune_progress($1)", {REGCLASSOID}};
+
+	if (now >= upkeep->pruned_at && !TimestampDifferenceExceeds(upkeep->pruned_at, now, PRUNE_MS))
+		return;
+	(void) sql_run(&prune, SQL_ARGUMENTS(SQL_VALUE(ObjectIdGetDatum(upkeep->service.queue))));
+	upkeep->pruned_at = now;
+}
+
+static StepResult
+step(Service *service)
+{
+	TimestampTz began = GetCurrentTimestamp();
+	bool may_trim = lock_try(LOCK_RETENTION, service->queue, ExclusiveLock);
+	int64 bound = may_trim ? find_trim_bound(service) : 0;
+	RoleSwitch saved;
+	Queue *queue = service_open_queue(service, &saved);
+
+	if (queue == NULL)
+		return STEP_LOCKED;
+	if (!queue->def->is_source)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("queue \"%s\" is not a source queue", queue->def->name));
+	(void) service_wait_for(service, queue, WAIT_STAGED_ROWS);
+
+	SourceWork staged = source_number_staged(queue);
+	SourceWork trimmed = may_trim ? source_trim(queue, bound) : SOURCE_PENDING;
+
+	queue_close(queue);
+	role_restore(saved);
+	if (may_trim)
+		prune_history((Upkeep *) service, began);
+
+	/* If a crash undoes this, it is done again; and whoever acts on it flushes the WAL first. */
+	worker_commit_lazily();
+
+	if (staged == SOURCE_PENDING || trimmed == SOURCE_PENDING)
+	{
+		TimestampTz now = GetCurrentTimestamp();
+
+		service_wake_at(service,
+						TimestampTzPlusMilliseconds(now, POLL_MS) + (now - began) * REST_PER_POLL);
+	}
+	return staged == SOURCE_MORE || trimmed == SOURCE_MORE ? STEP_MORE : STEP_IDLE;
+}
+
+const ServiceKind upkeep_kind = {
+	.name = "upkeep",
+	.size = sizeof(Upkeep),
+	.step = step,
+};
