@@ -1,0 +1,84 @@
+# Behind PgBouncer in transaction mode, each transaction may run in another backend.
+use strict;
+use warnings FATAL => 'all';
+
+use DBQueue::Session;
+use DBQueue::Test qw(new_node wait_for wait_for_query);
+use IPC::Run      ();
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils qw(append_to_file);
+use Test::More;
+
+my $node      = new_node('main');
+my $directory = PostgreSQL::Test::Utils::tempdir_short();
+my ($host, $port) = ($node->host, $node->port);
+my $user = $node->safe_psql('postgres', 'SELECT session_user');
+
+append_to_file("$directory/users",         qq{"$user" ""\n});
+append_to_file("$directory/pgbouncer.ini", <<~"INI");
+	[databases]
+	postgres = host=$host port=$port
+	[pgbouncer]
+	unix_socket_dir = $directory
+	listen_port = $port
+	auth_type = trust
+	auth_file = $directory/users
+	pool_mode = transaction
+	default_pool_size = 3
+	server_round_robin = 1
+	INI
+my $pgbouncer = IPC::Run::start([ 'pgbouncer', "$directory/pgbouncer.ini" ], '<', \undef);
+END { local $? = $?; $pgbouncer->kill_kill if $pgbouncer }
+wait_for(sub { -S "$directory/.s.PGSQL.$port" }, 1, 'PgBouncer listens');
+
+my $pooled = "host=$directory port=$port dbname=postgres user=$user";
+my ($alice, $bob, $carol) = map { DBQueue::Session->new($node, connstr => $pooled) } 1 .. 3;
+$_->query('BEGIN')  for $alice, $bob, $carol;
+$_->query('COMMIT') for $alice, $bob, $carol;
+
+$alice->query(<<~'SQL');
+	SELECT dbqueue.create_queue('orders', role => 'source');
+	SELECT dbqueue.create_queue('dead');
+	SELECT dbqueue.create_queue('jobs', max_attempts => 2, dead_letter => 'dead');
+	SELECT dbqueue.create_transfer('ship', 'orders', 'jobs');
+	SQL
+
+$bob->send_query(
+	q{SELECT pg_backend_pid(), receipt FROM dbqueue.receive('jobs', 1, '1 day', '1 day')});
+wait_for_query($node, <<~'SQL', 1, 'a consumer waits');
+	SELECT count(*) FROM pg_stat_activity
+	WHERE backend_type = 'client backend' AND wait_event_type = 'Extension'
+	SQL
+$alice->query(q{BEGIN; SELECT dbqueue.enqueue('orders', '0', id => 99); ROLLBACK});
+$alice->query(q{SELECT dbqueue.enqueue('orders', '0', id => 1)});
+my ($receiver, $receipt) = split /\|/, $bob->wait_result;
+
+my ($extender, $extended) = split /\|/,
+  $bob->query("SELECT pg_backend_pid(), dbqueue.extend_lease('jobs', '$receipt', '1 day')");
+isnt($extender, $receiver, 'its next statement runs in another backend');
+is($extended, 't', 'which can extend the lease');
+is( $carol->query(
+		q{SELECT count(*) FROM dbqueue.receive('jobs') UNION ALL
+	SELECT count(*) FROM dbqueue.receive('jobs') UNION ALL SELECT count(*) FROM dbq.jobs}),
+	"0\n0\n1",
+	'another client gets neither that message nor one that was rolled back');
+is($bob->query("SELECT dbqueue.nack('jobs', '$receipt', delay => '0')"), 't', 'nack works');
+$receipt = $carol->query(q{SELECT receipt FROM dbqueue.receive('jobs', lease => '1 day')});
+$carol->quit;
+is($bob->query("SELECT dbqueue.ack('jobs', '$receipt')"), 't', 'a lease outlasts its client');
+
+$alice->query('CREATE TABLE done (id bigint); CREATE SEQUENCE ids');
+append_to_file("$directory/work.sql", <<~'SQL');
+	SELECT dbqueue.enqueue('orders', '0', id => nextval('ids'));
+	SELECT msg_id, quote_literal(receipt) AS receipt
+	FROM dbqueue.receive('jobs', 1, '1 day', wait => '1 day') \gset
+	INSERT INTO done SELECT :msg_id WHERE dbqueue.ack('jobs', :receipt);
+	SQL
+$node->command_ok(
+	[ qw(pgbench --no-vacuum --client=8 --transactions=50), "--file=$directory/work.sql", $pooled ],
+	'eight clients share three backends');
+is($alice->query('SELECT count(*), count(DISTINCT id) FROM done'),
+	'400|400', 'and each message is done once');
+
+$_->quit for $alice, $bob;
+done_testing();
