@@ -106,7 +106,7 @@ BEGIN
 	PERFORM dbqueue._require_queue_owner(caller, service.queue);
 
 	PERFORM dbqueue._remove_service(s.id) FROM dbqueue._service s
-	WHERE s.queue NOT IN (SELECT t.queue FROM dbqueue._queue_tables() t);
+	WHERE s.id NOT IN (SELECT l.id FROM dbqueue._live_services l);
 
 	PERFORM dbqueue._take_turn('service ' || service.name);
 	IF EXISTS (SELECT FROM dbqueue._service s WHERE s.name = service.name) THEN

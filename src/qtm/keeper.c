@@ -8,10 +8,12 @@
 #include "pgstat.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
+#include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "catalog/extension.h"
+#include "core/locks.h"
 #include "core/role.h"
 #include "core/sql.h"
 #include "qtm/worker.h"
@@ -21,6 +23,7 @@
 /* Staying this long for the next round is cheaper than a new process. */
 #define LINGER_MS 3000
 
+#define RETRY_COMMITTING_MS 10
 #define RETRY_LOCKED_MS 1000
 #define RETRY_FAILED_MS 30000
 
@@ -100,6 +103,14 @@ read_catalog(void *argument)
 	static SqlStatement targets = {
 		"SELECT queue FROM dbqueue._queues() WHERE options ->> 'role' = 'target'"};
 	Round *round = argument;
+
+	/* A change is announced a moment before it reaches this process's caches. */
+	if (!lock_try(LOCK_CATALOG, 0, ShareLock))
+	{
+		come_back_in(round, RETRY_COMMITTING_MS);
+		return;
+	}
+	AcceptInvalidationMessages();
 
 	if (!OidIsValid(extension_oid()))
 	{
