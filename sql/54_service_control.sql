@@ -66,7 +66,7 @@ CREATE FUNCTION dbqueue._do_rewind(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	service dbqueue._service := dbqueue._hold_service(caller, request ->> 'name');
-	first_no bigint := request ->> 'msg_no';
+	first_no bigint := (request ->> 'msg_no')::bigint;
 	passed bigint := dbqueue._hold_cursor(service);
 	stamp timestamptz;
 BEGIN

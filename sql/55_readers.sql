@@ -28,11 +28,11 @@ $$;
 CREATE FUNCTION dbqueue._checked_retention(service dbqueue._service) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET intervalstyle = iso_8601 AS $$
 DECLARE
-	longest CONSTANT interval := '100 years';
+	longest CONSTANT interval := interval '100 years';
 	retention interval;
 BEGIN
 	BEGIN
-		retention := service.options ->> 'retention';
+		retention := (service.options ->> 'retention')::interval;
 
 		-- Parts with opposite signs could hide any length.
 		IF retention::text ~ '-' THEN
@@ -80,10 +80,10 @@ BEGIN
 		IF jsonb_typeof(service.options -> 'message_types') = 'array' THEN
 			names := dbqueue._texts(service.options -> 'message_types');
 		ELSE
-			names := service.options ->> 'message_types';
+			names := (service.options ->> 'message_types')::text[];
 		END IF;
 	EXCEPTION WHEN data_exception THEN
-		names := '{}';
+		names := '{}'::text[];
 	END;
 	IF cardinality(names) = 0 THEN
 		PERFORM dbqueue._refuse_option(service, 'message_types',

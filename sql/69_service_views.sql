@@ -60,8 +60,8 @@ CREATE FUNCTION dbqueue._service_health()
 RETURNS TABLE (entity text, severity text, problem text, remedy text)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	has_launcher boolean := pg_is_in_recovery() OR dbqueue._has_launcher();
-	max_age interval := current_setting('dbqueue.health_max_age', true);
+	has_launcher boolean := dbqueue._has_launcher() OR pg_is_in_recovery();
+	max_age interval := current_setting('dbqueue.health_max_age')::interval;
 BEGIN
 	RETURN QUERY
 	SELECT format('%s %s', s.kind, s.name), f.severity, f.problem, f.remedy

@@ -1,5 +1,6 @@
 #include "core/compat.h"
 
+#include "access/xlog.h"
 #include "catalog/pg_class.h"
 #include "funcapi.h"
 #include "miscadmin.h"
@@ -163,7 +164,7 @@ dbqueue_has_launcher(PG_FUNCTION_ARGS)
 		bool is_running = shared_root()->launcher != NULL;
 
 		roster_unlock();
-		if (is_running || waited >= patience_ms)
+		if (is_running || waited >= patience_ms || RecoveryInProgress())
 			PG_RETURN_BOOL(is_running);
 		pg_usleep(pause_ms * 1000L);
 		CHECK_FOR_INTERRUPTS();
