@@ -46,7 +46,7 @@ CREATE TABLE dbqueue._home (
 CREATE VIEW dbqueue._live_services AS
 SELECT s.id, s.name, s.kind, s.queue, s.qtm, s.options, s.is_paused, k.reads_source,
 	   c.relname::text COLLATE "default" AS queue_name, c.relowner AS owner,
-	   k.reaches_outside AND NOT EXISTS (
+	   (k.reaches_outside OR s.options ? 'server') AND NOT EXISTS (
 		   SELECT FROM dbqueue._home h JOIN pg_catalog.pg_database d ON d.oid = h.database
 		   WHERE h.service = s.id AND d.datname = pg_catalog.current_database()) AS is_held
 FROM dbqueue._service s
@@ -81,7 +81,8 @@ RETURN lpad(to_hex(queue::oid::bigint), 32, '0')::uuid;
 
 -- What each QTM runs: its services, and the upkeep of each source queue that they read.
 CREATE VIEW dbqueue._qtm_work AS
-SELECT qtm, id, kind, name, queue, options, is_paused
+SELECT qtm, id, CASE WHEN options ? 'server' THEN 'remote transfer' ELSE kind END AS kind, name, queue,
+	   options, is_paused
 FROM dbqueue._live_services WHERE NOT is_held
 UNION ALL
 SELECT min(qtm), dbqueue._upkeep_id(queue), 'upkeep', queue_name, queue, '{}', false

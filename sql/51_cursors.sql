@@ -45,6 +45,19 @@ BEGIN
 END
 $$;
 
+-- Also backwards: retention then counts from the next time that those messages are passed.
+CREATE FUNCTION dbqueue._set_cursor(cursor_id uuid, passed bigint, newly_delivered bigint) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	goes_back boolean := passed < (dbqueue._position(cursor_id)).msg_no;
+	stamp timestamptz := dbqueue._advance(cursor_id, passed, newly_delivered);
+BEGIN
+	IF goes_back THEN
+		DELETE FROM dbqueue._progress p WHERE p.cursor = cursor_id AND p.at < stamp AND p.msg_no > passed;
+	END IF;
+END
+$$;
+
 CREATE FUNCTION dbqueue._highest_cursor(queue regclass) RETURNS bigint
 LANGUAGE sql STABLE
 BEGIN ATOMIC
@@ -99,4 +112,4 @@ $$;
 
 REVOKE ALL ON FUNCTION dbqueue._lock_cursor, dbqueue._lock_retention, dbqueue._position,
 	dbqueue._advance, dbqueue._highest_cursor, dbqueue._retention_cutoff, dbqueue._trim_bound,
-	dbqueue._prune_progress FROM PUBLIC;
+	dbqueue._prune_progress, dbqueue._set_cursor FROM PUBLIC;

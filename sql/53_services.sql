@@ -56,6 +56,8 @@ BEGIN
 	DELETE FROM dbqueue._service s WHERE s.id = service_id;
 	PERFORM dbqueue._lock_cursor(service_id);
 	DELETE FROM dbqueue._progress p WHERE p.cursor = service_id;
+	DELETE FROM dbqueue._run r WHERE r.service = service_id;
+	DELETE FROM dbqueue._epoch e WHERE e.service = service_id;
 	DELETE FROM dbqueue._home h WHERE h.service = service_id;
 END
 $$;

@@ -12,6 +12,9 @@ DECLARE
 	pauses boolean := (request ->> 'pause')::boolean IS TRUE;
 BEGIN
 	UPDATE dbqueue._service s SET is_paused = pauses WHERE s.id = service.id;
+	IF NOT pauses THEN
+		PERFORM dbqueue._clear_gaps(service.id);
+	END IF;
 	IF NOT pauses AND (SELECT s.is_held FROM dbqueue._live_services s WHERE s.id = service.id) THEN
 		PERFORM dbqueue._require_execute(caller, 'create_' || service.kind);
 		PERFORM dbqueue._settle_here(service.id);
@@ -68,7 +71,6 @@ DECLARE
 	service dbqueue._service := dbqueue._hold_service(caller, request ->> 'name');
 	first_no bigint := (request ->> 'msg_no')::bigint;
 	passed bigint := dbqueue._hold_cursor(service);
-	stamp timestamptz;
 BEGIN
 	IF (first_no BETWEEN 0 AND passed + 1) IS NOT TRUE THEN
 		RAISE invalid_parameter_value USING
@@ -78,9 +80,7 @@ BEGIN
 	END IF;
 
 	PERFORM dbqueue._lock_retention(service.queue);
-	passed := greatest(first_no - 1, 0);
-	stamp := dbqueue._advance(service.id, passed, 0);
-	DELETE FROM dbqueue._progress p WHERE p.cursor = service.id AND p.at < stamp AND p.msg_no > passed;
+	PERFORM dbqueue._move_cursor(service, greatest(first_no - 1, 0));
 	RETURN NULL;
 END
 $$;
@@ -112,7 +112,7 @@ BEGIN
 			MESSAGE = format('service "%s" is not blocked by a message', service.name),
 			HINT = 'See its state in dbqueue.services.';
 	END IF;
-	PERFORM dbqueue._advance(service.id, status.blocked_no, 0);
+	PERFORM dbqueue._move_cursor(service, status.blocked_no);
 	RETURN to_jsonb(status.blocked_no);
 END
 $$;

@@ -1,7 +1,7 @@
 -- Transfers from a source queue to another queue.
 
 INSERT INTO dbqueue._service_kind
-VALUES ('transfer', true, false, '{target,retention,subject,message_types}');
+VALUES ('transfer', true, false, '{target,retention,subject,message_types,starts_at,every,duration,time_zone}');
 
 CREATE FUNCTION dbqueue._check_types_accepted(transfer text, source regclass, options jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -51,7 +51,6 @@ DECLARE
 	source record;
 	options jsonb;
 BEGIN
-	PERFORM dbqueue._refuse_unsupported(service, '{starts_at,every,duration,time_zone}', 'schedules');
 	SELECT * INTO source FROM dbqueue._queue_tables() t WHERE t.queue = service.queue;
 	IF NOT has_table_privilege(source.owner::oid, target, 'INSERT')
 		OR NOT has_table_privilege(caller::oid, target, 'INSERT')
@@ -63,7 +62,8 @@ BEGIN
 
 	PERFORM dbqueue._take_queue_turn(least(service.queue, target));
 	PERFORM dbqueue._take_queue_turn(greatest(service.queue, target));
-	options := dbqueue._checked_reader_options(service) || jsonb_build_object('target', target_name);
+	options := dbqueue._checked_reader_options(service) || dbqueue._checked_schedule(service)
+		|| jsonb_build_object('target', target_name);
 	PERFORM dbqueue._check_types_accepted(service.name, service.queue, options);
 	IF dbqueue._queue_options(target) ->> 'role' = 'source' THEN
 		PERFORM dbqueue._check_no_cycle(service, source.name, target_name);

@@ -29,10 +29,13 @@ SELECT s.name, s.kind, coalesce((SELECT data_source FROM dbqueue._site), 'local'
 	   s.queue_name AS source, coalesce(s.options ->> 'target', s.options ->> 'url') AS target,
 	   CASE WHEN s.is_held THEN 'held'
 			WHEN s.is_paused THEN 'paused'
+			WHEN NOT w.is_open THEN 'scheduled'
 			ELSE coalesce(t.state, 'scheduled') END AS state,
 	   b.backlog, date_trunc('second', clock_timestamp() - b.oldest) AS oldest_age,
-	   p.delivered, t.error AS last_error, t.retry_at AS next_run
+	   p.delivered, t.error AS last_error, coalesce(t.retry_at, w.next_opening) AS next_run
 FROM dbqueue._live_services s
+LEFT JOIN dbqueue._run r ON r.service = s.id
+CROSS JOIN LATERAL dbqueue._window(s.options, r, clock_timestamp()) w
 LEFT JOIN (SELECT DISTINCT ON (id) * FROM dbqueue._service_statuses() ORDER BY id, state = 'running') t
 	ON t.id = s.id
 LEFT JOIN LATERAL (SELECT msg_no, delivered FROM dbqueue._progress
@@ -52,7 +55,7 @@ COMMENT ON COLUMN dbqueue.services.oldest_age IS 'age of the oldest of those';
 COMMENT ON COLUMN dbqueue.services.delivered IS 'messages sent since it was created';
 COMMENT ON COLUMN dbqueue.services.last_error IS
 	'why it is retrying or blocked; shown only to those who may read the source';
-COMMENT ON COLUMN dbqueue.services.next_run IS 'when it will try again';
+COMMENT ON COLUMN dbqueue.services.next_run IS 'when it will try again, or when its next window opens';
 
 GRANT SELECT ON dbqueue.qtms, dbqueue.services TO PUBLIC;
 
@@ -82,7 +85,15 @@ BEGIN
 			   CASE s.state WHEN 'paused' THEN format('Call dbqueue.resume(%L).', s.name)
 							ELSE format('See the state of QTM "%s" in dbqueue.qtms.', s.qtm) END
 		WHERE s.state IN ('running', 'scheduled', 'paused') AND s.oldest_age > max_age
+			AND (s.state <> 'scheduled' OR s.next_run IS NULL)
 	) f (severity, problem, remedy);
+
+	RETURN QUERY
+	SELECT 'transfer ' || g.name, 'error',
+		   format('its target went back in time, and messages %s to %s are no longer retained',
+				  lower(g.missing), upper(g.missing) - 1),
+		   format('Recover them from a backup, then call dbqueue.resume(%L) to clear this.', g.name)
+	FROM dbqueue._gaps g;
 
 	RETURN QUERY
 	SELECT 'queue ' || t.name, 'warning', concat_ws(': ', 'it cannot be trimmed', s.error),

@@ -15,7 +15,9 @@ typedef enum LockKind
 	/* By service. Shared by its steps; exclusive for an administrator who moves its cursor. */
 	LOCK_CURSOR,
 	/* By queue. Shared by those who add or rewind a cursor; exclusive for trimming. */
-	LOCK_RETENTION
+	LOCK_RETENTION,
+	/* By transfer, at its target. Exclusive while a parcel is being accepted. */
+	LOCK_ARRIVAL
 } LockKind;
 
 extern void lock_acquire(LockKind kind, uint32 key, LOCKMODE mode);

@@ -177,7 +177,7 @@ remote_open(const char *server, RemoteNotice notice, void *argument)
 }
 
 void
-remote_release(RemoteLink *link)
+remote_forget_calls(RemoteLink *link)
 {
 	Remote *remote = link->remote;
 	dlist_iter iterator;
@@ -190,15 +190,19 @@ remote_release(RemoteLink *link)
 			call->link = NULL;
 	}
 	free_calls(&link->answers);
+}
+
+void
+remote_release(RemoteLink *link)
+{
+	Remote *remote = link->remote;
+
+	remote_forget_calls(link);
 	dlist_delete(&link->node);
 	pfree(link);
 
 	if (!dlist_is_empty(&remote->links))
-	{
-		/* It may have been the one that was watching the socket. */
-		notify_links(remote);
 		return;
-	}
 	disconnect(remote);
 	dlist_delete(&remote->node);
 	MemoryContextDelete(remote->memory);
@@ -218,7 +222,6 @@ finish_connecting(Remote *remote)
 	{
 		remote->is_ready = true;
 		remote->events = WL_SOCKET_READABLE;
-		notify_links(remote);
 	}
 }
 
@@ -240,6 +243,7 @@ go_on_connecting(Remote *remote)
 		else
 			remote->events =
 				status == PGRES_POLLING_READING ? WL_SOCKET_READABLE : WL_SOCKET_WRITEABLE;
+		notify_links(remote);
 	}
 }
 
@@ -285,7 +289,12 @@ exchange(Remote *remote)
 		fail_as_libpq_says(remote);
 		return;
 	}
-	remote->events = WL_SOCKET_READABLE | (unsent > 0 ? WL_SOCKET_WRITEABLE : 0);
+
+	int events = WL_SOCKET_READABLE | (unsent > 0 ? WL_SOCKET_WRITEABLE : 0);
+
+	if (events != remote->events)
+		notify_links(remote);
+	remote->events = events;
 
 	/* Also when idle, since only parsing shows that the server has said goodbye. */
 	while (!PQisBusy(connection) && !dlist_is_empty(&remote->calls) &&

@@ -16,7 +16,7 @@ typedef struct Remote Remote;
 /* One user's share of a connection. Its answers come in the order of its calls. */
 typedef struct RemoteLink RemoteLink;
 
-/* Called from remote_pump when the link has an answer, or its connection is ready or has failed. */
+/* Called from remote_pump when the link has an answer, or its connection has changed. */
 typedef void (*RemoteNotice)(void *argument);
 
 typedef struct RemoteArgument
@@ -28,7 +28,8 @@ typedef struct RemoteArgument
 /* In a transaction, as the role whose user mapping applies. Equal settings share a connection. */
 extern RemoteLink *remote_open(const char *server, RemoteNotice notice, void *argument);
 
-/* Calls under way may still take effect. Never raises an error. */
+/* Calls under way may still take effect. Neither raises an error. */
+extern void remote_forget_calls(RemoteLink *link);
 extern void remote_release(RemoteLink *link);
 
 /* Does all the input and output that is possible now. Never raises an error. */

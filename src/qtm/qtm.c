@@ -256,6 +256,7 @@ static WaitEventSet *
 create_wait_set(void)
 {
 	WaitEventSet *set = create_session_wait_set(list_length(services) + 2);
+	List *sockets = NIL;
 	ListCell *cell;
 
 	(void) AddWaitEventToSet(set, WL_LATCH_SET, PGINVALID_SOCKET, MyLatch, NULL);
@@ -264,8 +265,11 @@ create_wait_set(void)
 	{
 		Service *service = lfirst(cell);
 
-		if (service->socket_events != 0 && !service_is_backing_off(service))
-			(void) AddWaitEventToSet(set, service->socket_events, service->socket, NULL, service);
+		if (service->socket_events == 0 || service_is_backing_off(service) ||
+			list_member_int(sockets, service->socket))
+			continue;
+		sockets = lappend_int(sockets, service->socket);
+		(void) AddWaitEventToSet(set, service->socket_events, service->socket, NULL, service);
 	}
 	return set;
 }

@@ -64,7 +64,7 @@ service_define(Service *service, const char *name, Oid queue, Jsonb *options, bo
 	service->revision = revision;
 	service->is_paused = is_paused;
 	service->is_started = false;
-	service->failures = service->lock_failures = 0;
+	service->failures = service->lock_failures = service->undecided_failures = 0;
 	service->wake_at = 0;
 	sockets_changed |= service->socket_events != 0;
 }
@@ -223,6 +223,7 @@ set_status(Service *service, ServiceState state, const char *error)
 static void
 note_failure(Service *service, const ErrorData *error)
 {
+	bool is_blocked = service->is_blocked || service->blocked_no != 0;
 	StringInfoData text;
 
 	initStringInfo(&text);
@@ -233,13 +234,12 @@ note_failure(Service *service, const ErrorData *error)
 		appendStringInfo(&text, ". %s", error->detail);
 
 	service->wake_at = worker_backoff(service->failures++, FIRST_RETRY_MS, LONGEST_RETRY_MS);
-	if (!set_status(service, service->blocked_no != 0 ? SERVICE_BLOCKED : SERVICE_RETRYING,
-					text.data))
+	if (!set_status(service, is_blocked ? SERVICE_BLOCKED : SERVICE_RETRYING, text.data))
 		return;
 
 	ereport(LOG, errcode(error->sqlerrcode),
 			errmsg("dbqueue %s \"%s\" is %s: %s", service->kind->name, NameStr(service->name),
-				   service->blocked_no != 0 ? "blocked" : "retrying", service->status.error),
+				   is_blocked ? "blocked" : "retrying", service->status.error),
 			error->hint != NULL ? errhint("%s", error->hint) : 0);
 	service->has_logged_failure = true;
 }
@@ -263,6 +263,8 @@ note_success(Service *service, StepResult result)
 
 	if (result == STEP_MORE)
 		service->wake_at = 0;
+	if (service->is_undecided && service->status.state != SERVICE_SCHEDULED)
+		return;
 	if (service->obstacle != NULL)
 		(void) set_status(service, SERVICE_RETRYING, service->obstacle);
 	else
@@ -279,16 +281,18 @@ service_run(Service *service)
 {
 	Step step = {.service = service};
 	bool was_backing_off = service_is_backing_off(service);
-	int failures = service->failures;
+	int failures = Max(service->failures, service->undecided_failures);
 	int lock_failures = service->lock_failures;
 
 	service->wake_at = DT_NOEND;
 	service->failures = service->lock_failures = 0;
 	service->obstacle = NULL;
 	service->blocked_no = 0;
+	service->is_blocked = service->is_undecided = false;
 
 	ErrorData *error = worker_try(take_step, &step);
 
+	service->undecided_failures = service->is_undecided ? failures : 0;
 	if (error == NULL && step.result != STEP_LOCKED)
 		note_success(service, step.result);
 	else if (error == NULL || error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)

@@ -58,6 +58,8 @@ struct Service
 	/* For one step: it may say why it cannot go on for now, and which message it cannot pass. */
 	const char *obstacle;
 	int64 blocked_no;
+	bool is_blocked;   /* by something other than a message */
+	bool is_undecided; /* it awaits an answer, so its status and its backoff stand */
 
 	/* The rest is the QTM's. */
 	MemoryContext memory;
@@ -68,6 +70,7 @@ struct Service
 	TimestampTz wake_at;
 	int failures;	   /* in a row; until wake_at, nothing else prompts a step */
 	int lock_failures; /* likewise */
+	int undecided_failures;
 	bool has_logged_failure;
 	Waiter *waiters[WAIT_KINDS];
 	pgsocket socket;
@@ -86,7 +89,7 @@ extern void service_wake_at(Service *service, TimestampTz at);
 extern bool service_wait_for(Service *service, Queue *queue, WaitKind kind);
 extern void service_stop_waiting(Service *service, WaitKind kind);
 
-/* Asks for a step on WL_SOCKET_* events; 0 for none. No two services may name one socket. */
+/* Asks for a step on WL_SOCKET_* events; 0 for none. Of those that share a socket, one gets it. */
 extern void service_wait_for_socket(Service *service, pgsocket socket, int events);
 
 /*

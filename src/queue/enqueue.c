@@ -98,8 +98,8 @@ start_message(Message *message, const Queue *queue, text *type)
 	message_set(message, MSG_ATTEMPTS, Int32GetDatum(0), false);
 }
 
-static void
-check_size(const Queue *queue, const Message *message)
+void
+enqueue_check_size(const Queue *queue, const Message *message)
 {
 	Size size = message_size(message);
 
@@ -119,7 +119,7 @@ set_body(Message *message, const Queue *queue, NullableDatum body)
 				errhint("For a JSON null, pass 'null'::jsonb."));
 	message_set(message, MSG_BODY, body.value, false);
 	message->type = NULL;
-	check_size(queue, message);
+	enqueue_check_size(queue, message);
 	message_unpack(message);
 }
 
@@ -180,7 +180,7 @@ dbqueue_enqueue_fields(PG_FUNCTION_ARGS)
 	set_options(&message, fcinfo, 3);
 	message.type = message_type_lookup(linitial(queue->def->message_types));
 	fields_from_arguments(&message, fcinfo, 7);
-	check_size(queue, &message);
+	enqueue_check_size(queue, &message);
 	return send_one(queue, &message);
 }
 

@@ -10,4 +10,7 @@
  */
 extern void enqueue_message(Queue *queue, Message *message);
 
+/* Raises an error past dbqueue.max_message_size. */
+extern void enqueue_check_size(const Queue *queue, const Message *message);
+
 #endif

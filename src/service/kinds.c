@@ -5,7 +5,8 @@
 const ServiceKind *
 service_kind_lookup(const char *name)
 {
-	static const ServiceKind *const kinds[] = {&publisher_kind, &transfer_kind, &upkeep_kind};
+	static const ServiceKind *const kinds[] = {&publisher_kind, &remote_transfer_kind,
+											   &transfer_kind, &upkeep_kind};
 
 	for (size_t i = 0; i < lengthof(kinds); i++)
 	{

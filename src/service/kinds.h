@@ -4,6 +4,7 @@
 #include "qtm/service.h"
 
 extern const ServiceKind publisher_kind;
+extern const ServiceKind remote_transfer_kind;
 extern const ServiceKind transfer_kind;
 extern const ServiceKind upkeep_kind;
 

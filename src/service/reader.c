@@ -7,8 +7,6 @@
 #include "service/kinds.h"
 #include "service/reader.h"
 
-#define BATCH_ROWS 2000
-
 /* Below the default work_mem, so that a batch of ordinary messages is not spooled to disk. */
 #define BATCH_BYTES ((Size) 2 * 1024 * 1024)
 
@@ -16,6 +14,7 @@ void
 reader_start(Service *service, Jsonb *options)
 {
 	((Reader *) service)->filter = filter_from_options(options);
+	((Reader *) service)->schedule = schedule_from_options(options);
 	((Reader *) service)->suspect_no = 0;
 }
 
@@ -49,17 +48,13 @@ reader_recover(Service *service, const ErrorData *error)
 	return rows > 1;
 }
 
-bool
-batch_begin(Batch *batch, Reader *reader)
+Progress
+reader_progress(const Reader *reader)
 {
 	static SqlStatement newest = {
 		"SELECT msg_no, delivered FROM dbqueue._progress WHERE cursor = $1 ORDER BY at DESC LIMIT 1",
 		{UUIDOID}};
-	Service *service = &reader->service;
-
-	reader->rows_taken = 0;
-	reader->is_sending = false;
-
+	const Service *service = &reader->service;
 	SqlResult progress = sql_run(&newest, SQL_ARGUMENTS(SQL_VALUE(UUIDPGetDatum(&service->id))));
 
 	/* A parallel restore may bring the service before its cursor. */
@@ -70,10 +65,42 @@ batch_begin(Batch *batch, Reader *reader)
 			errhint(
 				"If the database is being restored, wait. Otherwise create the service again."));
 
-	int64 position = DatumGetInt64(sql_value(&progress, 0, 0).value);
+	return (Progress){DatumGetInt64(sql_value(&progress, 0, 0).value),
+					  DatumGetInt64(sql_value(&progress, 0, 1).value)};
+}
 
+void
+reader_advance(Reader *reader, int64 msg_no, int64 newly_delivered)
+{
+	static SqlStatement advance = {"SELECT dbqueue._advance($1, $2, $3)",
+								   {UUIDOID, INT8OID, INT8OID}};
+
+	(void) sql_run(&advance, SQL_ARGUMENTS(SQL_VALUE(UUIDPGetDatum(&reader->service.id)),
+										   SQL_VALUE(Int64GetDatum(msg_no)),
+										   SQL_VALUE(Int64GetDatum(newly_delivered))));
+	upkeep_request(reader->service.queue);
+}
+
+bool
+batch_begin(Batch *batch, Reader *reader)
+{
+	reader->is_sending = false;
+
+	Progress progress = reader_progress(reader);
+	bool has_begun = batch_begin_after(batch, reader, progress.msg_no);
+
+	batch->delivered_before = progress.delivered;
+	return has_begun;
+}
+
+bool
+batch_begin_after(Batch *batch, Reader *reader, int64 position)
+{
+	Service *service = &reader->service;
+
+	reader->rows_taken = 0;
+	reader->is_sending = false;
 	*batch = (Batch){.reader = reader,
-					 .delivered_before = DatumGetInt64(sql_value(&progress, 0, 1).value),
 					 .row_limit = position < reader->suspect_no ? reader->row_limit : BATCH_ROWS};
 	batch->source = service_open_queue(service, &batch->saved_role);
 	if (batch->source == NULL)
@@ -124,24 +151,22 @@ batch_take(Batch *batch, Message *message)
 	batch->delivered++;
 }
 
-StepResult
-batch_end(Batch *batch)
+void
+batch_close(Batch *batch)
 {
-	static SqlStatement advance = {"SELECT dbqueue._advance($1, $2, $3)",
-								   {UUIDOID, INT8OID, INT8OID}};
-	Reader *reader = batch->reader;
-
-	reader->is_sending = false;
+	batch->reader->is_sending = false;
 	source_end_scan(&batch->scan);
 	queue_close(batch->source);
 	role_restore(batch->saved_role);
+}
 
+StepResult
+batch_end(Batch *batch)
+{
+	Reader *reader = batch->reader;
+
+	batch_close(batch);
 	if (reader->rows_taken > 0)
-	{
-		(void) sql_run(&advance, SQL_ARGUMENTS(SQL_VALUE(UUIDPGetDatum(&reader->service.id)),
-											   SQL_VALUE(Int64GetDatum(reader->last_taken_no)),
-											   SQL_VALUE(Int64GetDatum(batch->delivered))));
-		upkeep_request(reader->service.queue);
-	}
+		reader_advance(reader, reader->last_taken_no, batch->delivered);
 	return batch->is_full ? STEP_MORE : STEP_IDLE;
 }

@@ -9,11 +9,15 @@
 #include "queue/message.h"
 #include "queue/source.h"
 #include "service/filter.h"
+#include "service/schedule.h"
+
+#define BATCH_ROWS 2000
 
 typedef struct Reader
 {
 	Service service;
 	Filter filter;
+	Schedule schedule;
 
 	/* Until the cursor has passed `suspect_no`, batches have at most `row_limit` rows. */
 	int64 suspect_no;
@@ -44,8 +48,18 @@ typedef struct Batch
 extern void reader_start(Service *service, Jsonb *options);
 extern bool reader_recover(Service *service, const ErrorData *error);
 
-/* False if the source is locked. */
+typedef struct Progress
+{
+	int64 msg_no;
+	int64 delivered;
+} Progress;
+
+extern Progress reader_progress(const Reader *reader);
+extern void reader_advance(Reader *reader, int64 msg_no, int64 newly_delivered);
+
+/* From the cursor, or from a given place. False if the source is locked. */
 extern bool batch_begin(Batch *batch, Reader *reader);
+extern bool batch_begin_after(Batch *batch, Reader *reader, int64 position);
 
 /* Passes over what the filter leaves out, and says whether there is a message to take. */
 extern bool batch_has_next(Batch *batch);
@@ -55,5 +69,8 @@ extern void batch_take(Batch *batch, Message *message);
 
 /* Moves the cursor past all that was taken or passed over. */
 extern StepResult batch_end(Batch *batch);
+
+/* Leaves the cursor where it is. */
+extern void batch_close(Batch *batch);
 
 #endif

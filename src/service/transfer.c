@@ -74,6 +74,8 @@ step(Service *service)
 	bool is_locked = false;
 	Batch batch;
 
+	if (!schedule_is_open(&transfer->reader.schedule, service))
+		return STEP_IDLE;
 	if (!batch_begin(&batch, &transfer->reader))
 		return STEP_LOCKED;
 
@@ -94,6 +96,8 @@ step(Service *service)
 
 	StepResult result = batch_end(&batch);
 
+	if (result == STEP_IDLE && !is_locked && service->obstacle == NULL)
+		schedule_note_drained(&transfer->reader.schedule, service);
 	return is_locked ? STEP_LOCKED : result;
 }
 

@@ -10,7 +10,7 @@
 
 #include "catalog/name.h"
 #include "core/json.h"
-#include "service/batch.h"
+#include "service/parcel.h"
 
 #define FORMAT_VERSION 1
 #define COUNT_OFFSET 1
@@ -20,21 +20,21 @@
 #define RECORD_BODY 'B'
 #define RECORD_FIELDS 'F'
 
-typedef struct BatchColumn
+typedef struct ParcelColumn
 {
 	const char *name;
 	int field; /* in this database's type, or -1 */
 	FmgrInfo function;
 	Oid parameter;
-} BatchColumn;
+} ParcelColumn;
 
-struct BatchType
+struct ParcelType
 {
 	text *name;
 	MessageType *local; /* NULL for json */
 	bool has_unknown_columns;
 	int column_count;
-	BatchColumn columns[FLEXIBLE_ARRAY_MEMBER];
+	ParcelColumn columns[FLEXIBLE_ARRAY_MEMBER];
 };
 
 static void
@@ -45,65 +45,65 @@ require_utf8_client(void)
 				errmsg("a transfer needs client_encoding UTF8"));
 }
 
-static BatchType *
-add_type(Batch *batch, text *name, MessageType *local, int column_count)
+static ParcelType *
+add_type(Parcel *parcel, text *name, MessageType *local, int column_count)
 {
-	BatchType *type = palloc0(offsetof(BatchType, columns) + sizeof(BatchColumn) * column_count);
+	ParcelType *type = palloc0(offsetof(ParcelType, columns) + sizeof(ParcelColumn) * column_count);
 
-	if (list_length(batch->types) == MAX_TYPES)
+	if (list_length(parcel->types) == MAX_TYPES)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("a batch can have at most %d message types", MAX_TYPES));
+				errmsg("a parcel can have at most %d message types", MAX_TYPES));
 	type->name = name;
 	type->local = local;
 	type->column_count = column_count;
-	batch->types = lappend(batch->types, type);
+	parcel->types = lappend(parcel->types, type);
 	return type;
 }
 
 void
-batch_start_writing(Batch *batch)
+parcel_start_writing(Parcel *parcel)
 {
 	require_utf8_client();
-	*batch = (Batch){.memory = CurrentMemoryContext};
-	initStringInfo(&batch->bytes);
-	pq_sendbyte(&batch->bytes, FORMAT_VERSION);
-	pq_sendint32(&batch->bytes, 0);
+	*parcel = (Parcel){.memory = CurrentMemoryContext};
+	initStringInfo(&parcel->bytes);
+	pq_sendbyte(&parcel->bytes, FORMAT_VERSION);
+	pq_sendint32(&parcel->bytes, 0);
 }
 
 static void
-write_bytes(Batch *batch, const char *bytes, Size length)
+write_bytes(Parcel *parcel, const char *bytes, Size length)
 {
-	pq_sendint32(&batch->bytes, length);
-	pq_sendbytes(&batch->bytes, bytes, (int) length);
+	pq_sendint32(&parcel->bytes, length);
+	pq_sendbytes(&parcel->bytes, bytes, (int) length);
 }
 
 static void
-write_string(Batch *batch, const char *string, Size length)
+write_string(Parcel *parcel, const char *string, Size length)
 {
 	const char *converted = pg_server_to_any(string, (int) length, PG_UTF8);
 
-	write_bytes(batch, converted, converted == string ? length : strlen(converted));
+	write_bytes(parcel, converted, converted == string ? length : strlen(converted));
 }
 
 static void
-write_text(Batch *batch, Datum value, bool isnull)
+write_text(Parcel *parcel, Datum value, bool isnull)
 {
 	text *string = isnull ? NULL : DatumGetTextPP(value);
 
 	if (isnull)
-		pq_sendint32(&batch->bytes, -1);
+		pq_sendint32(&parcel->bytes, -1);
 	else
-		write_string(batch, VARDATA_ANY(string), VARSIZE_ANY_EXHDR(string));
+		write_string(parcel, VARDATA_ANY(string), VARSIZE_ANY_EXHDR(string));
 }
 
 static void
-write_json(Batch *batch, Datum value, bool isnull)
+write_json(Parcel *parcel, Datum value, bool isnull)
 {
 	StringInfoData string;
 
 	if (isnull)
 	{
-		pq_sendint32(&batch->bytes, -1);
+		pq_sendint32(&parcel->bytes, -1);
 		return;
 	}
 
@@ -111,38 +111,38 @@ write_json(Batch *batch, Datum value, bool isnull)
 
 	initStringInfo(&string);
 	(void) JsonbToCString(&string, &document->root, (int) VARSIZE(document));
-	write_string(batch, string.data, string.len);
+	write_string(parcel, string.data, string.len);
 }
 
 static void
-write_time(Batch *batch, const Message *message, MessageColumn column)
+write_time(Parcel *parcel, const Message *message, MessageColumn column)
 {
-	pq_sendint64(&batch->bytes, message->nulls[column]
-									? DT_NOBEGIN
-									: DatumGetTimestampTz(message->values[column]));
+	pq_sendint64(&parcel->bytes, message->nulls[column]
+									 ? DT_NOBEGIN
+									 : DatumGetTimestampTz(message->values[column]));
 }
 
 static void
-describe_type(Batch *batch, text *name)
+describe_type(Parcel *parcel, text *name)
 {
-	MemoryContext caller = MemoryContextSwitchTo(batch->memory);
+	MemoryContext caller = MemoryContextSwitchTo(parcel->memory);
 	char *folded = text_to_cstring(name);
 	MessageType *local = message_type_lookup(folded);
-	BatchType *type =
-		add_type(batch, cstring_to_text(folded), local, local == NULL ? 0 : local->field_count);
+	ParcelType *type =
+		add_type(parcel, cstring_to_text(folded), local, local == NULL ? 0 : local->field_count);
 
-	pq_sendbyte(&batch->bytes, RECORD_TYPE);
-	write_string(batch, folded, strlen(folded));
-	pq_sendint16(&batch->bytes, type->column_count);
+	pq_sendbyte(&parcel->bytes, RECORD_TYPE);
+	write_string(parcel, folded, strlen(folded));
+	pq_sendint16(&parcel->bytes, type->column_count);
 	for (int i = 0; local != NULL && i < local->field_count; i++)
 	{
 		const Field *field = &local->fields[i];
 		Oid send;
 		bool is_varlena;
 
-		write_string(batch, field->name, strlen(field->name));
-		pq_sendint32(&batch->bytes, field->type);
-		pq_sendint32(&batch->bytes, field->typmod);
+		write_string(parcel, field->name, strlen(field->name));
+		pq_sendint32(&parcel->bytes, field->type);
+		pq_sendint32(&parcel->bytes, field->typmod);
 		getTypeBinaryOutputInfo(field->type, &send, &is_varlena);
 		fmgr_info(send, &type->columns[i].function);
 	}
@@ -150,28 +150,28 @@ describe_type(Batch *batch, text *name)
 }
 
 static int
-type_number(Batch *batch, text *name)
+type_number(Parcel *parcel, text *name)
 {
 	ListCell *cell;
 
-	foreach(cell, batch->types)
+	foreach(cell, parcel->types)
 	{
-		text *known = ((BatchType *) lfirst(cell))->name;
+		text *known = ((ParcelType *) lfirst(cell))->name;
 
 		if (VARSIZE_ANY_EXHDR(known) == VARSIZE_ANY_EXHDR(name) &&
 			memcmp(VARDATA_ANY(known), VARDATA_ANY(name), VARSIZE_ANY_EXHDR(name)) == 0)
 			return foreach_current_index(cell);
 	}
-	describe_type(batch, name);
-	return list_length(batch->types) - 1;
+	describe_type(parcel, name);
+	return list_length(parcel->types) - 1;
 }
 
 static void
-write_fields(Batch *batch, BatchType *type, const Message *message)
+write_fields(Parcel *parcel, ParcelType *type, const Message *message)
 {
 	if (type->local != message->type)
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-				errmsg("message type \"%s\" changed during a batch", message->type->name));
+				errmsg("message type \"%s\" changed during a parcel", message->type->name));
 
 	for (int i = 0; i < type->column_count; i++)
 	{
@@ -180,40 +180,40 @@ write_fields(Batch *batch, BatchType *type, const Message *message)
 						   : SendFunctionCall(&type->columns[i].function, message->fields[i]);
 
 		if (bytes == NULL)
-			pq_sendint32(&batch->bytes, -1);
+			pq_sendint32(&parcel->bytes, -1);
 		else
-			write_bytes(batch, VARDATA(bytes), VARSIZE(bytes) - VARHDRSZ);
+			write_bytes(parcel, VARDATA(bytes), VARSIZE(bytes) - VARHDRSZ);
 	}
 }
 
 void
-batch_write(Batch *batch, Message *message, text *origin)
+parcel_write(Parcel *parcel, Message *message, text *origin)
 {
 	const Datum *values = message->values;
 	const bool *nulls = message->nulls;
-	int number = type_number(batch, DatumGetTextPP(values[MSG_TYPE]));
+	int number = type_number(parcel, DatumGetTextPP(values[MSG_TYPE]));
 
-	pq_sendbyte(&batch->bytes, nulls[MSG_BODY] ? RECORD_FIELDS : RECORD_BODY);
-	pq_sendint16(&batch->bytes, number);
-	pq_sendint64(&batch->bytes, DatumGetInt64(values[MSG_NO]));
-	pq_sendint64(&batch->bytes, DatumGetInt64(values[MSG_ID]));
-	pq_sendint32(&batch->bytes, DatumGetInt32(values[MSG_PRIORITY]));
-	pq_sendint32(&batch->bytes, DatumGetInt32(values[MSG_ATTEMPTS]));
-	write_time(batch, message, MSG_TIME);
-	write_time(batch, message, MSG_DUE);
-	write_time(batch, message, MSG_EXPIRES);
-	write_text(batch, values[MSG_SUBJECT], nulls[MSG_SUBJECT]);
-	write_text(batch, values[MSG_SENDER], false);
-	write_text(batch, nulls[MSG_ORIGIN] ? PointerGetDatum(origin) : values[MSG_ORIGIN], false);
-	write_json(batch, values[MSG_HEADERS], nulls[MSG_HEADERS]);
+	pq_sendbyte(&parcel->bytes, nulls[MSG_BODY] ? RECORD_FIELDS : RECORD_BODY);
+	pq_sendint16(&parcel->bytes, number);
+	pq_sendint64(&parcel->bytes, DatumGetInt64(values[MSG_NO]));
+	pq_sendint64(&parcel->bytes, DatumGetInt64(values[MSG_ID]));
+	pq_sendint32(&parcel->bytes, DatumGetInt32(values[MSG_PRIORITY]));
+	pq_sendint32(&parcel->bytes, DatumGetInt32(values[MSG_ATTEMPTS]));
+	write_time(parcel, message, MSG_TIME);
+	write_time(parcel, message, MSG_DUE);
+	write_time(parcel, message, MSG_EXPIRES);
+	write_text(parcel, values[MSG_SUBJECT], nulls[MSG_SUBJECT]);
+	write_text(parcel, values[MSG_SENDER], false);
+	write_text(parcel, nulls[MSG_ORIGIN] ? PointerGetDatum(origin) : values[MSG_ORIGIN], false);
+	write_json(parcel, values[MSG_HEADERS], nulls[MSG_HEADERS]);
 	if (nulls[MSG_BODY])
-		write_fields(batch, list_nth(batch->types, number), message);
+		write_fields(parcel, list_nth(parcel->types, number), message);
 	else
-		write_json(batch, values[MSG_BODY], false);
+		write_json(parcel, values[MSG_BODY], false);
 
-	uint32 count = pg_hton32(++batch->count);
+	uint32 count = pg_hton32(++parcel->count);
 
-	memcpy(batch->bytes.data + COUNT_OFFSET, &count, sizeof(count));
+	memcpy(parcel->bytes.data + COUNT_OFFSET, &count, sizeof(count));
 }
 
 static void
@@ -221,37 +221,37 @@ require_form(bool is_right)
 {
 	if (!is_right)
 		ereport(ERROR, errcode(ERRCODE_INVALID_BINARY_REPRESENTATION),
-				errmsg("malformed batch of messages"),
+				errmsg("malformed parcel of messages"),
 				errhint("Only a dbqueue transfer should call this function."));
 }
 
 void
-batch_start_reading(Batch *batch, bytea *bytes)
+parcel_start_reading(Parcel *parcel, bytea *bytes)
 {
 	require_utf8_client();
-	*batch = (Batch){.memory = CurrentMemoryContext};
-	batch->bytes.data = VARDATA_ANY(bytes);
-	batch->bytes.len = (int) VARSIZE_ANY_EXHDR(bytes);
+	*parcel = (Parcel){.memory = CurrentMemoryContext};
+	parcel->bytes.data = VARDATA_ANY(bytes);
+	parcel->bytes.len = (int) VARSIZE_ANY_EXHDR(bytes);
 
-	int version = pq_getmsgbyte(&batch->bytes);
+	int version = pq_getmsgbyte(&parcel->bytes);
 
 	if (version != FORMAT_VERSION)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("batch has format %d, and this dbqueue reads %d", version, FORMAT_VERSION),
+				errmsg("parcel has format %d, and this dbqueue reads %d", version, FORMAT_VERSION),
 				errhint("Update dbqueue at the target."));
-	batch->count = (int) pq_getmsgint(&batch->bytes, 4);
-	require_form(batch->count >= 0 && batch->count < batch->bytes.len);
+	parcel->count = (int) pq_getmsgint(&parcel->bytes, 4);
+	require_form(parcel->count >= 0 && parcel->count < parcel->bytes.len);
 }
 
 /* A copy that ends with a zero byte, as input functions expect; NULL for a null. */
 static char *
-read_bytes(Batch *batch, int *length)
+read_bytes(Parcel *parcel, int *length)
 {
-	*length = (int) pq_getmsgint(&batch->bytes, 4);
+	*length = (int) pq_getmsgint(&parcel->bytes, 4);
 	if (*length == -1)
 		return NULL;
 
-	const char *bytes = pq_getmsgbytes(&batch->bytes, *length);
+	const char *bytes = pq_getmsgbytes(&parcel->bytes, *length);
 	char *copy = memcpy(palloc(*length + 1), bytes, *length);
 
 	copy[*length] = '\0';
@@ -259,50 +259,50 @@ read_bytes(Batch *batch, int *length)
 }
 
 static char *
-read_string(Batch *batch, bool required)
+read_string(Parcel *parcel, bool required)
 {
 	int length;
-	char *bytes = read_bytes(batch, &length);
+	char *bytes = read_bytes(parcel, &length);
 
 	require_form(bytes != NULL || !required);
 	return bytes == NULL ? NULL : pg_any_to_server(bytes, length, PG_UTF8);
 }
 
 static void
-read_text(Batch *batch, Message *message, MessageColumn column, bool required)
+read_text(Parcel *parcel, Message *message, MessageColumn column, bool required)
 {
-	char *string = read_string(batch, required);
+	char *string = read_string(parcel, required);
 
 	message_set(message, column, string == NULL ? (Datum) 0 : CStringGetTextDatum(string),
 				string == NULL);
 }
 
 static void
-read_json(Batch *batch, Message *message, MessageColumn column, bool required)
+read_json(Parcel *parcel, Message *message, MessageColumn column, bool required)
 {
-	char *string = read_string(batch, required);
+	char *string = read_string(parcel, required);
 
 	message_set(message, column, string == NULL ? (Datum) 0 : JsonbPGetDatum(json_parse(string)),
 				string == NULL);
 }
 
 static void
-read_time(Batch *batch, Message *message, MessageColumn column)
+read_time(Parcel *parcel, Message *message, MessageColumn column)
 {
-	TimestampTz time = pq_getmsgint64(&batch->bytes);
+	TimestampTz time = pq_getmsgint64(&parcel->bytes);
 
 	require_form(IS_VALID_TIMESTAMP(time) || (time == DT_NOBEGIN && column != MSG_TIME));
 	message_set(message, column, TimestampTzGetDatum(time), time == DT_NOBEGIN);
 }
 
 static void
-read_column(Batch *batch, BatchType *type, BatchColumn *column)
+read_column(Parcel *parcel, ParcelType *type, ParcelColumn *column)
 {
-	column->name = read_string(batch, true);
+	column->name = read_string(parcel, true);
 	column->field = message_type_find_field(type->local, column->name, (int) strlen(column->name));
 
-	Oid sent_type = pq_getmsgint(&batch->bytes, 4);
-	int32 sent_typmod = (int32) pq_getmsgint(&batch->bytes, 4);
+	Oid sent_type = pq_getmsgint(&parcel->bytes, 4);
+	int32 sent_typmod = (int32) pq_getmsgint(&parcel->bytes, 4);
 	Oid receive;
 
 	if (column->field < 0)
@@ -326,24 +326,24 @@ read_column(Batch *batch, BatchType *type, BatchColumn *column)
 }
 
 static void
-read_type(Batch *batch)
+read_type(Parcel *parcel)
 {
-	MemoryContext caller = MemoryContextSwitchTo(batch->memory);
-	char *name = name_fold("message type", read_string(batch, true));
+	MemoryContext caller = MemoryContextSwitchTo(parcel->memory);
+	char *name = name_fold("message type", read_string(parcel, true));
 	MessageType *local = message_type_lookup(name);
-	int count = (int) pq_getmsgint(&batch->bytes, 2);
+	int count = (int) pq_getmsgint(&parcel->bytes, 2);
 
 	require_form(count <= (local == NULL ? 0 : MAX_FIELDS));
 
-	BatchType *type = add_type(batch, cstring_to_text(name), local, count);
+	ParcelType *type = add_type(parcel, cstring_to_text(name), local, count);
 
 	for (int i = 0; i < count; i++)
-		read_column(batch, type, &type->columns[i]);
+		read_column(parcel, type, &type->columns[i]);
 	MemoryContextSwitchTo(caller);
 }
 
 static void
-report_missing_column(const BatchType *type, const char *column, const char *end)
+report_missing_column(const ParcelType *type, const char *column, const char *end)
 {
 	ereport(
 		ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
@@ -352,7 +352,7 @@ report_missing_column(const BatchType *type, const char *column, const char *end
 }
 
 static void
-read_fields(Batch *batch, BatchType *type, Message *message)
+read_fields(Parcel *parcel, ParcelType *type, Message *message)
 {
 	require_form(type->local != NULL);
 	message->type = type->local;
@@ -361,10 +361,10 @@ read_fields(Batch *batch, BatchType *type, Message *message)
 
 	for (int i = 0; i < type->column_count; i++)
 	{
-		BatchColumn *column = &type->columns[i];
+		ParcelColumn *column = &type->columns[i];
 		StringInfoData value = {0};
 
-		value.data = read_bytes(batch, &value.len);
+		value.data = read_bytes(parcel, &value.len);
 		if (value.data == NULL)
 			continue;
 		if (column->field < 0)
@@ -384,7 +384,7 @@ read_fields(Batch *batch, BatchType *type, Message *message)
 
 /* A column that the target lacks is left out while it is null. */
 static Jsonb *
-without_unknown_columns(const BatchType *type, Jsonb *body)
+without_unknown_columns(const ParcelType *type, Jsonb *body)
 {
 	for (int i = 0; i < type->column_count && JB_ROOT_IS_OBJECT(body); i++)
 	{
@@ -403,9 +403,9 @@ without_unknown_columns(const BatchType *type, Jsonb *body)
 }
 
 static void
-read_body(Batch *batch, const BatchType *type, Message *message)
+read_body(Parcel *parcel, const ParcelType *type, Message *message)
 {
-	read_json(batch, message, MSG_BODY, true);
+	read_json(parcel, message, MSG_BODY, true);
 	message->type = NULL;
 	if (type->has_unknown_columns)
 		message->values[MSG_BODY] = JsonbPGetDatum(
@@ -415,39 +415,39 @@ read_body(Batch *batch, const BatchType *type, Message *message)
 }
 
 void
-batch_read(Batch *batch, Message *message)
+parcel_read(Parcel *parcel, Message *message)
 {
-	StringInfo bytes = &batch->bytes;
+	StringInfo bytes = &parcel->bytes;
 	int record;
 
 	while ((record = pq_getmsgbyte(bytes)) == RECORD_TYPE)
-		read_type(batch);
+		read_type(parcel);
 
 	int number = (int) pq_getmsgint(bytes, 2);
 
 	require_form((record == RECORD_BODY || record == RECORD_FIELDS) &&
-				 number < list_length(batch->types));
+				 number < list_length(parcel->types));
 
-	BatchType *type = list_nth(batch->types, number);
+	ParcelType *type = list_nth(parcel->types, number);
 
 	message_set(message, MSG_TYPE, PointerGetDatum(type->name), false);
 	message_set(message, MSG_NO, Int64GetDatum(pq_getmsgint64(bytes)), false);
 	message_set(message, MSG_ID, Int64GetDatum(pq_getmsgint64(bytes)), false);
 	message_set(message, MSG_PRIORITY, Int32GetDatum((int32) pq_getmsgint(bytes, 4)), false);
 	message_set(message, MSG_ATTEMPTS, Int32GetDatum((int32) pq_getmsgint(bytes, 4)), false);
-	read_time(batch, message, MSG_TIME);
-	read_time(batch, message, MSG_DUE);
-	read_time(batch, message, MSG_EXPIRES);
-	read_text(batch, message, MSG_SUBJECT, false);
-	read_text(batch, message, MSG_SENDER, true);
-	read_text(batch, message, MSG_ORIGIN, true);
-	read_json(batch, message, MSG_HEADERS, false);
+	read_time(parcel, message, MSG_TIME);
+	read_time(parcel, message, MSG_DUE);
+	read_time(parcel, message, MSG_EXPIRES);
+	read_text(parcel, message, MSG_SUBJECT, false);
+	read_text(parcel, message, MSG_SENDER, true);
+	read_text(parcel, message, MSG_ORIGIN, true);
+	read_json(parcel, message, MSG_HEADERS, false);
 	require_form(DatumGetInt32(message->values[MSG_ATTEMPTS]) >= 0 &&
 				 (message->nulls[MSG_HEADERS] ||
 				  JB_ROOT_IS_OBJECT(DatumGetJsonbP(message->values[MSG_HEADERS]))));
 
 	if (record == RECORD_FIELDS)
-		read_fields(batch, type, message);
+		read_fields(parcel, type, message);
 	else
-		read_body(batch, type, message);
+		read_body(parcel, type, message);
 }

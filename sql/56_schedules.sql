@@ -1,0 +1,158 @@
+-- When a transfer with a schedule may send.
+
+-- A window with no duration, like run_now, stays open until the backlog has been sent.
+CREATE TABLE dbqueue._run (
+	service uuid PRIMARY KEY,
+	drained_at timestamptz NOT NULL DEFAULT '-infinity',
+	is_requested boolean NOT NULL DEFAULT false
+);
+SELECT pg_catalog.pg_extension_config_dump('dbqueue._run',
+	'WHERE service IN (SELECT id FROM dbqueue._live_services)');
+
+CREATE FUNCTION dbqueue._checked_period(service dbqueue._service, option text) RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET intervalstyle = iso_8601 AS $$
+DECLARE
+	period interval;
+BEGIN
+	IF service.options ->> option IS NULL THEN
+		RETURN NULL;
+	END IF;
+	BEGIN
+		period := service.options ->> option;
+	EXCEPTION WHEN data_exception THEN
+		period := NULL;
+	END;
+	IF (period BETWEEN '100 ms' AND '100 years' AND period::text !~ '-') IS NOT TRUE THEN
+		PERFORM dbqueue._refuse_option(service, option, 'Give an interval from 100 ms to 100 years.');
+	END IF;
+	RETURN period::text;
+END
+$$;
+
+-- The SET clause undoes set_config on return.
+CREATE FUNCTION dbqueue._is_time_zone(zone text) RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' AS $$
+BEGIN
+	RETURN set_config('timezone', zone, true) IS NOT NULL;
+EXCEPTION WHEN data_exception THEN
+	RETURN false;
+END
+$$;
+
+CREATE FUNCTION dbqueue._checked_schedule(service dbqueue._service) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	zone text := coalesce(service.options ->> 'time_zone', current_setting('timezone'));
+	periods jsonb := jsonb_strip_nulls(jsonb_build_object(
+		'every', dbqueue._checked_period(service, 'every'),
+		'duration', dbqueue._checked_period(service, 'duration')));
+	starts_at timestamptz;
+BEGIN
+	IF NOT dbqueue._is_time_zone(zone) THEN
+		PERFORM dbqueue._refuse_option(service, 'time_zone', 'Give a name from pg_timezone_names.');
+	ELSIF periods = '{}' AND service.options ->> 'starts_at' IS NULL THEN
+		RETURN jsonb_strip_nulls(jsonb_build_object('time_zone', service.options -> 'time_zone'));
+	END IF;
+
+	BEGIN
+		starts_at := coalesce((service.options ->> 'starts_at')::timestamptz, now());
+	EXCEPTION WHEN data_exception THEN
+		starts_at := NULL;
+	END;
+	IF (starts_at BETWEEN '1970-01-01 UTC' AND '9000-01-01 UTC') IS NOT TRUE THEN
+		PERFORM dbqueue._refuse_option(service, 'starts_at', 'Give a time from the year 1970 to 9000.');
+	END IF;
+	RETURN periods || jsonb_build_object('starts_at', starts_at, 'time_zone', zone);
+END
+$$;
+
+-- Each opening is counted from the first, so that one short month or skipped hour moves no other.
+CREATE FUNCTION dbqueue._window(options jsonb, run dbqueue._run, as_of timestamptz,
+								OUT is_open boolean, OUT closes_when_drained boolean,
+								OUT changes_at timestamptz, OUT next_opening timestamptz)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' AS $$
+DECLARE
+	starts_at timestamptz := options ->> 'starts_at';
+	every interval := options ->> 'every';
+	passed bigint;
+	opened timestamptz;
+	closes timestamptz;
+BEGIN
+	IF starts_at IS NULL THEN
+		SELECT true, false, 'infinity' INTO is_open, closes_when_drained, changes_at;
+		RETURN;
+	END IF;
+	PERFORM set_config('timezone', options ->> 'time_zone', true);
+
+	IF as_of < starts_at THEN
+		next_opening := starts_at;
+	ELSIF every IS NULL THEN
+		opened := starts_at;
+	ELSE
+		passed := floor((extract(epoch FROM as_of) - extract(epoch FROM starts_at)) / extract(epoch FROM every));
+		WHILE starts_at + every * passed > as_of LOOP
+			passed := passed - 1;
+		END LOOP;
+		WHILE starts_at + every * (passed + 1) <= as_of LOOP
+			passed := passed + 1;
+		END LOOP;
+		opened := starts_at + every * passed;
+		next_opening := starts_at + every * (passed + 1);
+	END IF;
+
+	closes := opened + (options ->> 'duration')::interval;
+	closes_when_drained := run.is_requested IS TRUE
+		OR (closes IS NULL AND opened > coalesce(run.drained_at, '-infinity')) IS TRUE;
+	is_open := closes_when_drained OR (as_of < closes) IS TRUE;
+	changes_at := least(next_opening, CASE WHEN as_of < closes THEN closes END, 'infinity');
+END
+$$;
+
+CREATE FUNCTION dbqueue._schedule(service_id uuid, as_of timestamptz)
+RETURNS TABLE (is_open boolean, closes_when_drained boolean, changes_at timestamptz)
+LANGUAGE sql
+BEGIN ATOMIC
+	SELECT w.is_open, w.closes_when_drained, w.changes_at
+	FROM dbqueue._service s LEFT JOIN dbqueue._run r ON r.service = s.id,
+		 dbqueue._window(s.options, r, as_of) w
+	WHERE s.id = service_id;
+END;
+
+CREATE FUNCTION dbqueue._finish_run(service_id uuid, as_of timestamptz) RETURNS void
+LANGUAGE sql
+BEGIN ATOMIC
+	INSERT INTO dbqueue._run VALUES (service_id, as_of, false)
+	ON CONFLICT (service) DO UPDATE SET drained_at = excluded.drained_at, is_requested = false;
+END;
+
+CREATE FUNCTION dbqueue._do_run_now(caller regrole, request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	wanted dbqueue._service := dbqueue._hold_service(caller, request ->> 'name');
+BEGIN
+	IF (SELECT s.is_paused OR s.is_held FROM dbqueue._live_services s WHERE s.id = wanted.id) THEN
+		RAISE object_not_in_prerequisite_state USING
+			MESSAGE = format('service "%s" is paused or held', wanted.name),
+			HINT = 'Call dbqueue.resume() first.';
+	END IF;
+
+	-- Any service that is waiting to retry does so when it hears of this.
+	PERFORM dbqueue._lock_cursor(wanted.id);
+	UPDATE dbqueue._service s SET options = s.options WHERE s.id = wanted.id;
+	IF wanted.options ? 'starts_at' THEN
+		INSERT INTO dbqueue._run (service, is_requested) VALUES (wanted.id, true)
+		ON CONFLICT (service) DO UPDATE SET is_requested = true;
+	END IF;
+	RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION dbqueue.run_now(service text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._elevate('run_now', jsonb_build_object('name', service));
+END
+$$;
+COMMENT ON FUNCTION dbqueue.run_now IS 'have a transfer send its backlog now, whatever its schedule';
+
+REVOKE ALL ON FUNCTION dbqueue._schedule, dbqueue._finish_run, dbqueue._do_run_now FROM PUBLIC;

@@ -1,0 +1,131 @@
+-- The cursor of a transfer between databases: its place at the target, and its history at the source.
+
+-- At the target. A cursor moves by appending, as in _progress, and has one row.
+CREATE TABLE dbqueue._arrival (
+	queue regclass,
+	transfer uuid,
+	step bigint,
+	epoch uuid NOT NULL,
+	msg_no bigint NOT NULL, -- in the source
+	delivered bigint NOT NULL,
+	PRIMARY KEY (queue, transfer, step)
+);
+SELECT pg_catalog.pg_extension_config_dump('dbqueue._arrival',
+	'WHERE queue IN (SELECT queue FROM dbqueue._queue_tables())');
+
+-- A caller whose snapshot is outdated fails on the DELETE or on the key.
+CREATE FUNCTION dbqueue._arrive(target regclass, transfer_id uuid, new_epoch uuid, passed bigint,
+								total bigint) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_sort = off SET enable_seqscan = off AS $$
+DECLARE
+	previous bigint := (SELECT a.step FROM dbqueue._arrival a
+						WHERE a.queue = target AND a.transfer = transfer_id ORDER BY a.step DESC LIMIT 1);
+BEGIN
+	DELETE FROM dbqueue._arrival a WHERE a.queue = target AND a.transfer = transfer_id AND a.step = previous;
+	INSERT INTO dbqueue._arrival
+	VALUES (target, transfer_id, coalesce(previous, 0) + 1, new_epoch, passed, total);
+END
+$$;
+
+CREATE FUNCTION dbqueue.accept_transfer(
+	queue text, transfer uuid, from_epoch uuid, from_no bigint, epoch uuid, to_no bigint, parcel bytea,
+	OUT outcome text, OUT at_epoch uuid, OUT at_no bigint, OUT delivered bigint)
+LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_accept_transfer';
+COMMENT ON FUNCTION dbqueue.accept_transfer IS
+	'called by transfers from other databases; it trusts their headers, so grant it to their roles only';
+
+-- At the source. A new epoch begins when the queue's counter is rebuilt, as after any restart,
+-- failover or restore, and when an administrator moves the cursor. A target in an epoch that is not
+-- listed here has heard from another copy of this database.
+CREATE TABLE dbqueue._epoch (
+	service uuid,
+	sequence integer,
+	epoch uuid NOT NULL DEFAULT pg_catalog.gen_random_uuid(),
+	incarnation bigint,    -- of the counter
+	first_number bigint,   -- that the counter gave out
+	resume_after bigint,   -- the administrator's order, until the target has followed it
+	missing int8range,     -- what a target that went back in time can no longer be sent
+	PRIMARY KEY (service, sequence)
+);
+SELECT pg_catalog.pg_extension_config_dump('dbqueue._epoch',
+	'WHERE service IN (SELECT id FROM dbqueue._live_services)');
+
+CREATE FUNCTION dbqueue._begin_epoch(service_id uuid, incarnation bigint, first_number bigint,
+									 resume_after bigint) RETURNS uuid
+LANGUAGE sql
+BEGIN ATOMIC
+	INSERT INTO dbqueue._epoch (service, sequence, incarnation, first_number, resume_after)
+	SELECT service_id, coalesce(max(e.sequence), 0) + 1, _begin_epoch.incarnation,
+		   _begin_epoch.first_number, _begin_epoch.resume_after
+	FROM dbqueue._epoch e WHERE e.service = service_id
+	RETURNING epoch;
+END;
+
+-- An administrator's move, which the target must follow too.
+CREATE FUNCTION dbqueue._move_cursor(service dbqueue._service, passed bigint) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._set_cursor(service.id, passed, 0);
+	IF service.options ? 'server' THEN
+		PERFORM dbqueue._begin_epoch(service.id, NULL, NULL, passed);
+	END IF;
+END
+$$;
+
+-- From where a transfer goes on, given where its target stands and the next number in the source
+-- after that; and in which epoch, or NULL if it must not go on.
+CREATE FUNCTION dbqueue._resume_point(
+	service_id uuid, counter bigint, first_no bigint, target_epoch uuid, target_no bigint,
+	target_delivered bigint, next_no bigint, OUT epoch uuid, OUT after bigint)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	source regclass := (SELECT s.queue FROM dbqueue._service s WHERE s.id = service_id);
+	here dbqueue._progress := dbqueue._position(service_id);
+	reached integer := (SELECT e.sequence FROM dbqueue._epoch e
+						WHERE e.service = service_id AND e.epoch = target_epoch);
+	lost int8range;
+BEGIN
+	UPDATE dbqueue._epoch e SET resume_after = NULL
+	WHERE e.service = service_id AND e.sequence <= reached AND e.resume_after IS NOT NULL;
+
+	after := (SELECT e.resume_after FROM dbqueue._epoch e
+			  WHERE e.service = service_id AND e.resume_after IS NOT NULL ORDER BY e.sequence DESC LIMIT 1);
+	IF after IS NULL AND target_epoch IS NOT NULL AND reached IS NULL THEN
+		RETURN;
+	END IF;
+
+	SELECT CASE WHEN e.incarnation = counter THEN e.epoch END INTO epoch
+	FROM dbqueue._epoch e WHERE e.service = service_id ORDER BY e.sequence DESC LIMIT 1;
+	epoch := coalesce(epoch, dbqueue._begin_epoch(service_id, counter, first_no, NULL));
+
+	IF after IS NULL THEN
+		-- Whatever a later counter has numbered is new to the target, even if the clocks disagree.
+		after := least(target_no, (SELECT min(e.first_number) - 1 FROM dbqueue._epoch e
+								   WHERE e.service = service_id AND e.sequence > reached));
+
+		IF target_delivered < here.delivered AND after < (dbqueue._trim_bound(source)).msg_no THEN
+			lost := int8range(after + 1, least(next_no, greatest(here.msg_no, after) + 1));
+			UPDATE dbqueue._epoch e SET missing = range_merge(coalesce(e.missing, 'empty'), lost)
+			WHERE e.service = service_id AND e.epoch = _resume_point.epoch AND NOT isempty(lost);
+		END IF;
+	END IF;
+
+	IF (after, target_delivered) IS DISTINCT FROM (here.msg_no, here.delivered) THEN
+		PERFORM dbqueue._set_cursor(service_id, after, target_delivered - here.delivered);
+	END IF;
+END
+$$;
+
+CREATE VIEW dbqueue._gaps AS
+SELECT s.name, e.missing FROM dbqueue._epoch e JOIN dbqueue._live_services s ON s.id = e.service
+WHERE e.missing IS NOT NULL;
+GRANT SELECT ON dbqueue._gaps TO PUBLIC;
+
+CREATE FUNCTION dbqueue._clear_gaps(service_id uuid) RETURNS void
+LANGUAGE sql
+BEGIN ATOMIC
+	UPDATE dbqueue._epoch e SET missing = NULL WHERE e.service = service_id AND e.missing IS NOT NULL;
+END;
+
+REVOKE ALL ON FUNCTION dbqueue._arrive, dbqueue.accept_transfer, dbqueue._begin_epoch,
+	dbqueue._move_cursor, dbqueue._resume_point, dbqueue._clear_gaps FROM PUBLIC;

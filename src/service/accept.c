@@ -1,0 +1,204 @@
+/*
+ * The receiving end of a transfer from another database.
+ *
+ * The target keeps the transfer's cursor, and moves it in the transaction that enqueues a parcel,
+ * but only from the place where the sender believes it to be. So a parcel that comes twice, or
+ * after one that failed, changes nothing.
+ */
+#include "core/compat.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+
+#include "catalog/extension.h"
+#include "catalog/name.h"
+#include "core/arguments.h"
+#include "core/locks.h"
+#include "core/role.h"
+#include "core/settings.h"
+#include "core/sql.h"
+#include "queue/capacity.h"
+#include "queue/enqueue.h"
+#include "service/parcel.h"
+
+enum
+{
+	ARGUMENT_QUEUE,
+	ARGUMENT_TRANSFER,
+	ARGUMENT_FROM_EPOCH,
+	ARGUMENT_FROM_NO,
+	ARGUMENT_EPOCH,
+	ARGUMENT_TO_NO,
+	ARGUMENT_PARCEL
+};
+
+typedef struct Arrival
+{
+	NullableDatum epoch; /* null before the transfer's first parcel */
+	int64 msg_no;
+	int64 delivered;
+} Arrival;
+
+static SqlResult
+run_as_extension_owner(SqlStatement *statement, const NullableDatum *arguments)
+{
+	RoleSwitch saved = role_assume(extension_owner());
+	SqlResult result = sql_run(statement, arguments);
+
+	role_restore(saved);
+	return result;
+}
+
+static Arrival
+read_arrival(const Queue *queue, NullableDatum transfer)
+{
+	static SqlStatement newest = {"SELECT epoch, msg_no, delivered FROM dbqueue._arrival"
+								  " WHERE queue = $1 AND transfer = $2 ORDER BY step DESC LIMIT 1",
+								  {REGCLASSOID, UUIDOID}};
+	SqlResult row = run_as_extension_owner(
+		&newest, SQL_ARGUMENTS(SQL_VALUE(ObjectIdGetDatum(queue->def->relid)), transfer));
+
+	if (row.count == 0)
+		return (Arrival){SQL_NULL, 0, 0};
+	return (Arrival){sql_value(&row, 0, 0), DatumGetInt64(sql_value(&row, 0, 1).value),
+					 DatumGetInt64(sql_value(&row, 0, 2).value)};
+}
+
+static void
+write_arrival(const Queue *queue, NullableDatum transfer, const Arrival *arrival)
+{
+	static SqlStatement arrive = {"SELECT dbqueue._arrive($1, $2, $3, $4, $5)",
+								  {REGCLASSOID, UUIDOID, UUIDOID, INT8OID, INT8OID}};
+
+	(void) run_as_extension_owner(
+		&arrive, SQL_ARGUMENTS(SQL_VALUE(ObjectIdGetDatum(queue->def->relid)), transfer,
+							   arrival->epoch, SQL_VALUE(Int64GetDatum(arrival->msg_no)),
+							   SQL_VALUE(Int64GetDatum(arrival->delivered))));
+}
+
+static bool
+is_where_sender_thinks(const Arrival *arrival, FunctionCallInfo fcinfo)
+{
+	if (arrival->epoch.isnull || PG_ARGISNULL(ARGUMENT_FROM_EPOCH))
+		return arrival->epoch.isnull && PG_ARGISNULL(ARGUMENT_FROM_EPOCH);
+	return memcmp(DatumGetUUIDP(arrival->epoch.value), PG_GETARG_UUID_P(ARGUMENT_FROM_EPOCH),
+				  UUID_LEN) == 0 &&
+		   arrival->msg_no == DatumGetInt64(argument_required(fcinfo, ARGUMENT_FROM_NO, "from_no"));
+}
+
+/* Only a source queue sends on, so only there can a message come round again. */
+static void
+check_no_cycle(const Queue *queue, const Message *message, const char *own_address)
+{
+	if (queue->def->is_source &&
+		strcmp(TextDatumGetCString(message->values[MSG_ORIGIN]), own_address) == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("the message came from queue \"%s\", so the transfers form a cycle",
+					   own_address),
+				errhint("Drop one of the transfers on its way."));
+}
+
+/* Enqueues as many messages as there is room for, and says whether that was all. */
+static bool
+unpack_parcel(Queue *queue, bytea *bytes, Arrival *arrival)
+{
+	char *own_address = address_in_full(queue->def->name);
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "dbqueue message", ALLOCSET_DEFAULT_SIZES);
+	Parcel parcel;
+	Message message;
+
+	parcel_start_reading(&parcel, bytes);
+
+	int64 room = capacity_reserve_up_to(queue, parcel.count);
+
+	for (int64 i = 0; i < room; i++)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+		CHECK_FOR_INTERRUPTS();
+		parcel_read(&parcel, &message);
+		message_check_accepted(&message, queue->def);
+		enqueue_check_size(queue, &message);
+		check_no_cycle(queue, &message, own_address);
+		arrival->msg_no = DatumGetInt64(message.values[MSG_NO]);
+		arrival->delivered++;
+		enqueue_message(queue, &message);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextDelete(scratch);
+	return room == parcel.count;
+}
+
+static void
+set_for_transaction(const char *name, const char *value)
+{
+	(void) set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0,
+							 false);
+}
+
+static const char *
+accept_parcel(Queue *queue, FunctionCallInfo fcinfo, Arrival *arrival)
+{
+	Arrival before = *arrival;
+
+	/* The source will delete what it is told has arrived. And other transfers wait behind this. */
+	if (synchronous_commit == SYNCHRONOUS_COMMIT_OFF)
+		set_for_transaction("synchronous_commit", "on");
+	set_for_transaction("lock_timeout", "100ms");
+
+	int settings = settings_begin_portable();
+	bool is_whole = unpack_parcel(queue, PG_GETARG_BYTEA_PP(ARGUMENT_PARCEL), arrival);
+
+	settings_end_portable(settings);
+	if (is_whole)
+		arrival->msg_no = DatumGetInt64(argument_required(fcinfo, ARGUMENT_TO_NO, "to_no"));
+	if (is_whole || arrival->delivered > before.delivered)
+	{
+		arrival->epoch = SQL_VALUE(argument_required(fcinfo, ARGUMENT_EPOCH, "epoch"));
+		write_arrival(queue, fcinfo->args[ARGUMENT_TRANSFER], arrival);
+	}
+	return is_whole ? "accepted" : "full";
+}
+
+static Datum
+answer(FunctionCallInfo fcinfo, const char *outcome, const Arrival *arrival)
+{
+	Datum values[] = {CStringGetTextDatum(outcome), arrival->epoch.value,
+					  Int64GetDatum(arrival->msg_no), Int64GetDatum(arrival->delivered)};
+	bool nulls[] = {false, arrival->epoch.isnull, false, false};
+	TupleDesc columns;
+
+	(void) get_call_result_type(fcinfo, NULL, &columns);
+	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls));
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_accept_transfer);
+
+Datum
+dbqueue_accept_transfer(PG_FUNCTION_ARGS)
+{
+	Oid relid = queue_def_resolve(argument_required_text(fcinfo, ARGUMENT_QUEUE, "queue"));
+	pg_uuid_t *transfer = DatumGetUUIDP(argument_required(fcinfo, ARGUMENT_TRANSFER, "transfer"));
+	Queue *queue = queue_open_unless_locked(relid, QUEUE_ENQUEUE);
+	Arrival arrival = {SQL_NULL, 0, 0};
+	const char *outcome = "busy";
+
+	if (queue != NULL && lock_try(LOCK_ARRIVAL, lock_key_of_service(transfer), ExclusiveLock))
+	{
+		arrival = read_arrival(queue, fcinfo->args[ARGUMENT_TRANSFER]);
+		outcome = PG_ARGISNULL(ARGUMENT_PARCEL) || !is_where_sender_thinks(&arrival, fcinfo)
+					  ? "elsewhere"
+					  : accept_parcel(queue, fcinfo, &arrival);
+	}
+	if (queue != NULL)
+		queue_close(queue);
+	return answer(fcinfo, outcome, &arrival);
+}
