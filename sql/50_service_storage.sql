@@ -53,8 +53,9 @@ FROM dbqueue._service s
 JOIN dbqueue._service_kind k ON k.name = s.kind
 JOIN pg_catalog.pg_class c ON c.oid = s.queue AND c.relnamespace = 'dbq'::regnamespace;
 
+-- pg_dump refuses to read views, so its filters spell out which services are live.
 SELECT pg_catalog.pg_extension_config_dump('dbqueue._service',
-	'WHERE id IN (SELECT id FROM dbqueue._live_services)');
+	$$WHERE queue IN (SELECT oid FROM pg_catalog.pg_class WHERE relnamespace = 'dbq'::regnamespace)$$);
 
 CREATE FUNCTION dbqueue._catalog_changed() RETURNS trigger
 LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_catalog_changed';

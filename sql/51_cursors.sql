@@ -10,7 +10,9 @@ CREATE TABLE dbqueue._progress (
 	PRIMARY KEY (cursor, at)
 );
 SELECT pg_catalog.pg_extension_config_dump('dbqueue._progress',
-	'WHERE cursor IN (SELECT id FROM dbqueue._live_services)');
+	$$WHERE cursor IN (SELECT s.id FROM dbqueue._service s
+					   JOIN pg_catalog.pg_class c ON c.oid = s.queue
+					   WHERE c.relnamespace = 'dbq'::regnamespace)$$);
 
 CREATE FUNCTION dbqueue._lock_cursor(service uuid) RETURNS void
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_lock_cursor';
