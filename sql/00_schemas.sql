@@ -46,7 +46,11 @@ COMMENT ON COLUMN dbqueue.message.body IS 'the content';
 -- This database's place in a domain. With no row it is default:local.
 CREATE TABLE dbqueue._site (
 	domain text NOT NULL,
-	data_source text NOT NULL
+	data_source text NOT NULL,
+	domain_id uuid, -- tells domains of one name apart
+	is_catalog boolean NOT NULL DEFAULT false,
+	server text,    -- how the sites reach the catalog
+	owner regrole
 );
 CREATE UNIQUE INDEX _site_has_one_row ON dbqueue._site ((true));
 SELECT pg_catalog.pg_extension_config_dump('dbqueue._site', '');

@@ -130,6 +130,7 @@ BEGIN
 		EXECUTE format('ALTER TABLE %s ADD COLUMN %I %s', queue, added.name, added.type);
 		PERFORM dbqueue._replace_enq_function(queue);
 	END LOOP;
+	PERFORM dbqueue._elevate('outdate_type_plans', jsonb_build_object('name', type_name));
 END
 $$;
 COMMENT ON FUNCTION dbqueue.add_message_column IS
@@ -149,6 +150,7 @@ BEGIN
 		RETURN;
 	END IF;
 
+	PERFORM dbqueue._elevate('release_type_plans', jsonb_build_object('name', type_name, 'force', force));
 	FOR user_name IN
 		SELECT q.name FROM dbqueue._queues() q WHERE q.options -> 'message_types' ? type_name
 		ORDER BY q.name COLLATE "C"

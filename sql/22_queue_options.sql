@@ -131,6 +131,21 @@ BEGIN
 END
 $$;
 
+CREATE FUNCTION dbqueue._require_changeable(name text, option text, layout text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	IF option IN ('layout', 'role') OR (option = 'message_types' AND layout = 'visible') THEN
+		RAISE wrong_object_type USING
+			MESSAGE = format('the %s of %s queue "%s" cannot change', option, layout, name),
+			HINT = 'Create another queue, and move the messages there.';
+	ELSIF option IN ('message_types', 'ordering', 'capacity', 'max_attempts', 'dead_letter') IS NOT TRUE THEN
+		RAISE invalid_parameter_value USING
+			MESSAGE = format('queue "%s" has no option "%s"', name, left(option, 64)),
+			HINT = 'Its options are message_types, ordering, capacity, max_attempts and dead_letter.';
+	END IF;
+END
+$$;
+
 CREATE FUNCTION dbqueue._set_queue_option(name text, option text, value text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -138,16 +153,7 @@ DECLARE
 	previous jsonb := dbqueue._queue_options(queue);
 	options jsonb;
 BEGIN
-	IF option IN ('layout', 'role') OR (option = 'message_types' AND previous ->> 'layout' = 'visible') THEN
-		RAISE wrong_object_type USING
-			MESSAGE = format('the %s of %s queue "%s" cannot change', option, previous ->> 'layout', name),
-			HINT = 'Create another queue, and move the messages there.';
-	ELSIF option IN ('message_types', 'ordering', 'capacity', 'max_attempts', 'dead_letter') IS NOT TRUE THEN
-		RAISE invalid_parameter_value USING
-			MESSAGE = format('queue "%s" has no option "%s"', name, left(option, 64)),
-			HINT = 'Its options are message_types, ordering, capacity, max_attempts and dead_letter.';
-	END IF;
-
+	PERFORM dbqueue._require_changeable(name, option, previous ->> 'layout');
 	options := previous || jsonb_build_object(option, dbqueue._parse_queue_option(name, option, value));
 	PERFORM dbqueue._check_queue_options(name, options);
 	IF option = 'dead_letter' AND value IS NOT NULL THEN
@@ -170,7 +176,10 @@ CREATE FUNCTION dbqueue.set_option(kind text, name text, option text, value anyc
 RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-	IF kind = 'queue' THEN
+	IF kind IN ('domain', 'data_source') OR (kind = 'queue' AND dbqueue._is_planned('queue', name)) THEN
+		PERFORM dbqueue._elevate(CASE kind WHEN 'queue' THEN 'set_queue_plan_option' ELSE 'set_server' END,
+			jsonb_build_object('kind', kind, 'name', name, 'option', option, 'value', value::text));
+	ELSIF kind = 'queue' THEN
 		PERFORM dbqueue._set_queue_option(dbqueue._local_name('queue', name), option, value::text);
 	ELSIF kind IN ('qtm', 'transfer', 'publisher') THEN
 		PERFORM dbqueue._set_service_option(kind, name, option, to_jsonb(value));
@@ -180,7 +189,7 @@ BEGIN
 	ELSE
 		RAISE invalid_parameter_value USING
 			MESSAGE = format('there is no kind of entity "%s"', left(kind, 64)),
-			HINT = 'The kinds are queue, qtm, transfer and publisher.';
+			HINT = 'The kinds are domain, data_source, queue, qtm, transfer and publisher.';
 	END IF;
 END
 $$;

@@ -7,19 +7,21 @@ CREATE FUNCTION dbqueue.create_queue(name text, message_types text[] DEFAULT '{j
 RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	queue_name text := dbqueue._local_name('queue', name);
+	queue_name text;
 	creator regrole := quote_ident(current_user)::regrole;
 	options jsonb;
 	queue regclass;
 BEGIN
-	PERFORM dbqueue._require_creator(creator, 'queue', queue_name);
-	IF implement IS NOT TRUE THEN
-		RAISE feature_not_supported USING
-			MESSAGE = format('cannot define queue "%s" without implementing it', queue_name),
-			DETAIL = 'Only the catalog of a domain holds definitions, and this database is not one.',
-			HINT = 'Leave out the argument implement.';
+	IF NOT implement OR dbqueue._is_planned('queue', name) THEN
+		PERFORM dbqueue._elevate('plan_queue', jsonb_build_object(
+			'name', name, 'message_types', message_types::text, 'layout', layout, 'role', role,
+			'ordering', ordering, 'capacity', capacity, 'max_attempts', max_attempts,
+			'dead_letter', dead_letter, 'if_not_exists', if_not_exists));
+		RETURN;
 	END IF;
 
+	queue_name := dbqueue._local_name('queue', name);
+	PERFORM dbqueue._require_creator(creator, 'queue', queue_name);
 	options := jsonb_build_object(
 		'message_types', dbqueue._hold_message_types(queue_name, message_types),
 		'layout', layout, 'role', role, 'ordering', ordering,
@@ -114,10 +116,18 @@ CREATE FUNCTION dbqueue.drop_queue(name text, if_exists boolean DEFAULT false,
 RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
 DECLARE
-	queue_name text := dbqueue._local_name('queue', name);
-	queue regclass := dbqueue._hold_queue(queue_name, 'rebuild', if_exists);
+	queue_name text;
+	queue regclass;
 	dependents text;
 BEGIN
+	IF dbqueue._is_planned('queue', name) THEN
+		PERFORM dbqueue._elevate('drop_plan', jsonb_build_object(
+			'kind', 'queue', 'name', name, 'if_exists', if_exists, 'force', force));
+		RETURN;
+	END IF;
+
+	queue_name := dbqueue._local_name('queue', name);
+	queue := dbqueue._hold_queue(queue_name, 'rebuild', if_exists);
 	IF queue IS NULL THEN
 		RETURN;
 	END IF;

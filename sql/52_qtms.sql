@@ -42,20 +42,27 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION dbqueue._store_qtm(qtm dbqueue._qtm) RETURNS void
+CREATE FUNCTION dbqueue._check_qtm_size(name text, instances integer, tokens integer) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	max_instances CONSTANT integer := 64;
 BEGIN
-	IF (qtm.tokens BETWEEN 1 AND qtm.instances) IS NOT TRUE THEN
+	IF (tokens BETWEEN 1 AND instances) IS NOT TRUE THEN
 		RAISE invalid_parameter_value USING
-			MESSAGE = format('invalid number of instances or tokens for QTM "%s"', qtm.name),
+			MESSAGE = format('invalid number of instances or tokens for QTM "%s"', name),
 			HINT = 'Give it at least one token, and at least as many instances as tokens.';
-	ELSIF qtm.instances > max_instances THEN
+	ELSIF instances > max_instances THEN
 		RAISE program_limit_exceeded USING
-			MESSAGE = format('QTM "%s" has too many instances', qtm.name),
+			MESSAGE = format('QTM "%s" has too many instances', name),
 			HINT = format('Give it at most %s.', max_instances);
 	END IF;
+END
+$$;
+
+CREATE FUNCTION dbqueue._store_qtm(qtm dbqueue._qtm) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._check_qtm_size(qtm.name, qtm.instances, qtm.tokens);
 	PERFORM dbqueue._check_order_kept(qtm.name, qtm.tokens, min(s.name))
 	FROM dbqueue._live_services s WHERE s.qtm = (_store_qtm.qtm).name AND s.reads_source;
 
@@ -96,25 +103,31 @@ BEGIN
 END
 $$;
 
+CREATE FUNCTION dbqueue._parse_qtm_option(name text, option text, value text) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	IF option IN ('instances', 'tokens') IS NOT TRUE THEN
+		RAISE invalid_parameter_value USING
+			MESSAGE = format('QTM "%s" has no option "%s"', name, left(option, 64)),
+			HINT = 'Its options are instances and tokens.';
+	ELSIF value ~ '^[0-9]{1,9}$' IS NOT TRUE THEN
+		RAISE invalid_parameter_value USING
+			MESSAGE = format('invalid value for option %s of QTM "%s"', option, name),
+			HINT = 'Give a positive integer.';
+	END IF;
+	RETURN jsonb_build_object(option, value::integer);
+END
+$$;
+
 CREATE FUNCTION dbqueue._do_set_qtm_option(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	option text := request ->> 'option';
 	qtm dbqueue._qtm;
 BEGIN
 	PERFORM dbqueue._require_execute(caller, 'create_qtm');
 	qtm := dbqueue._hold_qtm(dbqueue._local_name('QTM', request ->> 'name'));
-	IF option IN ('instances', 'tokens') IS NOT TRUE THEN
-		RAISE invalid_parameter_value USING
-			MESSAGE = format('QTM "%s" has no option "%s"', qtm.name, left(option, 64)),
-			HINT = 'Its options are instances and tokens.';
-	ELSIF request ->> 'value' ~ '^[0-9]{1,9}$' IS NOT TRUE THEN
-		RAISE invalid_parameter_value USING
-			MESSAGE = format('invalid value for option %s of QTM "%s"', option, qtm.name),
-			HINT = 'Give a positive integer.';
-	END IF;
 	PERFORM dbqueue._store_qtm(
-		jsonb_populate_record(qtm, jsonb_build_object(option, request -> 'value')));
+		jsonb_populate_record(qtm, dbqueue._parse_qtm_option(qtm.name, request ->> 'option', request ->> 'value')));
 	RETURN NULL;
 END
 $$;
@@ -134,6 +147,7 @@ BEGIN
 		RETURN NULL;
 	END IF;
 
+	PERFORM dbqueue._release_qtm_plans(caller, dbqueue._full_address('QTM', qtm_name), request -> 'force' = 'true');
 	FOR service IN SELECT * FROM dbqueue._live_services s WHERE s.qtm = qtm_name ORDER BY s.name LOOP
 		IF (request ->> 'force')::boolean IS NOT TRUE THEN
 			RAISE dependent_objects_still_exist USING
@@ -152,8 +166,8 @@ CREATE FUNCTION dbqueue.create_qtm(name text, instances integer DEFAULT 1, token
 								   if_not_exists boolean DEFAULT false) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-	PERFORM dbqueue._elevate('create_qtm', jsonb_build_object(
-		'name', name, 'instances', instances, 'tokens', tokens, 'if_not_exists', if_not_exists));
+	PERFORM dbqueue._elevate(CASE WHEN dbqueue._is_planned('qtm', name) THEN 'plan_qtm' ELSE 'create_qtm' END,
+		jsonb_build_object('name', name, 'instances', instances, 'tokens', tokens, 'if_not_exists', if_not_exists));
 END
 $$;
 COMMENT ON FUNCTION dbqueue.create_qtm IS 'define a QTM, a background worker that runs services';
@@ -161,7 +175,8 @@ COMMENT ON FUNCTION dbqueue.create_qtm IS 'define a QTM, a background worker tha
 CREATE FUNCTION dbqueue.stop_qtm(name text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-	PERFORM dbqueue._elevate('stop_qtm', jsonb_build_object('name', name, 'stop', true));
+	PERFORM dbqueue._elevate(CASE WHEN dbqueue._is_planned('qtm', name) THEN 'change_qtm_plan' ELSE 'stop_qtm' END,
+		jsonb_build_object('name', name, 'stop', true));
 END
 $$;
 COMMENT ON FUNCTION dbqueue.stop_qtm IS 'end a QTM''s processes, until start_qtm';
@@ -169,7 +184,8 @@ COMMENT ON FUNCTION dbqueue.stop_qtm IS 'end a QTM''s processes, until start_qtm
 CREATE FUNCTION dbqueue.start_qtm(name text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-	PERFORM dbqueue._elevate('stop_qtm', jsonb_build_object('name', name, 'stop', false));
+	PERFORM dbqueue._elevate(CASE WHEN dbqueue._is_planned('qtm', name) THEN 'change_qtm_plan' ELSE 'stop_qtm' END,
+		jsonb_build_object('name', name, 'stop', false));
 END
 $$;
 COMMENT ON FUNCTION dbqueue.start_qtm IS 'let a stopped QTM run again';
@@ -178,8 +194,8 @@ CREATE FUNCTION dbqueue.drop_qtm(name text, if_exists boolean DEFAULT false, for
 RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-	PERFORM dbqueue._elevate('drop_qtm', jsonb_build_object(
-		'name', name, 'if_exists', if_exists, 'force', force));
+	PERFORM dbqueue._elevate(CASE WHEN dbqueue._is_planned('qtm', name) THEN 'drop_plan' ELSE 'drop_qtm' END,
+		jsonb_build_object('kind', 'qtm', 'name', name, 'if_exists', if_exists, 'force', force));
 END
 $$;
 COMMENT ON FUNCTION dbqueue.drop_qtm IS 'drop a QTM; with force, also its services';

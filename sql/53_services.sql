@@ -31,10 +31,12 @@ CREATE FUNCTION dbqueue._hold_service(caller regrole, address text, wanted_kind 
 									  missing_ok boolean DEFAULT false) RETURNS dbqueue._service
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	service_name text := dbqueue._local_name('service', address);
+	service_name text;
 	live record;
 	service dbqueue._service;
 BEGIN
+	PERFORM dbqueue._refuse_planned_transfer(address);
+	service_name := dbqueue._local_name('service', address);
 	SELECT * INTO live FROM dbqueue._live_services s
 	WHERE s.name = service_name AND s.kind = coalesce(wanted_kind, s.kind);
 	IF FOUND THEN
@@ -111,7 +113,9 @@ BEGIN
 	WHERE s.id NOT IN (SELECT l.id FROM dbqueue._live_services l);
 
 	PERFORM dbqueue._take_turn('service ' || service.name);
-	IF EXISTS (SELECT FROM dbqueue._service s WHERE s.name = service.name) THEN
+	IF EXISTS (SELECT FROM dbqueue._service s WHERE s.name = service.name)
+		OR EXISTS (SELECT FROM dbqueue._live_plan p WHERE p.kind = 'transfer' AND p.name = service.name)
+	THEN
 		PERFORM dbqueue._report_duplicate('service', service.name, (request ->> 'if_not_exists')::boolean);
 		RETURN NULL;
 	END IF;
@@ -186,7 +190,11 @@ $$;
 CREATE FUNCTION dbqueue._set_service_option(kind text, name text, option text, value jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-	PERFORM dbqueue._elevate(CASE kind WHEN 'qtm' THEN 'set_qtm_option' ELSE 'set_service_option' END,
+	PERFORM dbqueue._elevate(CASE
+		WHEN kind = 'qtm' AND dbqueue._is_planned('qtm', name) THEN 'change_qtm_plan'
+		WHEN kind = 'qtm' THEN 'set_qtm_option'
+		WHEN kind = 'transfer' AND dbqueue._planned_transfer(name) IS NOT NULL THEN 'set_transfer_plan_option'
+		ELSE 'set_service_option' END,
 		jsonb_build_object('kind', kind, 'name', name, 'option', option, 'value', value));
 END
 $$;
@@ -223,8 +231,8 @@ CREATE FUNCTION dbqueue.drop_service(service text, if_exists boolean DEFAULT fal
 									 force boolean DEFAULT false) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-	PERFORM dbqueue._elevate('drop_service', jsonb_build_object(
-		'name', service, 'if_exists', if_exists, 'force', force));
+	PERFORM dbqueue._elevate(CASE WHEN dbqueue._planned_transfer(service) IS NULL THEN 'drop_service' ELSE 'drop_plan' END,
+		jsonb_build_object('kind', 'transfer', 'name', service, 'if_exists', if_exists, 'force', force));
 END
 $$;
 COMMENT ON FUNCTION dbqueue.drop_service IS 'drop a service; with force, even if its backlog is lost';
@@ -239,6 +247,8 @@ DECLARE
 BEGIN
 	PERFORM dbqueue._require_queue_owner(caller, released);
 	PERFORM dbqueue._take_queue_turn(released);
+	PERFORM dbqueue._release_queue_plans(caller, dbqueue._full_address('queue', released_name),
+										 request -> 'force' = 'true');
 	FOR service IN
 		SELECT * FROM dbqueue._live_services s
 		WHERE s.queue = released OR s.options ->> 'target' = released_name ORDER BY s.name

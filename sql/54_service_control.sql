@@ -26,7 +26,8 @@ $$;
 CREATE FUNCTION dbqueue.pause(service text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-	PERFORM dbqueue._elevate('pause', jsonb_build_object('name', service, 'pause', true));
+	PERFORM dbqueue._elevate(CASE WHEN dbqueue._planned_transfer(service) IS NULL THEN 'pause' ELSE 'pause_plan' END,
+		jsonb_build_object('name', service, 'pause', true));
 END
 $$;
 COMMENT ON FUNCTION dbqueue.pause IS 'have a service send nothing from this commit on, until resume';
@@ -34,7 +35,8 @@ COMMENT ON FUNCTION dbqueue.pause IS 'have a service send nothing from this comm
 CREATE FUNCTION dbqueue.resume(service text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-	PERFORM dbqueue._elevate('pause', jsonb_build_object('name', service, 'pause', false));
+	PERFORM dbqueue._elevate(CASE WHEN dbqueue._planned_transfer(service) IS NULL THEN 'pause' ELSE 'pause_plan' END,
+		jsonb_build_object('name', service, 'pause', false));
 END
 $$;
 COMMENT ON FUNCTION dbqueue.resume IS 'let a paused or held service run';

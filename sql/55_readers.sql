@@ -66,10 +66,9 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION dbqueue._checked_type_filter(service dbqueue._service) RETURNS text[]
+CREATE FUNCTION dbqueue._checked_type_filter(service dbqueue._service, held text[]) RETURNS text[]
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	held text[] := dbqueue._texts(dbqueue._queue_options(service.queue) -> 'message_types');
 	names text[];
 	stranger text;
 BEGIN
@@ -103,18 +102,24 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION dbqueue._checked_reader_options(service dbqueue._service) RETURNS jsonb
+-- The source is given apart from the service, since it may only be planned.
+CREATE FUNCTION dbqueue._checked_options_on(service dbqueue._service, source text, source_options jsonb)
+RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-	IF dbqueue._queue_options(service.queue) ->> 'role' IS DISTINCT FROM 'source' THEN
+	IF source_options ->> 'role' IS DISTINCT FROM 'source' THEN
 		RAISE wrong_object_type USING
-			MESSAGE = format('queue "%s" is not a source queue',
-							 (SELECT t.name FROM dbqueue._queue_tables() t WHERE t.queue = service.queue)),
+			MESSAGE = format('queue "%s" is not a source queue', source),
 			HINT = format('A %s reads a queue that was created with role => ''source''.', service.kind);
 	END IF;
 	RETURN jsonb_strip_nulls(jsonb_build_object(
 		'retention', dbqueue._checked_retention(service),
 		'subject', dbqueue._checked_subject(service),
-		'message_types', dbqueue._checked_type_filter(service)));
+		'message_types', dbqueue._checked_type_filter(service, dbqueue._texts(source_options -> 'message_types'))));
 END
 $$;
+
+CREATE FUNCTION dbqueue._checked_reader_options(service dbqueue._service) RETURNS jsonb
+LANGUAGE sql
+RETURN dbqueue._checked_options_on(service, dbqueue._name_of((service).queue),
+								   dbqueue._queue_options((service).queue));

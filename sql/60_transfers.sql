@@ -3,53 +3,12 @@
 INSERT INTO dbqueue._service_kind
 VALUES ('transfer', true, false, '{target,retention,subject,message_types,starts_at,every,duration,time_zone}');
 
-CREATE FUNCTION dbqueue._check_types_accepted(transfer text, source regclass, options jsonb) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	refused text;
-BEGIN
-	SELECT min(sent) INTO refused
-	FROM dbqueue._queues() target,
-		 jsonb_array_elements_text(dbqueue._queue_options(source) -> 'message_types') sent
-	WHERE target.name = _check_types_accepted.options ->> 'target'
-		AND coalesce(_check_types_accepted.options -> 'message_types' ? sent, true)
-		AND NOT target.options -> 'message_types' ? sent;
-	IF refused IS NOT NULL THEN
-		RAISE wrong_object_type USING
-			MESSAGE = format('queue "%s" does not accept message type "%s", which transfer "%s" sends',
-							 options ->> 'target', refused, transfer),
-			HINT = 'Add the type to the target, or leave it out of the transfer''s message_types.';
-	END IF;
-END
-$$;
-
-CREATE FUNCTION dbqueue._check_no_cycle(service dbqueue._service, source text, target text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-	PERFORM dbqueue._take_turn('routes');
-	IF EXISTS (
-		WITH RECURSIVE reached (name) AS (
-			SELECT target
-			UNION
-			SELECT s.options ->> 'target' FROM reached r JOIN dbqueue._live_services s ON s.queue_name = r.name
-			WHERE s.kind = 'transfer' AND s.id <> service.id)
-		SELECT FROM reached r WHERE r.name = source)
-	THEN
-		RAISE invalid_parameter_value USING
-			MESSAGE = format('transfer "%s" would make a cycle', service.name),
-			DETAIL = format('Messages sent to queue "%s" would come back to queue "%s".', target, source),
-			HINT = 'Choose a target that does not lead to the source.';
-	END IF;
-END
-$$;
-
-CREATE FUNCTION dbqueue._check_transfer(caller regrole, service dbqueue._service) RETURNS jsonb
+CREATE FUNCTION dbqueue._checked_local_target(caller regrole, service dbqueue._service) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	target_name text := dbqueue._local_name('queue', service.options ->> 'target');
 	target regclass := dbqueue._hold_queue(target_name, 'refer');
 	source record;
-	options jsonb;
 BEGIN
 	SELECT * INTO source FROM dbqueue._queue_tables() t WHERE t.queue = service.queue;
 	IF NOT has_table_privilege(source.owner::oid, target, 'INSERT')
@@ -62,12 +21,22 @@ BEGIN
 
 	PERFORM dbqueue._take_queue_turn(least(service.queue, target));
 	PERFORM dbqueue._take_queue_turn(greatest(service.queue, target));
-	options := dbqueue._checked_reader_options(service) || dbqueue._checked_schedule(service)
-		|| jsonb_build_object('target', target_name);
-	PERFORM dbqueue._check_types_accepted(service.name, service.queue, options);
-	IF dbqueue._queue_options(target) ->> 'role' = 'source' THEN
-		PERFORM dbqueue._check_no_cycle(service, source.name, target_name);
-	END IF;
+	RETURN jsonb_build_object('target', target_name);
+END
+$$;
+
+CREATE FUNCTION dbqueue._check_transfer(caller regrole, service dbqueue._service) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	source text := dbqueue._name_of(service.queue);
+	target text := dbqueue._full_address('queue', service.options ->> 'target');
+	options jsonb;
+BEGIN
+	options := CASE dbqueue._place_of(target) WHEN dbqueue._here() THEN dbqueue._checked_local_target(caller, service)
+			   ELSE dbqueue._checked_remote_target(caller, service) END;
+	options := options || dbqueue._checked_reader_options(service) || dbqueue._checked_schedule(service);
+	PERFORM dbqueue._check_route(service.name, dbqueue._full_address('queue', source), target,
+								 options -> 'message_types');
 	RETURN options;
 END
 $$;
@@ -78,8 +47,12 @@ CREATE FUNCTION dbqueue.create_transfer(
 	every interval DEFAULT NULL, duration interval DEFAULT NULL, time_zone text DEFAULT NULL,
 	if_not_exists boolean DEFAULT false) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	is_planned boolean := dbqueue._is_planned('queue', source)
+		OR (dbqueue._place_of(dbqueue._full_address('queue', target)) = dbqueue._here()
+			AND dbqueue._is_planned('queue', target));
 BEGIN
-	PERFORM dbqueue._elevate('create_service', jsonb_build_object(
+	PERFORM dbqueue._elevate(CASE WHEN is_planned THEN 'plan_transfer' ELSE 'create_service' END, jsonb_build_object(
 		'kind', 'transfer', 'name', name, 'queue', source, 'qtm', qtm, 'if_not_exists', if_not_exists,
 		'options', jsonb_build_object(
 			'target', target, 'retention', retention, 'subject', subject, 'message_types', message_types,
@@ -96,10 +69,7 @@ DECLARE
 BEGIN
 	PERFORM dbqueue._require_queue_owner(caller, changed);
 	PERFORM dbqueue._take_queue_turn(changed);
-	PERFORM dbqueue._check_types_accepted(s.name, s.queue, s.options)
-	FROM dbqueue._live_services s, dbqueue._queue_tables() t
-	WHERE t.queue = changed AND s.kind = 'transfer'
-		AND (s.queue = changed OR s.options ->> 'target' = t.name);
+	PERFORM dbqueue._check_routes_of(dbqueue._full_address('queue', dbqueue._name_of(changed)));
 	RETURN NULL;
 END
 $$;
@@ -112,5 +82,5 @@ BEGIN
 END
 $$;
 
-REVOKE ALL ON FUNCTION dbqueue._check_no_cycle, dbqueue._check_transfer,
+REVOKE ALL ON FUNCTION dbqueue._checked_local_target, dbqueue._check_transfer,
 	dbqueue._do_check_queue_services FROM PUBLIC;

@@ -32,7 +32,7 @@ SELECT s.name, s.kind, coalesce((SELECT data_source FROM dbqueue._site), 'local'
 			WHEN NOT w.is_open THEN 'scheduled'
 			ELSE coalesce(t.state, 'scheduled') END AS state,
 	   b.backlog, date_trunc('second', clock_timestamp() - b.oldest) AS oldest_age,
-	   p.delivered, t.error AS last_error, coalesce(t.retry_at, w.next_opening) AS next_run
+	   p.delivered, t.error AS last_error, coalesce(t.retry_at, w.next_opening) AS next_run, true AS implemented
 FROM dbqueue._live_services s
 LEFT JOIN dbqueue._run r ON r.service = s.id
 CROSS JOIN LATERAL dbqueue._window(s.options, r, clock_timestamp()) w
@@ -40,7 +40,13 @@ LEFT JOIN (SELECT DISTINCT ON (id) * FROM dbqueue._service_statuses() ORDER BY i
 	ON t.id = s.id
 LEFT JOIN LATERAL (SELECT msg_no, delivered FROM dbqueue._progress
 				   WHERE cursor = s.id ORDER BY at DESC LIMIT 1) p ON true
-CROSS JOIN LATERAL dbqueue._backlog(s.queue, coalesce(p.msg_no, 0)) b;
+CROSS JOIN LATERAL dbqueue._backlog(s.queue, coalesce(p.msg_no, 0)) b
+UNION ALL
+SELECT p.name, p.kind, split_part(p.address, ':', 2), p.definition ->> 'qtm',
+	   concat(p.place || ':', p.definition ->> 'source'),
+	   concat(CASE WHEN strpos(p.definition ->> 'target', ':') = 0 THEN p.place || ':' END, p.definition ->> 'target'),
+	   NULL, NULL, NULL, NULL, p.error, NULL, p.is_implemented
+FROM dbqueue._live_plan p WHERE p.kind = 'transfer';
 
 COMMENT ON VIEW dbqueue.services IS 'transfers and publishers, and how they are doing';
 COMMENT ON COLUMN dbqueue.services.name IS 'the service';
@@ -49,13 +55,14 @@ COMMENT ON COLUMN dbqueue.services.data_source IS 'where it runs';
 COMMENT ON COLUMN dbqueue.services.qtm IS 'the QTM that runs it';
 COMMENT ON COLUMN dbqueue.services.source IS 'the queue that it reads';
 COMMENT ON COLUMN dbqueue.services.target IS 'the queue or url that it sends to';
-COMMENT ON COLUMN dbqueue.services.state IS 'running, scheduled, paused, retrying, blocked or held';
+COMMENT ON COLUMN dbqueue.services.state IS 'running, scheduled, paused, retrying, blocked or held; NULL unless it is in this database';
 COMMENT ON COLUMN dbqueue.services.backlog IS 'messages in the source that it has yet to pass';
 COMMENT ON COLUMN dbqueue.services.oldest_age IS 'age of the oldest of those';
 COMMENT ON COLUMN dbqueue.services.delivered IS 'messages sent since it was created';
 COMMENT ON COLUMN dbqueue.services.last_error IS
 	'why it is retrying or blocked; shown only to those who may read the source';
 COMMENT ON COLUMN dbqueue.services.next_run IS 'when it will try again, or when its next window opens';
+COMMENT ON COLUMN dbqueue.services.implemented IS 'false while its definition waits for dbqueue.implement()';
 
 GRANT SELECT ON dbqueue.qtms, dbqueue.services TO PUBLIC;
 

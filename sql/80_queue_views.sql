@@ -21,9 +21,15 @@ SELECT q.name,
 	   dbqueue._rounded_age(c.oldest) AS oldest_age,
 	   c.enqueued, c.dequeued, c.size
 FROM (SELECT * FROM dbqueue._queues() ORDER BY name COLLATE "C") q
-CROSS JOIN LATERAL dbqueue._census(q.queue) c;
+CROSS JOIN LATERAL dbqueue._census(q.queue) c
+UNION ALL
+(SELECT p.name, p.address, p.definition ->> 'layout', p.definition ->> 'role',
+		dbqueue._texts(p.definition -> 'message_types'), p.is_implemented,
+		NULL, NULL, NULL, NULL, NULL, NULL, NULL
+ FROM dbqueue._live_plan p WHERE p.kind = 'queue' ORDER BY p.address COLLATE "C");
 
-COMMENT ON VIEW dbqueue.queues IS 'queues and what they hold; figures are NULL while a queue is locked or unusable';
+COMMENT ON VIEW dbqueue.queues IS 'queues and what they hold; figures are NULL while a queue is locked, unusable or not in this database';
+COMMENT ON COLUMN dbqueue.queues.implemented IS 'false while its definition waits for dbqueue.implement()';
 COMMENT ON COLUMN dbqueue.queues.ready IS 'messages that can be taken now; in a source queue, all that it keeps';
 COMMENT ON COLUMN dbqueue.queues.delayed IS 'messages that wait for their delay or retry';
 COMMENT ON COLUMN dbqueue.queues.leased IS 'messages under a running lease';

@@ -70,7 +70,8 @@ DECLARE
 	has_services boolean;
 	sources text[];
 BEGIN
-	SELECT count(*) > 0, array_agg(s.source) INTO has_services, sources FROM dbqueue.services s;
+	SELECT count(*) > 0, array_agg(s.source) INTO has_services, sources FROM dbqueue.services s
+	WHERE s.state IS NOT NULL;
 
 	RETURN QUERY
 	WITH queue AS MATERIALIZED (

@@ -11,7 +11,6 @@ SELECT relname, string_agg(attname, ' ' ORDER BY attnum)
 FROM pg_class JOIN pg_attribute ON attrelid = oid AND attnum > 11
 WHERE relnamespace = 'dbq'::regnamespace AND relkind = 'r' GROUP BY 1 ORDER BY 1;
 
-CALL pg_temp.refused('0A000', $$SELECT create_queue('bad', implement => false)$$);
 CALL pg_temp.refused('42710', $$SELECT create_queue('plain')$$);
 SELECT create_queue('plain', role => 'source', if_not_exists => true);
 SELECT role FROM queues WHERE name = 'plain';

@@ -1,0 +1,321 @@
+-- A domain and its data sources.
+
+CREATE FUNCTION dbqueue._is_foreign(place text) RETURNS boolean
+LANGUAGE sql STABLE STRICT
+RETURN split_part(place, ':', 1) <> split_part(dbqueue._here(), ':', 1);
+
+CREATE FUNCTION dbqueue._data_source_name(place text) RETURNS text
+LANGUAGE sql STABLE STRICT
+RETURN CASE WHEN dbqueue._is_foreign(place) THEN place ELSE split_part(place, ':', 2) END;
+
+CREATE FUNCTION dbqueue._parse_place(name text) RETURNS text
+LANGUAGE sql STABLE
+RETURN CASE WHEN strpos(name, ':') > 0
+	THEN dbqueue._fold_name('domain', split_part(name, ':', 1)) || ':'
+		|| dbqueue._fold_name('data source', substr(name, strpos(name, ':') + 1))
+	ELSE split_part(dbqueue._here(), ':', 1) || ':' || dbqueue._fold_name('data source', name) END;
+
+CREATE FUNCTION dbqueue._require_role(caller regrole, owner regrole, kind text, name text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	IF pg_has_role(caller::oid, owner::oid, 'USAGE') IS NOT TRUE THEN
+		RAISE insufficient_privilege USING MESSAGE = format('must be owner of %s "%s"', kind, name),
+			HINT = format('It belongs to role %s.', owner);
+	END IF;
+END
+$$;
+
+CREATE FUNCTION dbqueue._require_server(caller regrole, server text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	wrapper name := (SELECT w.fdwname FROM pg_foreign_server s
+					 JOIN pg_foreign_data_wrapper w ON w.oid = s.srvfdw WHERE s.srvname = server);
+BEGIN
+	IF wrapper IS NULL THEN
+		RAISE undefined_object USING MESSAGE = format('server "%s" does not exist', left(server, 64)),
+			HINT = format('Run: CREATE SERVER %I FOREIGN DATA WRAPPER dbqueue '
+						  'OPTIONS (host ''...'', port ''...'', dbname ''...'')', left(server, 64));
+	ELSIF wrapper <> 'dbqueue' THEN
+		RAISE wrong_object_type USING
+			MESSAGE = format('server "%s" belongs to foreign data wrapper "%s"', server, wrapper),
+			HINT = 'A data source needs a server of the wrapper "dbqueue".';
+	ELSIF NOT has_server_privilege(caller::oid, server, 'USAGE') THEN
+		RAISE insufficient_privilege USING MESSAGE = format('permission denied for server "%s"', server),
+			HINT = format('Its owner can run: GRANT USAGE ON FOREIGN SERVER %I TO %s', server, caller);
+	END IF;
+END
+$$;
+
+CREATE FUNCTION dbqueue._find_data_source(place text) RETURNS dbqueue._data_source
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	known dbqueue._data_source;
+BEGIN
+	SELECT * INTO known FROM dbqueue._data_source d WHERE d.place = _find_data_source.place;
+	IF NOT FOUND THEN
+		RAISE undefined_object USING
+			MESSAGE = format('data source "%s" does not exist', dbqueue._data_source_name(place)),
+			DETAIL = format('This database is "%s".', dbqueue._here()),
+			HINT = 'See dbqueue.data_sources, or call dbqueue.create_data_source().';
+	END IF;
+	RETURN known;
+END
+$$;
+
+-- Makes this database a domain's catalog or, given the domain's id, one of its sites.
+CREATE FUNCTION dbqueue._do_join_domain(caller regrole, request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	domain_name text := dbqueue._fold_name('domain', request ->> 'domain');
+	own_name text := dbqueue._fold_name('data source', request ->> 'data_source');
+BEGIN
+	PERFORM dbqueue._require_creator(caller, 'domain', domain_name);
+	PERFORM dbqueue._take_turn('domain');
+	IF dbqueue._is_catalog() AND dbqueue._here() = domain_name || ':' || own_name
+		AND request ->> 'id' IS NULL
+	THEN
+		PERFORM dbqueue._report_duplicate('domain', domain_name, request -> 'if_not_exists' = 'true');
+		RETURN NULL;
+	ELSIF EXISTS (SELECT FROM dbqueue._site) THEN
+		RAISE duplicate_object USING MESSAGE = format('this database is already "%s"', dbqueue._here()),
+			DETAIL = 'A database belongs to one domain.',
+			HINT = 'Leave that domain with dbqueue.drop_domain().';
+	ELSIF EXISTS (SELECT FROM dbqueue._data_source d WHERE d.place = domain_name || ':' || own_name) THEN
+		RAISE duplicate_object USING
+			MESSAGE = format('data source "%s:%s" already exists', domain_name, own_name),
+			HINT = 'Choose another name for this database, or drop that data source.';
+	END IF;
+
+	INSERT INTO dbqueue._site (domain, data_source, domain_id, is_catalog, server, owner)
+	VALUES (domain_name, own_name, coalesce((request ->> 'id')::uuid, gen_random_uuid()),
+			request ->> 'id' IS NULL, coalesce(request ->> 'server', own_name)::name, caller);
+	RETURN NULL;
+END
+$$;
+REVOKE ALL ON FUNCTION dbqueue._do_join_domain FROM PUBLIC;
+
+CREATE FUNCTION dbqueue.create_domain(name text, data_source text, server text DEFAULT NULL,
+									  if_not_exists boolean DEFAULT false)
+RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._elevate('join_domain', jsonb_build_object(
+		'domain', name, 'data_source', data_source, 'server', server, 'if_not_exists', if_not_exists));
+END
+$$;
+COMMENT ON FUNCTION dbqueue.create_domain IS 'make this database the catalog of a new domain';
+
+CREATE FUNCTION dbqueue._do_create_data_source(caller regrole, request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	new_place text;
+	server_name text;
+BEGIN
+	PERFORM dbqueue._require_creator(caller, 'data source', left(request ->> 'name', 100));
+	PERFORM FROM dbqueue._site FOR KEY SHARE;
+	new_place := dbqueue._parse_place(request ->> 'name');
+	PERFORM dbqueue._take_turn('data source ' || new_place);
+	server_name := coalesce(request ->> 'server', dbqueue._data_source_name(new_place))::name;
+
+	IF NOT dbqueue._is_foreign(new_place) AND NOT EXISTS (SELECT FROM dbqueue._site) THEN
+		RAISE object_not_in_prerequisite_state USING
+			MESSAGE = format('cannot create data source "%s" outside a domain', request ->> 'name'),
+			HINT = 'Call dbqueue.create_domain() first, or name a foreign data source as domain:name.';
+	ELSIF new_place = dbqueue._here()
+		OR EXISTS (SELECT FROM dbqueue._data_source d WHERE d.place = new_place)
+	THEN
+		PERFORM dbqueue._report_duplicate('data source', dbqueue._data_source_name(new_place),
+										  request -> 'if_not_exists' = 'true');
+		RETURN NULL;
+	END IF;
+
+	PERFORM dbqueue._require_server(caller, server_name);
+	INSERT INTO dbqueue._data_source VALUES (new_place, server_name, caller);
+	RETURN NULL;
+END
+$$;
+REVOKE ALL ON FUNCTION dbqueue._do_create_data_source FROM PUBLIC;
+
+CREATE FUNCTION dbqueue.create_data_source(name text, server text DEFAULT NULL,
+										   if_not_exists boolean DEFAULT false)
+RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._elevate('create_data_source', jsonb_build_object(
+		'name', name, 'server', server, 'if_not_exists', if_not_exists));
+END
+$$;
+COMMENT ON FUNCTION dbqueue.create_data_source IS
+	'name a database that a foreign server leads to; domain:name is one of another domain';
+
+-- Locks and returns the row of the domain, which must be the caller's.
+CREATE FUNCTION dbqueue._own_domain(caller regrole, name text, missing_ok boolean) RETURNS dbqueue._site
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	domain_name text := dbqueue._fold_name('domain', name);
+	site dbqueue._site;
+BEGIN
+	SELECT * INTO site FROM dbqueue._site s WHERE s.domain = domain_name FOR UPDATE;
+	IF FOUND THEN
+		PERFORM dbqueue._require_role(caller, site.owner, 'domain', domain_name);
+	ELSIF missing_ok IS NOT TRUE THEN
+		RAISE undefined_object USING MESSAGE = format('domain "%s" does not exist', domain_name),
+			HINT = format('This database is "%s".', dbqueue._here());
+	END IF;
+	RETURN site;
+END
+$$;
+REVOKE ALL ON FUNCTION dbqueue._own_domain FROM PUBLIC;
+
+-- The server is the one option of a domain, and of a data source.
+CREATE FUNCTION dbqueue._do_set_server(caller regrole, request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	known dbqueue._data_source;
+BEGIN
+	IF request ->> 'option' IS DISTINCT FROM 'server' THEN
+		RAISE invalid_parameter_value USING
+			MESSAGE = format('%s "%s" has no option "%s"', replace(request ->> 'kind', '_', ' '),
+							 left(request ->> 'name', 100), left(request ->> 'option', 64)),
+			HINT = 'Its only option is server.';
+	ELSIF request ->> 'kind' = 'domain' THEN
+		PERFORM dbqueue._own_domain(caller, request ->> 'name', false);
+		UPDATE dbqueue._site SET server = coalesce(request ->> 'value', data_source)::name;
+		RETURN NULL;
+	END IF;
+
+	PERFORM FROM dbqueue._data_source d WHERE d.place = dbqueue._parse_place(request ->> 'name') FOR UPDATE;
+	known := dbqueue._find_data_source(dbqueue._parse_place(request ->> 'name'));
+	PERFORM dbqueue._require_role(caller, known.owner, 'data source', request ->> 'name');
+	known.server := coalesce(request ->> 'value', dbqueue._data_source_name(known.place))::name;
+	PERFORM dbqueue._require_server(caller, known.server);
+
+	UPDATE dbqueue._data_source d SET server = known.server WHERE d.place = known.place;
+	UPDATE dbqueue._service s SET options = s.options || jsonb_build_object('server', known.server)
+	WHERE s.options ? 'server' AND dbqueue._place_of(s.options ->> 'target') = known.place;
+	UPDATE dbqueue._plan p SET is_implemented = false, revision = p.revision + 1
+	WHERE p.kind = 'transfer' AND dbqueue._place_of(p.definition ->> 'target') = known.place;
+	RETURN NULL;
+END
+$$;
+REVOKE ALL ON FUNCTION dbqueue._do_set_server FROM PUBLIC;
+
+-- Forgetting a site leaves its database as it is, so that even a lost one can be dropped.
+CREATE FUNCTION dbqueue._remove_data_source(caller regrole, place text, force boolean) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	dependent record;
+BEGIN
+	PERFORM dbqueue._require_role(caller, (dbqueue._find_data_source(place)).owner, 'data source',
+								  dbqueue._data_source_name(place));
+	PERFORM FROM dbqueue._data_source d WHERE d.place = _remove_data_source.place FOR UPDATE;
+	FOR dependent IN
+		SELECT p.kind, p.name, p.owner, NULL::uuid AS id
+		FROM dbqueue._plan p
+		WHERE p.place = _remove_data_source.place AND p.kind <> 'message_type'
+		UNION ALL
+		SELECT 'transfer', r.name, r.owner, r.id FROM dbqueue._routes r
+		WHERE dbqueue._place_of(r.target) = place AND dbqueue._place_of(r.source) <> place
+		ORDER BY 1, 2
+	LOOP
+		IF force IS NOT TRUE THEN
+			RAISE dependent_objects_still_exist USING
+				MESSAGE = format('%s "%s" depends on data source "%s"', dependent.kind, dependent.name,
+								 dbqueue._data_source_name(place)),
+				HINT = 'Drop it and call dbqueue.implement(), or pass force => true.';
+		ELSIF dependent.id IS NOT NULL THEN
+			PERFORM dbqueue._require_role(caller, dependent.owner, 'transfer', dependent.name);
+			PERFORM dbqueue._remove_route(dependent.id);
+		END IF;
+	END LOOP;
+
+	DELETE FROM dbqueue._plan p WHERE p.place = _remove_data_source.place;
+	DELETE FROM dbqueue._data_source d WHERE d.place = _remove_data_source.place;
+END
+$$;
+REVOKE ALL ON FUNCTION dbqueue._remove_data_source FROM PUBLIC;
+
+CREATE FUNCTION dbqueue._do_drop_data_source(caller regrole, request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	old_place text := dbqueue._parse_place(request ->> 'name');
+BEGIN
+	IF old_place = dbqueue._here() THEN
+		RAISE wrong_object_type USING
+			MESSAGE = format('data source "%s" is this database', request ->> 'name'),
+			HINT = 'Leave the domain with dbqueue.drop_domain().';
+	ELSIF request -> 'if_exists' = 'true'
+		AND NOT EXISTS (SELECT FROM dbqueue._data_source d WHERE d.place = old_place)
+	THEN
+		RETURN NULL;
+	END IF;
+
+	PERFORM dbqueue._remove_data_source(caller, old_place, request -> 'force' = 'true');
+	RETURN NULL;
+END
+$$;
+REVOKE ALL ON FUNCTION dbqueue._do_drop_data_source FROM PUBLIC;
+
+CREATE FUNCTION dbqueue.drop_data_source(name text, if_exists boolean DEFAULT false,
+										 force boolean DEFAULT false)
+RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._elevate('drop_data_source', jsonb_build_object(
+		'name', name, 'if_exists', if_exists, 'force', force));
+END
+$$;
+COMMENT ON FUNCTION dbqueue.drop_data_source IS
+	'forget a data source; with force, also its definitions and the transfers to it';
+
+CREATE FUNCTION dbqueue._do_drop_domain(caller regrole, request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	site dbqueue._site := dbqueue._own_domain(caller, request ->> 'name', request -> 'if_exists' = 'true');
+	force boolean := coalesce(request -> 'force' = 'true', false);
+	member dbqueue._data_source;
+BEGIN
+	IF site.domain IS NULL THEN
+		RETURN NULL;
+	END IF;
+
+	FOR member IN
+		SELECT * FROM dbqueue._data_source d WHERE NOT dbqueue._is_foreign(d.place) ORDER BY d.place
+	LOOP
+		IF site.is_catalog AND NOT force THEN
+			RAISE dependent_objects_still_exist USING
+				MESSAGE = format('data source "%s" belongs to domain "%s"',
+								 dbqueue._data_source_name(member.place), site.domain),
+				HINT = 'Drop it first, or pass force => true.';
+		END IF;
+		PERFORM dbqueue._remove_data_source(caller, member.place, force);
+	END LOOP;
+
+	DELETE FROM dbqueue._implemented;
+	DELETE FROM dbqueue._site;
+	RETURN NULL;
+END
+$$;
+REVOKE ALL ON FUNCTION dbqueue._do_drop_domain FROM PUBLIC;
+
+CREATE FUNCTION dbqueue.drop_domain(name text, if_exists boolean DEFAULT false,
+									force boolean DEFAULT false)
+RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._elevate('drop_domain', jsonb_build_object(
+		'name', name, 'if_exists', if_exists, 'force', force));
+END
+$$;
+COMMENT ON FUNCTION dbqueue.drop_domain IS 'take this database out of its domain; its queues stay';
+
+CREATE VIEW dbqueue.data_sources AS
+SELECT dbqueue._data_source_name(d.place) AS name, split_part(d.place, ':', 1) AS domain, d.server,
+	   d.place = dbqueue._here() AS is_local, dbqueue._is_foreign(d.place) AS is_foreign, d.owner
+FROM (SELECT place, server, owner FROM dbqueue._data_source
+	  UNION ALL
+	  SELECT dbqueue._here(), (SELECT s.server FROM dbqueue._site s WHERE s.is_catalog),
+			 (SELECT s.owner FROM dbqueue._site s)) d
+ORDER BY d.place COLLATE "C";
+COMMENT ON VIEW dbqueue.data_sources IS 'this database, and the others that it knows';
+GRANT SELECT ON dbqueue.data_sources TO PUBLIC;

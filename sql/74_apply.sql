@@ -1,0 +1,217 @@
+-- Making one entity of this database match its definition, through the public functions and with the
+-- caller's rights. Each _apply function returns what it did, or NULL if there was nothing to do.
+
+-- NULL unless there is such a server of the wrapper dbqueue. A server's options hold no password.
+CREATE FUNCTION dbqueue._server_options(server text) RETURNS jsonb
+LANGUAGE sql STABLE STRICT
+BEGIN ATOMIC
+	SELECT coalesce((SELECT jsonb_object_agg(o.option_name, o.option_value)
+					 FROM pg_catalog.pg_options_to_table(s.srvoptions) o), '{}')
+	FROM pg_catalog.pg_foreign_server s JOIN pg_catalog.pg_foreign_data_wrapper w ON w.oid = s.srvfdw
+	WHERE s.srvname = server AND w.fdwname = 'dbqueue';
+END;
+
+-- A server that the site made for itself is left alone: its way to the target may be another.
+CREATE FUNCTION dbqueue._apply_server(name text, wanted jsonb, is_known boolean) RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	present jsonb := dbqueue._server_options(name);
+	changes text;
+BEGIN
+	IF present IS NULL AND wanted IS NULL THEN
+		RAISE undefined_object USING
+			MESSAGE = format('server "%s" exists neither here nor at the catalog', name),
+			HINT = format('At the catalog, run: CREATE SERVER %I FOREIGN DATA WRAPPER dbqueue '
+						  'OPTIONS (host ''...'', port ''...'', dbname ''...'')', name);
+	ELSIF present IS NULL AND NOT has_foreign_data_wrapper_privilege('dbqueue', 'USAGE') THEN
+		RAISE insufficient_privilege USING MESSAGE = format('permission denied to create server "%s"', name),
+			HINT = format('An administrator can run: GRANT USAGE ON FOREIGN DATA WRAPPER dbqueue TO %I',
+						  current_user);
+	ELSIF present IS NULL THEN
+		EXECUTE format('CREATE SERVER %I FOREIGN DATA WRAPPER dbqueue', name);
+	ELSIF wanted IS NULL OR present = wanted OR NOT is_known THEN
+		RETURN NULL;
+	END IF;
+
+	SELECT string_agg(CASE WHEN w.value IS NULL THEN format('DROP %I', key)
+						   WHEN p.value IS NULL THEN format('ADD %I %L', key, w.value)
+						   ELSE format('SET %I %L', key, w.value) END, ', ')
+	INTO changes
+	FROM jsonb_each_text(present) p FULL JOIN jsonb_each_text(wanted) w USING (key);
+	IF changes IS NOT NULL THEN
+		EXECUTE format('ALTER SERVER %I OPTIONS (%s)', name, changes);
+	END IF;
+	RETURN CASE WHEN present IS NULL THEN 'create' ELSE 'alter' END;
+END
+$$;
+
+CREATE FUNCTION dbqueue._apply_data_source(name text, server text) RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	present text := (SELECT d.server FROM dbqueue._data_source d WHERE d.place = dbqueue._parse_place(name));
+BEGIN
+	IF present IS NULL THEN
+		PERFORM dbqueue.create_data_source(name, server);
+		RETURN 'create';
+	ELSIF present <> server THEN
+		PERFORM dbqueue.set_option('data_source', name, 'server', server);
+		RETURN 'alter';
+	END IF;
+	RETURN NULL;
+END
+$$;
+
+-- [{name, type, definition}], where the type includes NOT NULL.
+CREATE FUNCTION dbqueue._type_columns(message_type text) RETURNS jsonb
+LANGUAGE sql
+BEGIN ATOMIC
+	SELECT jsonb_agg(jsonb_build_object('name', f.name, 'type', t.type,
+										'definition', format('%I %s', f.name, t.type)) ORDER BY f.place)
+	FROM dbqueue._message_fields(message_type) f,
+		 concat(format_type(f.type, f.typmod), CASE WHEN f.is_required THEN ' not null' END) t (type);
+END;
+
+CREATE FUNCTION dbqueue._apply_message_type(name text, columns jsonb) RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	difference record;
+	action text;
+BEGIN
+	IF dbqueue._hold_message_type(name, 'refer', missing_ok => true) IS NULL THEN
+		PERFORM dbqueue.create_message_type(name, string_agg(c.value ->> 'definition', ', ' ORDER BY c.ordinality))
+		FROM jsonb_array_elements(columns) WITH ORDINALITY c;
+		RETURN 'create';
+	END IF;
+
+	FOR difference IN
+		SELECT coalesce(w.value, p.value) ->> 'name' AS column_name, w.value ->> 'definition' AS definition,
+			   w.value ->> 'type' AS wanted, p.value ->> 'type' AS present
+		FROM jsonb_array_elements(columns) WITH ORDINALITY w
+		FULL JOIN jsonb_array_elements(dbqueue._type_columns(name)) p ON p.value ->> 'name' = w.value ->> 'name'
+		WHERE w.value IS DISTINCT FROM p.value AND (w.value IS NOT NULL OR p.value ->> 'type' LIKE '% not null')
+		ORDER BY w.ordinality
+	LOOP
+		IF difference.present IS NOT NULL THEN
+			RAISE datatype_mismatch USING
+				MESSAGE = format('column "%s" of message type "%s" is %s here, but %s at the catalog',
+								 difference.column_name, name, difference.present,
+								 coalesce(difference.wanted, 'missing')),
+				HINT = 'Drop the type at the site, or give the catalog''s type another name.';
+		END IF;
+		PERFORM dbqueue.add_message_column(name, difference.definition);
+		action := 'alter';
+	END LOOP;
+	RETURN action;
+END
+$$;
+
+-- Sets the options that differ. One may be valid only once another is set, so a refused one is tried
+-- again after the rest.
+CREATE FUNCTION dbqueue._apply_options(kind text, name text, present jsonb, wanted jsonb, options text[])
+RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	pending text[] := ARRAY(SELECT o FROM unnest(options) o WHERE present ->> o IS DISTINCT FROM wanted ->> o);
+	action text := CASE WHEN pending <> '{}' THEN 'alter' END;
+	refusals integer := 0;
+BEGIN
+	WHILE pending <> '{}' LOOP
+		BEGIN
+			PERFORM dbqueue.set_option(kind, name, pending[1], CASE jsonb_typeof(wanted -> pending[1])
+				WHEN 'array' THEN dbqueue._texts(wanted -> pending[1])::text ELSE wanted ->> pending[1] END);
+			pending := pending[2:];
+			refusals := 0;
+		EXCEPTION WHEN data_exception OR wrong_object_type THEN
+			refusals := refusals + 1;
+			IF refusals >= cardinality(pending) THEN
+				RAISE;
+			END IF;
+			pending := pending[2:] || pending[1];
+		END;
+	END LOOP;
+	RETURN action;
+END
+$$;
+
+CREATE FUNCTION dbqueue._apply_queue(name text, wanted jsonb) RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	present jsonb := dbqueue._queue_options(dbqueue._hold_queue(name, 'refer', missing_ok => true));
+	message_types text[] := dbqueue._texts(wanted -> 'message_types');
+BEGIN
+	IF present IS NULL THEN
+		PERFORM dbqueue.create_queue(name, message_types, wanted ->> 'layout', wanted ->> 'role',
+									 wanted ->> 'ordering', (wanted ->> 'capacity')::bigint,
+									 (wanted ->> 'max_attempts')::integer, wanted ->> 'dead_letter');
+		RETURN 'create';
+	END IF;
+	RETURN dbqueue._apply_options('queue', name, present, wanted,
+		'{layout, role, message_types, ordering, capacity, dead_letter, max_attempts}');
+END
+$$;
+
+CREATE FUNCTION dbqueue._apply_qtm(name text, wanted jsonb) RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	present jsonb := (SELECT to_jsonb(q) FROM dbqueue._all_qtms q WHERE q.name = _apply_qtm.name);
+	action text := 'create';
+BEGIN
+	IF present IS NULL THEN
+		PERFORM dbqueue.create_qtm(name, (wanted ->> 'instances')::integer, (wanted ->> 'tokens')::integer);
+	ELSE
+		action := dbqueue._apply_options('qtm', name, present, wanted, '{instances, tokens}');
+	END IF;
+
+	IF (wanted -> 'is_paused' <> coalesce(present -> 'is_stopped', 'false')) IS NOT TRUE THEN
+		RETURN action;
+	ELSIF wanted -> 'is_paused' = 'true' THEN
+		PERFORM dbqueue.stop_qtm(name);
+	ELSE
+		PERFORM dbqueue.start_qtm(name);
+	END IF;
+	RETURN coalesce(action, 'alter');
+END
+$$;
+GRANT SELECT ON dbqueue._all_qtms TO PUBLIC;
+
+CREATE FUNCTION dbqueue._apply_transfer(name text, wanted jsonb) RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	w dbqueue._transfer_arguments := jsonb_populate_record(NULL::dbqueue._transfer_arguments, wanted);
+	present dbqueue._routes;
+	action text := 'create';
+BEGIN
+	SELECT * INTO present FROM dbqueue._routes r WHERE r.name = _apply_transfer.name AND NOT r.is_planned;
+	IF NOT FOUND THEN
+		-- Or create_transfer() would make a plan of it again.
+		PERFORM dbqueue._hold_queue(q, 'refer') FROM unnest(ARRAY[w.source, w.target]) q WHERE strpos(q, ':') = 0;
+		PERFORM dbqueue.create_transfer(name, w.source, w.target, w.qtm, w.retention, w.subject,
+										w.message_types, w.starts_at, w.every, w.duration, w.time_zone);
+	ELSE
+		action := dbqueue._apply_options('transfer', name,
+			to_jsonb(jsonb_populate_record(NULL::dbqueue._transfer_arguments, present.options)), to_jsonb(w),
+			'{source, target, qtm, retention, subject, message_types, every, duration, starts_at, time_zone}');
+	END IF;
+
+	IF (wanted -> 'is_paused' <> coalesce(present.options -> 'is_paused', 'false')) IS NOT TRUE THEN
+		RETURN action;
+	ELSIF wanted -> 'is_paused' = 'true' THEN
+		PERFORM dbqueue.pause(name);
+	ELSE
+		PERFORM dbqueue.resume(name);
+	END IF;
+	RETURN coalesce(action, 'alter');
+END
+$$;
+
+CREATE FUNCTION dbqueue._apply_drop(kind text, name text, force boolean) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	CASE kind
+		WHEN 'transfer' THEN PERFORM dbqueue.drop_service(name, true, force);
+		WHEN 'queue' THEN PERFORM dbqueue.drop_queue(name, true, force);
+		WHEN 'qtm' THEN PERFORM dbqueue.drop_qtm(name, true, force);
+		WHEN 'message_type' THEN PERFORM dbqueue.drop_message_type(name, true);
+	END CASE;
+END
+$$;

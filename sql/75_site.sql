@@ -1,0 +1,226 @@
+-- A site's side of dbqueue.implement(). The catalog sends the entities that the site should have or
+-- drop, each as {key, kind, name, definition, is_dropped, is_forced}.
+
+-- The keys of the entities that the catalog has made or adopted here. It can drop no others.
+CREATE TABLE dbqueue._implemented (key text PRIMARY KEY);
+SELECT pg_catalog.pg_extension_config_dump('dbqueue._implemented', '');
+GRANT SELECT ON dbqueue._implemented TO PUBLIC;
+
+CREATE FUNCTION dbqueue._do_mark_implemented(caller regrole, request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._do_take_implementing_turn(caller, NULL);
+	DELETE FROM dbqueue._implemented i WHERE i.key = request ->> 'key';
+	INSERT INTO dbqueue._implemented SELECT request ->> 'key' WHERE request -> 'exists' = 'true';
+	RETURN NULL;
+END
+$$;
+REVOKE ALL ON FUNCTION dbqueue._do_mark_implemented FROM PUBLIC;
+
+CREATE FUNCTION dbqueue._explain(message text, detail text, hint text) RETURNS text
+LANGUAGE sql IMMUTABLE
+RETURN concat_ws(' ', message || CASE WHEN detail || hint <> '' THEN '.' ELSE '' END,
+				 nullif(detail, ''), nullif(hint, ''));
+
+-- The statement that the current role needs before it can use a server, or NULL.
+CREATE FUNCTION dbqueue._missing_mapping(server text) RETURNS text
+LANGUAGE sql STABLE STRICT
+BEGIN ATOMIC
+	SELECT format('role "%1$s" has no user mapping for server "%2$s". In database "%3$s", run: '
+				  'CREATE USER MAPPING FOR %1$I SERVER %2$I OPTIONS (user ''...'', password ''...'')',
+				  current_user, server, current_database())
+	FROM pg_catalog.pg_foreign_server s
+	WHERE s.srvname = server AND NOT EXISTS (
+		SELECT FROM pg_catalog.pg_user_mappings m
+		WHERE m.srvid = s.oid AND (m.umuser = 0 OR m.usename = current_user));
+END;
+
+CREATE FUNCTION dbqueue._apply_entity(entity jsonb, entities jsonb) RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	kind text := entity ->> 'kind';
+	entity_name text := entity ->> 'name';
+	wanted jsonb := nullif(entity -> 'definition', 'null');
+	is_dropped boolean := coalesce(entity -> 'is_dropped' = 'true', false);
+	is_known boolean := EXISTS (SELECT FROM dbqueue._implemented i WHERE i.key = entity ->> 'key');
+	action text;
+BEGIN
+	IF is_dropped AND NOT is_known THEN
+		RETURN NULL;
+	ELSIF is_dropped THEN
+		-- A type that the site's own queues have come to use is the site's from now on.
+		IF kind <> 'message_type' OR NOT EXISTS (
+			SELECT FROM dbqueue._queues() q
+			WHERE q.options -> 'message_types' ? entity_name
+			  AND NOT entities @> jsonb_build_array(jsonb_build_object('kind', 'queue', 'name', q.name)))
+		THEN
+			PERFORM dbqueue._apply_drop(kind, entity_name, entity -> 'is_forced' = 'true');
+			action := 'drop';
+		END IF;
+		PERFORM dbqueue._elevate('mark_implemented', jsonb_build_object('key', entity -> 'key', 'exists', false));
+		RETURN action;
+	END IF;
+
+	CASE kind
+		WHEN 'server' THEN action := dbqueue._apply_server(entity_name, wanted, is_known);
+		WHEN 'data_source' THEN action := dbqueue._apply_data_source(entity_name, wanted ->> 'server');
+		WHEN 'message_type' THEN action := dbqueue._apply_message_type(entity_name, wanted);
+		WHEN 'queue' THEN action := dbqueue._apply_queue(entity_name, wanted);
+		WHEN 'qtm' THEN action := dbqueue._apply_qtm(entity_name, wanted);
+		WHEN 'transfer' THEN action := dbqueue._apply_transfer(entity_name, wanted);
+	END CASE;
+
+	IF is_known OR entity ->> 'key' IS NULL
+		OR (kind IN ('server', 'message_type') AND action IS DISTINCT FROM 'create')
+	THEN
+		RETURN action;
+	END IF;
+	PERFORM dbqueue._elevate('mark_implemented', jsonb_build_object('key', entity -> 'key', 'exists', true));
+	RETURN CASE action WHEN 'create' THEN action ELSE 'adopt' END;
+END
+$$;
+
+-- A plan of the catalog's own database becomes an ordinary entity of the role that defined it.
+CREATE FUNCTION dbqueue._apply_own_plan(entity jsonb) RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	previous_role text := current_setting('role');
+	is_anothers boolean := entity ->> 'owner' <> current_user;
+	action text;
+BEGIN
+	IF dbqueue._elevate('settle_plans', jsonb_build_array(entity - 'error')) = '0' THEN
+		RAISE object_in_use USING MESSAGE = 'another administrator is changing its definition',
+			HINT = 'Call dbqueue.implement() again.';
+	END IF;
+	PERFORM set_config('role', entity ->> 'owner', true) WHERE is_anothers;
+	action := dbqueue._apply_entity(entity - 'key', '[]');
+	PERFORM set_config('role', previous_role, true) WHERE is_anothers;
+	RETURN action;
+END
+$$;
+
+-- A failed entity holds back one that would otherwise be built on the wrong thing.
+CREATE FUNCTION dbqueue._holds_back(failed jsonb, entity jsonb) RETURNS boolean
+LANGUAGE sql IMMUTABLE
+RETURN entity -> 'is_dropped' IS DISTINCT FROM 'true' AND CASE
+	WHEN failed -> 'is_dropped' = 'true'
+		THEN failed -> 'kind' = entity -> 'kind' AND failed -> 'name' = entity -> 'name'
+	WHEN failed ->> 'kind' = 'message_type'
+		THEN entity ->> 'kind' = 'queue' AND entity -> 'definition' -> 'message_types' ? (failed ->> 'name')
+	WHEN failed ->> 'kind' = 'queue'
+		THEN entity ->> 'kind' = 'transfer'
+			AND failed ->> 'name' IN (entity -> 'definition' ->> 'source', entity -> 'definition' ->> 'target')
+END;
+
+-- Returns each entity with its "action" and "error". Those that fail are tried again for as long as
+-- others succeed, since a drop may have to wait for a change, and a change for a creation.
+CREATE FUNCTION dbqueue._apply_entities(entities jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '2s' AS $$
+DECLARE
+	pending jsonb[] := ARRAY(SELECT jsonb_array_elements(entities));
+	done jsonb[] := '{}';
+	failed jsonb[];
+	entity jsonb;
+	obstacle jsonb;
+	has_acted boolean;
+	action text;
+	detail text;
+	hint text;
+BEGIN
+	LOOP
+		failed := '{}';
+		has_acted := false;
+		FOREACH entity IN ARRAY pending LOOP
+			BEGIN
+				SELECT f INTO obstacle FROM unnest(failed) f WHERE dbqueue._holds_back(f, entity);
+				IF FOUND THEN
+					RAISE object_not_in_prerequisite_state USING MESSAGE = format(
+						'waits for %s "%s", which failed to %s', replace(obstacle ->> 'kind', '_', ' '),
+						obstacle ->> 'name', obstacle ->> 'action');
+				END IF;
+				action := CASE WHEN entity ? 'owner' THEN dbqueue._apply_own_plan(entity)
+							   ELSE dbqueue._apply_entity(entity, entities) END;
+				done := array_append(done, entity || jsonb_build_object('action', action, 'error', NULL));
+				has_acted := has_acted OR action IS NOT NULL;
+			EXCEPTION WHEN OTHERS THEN
+				GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, hint = PG_EXCEPTION_HINT;
+				failed := array_append(failed, entity || jsonb_build_object(
+					'action', CASE WHEN entity -> 'is_dropped' = 'true' THEN 'drop'
+								   WHEN EXISTS (SELECT FROM dbqueue._implemented i WHERE i.key = entity ->> 'key')
+								   THEN 'alter' ELSE 'create' END,
+					'error', dbqueue._explain(SQLERRM, detail, hint)));
+			END;
+		END LOOP;
+		EXIT WHEN NOT has_acted OR failed = '{}';
+		pending := failed;
+	END LOOP;
+
+	RETURN to_jsonb(done || failed || ARRAY(
+		SELECT DISTINCT jsonb_build_object('kind', 'user_mapping', 'name', r.options -> 'server',
+										   'action', 'create', 'error', missing)
+		FROM dbqueue._routes r, dbqueue._missing_mapping(r.options ->> 'server') missing
+		WHERE r.owner = quote_ident(current_user)::regrole AND missing IS NOT NULL));
+END
+$$;
+
+-- Whether this database has joined as the site that the request is meant for. An error if it is another.
+CREATE FUNCTION dbqueue._is_enrolled(request jsonb) RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	place text := concat(request ->> 'domain', ':', request ->> 'data_source');
+	site dbqueue._site;
+BEGIN
+	SELECT * INTO site FROM dbqueue._site;
+	IF FOUND AND (site.is_catalog OR dbqueue._here() <> place OR site.domain_id::text <> request ->> 'id') THEN
+		RAISE object_not_in_prerequisite_state USING
+			MESSAGE = format('database "%s" is already "%s"%s', current_database(), dbqueue._here(),
+							 CASE WHEN dbqueue._here() = place THEN ', of another domain with that name' END),
+			DETAIL = 'A database is one data source of one domain.',
+			HINT = 'Correct the foreign server, or call dbqueue.drop_domain() in that database.';
+	END IF;
+	RETURN FOUND;
+END
+$$;
+
+-- A dry run does all the work and rolls it back, so it meets the errors that a real one would.
+CREATE FUNCTION dbqueue._carry_out(request jsonb, must_enrol boolean) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	outcomes jsonb := '[]';
+BEGIN
+	PERFORM dbqueue._elevate('take_implementing_turn', '{}');
+	IF must_enrol THEN
+		PERFORM dbqueue._elevate('join_domain', request - 'entities');
+		outcomes := jsonb_build_array(jsonb_build_object(
+			'kind', 'domain', 'name', request -> 'domain', 'action', 'join'));
+	END IF;
+	outcomes := outcomes || dbqueue._apply_entities(request -> 'entities');
+	IF request -> 'dry_run' = 'true' THEN
+		RAISE SQLSTATE 'DQ001';
+	END IF;
+	RETURN outcomes;
+EXCEPTION WHEN SQLSTATE 'DQ001' THEN
+	RETURN outcomes;
+END
+$$;
+
+-- What dbqueue._ask_site() calls.
+CREATE FUNCTION dbqueue._answer_catalog(request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	is_enrolled boolean;
+BEGIN
+	IF (request -> 'version' = '1' AND request ->> 'op' IN ('implement', 'status')
+		AND request ?& '{domain, data_source, id}') IS NOT TRUE
+	THEN
+		RAISE feature_not_supported USING MESSAGE = 'the request of the catalog is not understood',
+			HINT = 'Update dbqueue to the same version in both databases.';
+	END IF;
+
+	is_enrolled := dbqueue._is_enrolled(request);
+	IF request ->> 'op' = 'implement' THEN
+		RETURN dbqueue._carry_out(request, NOT is_enrolled);
+	END IF;
+	RETURN CASE WHEN is_enrolled THEN dbqueue._site_status() ELSE '[]' END;
+END
+$$;

@@ -1,0 +1,219 @@
+-- The catalog's side of dbqueue.implement() and dbqueue.domain_status().
+
+-- The current role's plans for a place (NULL for this database), with the servers, data sources and
+-- message types that they need, in the order in which to apply them.
+CREATE FUNCTION dbqueue._entities_for(place text) RETURNS jsonb
+LANGUAGE sql
+BEGIN ATOMIC
+	WITH plan AS (
+		SELECT * FROM dbqueue._plan p
+		WHERE p.place IS NOT DISTINCT FROM _entities_for.place AND pg_has_role(p.owner::oid, 'USAGE')
+	), target AS (
+		SELECT d.place, d.server
+		FROM (SELECT k.place, k.server FROM dbqueue._data_source k
+			  UNION ALL SELECT dbqueue._here(), s.server FROM dbqueue._site s) d
+		WHERE d.place IN (SELECT dbqueue._place_of(p.definition ->> 'target') FROM plan p
+						  WHERE p.kind = 'transfer' AND NOT p.is_dropped AND p.place IS NOT NULL)
+	), entity (kind, name, key, definition, is_dropped, written_at, more) AS (
+		SELECT p.kind, p.name, CASE p.kind WHEN 'message_type' THEN 'message_type ' || p.name ELSE p.id::text END,
+			   p.definition, p.is_dropped, p.written_at,
+			   jsonb_strip_nulls(jsonb_build_object(
+				   'id', p.id, 'revision', p.revision, 'is_forced', p.is_forced,
+				   'owner', CASE WHEN p.place IS NULL THEN pg_get_userbyid(p.owner::oid) END))
+		FROM plan p
+		UNION ALL
+		SELECT DISTINCT 'server', t.server, 'server ' || t.server, dbqueue._server_options(t.server), false,
+			   NULL::timestamptz, '{}'::jsonb
+		FROM target t
+		UNION ALL
+		SELECT 'data_source', dbqueue._data_source_name(t.place), NULL, jsonb_build_object('server', t.server),
+			   false, NULL, '{}'
+		FROM target t
+		UNION ALL
+		SELECT 'message_type', t.name, 'message_type ' || t.name, dbqueue._type_columns(t.name), false, NULL, '{}'
+		FROM (SELECT DISTINCT jsonb_array_elements_text(p.definition -> 'message_types') FROM plan p
+			  WHERE p.kind = 'queue' AND NOT p.is_dropped AND p.place IS NOT NULL) t (name)
+		WHERE t.name <> 'json'
+	)
+	SELECT coalesce(jsonb_agg(
+		e.more || jsonb_build_object('kind', e.kind, 'name', e.name, 'key', e.key,
+									 'definition', e.definition, 'is_dropped', e.is_dropped)
+		ORDER BY array_position('{server, data_source, message_type, queue, qtm, transfer}', e.kind)
+					 * CASE WHEN e.is_dropped THEN -1 ELSE 1 END,
+				 e.written_at, e.name COLLATE "C"), '[]')
+	FROM entity e;
+END;
+
+CREATE FUNCTION dbqueue._send_to_site(place text, request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	server text := (dbqueue._find_data_source(place)).server;
+	missing text := dbqueue._missing_mapping(server);
+BEGIN
+	PERFORM dbqueue._require_server(quote_ident(current_user)::regrole, server);
+	IF missing IS NOT NULL THEN
+		RAISE undefined_object USING MESSAGE = missing;
+	END IF;
+	RETURN dbqueue._ask_site(server::name, request || (
+		SELECT jsonb_build_object('version', 1, 'domain', s.domain, 'id', s.domain_id,
+								  'data_source', split_part(place, ':', 2))
+		FROM dbqueue._site s));
+END
+$$;
+
+-- This database first, then the sites of which it is the catalog.
+CREATE FUNCTION dbqueue._administered_places() RETURNS SETOF text
+LANGUAGE sql STABLE
+BEGIN ATOMIC
+	SELECT unnest(dbqueue._here() || ARRAY(
+		SELECT d.place FROM dbqueue._data_source d
+		WHERE dbqueue._is_catalog() AND NOT dbqueue._is_foreign(d.place) ORDER BY d.place COLLATE "C"));
+END;
+
+CREATE FUNCTION dbqueue._implement_at(place text, dry_run boolean) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	own_place text := nullif(place, dbqueue._here());
+	request jsonb;
+	outcomes jsonb;
+	detail text;
+	hint text;
+BEGIN
+	request := jsonb_build_object('op', 'implement', 'dry_run', dry_run,
+								  'entities', dbqueue._entities_for(own_place));
+	outcomes := CASE WHEN own_place IS NULL THEN dbqueue._carry_out(request, false)
+					 ELSE dbqueue._send_to_site(place, request) END;
+
+	-- A site speaks for its own plans only.
+	PERFORM dbqueue._elevate('settle_plans', jsonb_agg(o))
+	FROM jsonb_to_recordset(outcomes) o (id uuid, revision bigint, error text)
+	JOIN dbqueue._plan p ON p.id = o.id AND p.place IS NOT DISTINCT FROM own_place
+	WHERE NOT dry_run;
+	RETURN outcomes;
+EXCEPTION WHEN OTHERS THEN
+	GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, hint = PG_EXCEPTION_HINT;
+	RETURN jsonb_build_array(jsonb_build_object(
+		'kind', 'data_source', 'name', dbqueue._data_source_name(place), 'action', 'connect',
+		'error', dbqueue._explain(SQLERRM, detail, hint)));
+END
+$$;
+
+CREATE FUNCTION dbqueue.implement(data_sources text[] DEFAULT NULL, dry_run boolean DEFAULT false)
+RETURNS TABLE (data_source text, entity text, action text, error text, kind text)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+	chosen text[];
+	place text;
+BEGIN
+	IF dry_run IS NULL THEN
+		RAISE null_value_not_allowed USING MESSAGE = 'dry_run must not be null', HINT = 'Pass true or false.';
+	END IF;
+	PERFORM dbqueue._elevate('take_implementing_turn', '{}');
+	chosen := ARRAY(SELECT dbqueue._parse_place(n) FROM unnest(data_sources) n);
+	PERFORM dbqueue._require_administered('data source', c) FROM unnest(chosen) c;
+
+	FOR place IN
+		SELECT p FROM dbqueue._administered_places() p WHERE data_sources IS NULL OR p = ANY (chosen)
+	LOOP
+		RETURN QUERY
+		SELECT dbqueue._data_source_name(place), o.name, o.action, o.error, o.kind
+		FROM jsonb_to_recordset(dbqueue._implement_at(place, dry_run))
+			o (name text, action text, error text, kind text)
+		WHERE o.action IS NOT NULL;
+	END LOOP;
+END
+$$;
+COMMENT ON FUNCTION dbqueue.implement IS
+	'make the databases of the domain match the catalog; returns what was done, and what failed';
+
+CREATE TYPE dbqueue._entity_status AS (
+	entity text, kind text, state text, backlog bigint, oldest_age interval, problem text
+);
+
+-- The queues and services of this database, and the problems that belong to neither.
+CREATE FUNCTION dbqueue._site_status() RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off SET intervalstyle = iso_8601 AS $$
+BEGIN
+	RETURN (
+		WITH problem AS (
+			SELECT CASE WHEN h.entity ~ ' |^server$' THEN h.entity ELSE 'queue ' || h.entity END AS entity,
+				   string_agg(h.problem, '; ') AS problem
+			FROM dbqueue.health h GROUP BY 1
+		), entity AS (
+			SELECT q.name, 'queue' AS kind, 'implemented' AS state, q.ready AS backlog, q.oldest_age,
+				   NULL AS error
+			FROM dbqueue.queues q WHERE q.implemented AND dbqueue._place_of(q.address) = dbqueue._here()
+			UNION ALL
+			SELECT s.name, s.kind, s.state, s.backlog, s.oldest_age, s.last_error
+			FROM dbqueue.services s WHERE s.state IS NOT NULL
+		)
+		SELECT jsonb_agg(s) FROM (
+			SELECT ROW(e.name, e.kind, e.state, e.backlog, e.oldest_age,
+					   coalesce(p.problem, e.error))::dbqueue._entity_status
+			FROM entity e LEFT JOIN problem p ON p.entity = e.kind || ' ' || e.name
+			UNION ALL
+			SELECT ROW(split_part(dbqueue._here(), ':', 2), 'data_source', 'up', NULL, NULL,
+					   string_agg(p.entity || ': ' || p.problem, '; ' ORDER BY p.entity))::dbqueue._entity_status
+			FROM problem p WHERE p.entity NOT IN (SELECT e.kind || ' ' || e.name FROM entity e)
+		) statuses (s));
+END
+$$;
+
+CREATE FUNCTION dbqueue._status_at(place text) RETURNS SETOF dbqueue._entity_status
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	name text := dbqueue._data_source_name(place);
+	detail text;
+	hint text;
+BEGIN
+	RETURN QUERY SELECT * FROM jsonb_populate_recordset(NULL::dbqueue._entity_status,
+		CASE place WHEN dbqueue._here() THEN dbqueue._site_status()
+		ELSE dbqueue._send_to_site(place, '{"op": "status"}') END);
+	IF NOT FOUND THEN
+		RETURN NEXT ROW(name, 'data_source', 'defined', NULL, NULL,
+						'it has not joined the domain; call dbqueue.implement()')::dbqueue._entity_status;
+	END IF;
+EXCEPTION WHEN OTHERS THEN
+	GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, hint = PG_EXCEPTION_HINT;
+	RETURN NEXT ROW(name, 'data_source', 'unreachable', NULL, NULL,
+					dbqueue._explain(SQLERRM, detail, hint))::dbqueue._entity_status;
+END
+$$;
+
+CREATE FUNCTION dbqueue.domain_status()
+RETURNS TABLE (data_source text, entity text, kind text, state text, backlog bigint, oldest_age interval,
+			   problem text)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+	site text;
+BEGIN
+	FOR site IN SELECT dbqueue._administered_places() LOOP
+		RETURN QUERY
+		WITH seen AS MATERIALIZED (
+			SELECT * FROM dbqueue._status_at(site)
+		), reached AS (
+			SELECT bool_or(s.kind = 'data_source' AND s.state <> 'unreachable') AS is_up FROM seen s
+		), plan AS (
+			SELECT DISTINCT ON (p.kind, p.name) p.name AS entity, p.kind, p.is_dropped, p.is_implemented, p.error
+			FROM dbqueue._plan p
+			WHERE coalesce(p.place, dbqueue._here()) = site AND p.kind <> 'message_type'
+			  AND NOT (p.kind = 'qtm' AND p.is_implemented)
+			ORDER BY p.kind, p.name, p.is_dropped DESC
+		)
+		SELECT dbqueue._data_source_name(site), coalesce(s.entity, p.entity), coalesce(s.kind, p.kind),
+			   CASE WHEN p.is_dropped THEN 'dropping'
+					WHEN s.state IS NOT NULL THEN s.state
+					WHEN NOT p.is_implemented THEN 'defined'
+					WHEN r.is_up THEN 'missing'
+					ELSE 'unknown' END,
+			   s.backlog, s.oldest_age,
+			   nullif(concat_ws('; ', s.problem, coalesce(p.error, CASE
+				   WHEN NOT p.is_implemented OR (p.is_implemented AND s.state IS NULL AND r.is_up)
+				   THEN 'it differs from the catalog; call dbqueue.implement()' END)), '')
+		FROM seen s FULL JOIN plan p ON p.kind = s.kind AND p.entity = s.entity
+		CROSS JOIN reached r
+		ORDER BY coalesce(s.kind, p.kind) <> 'data_source', 3, coalesce(s.entity, p.entity) COLLATE "C";
+	END LOOP;
+END
+$$;
+COMMENT ON FUNCTION dbqueue.domain_status IS 'the queues and services of every data source, as they are now';
