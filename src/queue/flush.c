@@ -11,6 +11,7 @@
 #include "queue/capacity.h"
 #include "queue/flush.h"
 #include "queue/numbering.h"
+#include "queue/source.h"
 #include "queue/spool.h"
 #include "queue/tally.h"
 #include "queue/writer.h"
@@ -194,11 +195,36 @@ flush_now(void)
 	CommandCounterIncrement();
 }
 
+/* Preparing gives up the watermark, and services would then pass over these rows for good. */
+static void
+stage_flushed_rows(void)
+{
+	List *tallies = tally_open_runs();
+	ListCell *cell;
+
+	foreach(cell, tallies)
+	{
+		const Tally *tally = lfirst(cell);
+
+		if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(tally->relid)))
+			continue;
+		PushActiveSnapshot(GetTransactionSnapshot());
+
+		Queue *queue = queue_open_table(tally->relid, QUEUE_MAINTAIN);
+
+		source_stage_own(queue, tally->open_run);
+		queue_close(queue);
+		PopActiveSnapshot();
+	}
+}
+
 void
 flush_finally(bool is_preparing)
 {
 	spool_seal();
 	flush(is_preparing);
+	if (is_preparing)
+		stage_flushed_rows();
 	spool_close_file();
 }
 

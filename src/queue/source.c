@@ -96,6 +96,32 @@ source_trim(Queue *queue, int64 last)
 	return work;
 }
 
+static void
+renumber(Writer *writer, TupleTableSlot *row, int64 number)
+{
+	HeapTuple numbered = ExecCopySlotHeapTuple(row);
+
+	/* msg_no is the first column, and never null. */
+	memcpy(GETSTRUCT(numbered), &number, sizeof(int64));
+	writer_update(writer, &row->tts_tid, numbered);
+}
+
+void
+source_stage_own(Queue *queue, int64 first)
+{
+	SourceScan scan = scan_numbers(queue, first, PG_INT64_MAX);
+	Writer *writer = writer_begin(queue, WRITE_NEW_VERSIONS);
+	TupleTableSlot *row;
+
+	while ((row = source_next(&scan)) != NULL)
+	{
+		if (TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(stored_row(row)->t_data)))
+			renumber(writer, row, STAGED_NUMBER(source_row_number(row)));
+	}
+	(void) writer_finish(writer);
+	source_end_scan(&scan);
+}
+
 /* Stops only between transactions, so that the messages of each get consecutive numbers. */
 static int64
 count_staged(SourceScan *scan, SourceWork *work)
@@ -141,13 +167,7 @@ source_number_staged(Queue *queue)
 		cursor_close(scan.cursor);
 		scan.cursor = cursor_open_numbers(queue, PG_INT64_MIN, 0, scan.snapshot);
 		for (; count > 0 && (row = source_next(&scan)) != NULL; count--, number++)
-		{
-			HeapTuple numbered = ExecCopySlotHeapTuple(row);
-
-			/* msg_no is the first column, and never null. */
-			memcpy(GETSTRUCT(numbered), &number, sizeof(int64));
-			writer_update(writer, &row->tts_tid, numbered);
-		}
+			renumber(writer, row, number);
 		(void) writer_finish(writer);
 	}
 	source_end_scan(&scan);

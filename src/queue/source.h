@@ -32,6 +32,9 @@ typedef enum SourceWork
 /* Removes a bounded share of the messages numbered up to `last`. */
 extern SourceWork source_trim(Queue *queue, int64 last);
 
+/* Stages the rows, from `first` on, that this transaction numbered before it came to prepare. */
+extern void source_stage_own(Queue *queue, int64 first);
+
 /* Gives real numbers to rows that prepared transactions have staged and committed. */
 extern SourceWork source_number_staged(Queue *queue);
 

@@ -359,6 +359,19 @@ tally_spooling_queues(void)
 	return relids;
 }
 
+List *
+tally_open_runs(void)
+{
+	List *tallies = NIL;
+
+	for (Tally *tally = stack; tally != NULL; tally = tally->below)
+	{
+		if (tally->open_run != 0)
+			tallies = lappend(tallies, tally);
+	}
+	return tallies;
+}
+
 void
 tally_drop_spooled(Oid relid)
 {

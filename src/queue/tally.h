@@ -44,6 +44,9 @@ extern int64 tally_removed(Queue *queue);
 /* The queues that have spooled messages. */
 extern List *tally_spooling_queues(void);
 
+/* The tallies that hold a watermark. */
+extern List *tally_open_runs(void);
+
 /* For a queue that this transaction has dropped. */
 extern void tally_drop_spooled(Oid relid);
 

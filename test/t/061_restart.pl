@@ -49,7 +49,10 @@ for my $case ([qw(jobs jobs target)], [qw(orders plant source)])
 
 	sql(<<~"SQL");
 		BEGIN;
-		SELECT dbqueue.enqueue('$input', '0', id => n) FROM generate_series(1, 3) n;
+		SAVEPOINT s;
+		SELECT dbqueue.enqueue('$input', '0', id => 1), dbqueue.flush();
+		RELEASE s;
+		SELECT dbqueue.enqueue('$input', '0', id => n) FROM generate_series(2, 3) n;
 		PREPARE TRANSACTION 'kept';
 		BEGIN; SELECT dbqueue.enqueue('$input', '0', id => 99); PREPARE TRANSACTION 'undone';
 		SQL

@@ -7,7 +7,7 @@ use strict;
 use warnings FATAL => 'all';
 
 use Carp            qw(croak);
-use DBQueue::Random qw(chance pick);
+use DBQueue::Random qw(chance weighted);
 use DBQueue::Script;
 use DBQueue::Session;
 use DBQueue::Test           qw(crash wait_for);
@@ -86,6 +86,7 @@ sub check_books
 	return;
 }
 
+# A QTM that is terminated often rests for long, and would then meet no concurrency.
 sub _plan_client
 {
 	my ($self) = @_;
@@ -98,7 +99,7 @@ sub _plan_client
 	return {
 		name    => $name,
 		file    => $file,
-		fault   => pick('none', 'none', 'client', 'worker'),
+		fault   => weighted(none => 10, client => 4, worker => 1),
 		victim  => int rand 1000,
 		orphans => chance(0.5) ? 'COMMIT' : 'ROLLBACK',
 	};

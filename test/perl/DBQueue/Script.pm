@@ -31,7 +31,7 @@ sub _unit
 	my $txn       = ++$last_transaction;
 	my $isolation = weighted('READ COMMITTED' => 8, 'REPEATABLE READ' => 1);
 	my @work      = ("BEGIN ISOLATION LEVEL $isolation", $self->_steps($txn, 0));
-	my $ending    = weighted(commit => 14, rollback => 4, prepare => 2);
+	my $ending    = weighted(commit => 13, rollback => 4, prepare => 3);
 
 	return (@work, 'ROLLBACK') if $ending eq 'rollback';
 	push @work, "SELECT about_to_number($txn, '$ending')";
