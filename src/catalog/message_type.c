@@ -50,6 +50,19 @@ message_type_objection(Oid field_type)
 	}
 }
 
+static bool
+is_temporal(Oid type)
+{
+	if (OidIsValid(get_element_type(type)))
+		type = get_element_type(type);
+	if (type_is_multirange(type))
+		type = get_multirange_range(type);
+	if (type_is_range(type))
+		type = get_range_subtype(type);
+	return type == DATEOID || type == TIMEOID || type == TIMETZOID || type == TIMESTAMPOID ||
+		   type == TIMESTAMPTZOID || type == INTERVALOID;
+}
+
 static void
 describe_field(Field *field, Form_pg_attribute column, Oid required_enum)
 {
@@ -59,8 +72,9 @@ describe_field(Field *field, Form_pg_attribute column, Oid required_enum)
 	field->attribute = column->attnum;
 	field->type = column->atttypid;
 	field->typmod = column->atttypmod;
-	field->is_array = type_is_array(field->type) && field->type != INT2VECTOROID &&
-					  field->type != OIDVECTOROID;
+	field->is_array =
+		type_is_array(field->type) && field->type != INT2VECTOROID && field->type != OIDVECTOROID;
+	field->is_temporal = is_temporal(field->type);
 	field->is_required = SearchSysCacheExists2(ENUMTYPOIDNAME, ObjectIdGetDatum(required_enum),
 											   CStringGetDatum(field->name));
 	getTypeInputInfo(field->type, &input, &field->input_parameter);

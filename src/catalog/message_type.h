@@ -19,6 +19,7 @@ typedef struct Field
 	int32 typmod;
 	bool is_required;
 	bool is_array;
+	bool is_temporal; /* what its text means depends on the session's settings and clock */
 	FmgrInfo input;
 	Oid input_parameter;
 

@@ -121,6 +121,8 @@ set_body(Message *message, const Queue *queue, NullableDatum body)
 	message->type = NULL;
 	enqueue_check_size(queue, message);
 	message_unpack(message);
+	if (!queue->def->is_visible)
+		message_pin_times(message);
 }
 
 /* Returns the message's id. */

@@ -10,6 +10,7 @@
 #include "utils/lsyscache.h"
 #include "utils/numeric.h"
 
+#include "core/json.h"
 #include "queue/field.h"
 
 #define TYPE_HINT "See dbqueue.message_types for the type's columns."
@@ -174,7 +175,7 @@ typedef struct Arguments
 } Arguments;
 
 static void
-convert_argument(Message *message, int position, void *source)
+cast_argument(Message *message, int position, void *source)
 {
 	const Arguments *arguments = source;
 	FunctionCallInfo fcinfo = arguments->fcinfo;
@@ -200,6 +201,29 @@ convert_argument(Message *message, int position, void *source)
 
 	message->fields[position] =
 		ExecEvalExpr(field->cast, &context, &message->field_nulls[position]);
+}
+
+/*
+ * A message that could not be packed, or unpacked again, would block its consumers. json holds text
+ * that jsonb refuses, and a body cannot tell a JSON null from a missing field.
+ */
+static void
+convert_argument(Message *message, int position, void *source)
+{
+	const Field *field = &message->type->fields[position];
+
+	cast_argument(message, position, source);
+	if (message->field_nulls[position] ||
+		(!is_json_type(field->type) && field->type != JSONARRAYOID))
+		return;
+
+	Datum given = message->fields[position];
+	Jsonb *json =
+		DatumGetJsonbP(field->type == JSONBOID ? given : json_from_value(given, field->type));
+	JsonbValue scalar;
+
+	if (field->is_required && JsonbExtractScalar(&json->root, &scalar) && scalar.type == jbvNull)
+		message->field_nulls[position] = true;
 }
 
 static void

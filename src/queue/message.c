@@ -60,13 +60,13 @@ message_from_row(Message *message, const QueueDef *queue, TupleTableSlot *row)
 
 /* The session's settings must not round a float, or make a date or an interval ambiguous. */
 static Datum
-portable_json(Datum record, Oid type)
+portable_json(Datum value, Oid type)
 {
 	if (settings_output_is_portable())
-		return json_from_value(record, type);
+		return json_from_value(value, type);
 
 	int settings = settings_begin_portable();
-	Datum json = json_from_value(record, type);
+	Datum json = json_from_value(value, type);
 
 	settings_end_portable(settings);
 	return json;
@@ -102,6 +102,49 @@ message_unpack(Message *message)
 	message->type = message_type_lookup(TextDatumGetCString(message->values[MSG_TYPE]));
 	if (message->type != NULL)
 		fields_from_json(message, DatumGetJsonbP(message->values[MSG_BODY]));
+}
+
+static bool
+has_time(const Message *message, int position)
+{
+	return message->type->fields[position].is_temporal && !message->field_nulls[position];
+}
+
+void
+message_pin_times(Message *message)
+{
+	const MessageType *type = message->type;
+	bool has_any = false;
+
+	for (int i = 0; type != NULL && i < type->field_count; i++)
+		has_any |= has_time(message, i);
+	if (!has_any)
+		return;
+
+	JsonbIterator *iterator = JsonbIteratorInit(&DatumGetJsonbP(message->values[MSG_BODY])->root);
+	JsonbParseState *state = NULL;
+	JsonbValue key;
+	JsonbValue value;
+
+	(void) pushJsonbValue(&state, JsonbIteratorNext(&iterator, &key, true), NULL);
+	while (JsonbIteratorNext(&iterator, &key, true) == WJB_KEY)
+	{
+		int i = message_type_find_field(type, key.val.string.val, key.val.string.len);
+
+		(void) JsonbIteratorNext(&iterator, &value, true);
+		if (has_time(message, i))
+		{
+			Jsonb *pinned = DatumGetJsonbP(portable_json(message->fields[i], type->fields[i].type));
+
+			if (!JsonbExtractScalar(&pinned->root, &value))
+				JsonbToJsonbValue(pinned, &value);
+		}
+		(void) pushJsonbValue(&state, WJB_KEY, &key);
+		(void) pushJsonbValue(&state, WJB_VALUE, &value);
+	}
+	message_set(message, MSG_BODY,
+				JsonbPGetDatum(JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL))),
+				false);
 }
 
 void

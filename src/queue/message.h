@@ -31,6 +31,9 @@ extern void message_pack(Message *message);
 /* Checks the body against the message's type, and makes the fields from it, unless it has them. */
 extern void message_unpack(Message *message);
 
+/* Rewrites the dates and times of an unpacked body, so that every reader gets the sender's. */
+extern void message_pin_times(Message *message);
+
 /* Raises an error unless the queue takes messages of this one's type. */
 extern void message_check_accepted(const Message *message, const QueueDef *queue);
 

@@ -77,4 +77,22 @@ SET intervalstyle = 'postgres';
 RESET extra_float_digits;
 SELECT (jsonb_populate_record(NULL::dbq_type.moment, body)).* FROM dequeue('packed');
 
+-- So does a packaged body, whose times are stored as the sender's session read them.
+SELECT add_message_column('moment', 'at timestamptz[]');
+SET datestyle = 'ISO, DMY';
+SET timezone = 'Asia/Tokyo';
+SELECT enqueue('packed', '{"day": "02/01/03", "days": "[31/01/2020,)", "ratio": 1.50, "span": null,
+	"at": ["2020-01-01 09:00", null]}', id => 1);
+SET datestyle = 'ISO, MDY';
+SET timezone = 'UTC';
+SELECT body, (jsonb_populate_record(NULL::dbq_type.moment, body)).* FROM dequeue('packed');
+
+-- A typed call refuses a value that a body could not carry.
+SELECT create_message_type('document', 'main jsonb not null, raw json, raws json[]');
+SELECT create_queue('documents', '{document}', 'visible');
+CALL pg_temp.refused('22004', $$SELECT dbq.enq_documents('null')$$);
+CALL pg_temp.refused('22P05', $$SELECT dbq.enq_documents('1', '"\u0000"')$$);
+CALL pg_temp.refused('22003', $$SELECT dbq.enq_documents('1', raws => '{1e999999}')$$);
+
+SELECT drop_queue('documents'), drop_message_type('document');
 SELECT drop_queue('shown'), drop_queue('packed'), drop_message_type('moment');
