@@ -193,6 +193,7 @@ cast_argument(Message *message, int position, void *source)
 		return;
 	if (field->cast == NULL || field->cast_from != given)
 		prepare_cast(message->type, field, given);
+	Assert(field->cast != NULL);
 
 	ExprContext context = {.type = T_ExprContext,
 						   .ecxt_per_query_memory = message->type->memory,
