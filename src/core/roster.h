@@ -45,9 +45,11 @@ typedef struct Worker
 	int status_count;
 } Worker;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name that is being declared */
 #define foreach_worker(worker) \
 	for (Worker *worker = shared_address(shared_root()->roster); (worker) != NULL; \
 		 (worker) = shared_address((worker)->next))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 extern void roster_lock(LWLockMode mode);
 extern void roster_unlock(void);
