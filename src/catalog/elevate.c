@@ -34,9 +34,9 @@ dbqueue_elevate(PG_FUNCTION_ARGS)
 
 	RoleSwitch saved = role_assume(extension_owner());
 
-	fmgr_info(LookupFuncName(list_make2(makeString(CATALOG_SCHEMA), makeString(name)), 2, types,
-							 false),
-			  &function);
+	fmgr_info(
+		LookupFuncName(list_make2(makeString(CATALOG_SCHEMA), makeString(name)), 2, types, false),
+		&function);
 	InitFunctionCallInfoData(*call, &function, 2, PG_GET_COLLATION(), NULL, NULL);
 	call->args[0] = SQL_VALUE(ObjectIdGetDatum(caller));
 	call->args[1] = fcinfo->args[1];

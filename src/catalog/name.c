@@ -81,7 +81,8 @@ address_parse(const char *kind, const char *address)
 	while ((colon = strchr(start, ':')) != NULL)
 	{
 		if (count == ADDRESS_PARTS - 1)
-			refuse_name(kind, address, "An address has at most three parts: domain:data_source:name.");
+			refuse_name(kind, address,
+						"An address has at most three parts: domain:data_source:name.");
 		parts[count++] = pnstrdup(start, colon - start);
 		start = colon + 1;
 	}

@@ -41,9 +41,9 @@ argument_count(FunctionCallInfo fcinfo, int position, const char *name)
 TimestampTz
 argument_deadline(FunctionCallInfo fcinfo, int position, const char *name, TimestampTz start)
 {
-	TimestampTz end = DatumGetTimestampTz(
-		DirectFunctionCall2(timestamptz_pl_interval, TimestampTzGetDatum(start),
-							argument_required(fcinfo, position, name)));
+	TimestampTz end =
+		DatumGetTimestampTz(DirectFunctionCall2(timestamptz_pl_interval, TimestampTzGetDatum(start),
+												argument_required(fcinfo, position, name)));
 
 	if (end < start || TIMESTAMP_NOT_FINITE(end))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),

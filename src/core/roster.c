@@ -120,10 +120,10 @@ request_launcher(void)
 	TimestampTz now = GetCurrentTimestamp();
 
 	roster_lock(LW_EXCLUSIVE);
-	bool is_due = shared->launcher == NULL &&
-				  (shared->launcher_requested_at > now ||
-				   TimestampDifferenceExceeds(shared->launcher_requested_at, now,
-											  LAUNCHER_PATIENCE_MS));
+	bool is_due =
+		shared->launcher == NULL &&
+		(shared->launcher_requested_at > now ||
+		 TimestampDifferenceExceeds(shared->launcher_requested_at, now, LAUNCHER_PATIENCE_MS));
 
 	if (is_due)
 		shared->launcher_requested_at = now;

@@ -32,24 +32,24 @@ typedef struct Cursor
 	int64 expected; /* how many rows the caller is likely to want */
 
 	/* What the walk has found. */
-	bool saw_uncommitted; /* a row that may yet come to be available */
 	int64 next_time;	  /* the earliest time after `latest` */
+	bool saw_uncommitted; /* a row that may yet come to be available */
 	bool is_contended;	  /* another transaction is removing the current row */
 
+	bool has_row;
+	bool is_scanning;
+	bool scan_ends_at_range;
+	Lane lane;
 	MemoryContext memory;
 	Queue *queue;
-	Lane lane;
 	Snapshot snapshot;
 	Range rest;
 	int64 id;
 	IndexScanDesc scan;
-	bool is_scanning;
 	Position scan_end;
-	bool scan_ends_at_range;
 	uint64 generation;
 	TupleTableSlot *row;
 	Position position;
-	bool has_row;
 	EmptyRun run;
 } Cursor;
 

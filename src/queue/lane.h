@@ -26,7 +26,8 @@
 #define RANK_BITS 32
 
 /* False if the row does not belong to the lane. */
-extern bool lane_position(const QueueDef *queue, Lane lane, TupleTableSlot *row, Position *position);
+extern bool lane_position(const QueueDef *queue, Lane lane, TupleTableSlot *row,
+						  Position *position);
 
 extern int64 lane_rank(const QueueDef *queue, TupleTableSlot *row);
 

@@ -5,7 +5,8 @@
 #include "core/shared.h"
 #include "queue/ranges.h"
 
-/* A range ends at a message that is still there, so this bounds the stuck ones that cost nothing. */
+/* A range ends at a message that is still there, so this bounds the stuck ones that cost nothing.
+ */
 #define MAX_RANGES 8192
 
 static Range *
@@ -117,7 +118,8 @@ merge(RangeSet *set, Range range, bool only_extend)
 	}
 	if (position_before(range.from, ranges[first].from))
 		ranges[first].from = range.from;
-	ranges[first].to = position_before(range.to, ranges[end - 1].to) ? ranges[end - 1].to : range.to;
+	ranges[first].to =
+		position_before(range.to, ranges[end - 1].to) ? ranges[end - 1].to : range.to;
 	remove_span(set, first + 1, end);
 }
 

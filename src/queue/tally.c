@@ -79,7 +79,8 @@ hold(Tally *tally, Lane lane, Range range)
 
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 
-	tally->held[lane] = lappend(tally->held[lane], memcpy(palloc(sizeof(Range)), &range, sizeof(Range)));
+	tally->held[lane] =
+		lappend(tally->held[lane], memcpy(palloc(sizeof(Range)), &range, sizeof(Range)));
 	MemoryContextSwitchTo(caller);
 }
 
@@ -221,7 +222,8 @@ release_level(int level)
 			continue;
 		}
 		add_to_outer(tally);
-		((Innermost *) hash_search(innermost, &tally->relid, HASH_FIND, NULL))->tally = tally->outer;
+		((Innermost *) hash_search(innermost, &tally->relid, HASH_FIND, NULL))->tally =
+			tally->outer;
 		*link = tally->below;
 		free_tally(tally);
 	}
