@@ -59,6 +59,14 @@ $(shlib): .build/files
 $(DATA_built): $(SQL_PARTS) .build/files
 	awk 1 $(SQL_PARTS) </dev/null >$@
 
+# The clients have a make of their own, since the server's flags do not suit them.
+all: all-clients
+install: install-clients
+uninstall: uninstall-clients
+all-clients install-clients uninstall-clients: %-clients:
+	@$(MAKE) --no-print-directory -f clients.mk $*
+install-clients: all-clients
+
 print-cppflags:
 	@printf '%s\n' $(CPPFLAGS)
 else
@@ -78,4 +86,4 @@ lint:
 format:
 	clang-format -i $(or $(FILES),$$(find src test -name '*.[ch]'))
 
-.PHONY: test demo bench lint format print-cppflags FORCE
+.PHONY: test demo bench lint format print-cppflags all-clients install-clients uninstall-clients FORCE

@@ -1,0 +1,76 @@
+# libdbqueue and the dbqueue command. They need nothing of the server, so this file also works
+# alone: make -f clients.mk install CLIENT_PREFIX=/opt/dbqueue
+
+CLIENT_PREFIX ?= /usr/local
+CLIENT_BINDIR ?= $(CLIENT_PREFIX)/bin
+CLIENT_LIBDIR ?= $(CLIENT_PREFIX)/lib
+CLIENT_INCLUDEDIR ?= $(CLIENT_PREFIX)/include
+PKG_CONFIG ?= pkg-config
+CFLAGS ?= -O2 -g
+
+version := $(shell sed -n "s/^default_version *= *'\(.*\)'/\1/p" dbqueue.control)
+soname := libdbqueue.so.0
+out := .build/clients
+
+packages := libpq jansson libmicrohttpd
+missing := $(foreach package,$(packages),$(shell $(PKG_CONFIG) --exists $(package) 2>/dev/null || echo $(package)))
+missing := $(strip $(missing))
+
+ifneq ($(missing),)
+all install:
+	@echo 'Leaving out libdbqueue and the dbqueue command: $(PKG_CONFIG) does not find $(missing).'
+else
+objects_in = $(patsubst %.c,$(out)/%.o,$(sort $(wildcard $(1:%=src/%/*.c))))
+library_objects := $(call objects_in,client)
+command_objects := $(call objects_in,cli console)
+
+cppflags := -Isrc -Isrc/client -I$(out) -D_GNU_SOURCE -DDBQUEUE_VERSION='"$(version)"' \
+	$(shell $(PKG_CONFIG) --cflags $(packages)) $(CPPFLAGS)
+cflags := -std=c11 -Wall -Wextra -Wmissing-prototypes -fPIC -pthread -fvisibility=hidden $(CFLAGS) $(COPT)
+library_libs := $(shell $(PKG_CONFIG) --libs libpq jansson) -lnng
+command_libs := $(shell $(PKG_CONFIG) --libs libmicrohttpd) $(library_libs)
+
+all: $(out)/$(soname) $(out)/dbqueue
+
+# Rewritten only when its text changes, so that other flags or a removed file rebuild everything.
+settings := $(subst ','\'',$(CC) $(cppflags) $(cflags) $(LDFLAGS) $(library_objects) $(command_objects))
+$(out)/settings: FORCE
+	@mkdir -p $(@D)
+	@echo '$(settings)' | cmp -s - $@ || echo '$(settings)' >$@
+
+$(out)/%.o: %.c $(out)/settings
+	@mkdir -p $(@D)
+	$(CC) $(cppflags) $(cflags) -MMD -MP -c -o $@ $<
+-include $(library_objects:.o=.d) $(command_objects:.o=.d)
+
+# The console's pages are built into the command by rules of its own.
+-include src/console/console.mk
+
+$(out)/$(soname): $(library_objects)
+	$(CC) $(cflags) $(LDFLAGS) -shared -Wl,-soname,$(soname) -o $@ $^ $(library_libs)
+
+# The command holds its own copy of the library, so it runs from any prefix.
+$(out)/dbqueue: $(command_objects) $(library_objects)
+	$(CC) $(cflags) $(LDFLAGS) -o $@ $^ $(command_libs)
+
+install: all
+	install -d '$(DESTDIR)$(CLIENT_BINDIR)' '$(DESTDIR)$(CLIENT_INCLUDEDIR)' \
+		'$(DESTDIR)$(CLIENT_LIBDIR)/pkgconfig'
+	install -m 755 $(out)/dbqueue '$(DESTDIR)$(CLIENT_BINDIR)'
+	install -m 644 src/client/dbqueue.h '$(DESTDIR)$(CLIENT_INCLUDEDIR)'
+	install -m 644 $(out)/$(soname) '$(DESTDIR)$(CLIENT_LIBDIR)'
+	ln -sf $(soname) '$(DESTDIR)$(CLIENT_LIBDIR)/libdbqueue.so'
+	sed -e 's|@libdir@|$(CLIENT_LIBDIR)|' -e 's|@includedir@|$(CLIENT_INCLUDEDIR)|' \
+		-e 's|@version@|$(version)|' src/client/dbqueue.pc.in >$(out)/dbqueue.pc
+	install -m 644 $(out)/dbqueue.pc '$(DESTDIR)$(CLIENT_LIBDIR)/pkgconfig'
+
+print-cppflags:
+	@printf '%s\n' $(cppflags)
+endif
+
+uninstall:
+	rm -f '$(DESTDIR)$(CLIENT_BINDIR)/dbqueue' '$(DESTDIR)$(CLIENT_INCLUDEDIR)/dbqueue.h' \
+		'$(DESTDIR)$(CLIENT_LIBDIR)/$(soname)' '$(DESTDIR)$(CLIENT_LIBDIR)/libdbqueue.so' \
+		'$(DESTDIR)$(CLIENT_LIBDIR)/pkgconfig/dbqueue.pc'
+
+.PHONY: all install uninstall print-cppflags FORCE

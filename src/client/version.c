@@ -1,0 +1,7 @@
+#include "dbqueue.h"
+
+const char *
+dbqueue_version(void)
+{
+	return DBQUEUE_VERSION;
+}
