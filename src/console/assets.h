@@ -1,0 +1,17 @@
+#ifndef DBQUEUE_CONSOLE_ASSETS_H
+#define DBQUEUE_CONSOLE_ASSETS_H
+
+#include <stddef.h>
+
+/* A file that is built into the program. A zero byte follows its content. */
+typedef struct Asset
+{
+	const char *name;
+	const char *content;
+	size_t size;
+} Asset;
+
+/* Ends with an entry that has no name. */
+extern const Asset assets[];
+
+#endif

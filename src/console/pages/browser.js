@@ -1,0 +1,138 @@
+// Looks through a queue's messages, a page at a time.
+
+import { get } from './api.js';
+import { openForm, showOutcome } from './dialog.js';
+import { h, keep } from './dom.js';
+import { count, time } from './format.js';
+import { messageView } from './message.js';
+import { discard, redrive } from './queue-forms.js';
+import { isDeadLetterQueue, store } from './store.js';
+import { badge, button, download, empty, failure, table } from './widgets.js';
+
+const PAGE_SIZE = 25;
+
+/**
+ * @param {Queue} queue
+ * @param {string} msg_no
+ */
+async function view(queue, msg_no) {
+	const title = `Message ${msg_no} in ${queue.name}`;
+	try {
+		/** @type {Message[]} */
+		const [message] = await get('message', { queue: queue.name, msg_no });
+		if (!message) throw new Error('the message has left the queue');
+		/** @param {Form} form */
+		const goOn = (form) => {
+			dialog.close();
+			openForm(form);
+		};
+		const dialog = showOutcome(title, messageView(message),
+			button('Discard', () => goOn(discard(queue, msg_no)), 'danger'),
+			isDeadLetterQueue(queue) && button('Redrive', () => goOn(redrive(queue, message.msg_id))),
+			button('Save body', () => download(`${queue.name}-${msg_no}.json`, message.body)));
+	} catch (error) {
+		showOutcome(title, failure(error));
+	}
+}
+
+/** @param {string} name the queue */
+export function messageBrowser(name) {
+	/** @type {Record<string, string>} */
+	let filter = {};
+	/** Where each page so far starts. */
+	let starts = [''];
+	/** @type {{messages: Message[], after: string | null} | undefined} */
+	let page;
+	/** @type {unknown} */
+	let trouble;
+	let searched = 0;
+	let loads = 0;
+	let isLoading = false;
+
+	// The server searches a stretch at a time, so a search shows its progress and can be replaced.
+	async function load() {
+		const mine = ++loads;
+		/** @type {Message[]} */
+		let messages = [];
+		/** @type {string | null} */
+		let after = starts[starts.length - 1];
+		isLoading = true;
+		searched = 0;
+		try {
+			while (after !== null && messages.length < PAGE_SIZE) {
+				/** @type {{messages: Message[], after: string | null, searched: number}} */
+				const part = await get('messages', { queue: name, after, ...filter });
+				if (mine !== loads) return;
+				messages = [...messages, ...part.messages];
+				after = messages.length > PAGE_SIZE ? messages[PAGE_SIZE - 1].msg_no : part.after;
+				searched += part.searched;
+				page = { messages: messages.slice(0, PAGE_SIZE), after };
+				if (filter.text) store.redraw();
+			}
+			trouble = null;
+		} catch (error) {
+			if (mine !== loads) return;
+			trouble = error;
+		}
+		isLoading = false;
+		store.redraw();
+	}
+
+	const inputs = [['text', 'Text in body, subject or headers'], ['subject', 'Subject'], ['id', 'Id'],
+		['type', 'Type'], ['after', 'After number']]
+		.map(([key, label]) => h('input', { name: key, type: 'search', placeholder: label, 'aria-label': label }));
+	const search = h('form', { class: 'search' }, inputs, h('button', {}, 'Search'));
+	search.onsubmit = (event) => {
+		event.preventDefault();
+		const { after = '', ...rest } = Object.fromEntries(
+			inputs.filter((input) => input.value).map((input) => [input.name, input.value]));
+		filter = rest;
+		turnTo([after]);
+	};
+
+	/** @param {string[]} pages */
+	function turnTo(pages) {
+		starts = pages;
+		load();
+	}
+
+	/** @param {Queue} queue */
+	function results(queue) {
+		const isFiltered = Object.keys(filter).length > 0 || starts[starts.length - 1] !== '';
+		if (trouble && !store.outage) return failure(trouble);
+		if (!page) return empty('Loading…');
+		return table(page.messages, (message) => message.msg_no, [
+			['No.', (message) => message.msg_no, 'number'],
+			['Id', (message) => message.msg_id, 'number'],
+			['Enqueued', (message) => time(message.msg_time), 'tight'],
+			['State', (message) => badge(message.state)],
+			['Type', (message) => message.msg_type, 'tight'],
+			['Subject', (message) => message.msg_subject, 'subject'],
+			['Body', (message) => h('code', {}, message.body), 'body'],
+			['', (message) => button('View', () => view(queue, message.msg_no)), 'controls'],
+		], isLoading && filter.text ? 'Nothing yet.' : isFiltered ? 'No message matches.' : 'The queue is empty.');
+	}
+
+	return {
+		/**
+		 * A search may be long, so it is repeated only after a change.
+		 * @param {boolean} hasChanged
+		 */
+		refresh(hasChanged) {
+			if (hasChanged || (!isLoading && Object.keys(filter).length === 0)) load();
+		},
+		stop() {
+			loads += 1;
+		},
+		/** @param {Queue} queue */
+		render(queue) {
+			const after = page?.after;
+			const isSearching = isLoading && filter.text;
+			return [keep(search), results(queue), h('div', { class: 'heading pager' },
+				h('p', {}, isSearching && `Searching: ${count(searched)} messages so far…`),
+				h('div', { class: 'actions' },
+					starts.length > 1 && button('Previous', () => turnTo(starts.slice(0, -1))),
+					!isSearching && after && button('Next', () => turnTo([...starts, after]))))];
+		},
+	};
+}

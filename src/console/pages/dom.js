@@ -1,0 +1,109 @@
+// Builds and updates elements. Text only ever becomes a text node, never markup.
+
+const HANDLERS = /** @type {const} */ (['onclick', 'oninput', 'onsubmit']);
+
+/** @typedef {Record<string, string | number | boolean | null | undefined | ((event: Event) => unknown)>} Attributes */
+
+/**
+ * @param {Child} child
+ * @returns {Node[]}
+ */
+export function nodesOf(child) {
+	if (Array.isArray(child)) return child.flatMap(nodesOf);
+	if (child === null || child === undefined || child === false || child === '') return [];
+	return [child instanceof Node ? child : document.createTextNode(String(child))];
+}
+
+/**
+ * @template {Element} T
+ * @param {T} element
+ * @param {Attributes} attributes
+ * @param {Child} children
+ */
+function fill(element, attributes, children) {
+	for (const [name, value] of Object.entries(attributes)) {
+		if (typeof value === 'function') Reflect.set(element, name, value);
+		else if (value === true) element.setAttribute(name, '');
+		else if (value || value === 0 || value === '') element.setAttribute(name, String(value));
+	}
+	element.append(...nodesOf(children));
+	return element;
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Attributes} attributes
+ * @param {Child[]} children
+ */
+export function h(tag, attributes = {}, ...children) {
+	return fill(document.createElement(tag), attributes, children);
+}
+
+/**
+ * @param {string} tag
+ * @param {Attributes} attributes
+ * @param {Child[]} children
+ */
+export function svg(tag, attributes = {}, ...children) {
+	return fill(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
+}
+
+/** @type {WeakMap<Node, Element>} */
+const lasting = new WeakMap();
+
+/**
+ * Stands for an element that has a life of its own, such as a chart, which `update` leaves alone.
+ * @param {Element} element
+ */
+export function keep(element) {
+	const holder = h('slot');
+	lasting.set(holder, element);
+	return holder;
+}
+
+/**
+ * @param {Element} old
+ * @param {Element} fresh
+ */
+function copyAttributes(old, fresh) {
+	for (const name of old.getAttributeNames()) {
+		if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+	}
+	for (const { name, value } of fresh.attributes) {
+		if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+	}
+	for (const name of HANDLERS) Reflect.set(old, name, Reflect.get(fresh, name));
+}
+
+/**
+ * Changes an element's content in place, so that focus, selection and scrolling survive. An element
+ * whose data-key differs is replaced, so that a button never comes to mean another row's.
+ * @param {Element} parent
+ * @param {Child} content
+ */
+export function update(parent, content) {
+	const olds = [...parent.childNodes];
+	const nodes = nodesOf(content);
+	nodes.forEach((fresh, place) => {
+		const old = olds[place];
+		const kept = lasting.get(fresh);
+		if (old instanceof Element && fresh instanceof Element && old.tagName === fresh.tagName &&
+			old.getAttribute('data-key') === fresh.getAttribute('data-key')) {
+			copyAttributes(old, fresh);
+			if (!kept) update(old, [...fresh.childNodes]);
+			else if (old.firstChild !== kept) old.replaceChildren(kept);
+		} else if (old instanceof Text && fresh instanceof Text) {
+			if (old.data !== fresh.data) old.data = fresh.data;
+		} else {
+			if (old) old.replaceWith(fresh);
+			else parent.append(fresh);
+			if (fresh instanceof Element) {
+				for (const holder of [fresh, ...fresh.querySelectorAll('slot')]) {
+					holder.append(...nodesOf(lasting.get(holder)));
+				}
+			}
+		}
+	});
+	for (const surplus of olds.slice(nodes.length)) surplus.remove();
+}

@@ -1,0 +1,189 @@
+// The latest state of the database, and what follows from it.
+
+import { get } from './api.js';
+
+const RATE_SECONDS = 6;
+const FAULTS = ['blocked', 'missing', 'unreachable'];
+
+export const store = {
+	/** @type {State} Set before any page is drawn. */
+	state: /** @type {never} */ (undefined),
+	/** @type {unknown} Why the state is out of date. */
+	outage: null,
+	/** @type {Map<string, Status>} What the other data sources say of themselves. */
+	statuses: new Map(),
+	/** @type {Map<string, Queue>} */
+	queues: new Map(),
+	/** @type {Map<string, Problem[]>} */
+	problems: new Map(),
+	redraw() {},
+	async refresh() {},
+};
+
+/** @type {{time: number, counters: Map<string, number | null>}[]} */
+let readings = [];
+
+/** @param {State} state */
+function accept(state) {
+	store.state = state;
+	store.queues = new Map(state.queues.map((queue) => [queue.address, queue]));
+	store.problems = new Map();
+	for (const problem of state.health) {
+		store.problems.set(problem.entity, [...(store.problems.get(problem.entity) ?? []), problem]);
+	}
+
+	const counters = new Map();
+	for (const queue of state.queues) {
+		counters.set(`in ${queue.address}`, queue.enqueued).set(`out ${queue.address}`, queue.dequeued);
+	}
+	for (const service of state.services) counters.set(`sent ${serviceKey(service)}`, service.delivered);
+	readings = readings.filter((r, i) => r.time > state.time - RATE_SECONDS || i === readings.length - 1);
+	readings.push({ time: state.time, counters });
+}
+
+export async function loadState() {
+	try {
+		/** @type {State} */
+		const state = await get('state');
+		if (!store.state || store.outage || state.time > store.state.time) accept(state);
+		store.outage = null;
+	} catch (error) {
+		store.outage = error;
+		readings = [];
+	}
+}
+
+export async function loadStatuses() {
+	const hasSites = store.state?.is_catalog && store.state.data_sources.length > 1;
+	/** @type {Status[]} */
+	const rows = hasSites ? await get('domain').catch(() => []) : [];
+	store.statuses = new Map(rows.map((row) => [`${row.data_source} ${row.kind} ${row.entity}`, row]));
+}
+
+/**
+ * Messages a second. A counter starts again when the server does.
+ * @param {'in' | 'out' | 'sent'} what
+ * @param {string} key
+ */
+export function rateOf(what, key) {
+	const [first, last] = [readings[0], readings[readings.length - 1]];
+	const [from, to] = [first, last].map((reading) => reading?.counters.get(`${what} ${key}`));
+	if (typeof from !== 'number' || typeof to !== 'number' || to < from || first === last) return null;
+	return (to - from) / (last.time - first.time);
+}
+
+export function here() {
+	return /** @type {DataSource} */ (store.state.data_sources.find((source) => source.is_local));
+}
+
+/** @param {string} name */
+export function fullAddress(name) {
+	const parts = name.split(':');
+	return [...[here().domain, here().name].slice(0, 3 - parts.length), ...parts].join(':');
+}
+
+/**
+ * The name of an address's data source.
+ * @param {string} address
+ */
+export function siteOf(address) {
+	const [domain, site] = address.split(':');
+	return domain === here().domain ? site : `${domain}:${site}`;
+}
+
+/** @param {string} address */
+export function shortAddress(address) {
+	const name = address.split(':')[2];
+	return siteOf(address) === here().name ? name : `${siteOf(address)}:${name}`;
+}
+
+/**
+ * Whether its messages are in this database.
+ * @param {Queue} queue
+ */
+export function isHere(queue) {
+	return queue.implemented && siteOf(queue.address) === here().name;
+}
+
+/** @param {Service} service */
+export function serviceKey(service) {
+	return `${service.data_source}:${service.name}`;
+}
+
+/**
+ * The full addresses of the queues that a service reads and fills, and its other end if it has one.
+ * @param {Service} service
+ * @returns {{from?: string, to?: string, outside?: string | null}}
+ */
+export function routeOf(service) {
+	const { kind, source, target, options } = service;
+	if (kind === 'transfer') return { from: fullAddress(source), to: fullAddress(target ?? '') };
+	if (kind === 'poller') return { to: fullAddress(target ?? ''), outside: source };
+	return { from: fullAddress(source), outside: target ?? String(options?.function ?? '') };
+}
+
+/**
+ * How an entity is doing, wherever it lives.
+ * @param {string} site
+ * @param {string} kind
+ * @param {string} name
+ * @param {{state: string | null, backlog: number | null, age: number | null}} local
+ */
+function conditionOf(site, kind, name, local) {
+	const isLocal = site === here().name;
+	const status = isLocal ? undefined : store.statuses.get(`${site} ${kind} ${name}`);
+	const state = status?.state ?? local.state ?? 'unknown';
+	const isBad = FAULTS.includes(state);
+	const problems = isLocal
+		? (store.problems.get(kind === 'queue' ? name : `${kind} ${name}`) ?? [])
+		: status?.problem ? [problemOf(status)] : [];
+	let tone = '';
+	if (isBad || problems.some((problem) => problem.severity === 'error')) tone = 'error';
+	else if (problems.length > 0 || ['retrying', 'held'].includes(state)) tone = 'warning';
+	return { state, backlog: (status ?? local).backlog, age: (status ?? local).age, problems, tone };
+}
+
+/**
+ * @param {Status} status
+ * @returns {Problem}
+ */
+function problemOf({ data_source, kind, entity, state, problem }) {
+	return {
+		entity: kind === 'data_source' ? `data_source ${entity}` : `${kind} ${data_source}:${entity}`,
+		severity: FAULTS.includes(state) ? 'error' : 'warning',
+		problem: problem ?? state,
+		remedy: null,
+	};
+}
+
+/** @param {Queue} queue */
+export function queueCondition(queue) {
+	const state = isHere(queue) ? 'implemented' : queue.implemented ? null : 'defined';
+	return conditionOf(siteOf(queue.address), 'queue', queue.name,
+		{ state, backlog: queue.ready, age: queue.age });
+}
+
+/** @param {Service} service */
+export function serviceCondition(service) {
+	return conditionOf(service.data_source, service.kind, service.name,
+		{ ...service, state: service.implemented ? service.state : 'defined' });
+}
+
+/** @param {DataSource} source */
+export function sourceCondition(source) {
+	const state = source.is_local ? 'up' : source.is_foreign ? 'foreign' : null;
+	return conditionOf(source.name, 'data_source', source.name, { state, backlog: null, age: null });
+}
+
+/** The problems of this database and of the other data sources, errors first. */
+export function allProblems() {
+	const remote = [...store.statuses.values()].filter((s) => s.problem && s.data_source !== here().name);
+	return [...store.state.health, ...remote.map(problemOf)]
+		.sort((a, b) => a.severity.localeCompare(b.severity));
+}
+
+/** @param {Queue} queue */
+export function isDeadLetterQueue(queue) {
+	return store.state.queues.some((other) =>
+		other.options.dead_letter === queue.name && siteOf(other.address) === siteOf(queue.address));
+}
