@@ -9,6 +9,8 @@
 #   prepare       optional; called before each round with the number of messages it will handle
 #   clients       optional; by default that of the settings
 #   transactions  optional; runs of the script in a round, by default enough for the set time
+#
+# Or it has just a label and `measure`, a function that runs one round and returns messages a second.
 package Bench::Measure;
 
 use strict;
@@ -43,7 +45,7 @@ sub missed_targets
 sub compare
 {
 	my ($title, $target, @sides) = @_;
-	my @transactions = map { $_->{transactions} // _calibrate($_) } @sides;
+	my @transactions = map { $_->{measure} ? 1 : $_->{transactions} // _calibrate($_) } @sides;
 	sql('postgres', 'CHECKPOINT');
 
 	my (@rates, @ratios);
@@ -89,6 +91,8 @@ sub _calibrate
 sub _run
 {
 	my ($side, $wanted) = @_;
+	return $side->{measure}->() if $side->{measure};
+
 	my $queue = $side->{queue};
 	my $clients = $side->{clients} // $SETTING{clients};
 	my $each = ceil($wanted / $clients);

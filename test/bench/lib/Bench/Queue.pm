@@ -7,14 +7,14 @@ use warnings FATAL => 'all';
 use Bench::Server qw(sql);
 use List::Util qw(min);
 
-# new(DATABASE, NAME, LAYOUT, ordering => 'fifo')
+# new(DATABASE, NAME, LAYOUT, ordering => 'fifo', role => 'target')
 sub new
 {
 	my ($class, $database, $name, $layout, %options) = @_;
 	my $type = $layout eq 'visible' ? 'job' : 'json';
 	my $ordering = $options{ordering} // 'fifo';
-	sql($database,
-		"SELECT dbqueue.create_queue('$name', '{$type}', layout => '$layout', ordering => '$ordering')");
+	my $role = $options{role} // 'target';
+	sql($database, "SELECT dbqueue.create_queue('$name', '{$type}', '$layout', '$role', '$ordering')");
 	return bless { database => $database, name => $name, layout => $layout, table => "dbq.$name" },
 	  $class;
 }
