@@ -7,7 +7,8 @@ CREATE TABLE dbqueue._run (
 	is_requested boolean NOT NULL DEFAULT false
 );
 SELECT pg_catalog.pg_extension_config_dump('dbqueue._run',
-	'WHERE service IN (SELECT id FROM dbqueue._live_services)');
+	$$WHERE service IN (SELECT s.id FROM dbqueue._service s JOIN pg_catalog.pg_class c ON c.oid = s.queue
+						WHERE c.relnamespace = 'dbq'::regnamespace)$$);
 
 CREATE FUNCTION dbqueue._checked_period(service dbqueue._service, option text) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET intervalstyle = iso_8601 AS $$

@@ -48,7 +48,8 @@ CREATE TABLE dbqueue._epoch (
 	PRIMARY KEY (service, sequence)
 );
 SELECT pg_catalog.pg_extension_config_dump('dbqueue._epoch',
-	'WHERE service IN (SELECT id FROM dbqueue._live_services)');
+	$$WHERE service IN (SELECT s.id FROM dbqueue._service s JOIN pg_catalog.pg_class c ON c.oid = s.queue
+						WHERE c.relnamespace = 'dbq'::regnamespace)$$);
 
 CREATE FUNCTION dbqueue._begin_epoch(service_id uuid, incarnation bigint, first_number bigint,
 									 resume_after bigint) RETURNS uuid
