@@ -99,17 +99,23 @@ BEGIN
 END
 $$;
 
--- A failed entity holds back one that would otherwise be built on the wrong thing.
-CREATE FUNCTION dbqueue._holds_back(failed jsonb, entity jsonb) RETURNS boolean
-LANGUAGE sql IMMUTABLE
-RETURN entity -> 'is_dropped' IS DISTINCT FROM 'true' AND CASE
-	WHEN failed -> 'is_dropped' = 'true'
-		THEN failed -> 'kind' = entity -> 'kind' AND failed -> 'name' = entity -> 'name'
-	WHEN failed ->> 'kind' = 'message_type'
-		THEN entity ->> 'kind' = 'queue' AND entity -> 'definition' -> 'message_types' ? (failed ->> 'name')
-	WHEN failed ->> 'kind' = 'queue'
-		THEN entity ->> 'kind' = 'transfer'
-			AND failed ->> 'name' IN (entity -> 'definition' ->> 'source', entity -> 'definition' ->> 'target')
+-- Whether an entity must wait for one that has failed, or for a drop that is still to come. It would be
+-- built on the wrong thing or, being a forced drop, take along a transfer that was to move elsewhere.
+CREATE FUNCTION dbqueue._holds_back(other jsonb, entity jsonb) RETURNS boolean
+LANGUAGE sql STABLE
+RETURN CASE
+	WHEN entity -> 'is_dropped' = 'true'
+		THEN other @> '{"kind": "transfer", "is_dropped": false}' AND EXISTS (
+			SELECT FROM dbqueue._routes r
+			WHERE r.name = other ->> 'name' AND entity ->> 'name' = r.options ->> CASE entity ->> 'kind'
+				WHEN 'queue' THEN 'target' WHEN 'qtm' THEN 'qtm' END)
+	WHEN other -> 'is_dropped' = 'true'
+		THEN other -> 'kind' = entity -> 'kind' AND other -> 'name' = entity -> 'name'
+	WHEN other ->> 'kind' = 'message_type'
+		THEN entity ->> 'kind' = 'queue' AND entity -> 'definition' -> 'message_types' ? (other ->> 'name')
+	WHEN entity ->> 'kind' = 'transfer' THEN other ->> 'name' = ANY (CASE other ->> 'kind'
+		WHEN 'queue' THEN ARRAY[entity -> 'definition' ->> 'source', entity -> 'definition' ->> 'target']
+		WHEN 'qtm' THEN ARRAY[entity -> 'definition' ->> 'qtm'] END)
 END;
 
 -- Returns each entity with its "action" and "error". Those that fail are tried again for as long as
@@ -118,30 +124,29 @@ CREATE FUNCTION dbqueue._apply_entities(entities jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '2s' AS $$
 DECLARE
 	pending jsonb[] := ARRAY(SELECT jsonb_array_elements(entities));
+	drops jsonb[] := ARRAY(SELECT e FROM unnest(pending) e WHERE e -> 'is_dropped' = 'true');
 	done jsonb[] := '{}';
 	failed jsonb[];
 	entity jsonb;
 	obstacle jsonb;
-	has_acted boolean;
 	action text;
 	detail text;
 	hint text;
 BEGIN
 	LOOP
 		failed := '{}';
-		has_acted := false;
 		FOREACH entity IN ARRAY pending LOOP
 			BEGIN
-				SELECT f INTO obstacle FROM unnest(failed) f WHERE dbqueue._holds_back(f, entity);
+				SELECT o INTO obstacle FROM unnest(failed || drops) o WHERE dbqueue._holds_back(o, entity);
 				IF FOUND THEN
 					RAISE object_not_in_prerequisite_state USING MESSAGE = format(
-						'waits for %s "%s", which failed to %s', replace(obstacle ->> 'kind', '_', ' '),
-						obstacle ->> 'name', obstacle ->> 'action');
+						'waits for %s%s "%s"', CASE obstacle -> 'is_dropped' WHEN 'true' THEN 'the drop of ' END,
+						replace(obstacle ->> 'kind', '_', ' '), obstacle ->> 'name');
 				END IF;
 				action := CASE WHEN entity ? 'owner' THEN dbqueue._apply_own_plan(entity)
 							   ELSE dbqueue._apply_entity(entity, entities) END;
 				done := array_append(done, entity || jsonb_build_object('action', action, 'error', NULL));
-				has_acted := has_acted OR action IS NOT NULL;
+				drops := array_remove(drops, entity - '{action, error}'::text[]);
 			EXCEPTION WHEN OTHERS THEN
 				GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, hint = PG_EXCEPTION_HINT;
 				failed := array_append(failed, entity || jsonb_build_object(
@@ -151,7 +156,7 @@ BEGIN
 					'error', dbqueue._explain(SQLERRM, detail, hint)));
 			END;
 		END LOOP;
-		EXIT WHEN NOT has_acted OR failed = '{}';
+		EXIT WHEN cardinality(failed) IN (0, cardinality(pending));
 		pending := failed;
 	END LOOP;
 

@@ -1,7 +1,8 @@
 -- The catalog's side of dbqueue.implement() and dbqueue.domain_status().
 
 -- The current role's plans for a place (NULL for this database), with the servers, data sources and
--- message types that they need, in the order in which to apply them.
+-- message types that they need, in the order in which to apply them. Transfers are created and dropped
+-- in the order of those calls, since it decides which of them get the messages that are waiting.
 CREATE FUNCTION dbqueue._entities_for(place text) RETURNS jsonb
 LANGUAGE sql
 BEGIN ATOMIC
@@ -38,8 +39,8 @@ BEGIN ATOMIC
 	SELECT coalesce(jsonb_agg(
 		e.more || jsonb_build_object('kind', e.kind, 'name', e.name, 'key', e.key,
 									 'definition', e.definition, 'is_dropped', e.is_dropped)
-		ORDER BY array_position('{server, data_source, message_type, queue, qtm, transfer}', e.kind)
-					 * CASE WHEN e.is_dropped THEN -1 ELSE 1 END,
+		ORDER BY array_position('{transfer, qtm, queue, message_type, data_source, server}', e.kind)
+					 * CASE WHEN e.is_dropped AND e.kind <> 'transfer' THEN 1 ELSE -1 END,
 				 e.written_at, e.name COLLATE "C"), '[]')
 	FROM entity e;
 END;
