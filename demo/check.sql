@@ -9,4 +9,5 @@ placed AS (
 SELECT queue, count(*) AS orders, count(*) FILTER (WHERE invoice <> place) AS out_of_order
 FROM placed GROUP BY queue;
 SELECT * FROM arrivals ORDER BY queue;
-SELECT name, kind, state, backlog, delivered FROM dbqueue.services ORDER BY name;
+SELECT name, kind, state, backlog, delivered FROM dbqueue.services
+WHERE data_source = 'hq' ORDER BY name;
