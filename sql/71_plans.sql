@@ -176,7 +176,7 @@ BEGIN
 			HINT = format('An administrator can run: GRANT CREATE ON SCHEMA dbq TO %s', caller);
 	END IF;
 	PERFORM dbqueue._take_turn('implement');
-	RETURN NULL;
+	RETURN request;
 END
 $$;
 REVOKE ALL ON FUNCTION dbqueue._do_take_implementing_turn FROM PUBLIC;

@@ -160,10 +160,10 @@ BEGIN
 	IF place = dbqueue._here() THEN
 		tokens := (dbqueue._hold_qtm(qtm_name)).tokens;
 	ELSE
-		tokens := (dbqueue._own_plan(NULL, 'qtm', place || ':' || qtm_name, false)).definition ->> 'tokens'
-		WHERE qtm_name <> 'default' OR EXISTS (
-			SELECT FROM dbqueue._live_plan p WHERE p.kind = 'qtm' AND p.address = p.place || ':default'
-			  AND dbqueue._place_of(p.address) = _checked_transfer_plan.place);
+		-- "default" cannot be dropped, so those who use it need not wait for one another.
+		PERFORM dbqueue._own_plan(NULL, 'qtm', place || ':' || qtm_name, false) WHERE qtm_name <> 'default';
+		SELECT (p.definition ->> 'tokens')::integer INTO tokens FROM dbqueue._live_plan p
+		WHERE p.kind = 'qtm' AND p.name = qtm_name AND p.place = _checked_transfer_plan.place;
 	END IF;
 	PERFORM dbqueue._check_order_kept(qtm_name, tokens, name);
 

@@ -125,7 +125,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '2s' A
 DECLARE
 	pending jsonb[] := ARRAY(SELECT jsonb_array_elements(entities));
 	drops jsonb[] := ARRAY(SELECT e FROM unnest(pending) e WHERE e -> 'is_dropped' = 'true');
-	done jsonb[] := '{}';
+	done jsonb[];
 	failed jsonb[];
 	entity jsonb;
 	obstacle jsonb;
@@ -134,7 +134,7 @@ DECLARE
 	hint text;
 BEGIN
 	LOOP
-		failed := '{}';
+		failed := ARRAY[]::jsonb[];
 		FOREACH entity IN ARRAY pending LOOP
 			BEGIN
 				SELECT o INTO obstacle FROM unnest(failed || drops) o WHERE dbqueue._holds_back(o, entity);
@@ -191,7 +191,7 @@ $$;
 CREATE FUNCTION dbqueue._carry_out(request jsonb, must_enrol boolean) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	outcomes jsonb := '[]';
+	outcomes jsonb := jsonb_build_array();
 BEGIN
 	PERFORM dbqueue._elevate('take_implementing_turn', '{}');
 	IF must_enrol THEN
