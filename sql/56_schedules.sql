@@ -19,7 +19,7 @@ BEGIN
 		RETURN NULL;
 	END IF;
 	BEGIN
-		period := service.options ->> option;
+		period := (service.options ->> option)::interval;
 	EXCEPTION WHEN data_exception THEN
 		period := NULL;
 	END;
@@ -73,14 +73,14 @@ CREATE FUNCTION dbqueue._window(options jsonb, run dbqueue._run, as_of timestamp
 								OUT changes_at timestamptz, OUT next_opening timestamptz)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' AS $$
 DECLARE
-	starts_at timestamptz := options ->> 'starts_at';
-	every interval := options ->> 'every';
+	starts_at timestamptz := (options ->> 'starts_at')::timestamptz;
+	every interval := (options ->> 'every')::interval;
 	passed bigint;
 	opened timestamptz;
 	closes timestamptz;
 BEGIN
 	IF starts_at IS NULL THEN
-		SELECT true, false, 'infinity' INTO is_open, closes_when_drained, changes_at;
+		SELECT true, false, 'infinity'::timestamptz INTO is_open, closes_when_drained, changes_at;
 		RETURN;
 	END IF;
 	PERFORM set_config('timezone', options ->> 'time_zone', true);

@@ -92,6 +92,12 @@ BEGIN
 	WHERE dbqueue._queue_options(t.queue) IS NULL
 
 	UNION ALL
+	SELECT q.name, 'warning', 'rows that replication writes into the queue would go unnoticed',
+		   format('Run ALTER TABLE %s ENABLE ALWAYS TRIGGER dbqueue_watch.', q.queue)
+	FROM queue q JOIN pg_trigger w ON w.tgrelid = q.queue AND w.tgname = 'dbqueue_watch'
+	WHERE w.tgenabled IN ('O', 'R')
+
+	UNION ALL
 	SELECT q.name, 'error', format('the queue is full, at its capacity of %s', q.capacity),
 		   'Consume its messages faster, or raise the capacity with dbqueue.set_option().'
 	FROM queue q WHERE q.stored >= q.capacity * CASE WHEN q.estimated THEN 0.98 ELSE 1 END

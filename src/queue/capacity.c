@@ -97,9 +97,9 @@ capacity_note_written(Queue *queue, int64 count)
 {
 	QueueState *state = queue->state;
 	Tally *tally = tally_of(queue);
-	int64 reserved = 0;
+	int64 reserved = tally->reserved;
 
-	for (const Tally *level = tally; level != NULL; level = level->outer)
+	for (const Tally *level = tally->outer; level != NULL; level = level->outer)
 		reserved += level->reserved;
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);

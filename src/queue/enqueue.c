@@ -21,12 +21,18 @@
 void
 enqueue_message(Queue *queue, Message *message)
 {
+	enqueue_held_message(queue, message, NULL);
+}
+
+void
+enqueue_held_message(Queue *queue, Message *message, const char *holder)
+{
 	const QueueDef *def = queue->def;
 	Tally *tally = tally_of(queue);
 
 	message_set(message, MSG_NO, Int64GetDatum(0), false);
 	spool_append(def->relid, flush_shape_of(def->columns, def->columns->natts),
-				 message_to_row(message, def));
+				 message_to_row(message, def, holder));
 	tally->spooled++;
 	tally->counters.enqueued++;
 }

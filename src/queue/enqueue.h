@@ -10,6 +10,9 @@
  */
 extern void enqueue_message(Queue *queue, Message *message);
 
+/* Likewise, with a value for msg_holder. */
+extern void enqueue_held_message(Queue *queue, Message *message, const char *holder);
+
 /* Raises an error past dbqueue.max_message_size. */
 extern void enqueue_check_size(const Queue *queue, const Message *message);
 

@@ -185,7 +185,7 @@ check_fits_page(const QueueDef *queue, const Datum *values, const bool *nulls)
 }
 
 HeapTuple
-message_to_row(Message *message, const QueueDef *queue)
+message_to_row(Message *message, const QueueDef *queue, const char *holder)
 {
 	int count = queue->columns->natts;
 	Datum *values = palloc(sizeof(Datum) * count);
@@ -206,6 +206,8 @@ message_to_row(Message *message, const QueueDef *queue)
 		message_pack(message);
 	memcpy(values, message->values, sizeof(Datum) * fixed);
 	memcpy(nulls, message->nulls, fixed);
+	values[queue->holder_column] = holder == NULL ? (Datum) 0 : CStringGetTextDatum(holder);
+	nulls[queue->holder_column] = holder == NULL;
 
 	HeapTuple row = heap_form_tuple(queue->columns, values, nulls);
 

@@ -38,7 +38,7 @@ extern void message_pin_times(Message *message);
 extern void message_check_accepted(const Message *message, const QueueDef *queue);
 
 /* A row for the queue's table, with no lease. Converts between the layouts as needed. */
-extern HeapTuple message_to_row(Message *message, const QueueDef *queue);
+extern HeapTuple message_to_row(Message *message, const QueueDef *queue, const char *holder);
 
 /* Bytes of body, subject and headers, uncompressed. */
 extern Size message_size(const Message *message);

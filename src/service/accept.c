@@ -26,6 +26,7 @@
 #include "queue/capacity.h"
 #include "queue/enqueue.h"
 #include "service/parcel.h"
+#include "service/route.h"
 
 enum
 {
@@ -92,18 +93,6 @@ is_where_sender_thinks(const Arrival *arrival, FunctionCallInfo fcinfo)
 		   arrival->msg_no == DatumGetInt64(argument_required(fcinfo, ARGUMENT_FROM_NO, "from_no"));
 }
 
-/* Only a source queue sends on, so only there can a message come round again. */
-static void
-check_no_cycle(const Queue *queue, const Message *message, const char *own_address)
-{
-	if (queue->def->is_source &&
-		strcmp(TextDatumGetCString(message->values[MSG_ORIGIN]), own_address) == 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("the message came from queue \"%s\", so the transfers form a cycle",
-					   own_address),
-				errhint("Drop one of the transfers on its way."));
-}
-
 /* Enqueues as many messages as there is room for, and says whether that was all. */
 static bool
 unpack_parcel(Queue *queue, bytea *bytes, Arrival *arrival)
@@ -123,13 +112,14 @@ unpack_parcel(Queue *queue, bytea *bytes, Arrival *arrival)
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 
 		CHECK_FOR_INTERRUPTS();
-		parcel_read(&parcel, &message);
+
+		char *route = parcel_read(&parcel, &message);
+
 		message_check_accepted(&message, queue->def);
 		enqueue_check_size(queue, &message);
-		check_no_cycle(queue, &message, own_address);
 		arrival->msg_no = DatumGetInt64(message.values[MSG_NO]);
 		arrival->delivered++;
-		enqueue_message(queue, &message);
+		route_arrive(queue, own_address, &message, route);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 	}

@@ -187,7 +187,7 @@ write_fields(Parcel *parcel, ParcelType *type, const Message *message)
 }
 
 void
-parcel_write(Parcel *parcel, Message *message, text *origin)
+parcel_write(Parcel *parcel, Message *message, const char *route)
 {
 	const Datum *values = message->values;
 	const bool *nulls = message->nulls;
@@ -204,7 +204,8 @@ parcel_write(Parcel *parcel, Message *message, text *origin)
 	write_time(parcel, message, MSG_EXPIRES);
 	write_text(parcel, values[MSG_SUBJECT], nulls[MSG_SUBJECT]);
 	write_text(parcel, values[MSG_SENDER], false);
-	write_text(parcel, nulls[MSG_ORIGIN] ? PointerGetDatum(origin) : values[MSG_ORIGIN], false);
+	write_text(parcel, values[MSG_ORIGIN], false);
+	write_text(parcel, route == NULL ? (Datum) 0 : CStringGetTextDatum(route), route == NULL);
 	write_json(parcel, values[MSG_HEADERS], nulls[MSG_HEADERS]);
 	if (nulls[MSG_BODY])
 		write_fields(parcel, list_nth(parcel->types, number), message);
@@ -414,7 +415,7 @@ read_body(Parcel *parcel, const ParcelType *type, Message *message)
 		message_unpack(message);
 }
 
-void
+char *
 parcel_read(Parcel *parcel, Message *message)
 {
 	StringInfo bytes = &parcel->bytes;
@@ -441,6 +442,9 @@ parcel_read(Parcel *parcel, Message *message)
 	read_text(parcel, message, MSG_SUBJECT, false);
 	read_text(parcel, message, MSG_SENDER, true);
 	read_text(parcel, message, MSG_ORIGIN, true);
+
+	char *route = read_string(parcel, false);
+
 	read_json(parcel, message, MSG_HEADERS, false);
 	require_form(DatumGetInt32(message->values[MSG_ATTEMPTS]) >= 0 &&
 				 (message->nulls[MSG_HEADERS] ||
@@ -450,4 +454,5 @@ parcel_read(Parcel *parcel, Message *message)
 		read_fields(parcel, type, message);
 	else
 		read_body(parcel, type, message);
+	return route;
 }

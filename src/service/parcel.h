@@ -22,13 +22,14 @@ typedef struct Parcel
 
 extern void parcel_start_writing(Parcel *parcel);
 
-/* `origin` is for a message that has none yet. */
-extern void parcel_write(Parcel *parcel, Message *message, text *origin);
+/* For the route, see route.h. */
+extern void parcel_write(Parcel *parcel, Message *message, const char *route);
 
 /* The bytes come from another server, and are not trusted. */
 extern void parcel_start_reading(Parcel *parcel, bytea *bytes);
 
-/* Reads the next of `count` messages, and checks it against this database's message type. */
-extern void parcel_read(Parcel *parcel, Message *message);
+/* Reads the next of `count` messages, and checks it against this database's type. Returns its
+ * route. */
+extern char *parcel_read(Parcel *parcel, Message *message);
 
 #endif

@@ -27,6 +27,7 @@
 #include "service/kinds.h"
 #include "service/parcel.h"
 #include "service/reader.h"
+#include "service/route.h"
 
 #define MAX_FLIGHTS 3
 
@@ -354,14 +355,16 @@ may_launch(const RemoteTransfer *transfer)
 static void
 pack_parcel(Parcel *parcel, Batch *batch)
 {
-	text *origin = cstring_to_text(address_in_full(batch->source->def->name));
+	text *address = cstring_to_text(address_in_full(batch->source->def->name));
 	Message message;
 
 	parcel_start_writing(parcel);
 	while (batch_has_next(batch))
 	{
+		TupleTableSlot *row = batch->row;
+
 		batch_take(batch, &message);
-		parcel_write(parcel, &message, origin);
+		parcel_write(parcel, &message, route_leave(batch->source->def, address, row, &message));
 	}
 }
 

@@ -10,10 +10,10 @@
 #include "catalog/name.h"
 #include "core/json.h"
 #include "queue/capacity.h"
-#include "queue/enqueue.h"
 #include "queue/flush.h"
 #include "service/kinds.h"
 #include "service/reader.h"
+#include "service/route.h"
 
 /* A plain DELETE, or a producer's rollback, makes room without a signal. */
 #define RETRY_FULL_MS 1000
@@ -53,16 +53,18 @@ reserve_place(Transfer *transfer, Queue *target)
 static void
 send_batch(Transfer *transfer, Batch *batch, Queue *target)
 {
-	Datum origin = CStringGetTextDatum(address_in_full(batch->source->def->name));
+	text *source_address = cstring_to_text(address_in_full(batch->source->def->name));
+	char *target_address = address_in_full(target->def->name);
 	Message message;
 
 	while (batch_has_next(batch) && reserve_place(transfer, target))
 	{
+		TupleTableSlot *row = batch->row;
+
 		batch_take(batch, &message);
 		message_check_accepted(&message, target->def);
-		if (message.nulls[MSG_ORIGIN])
-			message_set(&message, MSG_ORIGIN, origin, false);
-		enqueue_message(target, &message);
+		route_arrive(target, target_address, &message,
+					 route_leave(batch->source->def, source_address, row, &message));
 	}
 	flush_now();
 }

@@ -29,6 +29,12 @@ sql(<<~'SQL');
 enqueue_ids($node, 'jobs', 1, 1);
 is(sql($health), '', 'all is well with a fresh message');
 
+sql('ALTER TABLE dbq.jobs ENABLE TRIGGER ALL');
+my ($remedy) = sql($health) =~ /^jobs\|.*unnoticed\|Run (.*)\.$/;
+ok($remedy, 'a watch trigger that would not fire for a replica is reported');
+sql($remedy);
+is(sql($health), '', 'and its remedy works');
+
 like(
 	sql("SET dbqueue.health_max_age = '1s'; SELECT FROM pg_sleep(1.1); $health"),
 	qr/^jobs\|.*backlog.*\|.*consumers/m,
