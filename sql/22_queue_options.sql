@@ -167,6 +167,8 @@ BEGIN
 	PERFORM dbqueue._store_queue_options(queue, options);
 	IF option = 'message_types' THEN
 		PERFORM dbqueue._check_queue_services(queue);
+		PERFORM dbqueue._check_capture_queue(c.name, c.queue)
+		FROM dbqueue.captures c WHERE c.queue = _set_queue_option.name;
 	END IF;
 	PERFORM dbqueue._queue_changed(queue);
 END
@@ -183,13 +185,17 @@ BEGIN
 		PERFORM dbqueue._set_queue_option(dbqueue._local_name('queue', name), option, value::text);
 	ELSIF kind IN ('qtm', 'transfer', 'publisher') THEN
 		PERFORM dbqueue._set_service_option(kind, name, option, to_jsonb(value));
+	ELSIF kind = 'capture' THEN
+		PERFORM dbqueue._set_capture_option(dbqueue._local_name(kind, name), option, value::text);
+	ELSIF kind = 'token_group' THEN
+		PERFORM dbqueue._set_token_option(dbqueue._local_name('token group', name), option, value::text);
 	ELSIF kind = 'message_type' THEN
 		RAISE invalid_parameter_value USING MESSAGE = 'a message type has no options',
 			HINT = 'Use dbqueue.add_message_column() to change it.';
 	ELSE
 		RAISE invalid_parameter_value USING
 			MESSAGE = format('there is no kind of entity "%s"', left(kind, 64)),
-			HINT = 'The kinds are domain, data_source, queue, qtm, transfer and publisher.';
+			HINT = 'The kinds are domain, data_source, queue, qtm, transfer, publisher, capture and token_group.';
 	END IF;
 END
 $$;

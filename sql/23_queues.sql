@@ -135,6 +135,7 @@ BEGIN
 	PERFORM dbqueue._flush_queue(queue);
 	PERFORM dbqueue._release_queue(queue, force IS TRUE);
 	PERFORM dbqueue._release_dead_letters(queue_name, force);
+	PERFORM dbqueue._release_captures(queue_name, force);
 	PERFORM dbqueue._queue_changed(queue);
 	IF force THEN
 		EXECUTE format('DROP TABLE %s CASCADE', queue);

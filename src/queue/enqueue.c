@@ -131,9 +131,20 @@ set_body(Message *message, const Queue *queue, NullableDatum body)
 		message_pin_times(message);
 }
 
-/* Returns the message's id. */
-static Datum
-send_message(Queue *queue, Message *message)
+void
+enqueue_compose(Message *message, const Queue *queue, const char *type, const char *subject,
+				Jsonb *body)
+{
+	start_message(message, queue, type == NULL ? NULL : cstring_to_text(type));
+	if (subject != NULL)
+		message_set(message, MSG_SUBJECT, CStringGetTextDatum(subject), false);
+	message_set(message, MSG_PRIORITY, Int32GetDatum(0), false);
+	set_time(message, MSG_TIME, GetCurrentTimestamp());
+	set_body(message, queue, (NullableDatum){.value = JsonbPGetDatum(body)});
+}
+
+Datum
+enqueue_send(Queue *queue, Message *message)
 {
 	if (message->nulls[MSG_ID])
 		message_set(message, MSG_ID,
@@ -148,7 +159,7 @@ send_one(Queue *queue, Message *message)
 {
 	capacity_reserve(queue, 1);
 
-	Datum id = send_message(queue, message);
+	Datum id = enqueue_send(queue, message);
 
 	queue_close(queue);
 	return id;
@@ -221,7 +232,7 @@ dbqueue_enqueue_batch(PG_FUNCTION_ARGS)
 		message.nulls[MSG_ID] = true;
 		set_body(&message, queue, body);
 		tuplestore_putvalues(result->setResult, result->setDesc,
-							 (Datum[]){send_message(queue, &message)}, (bool[]){false});
+							 (Datum[]){enqueue_send(queue, &message)}, (bool[]){false});
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 	}

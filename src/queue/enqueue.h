@@ -1,6 +1,8 @@
 #ifndef DBQUEUE_ENQUEUE_H
 #define DBQUEUE_ENQUEUE_H
 
+#include "utils/jsonb.h"
+
 #include "queue/message.h"
 #include "queue/queue.h"
 
@@ -15,5 +17,12 @@ extern void enqueue_held_message(Queue *queue, Message *message, const char *hol
 
 /* Raises an error past dbqueue.max_message_size. */
 extern void enqueue_check_size(const Queue *queue, const Message *message);
+
+/* Makes and checks a message, as dbqueue.enqueue() does. The type and the subject may be NULL. */
+extern void enqueue_compose(Message *message, const Queue *queue, const char *type,
+							const char *subject, Jsonb *body);
+
+/* Like enqueue_message, but gives the message an id if it has none. Returns the id. */
+extern Datum enqueue_send(Queue *queue, Message *message);
 
 #endif

@@ -13,6 +13,7 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
+#include "queue/guard.h"
 #include "queue/tally.h"
 
 static TriggerData *
@@ -25,8 +26,8 @@ trigger_of(FunctionCallInfo fcinfo)
 }
 
 /* pg_dump's scripts and pg_restore begin with these two settings. */
-static bool
-is_restoring(Oid relid)
+bool
+guard_is_restoring(Oid relid)
 {
 	return !check_function_bodies && namespace_search_path[0] == '\0' &&
 		   relation_ownercheck(relid, GetUserId());
@@ -44,7 +45,7 @@ dbqueue_guard_queue(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("cannot update queue \"%s\" directly", RelationGetRelationName(table)),
 				errhint("Remove the message with dbqueue.discard(), and enqueue a new one."));
-	if (!is_restoring(RelationGetRelid(table)))
+	if (!guard_is_restoring(RelationGetRelid(table)))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("cannot insert into queue \"%s\" directly", RelationGetRelationName(table)),
 				errhint("Use dbqueue.enqueue(), or the enq_ function of a visible queue."));

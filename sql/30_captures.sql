@@ -1,0 +1,294 @@
+-- A capture is a trigger on the user's table, and has no other record. See src/queue/capture.c.
+
+CREATE FUNCTION dbqueue._capture() RETURNS trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_capture';
+
+-- NULL for a trigger that was made by hand, with an argument that is not a definition.
+CREATE FUNCTION dbqueue._capture_options(argument bytea) RETURNS jsonb
+LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	RETURN convert_from(rtrim(argument, '\x00'), getdatabaseencoding())::jsonb;
+EXCEPTION WHEN data_exception THEN
+	RETURN NULL;
+END
+$$;
+
+CREATE VIEW dbqueue.captures AS
+SELECT o.options ->> 'name' AS name,
+	   t.tgrelid::regclass AS source_table,
+	   o.options ->> 'queue' AS queue,
+	   array_remove(ARRAY[CASE WHEN t.tgtype & 4 <> 0 THEN 'insert' END,
+						  CASE WHEN t.tgtype & 16 <> 0 THEN 'update' END,
+						  CASE WHEN t.tgtype & 8 <> 0 THEN 'delete' END], NULL) AS operations,
+	   CASE WHEN jsonb_typeof(o.options -> 'columns') = 'array'
+			THEN ARRAY(SELECT jsonb_array_elements_text(o.options -> 'columns')) END AS columns,
+	   t.tgenabled IN ('O', 'A') AS enabled,
+	   c.relowner::regrole AS owner,
+	   t.tgname AS trigger_name
+FROM (SELECT tgrelid, tgname, tgtype, tgenabled, tgargs FROM pg_catalog.pg_trigger
+	  WHERE tgfoid = 'dbqueue._capture'::regproc AND tgparentid = 0 OFFSET 0) t
+JOIN pg_catalog.pg_class c ON c.oid = t.tgrelid
+CROSS JOIN LATERAL dbqueue._capture_options(t.tgargs) o (options)
+WHERE o.options ->> 'name' IS NOT NULL AND c.relpersistence <> 't'
+ORDER BY o.options ->> 'name' COLLATE "C";
+
+COMMENT ON VIEW dbqueue.captures IS 'triggers that enqueue the changes of a table';
+COMMENT ON COLUMN dbqueue.captures.columns IS 'NULL for all that the table has';
+COMMENT ON COLUMN dbqueue.captures.owner IS 'owner of the table, whose right to enqueue is used';
+
+CREATE VIEW dbqueue._capture_problems AS
+SELECT 'capture ' || c.name AS entity, p.severity, p.problem, p.remedy
+FROM dbqueue.captures c
+LEFT JOIN dbqueue._queue_tables() q ON q.name = c.queue
+CROSS JOIN LATERAL (
+	SELECT 'error', format('queue "%s" does not exist, so writes to %s fail', c.queue, c.source_table),
+		   'Create the queue, or drop the capture.'
+	WHERE q.queue IS NULL
+	UNION ALL
+	SELECT 'error', format('%s may not enqueue to "%s", so writes to %s fail', c.owner, c.queue, c.source_table),
+		   format('GRANT INSERT ON %s TO %s', q.queue, c.owner)
+	WHERE NOT has_table_privilege(c.owner::oid, q.queue::oid, 'INSERT')
+	UNION ALL
+	SELECT 'warning', 'its trigger is disabled',
+		   format('ALTER TABLE %s ENABLE TRIGGER %I', c.source_table, c.trigger_name)
+	WHERE NOT c.enabled
+	UNION ALL
+	SELECT 'warning', format('%s no longer has column "%s"', c.source_table, listed),
+		   'Change the capture''s columns with dbqueue.set_option().'
+	FROM unnest(c.columns) listed
+	WHERE NOT EXISTS (SELECT FROM pg_catalog.pg_attribute a
+					  WHERE a.attrelid = c.source_table AND a.attname = listed)
+) p (severity, problem, remedy);
+
+GRANT SELECT ON dbqueue.captures, dbqueue._capture_problems TO PUBLIC;
+
+-- For a capture or a poller.
+CREATE FUNCTION dbqueue._check_source_table(kind text, name text, source_table regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	source pg_class := (SELECT c FROM pg_class c WHERE c.oid = source_table);
+BEGIN
+	IF source.oid IS NULL THEN
+		RAISE invalid_parameter_value USING
+			MESSAGE = format('invalid source_table for %s "%s"', kind, name), HINT = 'Name a table that exists.';
+	ELSIF source.relkind NOT IN ('r', 'p') OR source.relpersistence = 't'
+		OR source.relnamespace::regnamespace IN ('dbq', 'dbqueue', 'pg_catalog')
+	THEN
+		RAISE wrong_object_type USING MESSAGE = format('%s "%s" cannot read %s', kind, name, source_table),
+			HINT = 'Name an ordinary or partitioned table that is not temporary, a queue or a catalog.';
+	END IF;
+END
+$$;
+
+CREATE FUNCTION dbqueue._require_column(kind text, name text, source_table regclass, column_name text)
+RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	IF NOT EXISTS (SELECT FROM pg_attribute a
+				   WHERE a.attrelid = source_table AND a.attname = column_name
+					 AND a.attnum > 0 AND NOT a.attisdropped)
+	THEN
+		RAISE undefined_column USING
+			MESSAGE = format('table %s of %s "%s" has no column "%s"', source_table, kind, name,
+							 left(column_name, 64)),
+			HINT = 'Give each name as it is stored, without quotes.';
+	END IF;
+END
+$$;
+
+CREATE FUNCTION dbqueue._require_table_owner(caller regrole, name text, source_table regclass)
+RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	IF NOT EXISTS (SELECT FROM pg_class c
+				   WHERE c.oid = source_table AND pg_has_role(caller::oid, c.relowner, 'USAGE'))
+	THEN
+		RAISE insufficient_privilege USING
+			MESSAGE = format('must be owner of table %s for capture "%s"', source_table, name),
+			HINT = 'Ask its owner to make the change.';
+	END IF;
+END
+$$;
+
+CREATE FUNCTION dbqueue._do_hold_capture_name(caller regrole, request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	name text := dbqueue._fold_name('capture', request ->> 'name');
+BEGIN
+	PERFORM dbqueue._require_table_owner(caller, name, (request ->> 'table')::oid);
+	PERFORM dbqueue._take_turn('capture ' || name);
+	RETURN NULL;
+END
+$$;
+REVOKE ALL ON FUNCTION dbqueue._do_hold_capture_name FROM PUBLIC;
+
+CREATE FUNCTION dbqueue._check_capture_queue(name text, queue text) RETURNS regclass
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	target regclass := dbqueue._hold_queue(queue, 'refer');
+BEGIN
+	IF NOT dbqueue._queue_options(target) -> 'message_types' ? 'json' THEN
+		RAISE wrong_object_type USING
+			MESSAGE = format('queue "%s" would not take the messages of capture "%s"', queue, name),
+			HINT = 'A capture needs a queue with the message type "json".';
+	END IF;
+	RETURN target;
+END
+$$;
+
+-- Checks a definition, and makes or replaces the trigger.
+CREATE FUNCTION dbqueue._store_capture(name text, source_table regclass, queue text, operations text[],
+									   columns text[], trigger_name text)
+RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	target regclass := dbqueue._check_capture_queue(name, queue);
+	owner regrole := (SELECT c.relowner FROM pg_class c WHERE c.oid = source_table);
+	events text[] := ARRAY(SELECT DISTINCT lower(operation) FROM unnest(operations) operation);
+BEGIN
+	IF NOT has_table_privilege(owner::oid, target::oid, 'INSERT') THEN
+		RAISE insufficient_privilege USING MESSAGE = format('permission denied for queue "%s"', queue),
+			DETAIL = format('Capture "%s" enqueues with the rights of the owner of %s.', name, source_table),
+			HINT = format('The queue''s owner can run: GRANT INSERT ON %s TO %s', target, owner);
+	ELSIF events = '{}' OR NOT events <@ '{insert,update,delete}' THEN
+		RAISE invalid_parameter_value USING MESSAGE = format('invalid operations for capture "%s"', name),
+			HINT = 'Name one or more of insert, update and delete.';
+	ELSIF cardinality(columns) = 0 OR cardinality(columns) > 1600 THEN
+		RAISE invalid_parameter_value USING MESSAGE = format('invalid columns for capture "%s"', name),
+			HINT = 'Name 1 to 1600 columns, or pass NULL for all.';
+	END IF;
+	PERFORM dbqueue._require_column('capture', name, source_table, listed) FROM unnest(columns) listed;
+
+	EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER %s ON %s '
+				   'FOR EACH ROW EXECUTE FUNCTION dbqueue._capture(%L)',
+				   trigger_name, array_to_string(events, ' OR '), source_table,
+				   jsonb_strip_nulls(jsonb_build_object(
+					   'name', name, 'queue', queue,
+					   'columns', (SELECT array_agg(listed) FROM unnest(columns) listed))));
+END
+$$;
+
+CREATE FUNCTION dbqueue.create_capture(name text, source_table regclass, queue text,
+									   operations text[] DEFAULT '{insert,update,delete}',
+									   columns text[] DEFAULT NULL, if_not_exists boolean DEFAULT false)
+RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	capture_name text := dbqueue._local_name('capture', name);
+BEGIN
+	PERFORM dbqueue._check_source_table('capture', capture_name, source_table);
+	PERFORM dbqueue._elevate('hold_capture_name',
+							 jsonb_build_object('name', capture_name, 'table', source_table::oid));
+	IF EXISTS (SELECT FROM dbqueue.captures c WHERE c.name = capture_name) THEN
+		PERFORM dbqueue._report_duplicate('capture', capture_name, if_not_exists);
+		RETURN;
+	END IF;
+	PERFORM dbqueue._store_capture(capture_name, source_table, dbqueue._local_name('queue', queue),
+								   operations, columns, 'dbq_capture_' || capture_name);
+END
+$$;
+COMMENT ON FUNCTION dbqueue.create_capture IS
+	'enqueue each changed row of a table, in the transaction that changes it';
+
+-- For its table's owner. Triggers made by hand may share a name, so the caller's own comes first.
+CREATE FUNCTION dbqueue._hold_capture(name text, missing_ok boolean) RETURNS dbqueue.captures
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	capture dbqueue.captures := (SELECT c FROM dbqueue.captures c WHERE c.name = _hold_capture.name
+								 ORDER BY pg_has_role(c.owner::oid, 'USAGE') DESC LIMIT 1);
+BEGIN
+	IF capture.name IS NOT NULL THEN
+		PERFORM dbqueue._elevate('hold_capture_name',
+								 jsonb_build_object('name', name, 'table', capture.source_table::oid));
+		capture := (SELECT c FROM dbqueue.captures c
+					WHERE c.name = capture.name AND c.source_table = capture.source_table LIMIT 1);
+	END IF;
+	IF capture.name IS NULL AND missing_ok IS NOT TRUE THEN
+		RAISE undefined_object USING MESSAGE = format('capture "%s" does not exist', name),
+			HINT = 'See dbqueue.captures, or call dbqueue.create_capture().';
+	END IF;
+	RETURN capture;
+END
+$$;
+
+CREATE FUNCTION dbqueue.drop_capture(name text, if_exists boolean DEFAULT false,
+									 force boolean DEFAULT false)
+RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	capture dbqueue.captures := dbqueue._hold_capture(dbqueue._local_name('capture', name), if_exists);
+BEGIN
+	IF capture.name IS NOT NULL THEN
+		EXECUTE format('DROP TRIGGER %I ON %s %s', capture.trigger_name, capture.source_table,
+					   CASE WHEN force THEN 'CASCADE' END);
+	END IF;
+END
+$$;
+COMMENT ON FUNCTION dbqueue.drop_capture IS 'stop capturing; the messages stay in their queue';
+
+CREATE FUNCTION dbqueue._set_capture_option(name text, option text, value text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	capture dbqueue.captures := dbqueue._hold_capture(name, false);
+	firing text := (SELECT CASE t.tgenabled WHEN 'A' THEN 'ENABLE ALWAYS' WHEN 'R' THEN 'ENABLE REPLICA'
+											WHEN 'D' THEN 'DISABLE' END
+					FROM pg_trigger t
+					WHERE t.tgrelid = capture.source_table AND t.tgname = capture.trigger_name);
+BEGIN
+	IF option = 'queue' THEN
+		capture.queue := dbqueue._local_name('queue', value);
+	ELSIF option = 'operations' THEN
+		capture.operations := value::text[];
+	ELSIF option = 'columns' THEN
+		capture.columns := value::text[];
+	ELSE
+		RAISE invalid_parameter_value USING
+			MESSAGE = format('capture "%s" has no option "%s" that can change', name, left(option, 64)),
+			HINT = 'Its options are queue, operations and columns.';
+	END IF;
+	PERFORM dbqueue._store_capture(name, capture.source_table, capture.queue, capture.operations,
+								   capture.columns, capture.trigger_name);
+
+	-- Replacing a trigger resets when it fires.
+	IF firing IS NOT NULL THEN
+		EXECUTE format('ALTER TABLE %s %s TRIGGER %I', capture.source_table, firing, capture.trigger_name);
+	END IF;
+END
+$$;
+
+-- As DROP ... CASCADE does, this reaches other owners' tables. A capture left behind would stop
+-- their writes, and then feed whoever next made a queue of that name.
+CREATE FUNCTION dbqueue._do_drop_captures(caller regrole, request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	capture record;
+BEGIN
+	IF NOT EXISTS (SELECT FROM dbqueue._queue_tables() q
+				   WHERE q.name = request ->> 'queue' AND pg_has_role(caller::oid, q.owner::oid, 'USAGE'))
+	THEN
+		RAISE insufficient_privilege USING
+			MESSAGE = format('must be owner of queue "%s"', left(request ->> 'queue', 64)),
+			HINT = 'Ask its owner to make the change.';
+	END IF;
+	FOR capture IN SELECT * FROM dbqueue.captures c WHERE c.queue = request ->> 'queue' LOOP
+		EXECUTE format('DROP TRIGGER %I ON %s', capture.trigger_name, capture.source_table);
+	END LOOP;
+	RETURN NULL;
+END
+$$;
+REVOKE ALL ON FUNCTION dbqueue._do_drop_captures FROM PUBLIC;
+
+CREATE FUNCTION dbqueue._release_captures(queue text, force boolean) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	capture text := (SELECT min(c.name) FROM dbqueue.captures c WHERE c.queue = _release_captures.queue);
+BEGIN
+	IF capture IS NOT NULL AND force IS NOT TRUE THEN
+		RAISE dependent_objects_still_exist USING
+			MESSAGE = format('capture "%s" enqueues to queue "%s"', capture, queue),
+			HINT = 'Call dbqueue.drop_capture() first, or pass force => true.';
+	ELSIF capture IS NOT NULL THEN
+		PERFORM dbqueue._elevate('drop_captures', jsonb_build_object('queue', queue));
+	END IF;
+END
+$$;
