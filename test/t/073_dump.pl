@@ -2,6 +2,7 @@
 use strict;
 use warnings FATAL => 'all';
 
+use DBQueue::Session;
 use DBQueue::Test qw(enqueue_ids new_node wait_for_ids wait_for_query);
 use Test::More;
 
@@ -86,5 +87,29 @@ $node->safe_psql('postgres', 'CREATE DATABASE empty');
 succeeds(qw(pg_restore --schema-only --dbname=empty), "$directory/archive");
 is(($node->psql('empty', 'SELECT * FROM dbqueue.queues; SELECT * FROM dbqueue.health'))[2],
 	'', 'the views work after a schema-only restore');
+
+my $producer = DBQueue::Session->new($node);
+$producer->send_query(<<~'SQL');
+	DO $$
+	BEGIN
+		LOOP
+			PERFORM dbqueue.enqueue('orders', '0'), pg_sleep(0.001);
+			COMMIT;
+		END LOOP;
+	END $$
+	SQL
+wait_for_query($node, 'SELECT count(*) > 50 FROM dbq.quick', 't', 'messages are flowing');
+succeeds(qw(pg_dump postgres --format=custom), "--file=$directory/busy");
+$node->safe_psql('postgres', 'SELECT pg_terminate_backend(' . $producer->pid . ')');
+$producer->quit;
+
+# The paused transfer keeps every message in the source.
+$node->safe_psql('postgres', 'CREATE DATABASE busy');
+succeeds(qw(pg_restore --dbname=busy), "$directory/busy");
+wait_for_ids(
+	$node, 'quick',
+	[ split /\n/, $node->safe_psql('busy', 'SELECT msg_id FROM dbq.orders ORDER BY msg_no') ],
+	'a dump taken under load loses and repeats nothing',
+	dbname => 'busy');
 
 done_testing();
