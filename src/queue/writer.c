@@ -50,7 +50,12 @@ open_other_indexes(Writer *writer)
 	writer->executor = CreateExecutorState();
 	writer->target = makeNode(ResultRelInfo);
 	InitResultRelInfo(writer->target, writer->queue->table, 0, NULL, 0);
+
+	/* This evaluates the constant parts of their expressions, which are the owner's code too. */
+	RoleSwitch saved = role_assume(def->owner);
+
 	ExecOpenIndices(writer->target, false);
+	role_restore(saved);
 
 	for (int i = 0; i < writer->target->ri_NumIndices; i++)
 	{

@@ -21,6 +21,15 @@ SELECT body FROM receive('q');
 CALL pg_temp.put('q', 2);
 SELECT msg_id FROM dbq.q;
 
+-- A call with constant arguments is evaluated when a session first opens the index.
+SET ROLE regress_owner;
+SET client_min_messages = warning;
+DROP INDEX dbq.q_report_role_idx;
+CREATE INDEX ON dbq.q ((msg_id + report_role(0)));
+\c
+\i test/sql/helpers.psql
+CALL pg_temp.put('q', 3);
+
 SELECT drop_queue('q', force => true);
 DROP OWNED BY regress_owner;
 DROP ROLE regress_owner;
