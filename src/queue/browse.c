@@ -188,8 +188,11 @@ dbqueue_discard(PG_FUNCTION_ARGS)
 	bool is_there;
 	bool is_removed;
 
+	/* Otherwise a row that the calling statement has deleted would be found again and again. */
+	CommandCounterIncrement();
 	do
 	{
+		CHECK_FOR_INTERRUPTS();
 		PushActiveSnapshot(GetTransactionSnapshot());
 
 		IndexScanDesc scan = queue_scan_numbers(queue, GetActiveSnapshot(), number, number);

@@ -32,19 +32,6 @@ row_delivery(const QueueDef *queue, TupleTableSlot *row)
 }
 
 static bool
-delete_row(Queue *queue, TupleTableSlot *row, bool wait)
-{
-	Tally *tally = tally_of(queue);
-	TM_FailureData failure;
-
-	if (table_tuple_delete(queue->table, &row->tts_tid, GetCurrentCommandId(true), SnapshotAny,
-						   InvalidSnapshot, wait, &failure, false) != TM_Ok)
-		return false;
-	tally->claimed++;
-	return true;
-}
-
-static bool
 lock_row(Queue *queue, TupleTableSlot *row, bool wait)
 {
 	Tally *tally = tally_of(queue);
@@ -56,6 +43,28 @@ lock_row(Queue *queue, TupleTableSlot *row, bool wait)
 						 LockTupleExclusive, wait ? LockWaitBlock : LockWaitSkip, 0, &failure);
 
 	ExecDropSingleTupleTableSlot(locked);
+	tally->claimed += result == TM_Ok;
+	return result == TM_Ok;
+}
+
+static TM_Result
+try_delete(Queue *queue, TupleTableSlot *row, bool wait)
+{
+	TM_FailureData failure;
+
+	return table_tuple_delete(queue->table, &row->tts_tid, GetCurrentCommandId(true), SnapshotAny,
+							  InvalidSnapshot, wait, &failure, false);
+}
+
+static bool
+delete_row(Queue *queue, TupleTableSlot *row, bool wait)
+{
+	Tally *tally = tally_of(queue);
+	TM_Result result = try_delete(queue, row, wait);
+
+	/* A delete that may not wait gives up at any row lock, even this transaction's own. */
+	if (result == TM_BeingModified && lock_row(queue, row, false))
+		result = try_delete(queue, row, true);
 	tally->claimed += result == TM_Ok;
 	return result == TM_Ok;
 }
