@@ -42,7 +42,7 @@ BEGIN
 			HINT = 'See dbqueue.queues, or call dbqueue.create_queue().';
 	ELSIF queue IS NOT NULL AND dbqueue._queue_options(queue) IS NULL THEN
 		RAISE wrong_object_type USING MESSAGE = format('%s is not a queue', queue),
-			DETAIL = 'It has no trigger "dbqueue_guard".',
+			DETAIL = 'Its trigger "dbqueue_guard" is missing or malformed.',
 			HINT = 'If it is being restored, wait. Otherwise remove it with DROP TABLE.';
 	END IF;
 	RETURN queue;

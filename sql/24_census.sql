@@ -31,7 +31,7 @@ BEGIN
 EXCEPTION
 	WHEN lock_not_available OR undefined_object THEN
 		RETURN NULL;
-	WHEN object_not_in_prerequisite_state OR data_exception THEN
+	WHEN object_not_in_prerequisite_state OR data_exception OR index_corrupted THEN
 		GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
 		figures.defect := coalesce(nullif(detail, ''), SQLERRM);
 		RETURN figures;

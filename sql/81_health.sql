@@ -69,6 +69,8 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
 	has_services boolean;
 	sources text[];
+	-- A table that was renamed by hand may have a name that no address allows.
+	address_prefix text := left(dbqueue._full_address('queue', 'q'), -1);
 BEGIN
 	SELECT count(*) > 0, array_agg(s.source) INTO has_services, sources FROM dbqueue.services s
 	WHERE s.state IS NOT NULL;
@@ -85,7 +87,7 @@ BEGIN
 	FROM queue q WHERE q.defect IS NOT NULL
 
 	UNION ALL
-	SELECT t.name, 'error', 'the queue is not usable. It has no trigger "dbqueue_guard".',
+	SELECT t.name, 'error', 'the queue is not usable. Its trigger "dbqueue_guard" is missing or malformed.',
 		   'If it is being restored, wait. Otherwise copy its rows out, and drop the table.'
 	FROM dbqueue._queue_tables() t
 	JOIN pg_attribute a ON a.attrelid = t.queue AND a.attname = 'msg_lease'
@@ -127,7 +129,7 @@ BEGIN
 		   'Attach one with dbqueue.create_transfer() or dbqueue.create_publisher().'
 	FROM queue q
 	WHERE q.is_source AND q.stored > 0
-		AND (ARRAY[q.name, dbqueue._full_address('queue', q.name)] && sources) IS NOT TRUE
+		AND (ARRAY[q.name, address_prefix || q.name] && sources) IS NOT TRUE
 
 	UNION ALL
 	SELECT 'server', 'warning',

@@ -4,6 +4,7 @@
 #include "access/htup_details.h"
 #include "access/relation.h"
 #include "access/table.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_index.h"
 #include "catalog/pg_trigger.h"
@@ -102,6 +103,62 @@ option_is(Jsonb *options, const char *key, const char *value)
 	return actual != NULL && strcmp(actual, value) == 0;
 }
 
+/* Goes through the value's text, as the casts in the views do. */
+static Datum
+integer_option(Jsonb *options, const char *key, PGFunction input)
+{
+	JsonbValue *value = getKeyJsonValueFromContainer(&options->root, key, (int) strlen(key), NULL);
+	char *text = "0";
+
+	if (value != NULL && value->type != jbvNull)
+		text = JsonbToCString(NULL, &JsonbValueToJsonb(value)->root, 0);
+	return DirectFunctionCall1(input, CStringGetDatum(text));
+}
+
+static Jsonb *
+parse_options(QueueDef *def, const char *argument)
+{
+	Jsonb *options = json_parse(argument);
+
+	def->is_visible = option_is(options, "layout", "visible");
+	def->is_source = option_is(options, "role", "source");
+	def->by_priority = option_is(options, "ordering", "priority") && !def->is_source;
+	def->message_types = json_get_texts(options, "message_types");
+	def->capacity = DatumGetInt64(integer_option(options, "capacity", int8in));
+	def->max_attempts = DatumGetInt32(integer_option(options, "max_attempts", int4in));
+	def->dead_letter = json_get_text(options, "dead_letter");
+	def->leading_fields = DatumGetInt32(integer_option(options, "leading_fields", int4in));
+	return def->message_types == NIL ? NULL : options;
+}
+
+/*
+ * NULL if they are malformed: one owner's trigger must not break what lists all queues. Parsing
+ * holds nothing but memory, so its errors need no subtransaction.
+ */
+static Jsonb *
+try_parse_options(QueueDef *def, const char *argument)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	Jsonb *volatile options = NULL;
+
+	PG_TRY();
+	{
+		options = parse_options(def, argument);
+	}
+	PG_CATCH();
+	{
+		int category = ERRCODE_TO_CATEGORY(geterrcode());
+
+		MemoryContextSwitchTo(caller);
+		if (category == ERRCODE_OPERATOR_INTERVENTION ||
+			category == ERRCODE_INSUFFICIENT_RESOURCES || category == ERRCODE_TRANSACTION_ROLLBACK)
+			PG_RE_THROW();
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	return options;
+}
+
 static const char *
 read_options(QueueDef *def)
 {
@@ -110,19 +167,10 @@ read_options(QueueDef *def)
 
 	if (!guard.is_enabled || !watch.is_enabled || guard.argument == NULL)
 		return "Its triggers are missing or disabled.";
-
-	Jsonb *options = json_parse(guard.argument);
-
 	def->watch_stamp = watch.stamp;
-	def->is_visible = option_is(options, "layout", "visible");
-	def->is_source = option_is(options, "role", "source");
-	def->by_priority = !def->is_source && option_is(options, "ordering", "priority");
-	def->message_types = json_get_texts(options, "message_types");
-	def->capacity = json_get_integer(options, "capacity", 0);
-	def->max_attempts = (int32) json_get_integer(options, "max_attempts", 0);
-	def->dead_letter = json_get_text(options, "dead_letter");
-	def->leading_fields = (int) json_get_integer(options, "leading_fields", 0);
-	return def->message_types == NIL ? "It has no message type." : NULL;
+	if (try_parse_options(def, guard.argument) == NULL)
+		return "The options in its trigger \"" GUARD_TRIGGER "\" are malformed.";
+	return NULL;
 }
 
 static int
@@ -254,6 +302,8 @@ read_definition(QueueDef *def, Relation table)
 	if (table->rd_rel->relkind != RELKIND_RELATION || table->rd_rel->relam != HEAP_TABLE_AM_OID ||
 		!RelationIsPermanent(table))
 		return "It is not an ordinary, logged table.";
+	if (RelationGetNamespace(table) != get_namespace_oid(QUEUE_SCHEMA, true))
+		return "It is not in schema \"" QUEUE_SCHEMA "\".";
 	if ((defect = read_options(def)) != NULL || (defect = map_columns(def)) != NULL)
 		return defect;
 	if (def->is_visible && (defect = map_fields(def)) != NULL)
@@ -336,8 +386,10 @@ Datum
 dbqueue_queue_options(PG_FUNCTION_ARGS)
 {
 	QueueTrigger guard = read_trigger(PG_GETARG_OID(0), GUARD_TRIGGER);
+	QueueDef def;
+	Jsonb *options = guard.argument == NULL ? NULL : try_parse_options(&def, guard.argument);
 
-	if (guard.argument == NULL)
+	if (options == NULL)
 		PG_RETURN_NULL();
-	PG_RETURN_JSONB_P(json_parse(guard.argument));
+	PG_RETURN_JSONB_P(options);
 }

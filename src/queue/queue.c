@@ -276,12 +276,12 @@ dbqueue_start_counting(PG_FUNCTION_ARGS)
 {
 	Oid relid = PG_GETARG_OID(0);
 	Relation table = relation_open(relid, AccessShareLock);
+	const QueueDef *def = queue_def_lookup(relid);
 
 	if (table->rd_createSubid == InvalidSubTransactionId || RelationGetNumberOfBlocks(table) != 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("queue \"%s\" is not new", RelationGetRelationName(table)));
 
-	const QueueDef *def = queue_def_lookup(relid);
 	QueueState *state = state_lookup(relid);
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
