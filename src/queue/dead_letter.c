@@ -1,6 +1,7 @@
 #include "core/compat.h"
 
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/json.h"
@@ -41,9 +42,7 @@ dead_letter_open(const Queue *queue, bool required)
 	const QueueDef *def = queue->def;
 	Oid relid =
 		def->dead_letter == NULL ? InvalidOid : extension_relation(QUEUE_SCHEMA, def->dead_letter);
-	const char *objection = def->dead_letter == NULL
-								? "None is set."
-								: psprintf("Queue \"%s\" does not exist.", def->dead_letter);
+	const char *objection = def->dead_letter == NULL ? "None is set." : NULL;
 	Queue *dead_letters = NULL;
 
 	if (OidIsValid(relid))
@@ -60,9 +59,23 @@ dead_letter_open(const Queue *queue, bool required)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("queue \"%s\" has no dead-letter queue that can be used", def->name),
-			errdetail_internal("%s", objection),
+			objection != NULL ? errdetail_internal("%s", objection)
+							  : errdetail("Queue \"%s\" does not exist.", def->dead_letter),
 			errhint("Set its option dead_letter, or remove the message with dbqueue.discard()."));
 	return NULL;
+}
+
+bool
+dead_letter_is_locked(const Queue *queue)
+{
+	Oid relid = extension_relation(QUEUE_SCHEMA, queue->def->dead_letter);
+
+	if (!OidIsValid(relid))
+		return false;
+	if (!ConditionalLockRelationOid(relid, RowExclusiveLock))
+		return true;
+	UnlockRelationOid(relid, RowExclusiveLock);
+	return false;
 }
 
 static Jsonb *

@@ -10,6 +10,9 @@
  */
 extern Queue *dead_letter_open(const Queue *queue, bool required);
 
+/* Whether opening it would have to wait. */
+extern bool dead_letter_is_locked(const Queue *queue);
+
 /* Enqueues a copy, even beyond the capacity. `service` is the one that skipped it, or NULL. */
 extern void dead_letter_add(Queue *dead_letters, const Queue *from, Message *message,
 							const char *reason, const char *service);

@@ -12,6 +12,7 @@
 #include "utils/acl.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/timestamp.h"
 
 #include "queue/guard.h"
 #include "queue/tally.h"
@@ -83,10 +84,16 @@ dbqueue_queue_changed(PG_FUNCTION_ARGS)
 
 	if (queue == NULL)
 		PG_RETURN_VOID();
-	tally_of(queue)->has_changed_queue = true;
 
+	Tally *tally = tally_of(queue);
+
+	tally->has_changed_queue = true;
 	LWLockAcquire(&queue->state->lock, LW_EXCLUSIVE);
 	queue->state->recount_after = 0;
+
+	/* The change may give lapsed messages somewhere to go. */
+	if (queue->state->sweep_at != DT_NOEND)
+		tally->sweep_at = 0;
 	LWLockRelease(&queue->state->lock);
 	queue_close(queue);
 	PG_RETURN_VOID();

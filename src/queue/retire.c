@@ -47,6 +47,12 @@ reason_to_retire(const QueueDef *queue, TupleTableSlot *row, TimestampTz now)
 	return NULL;
 }
 
+bool
+retire_is_due(const QueueDef *queue, TupleTableSlot *row, TimestampTz now)
+{
+	return reason_to_retire(queue, row, now) != NULL;
+}
+
 Retirement
 retire_if_due(Queue *queue, TupleTableSlot *row, TimestampTz now)
 {
@@ -65,7 +71,7 @@ retire_if_due(Queue *queue, TupleTableSlot *row, TimestampTz now)
 	Queue *dead_letters = dead_letter_open(queue, false);
 
 	if (dead_letters == NULL)
-		return RETIRE_LATER;
+		return dead_letter_is_locked(queue) ? RETIRE_LATER : RETIRE_NOWHERE;
 
 	bool moved = retire_to(dead_letters, queue, row, reason, false);
 

@@ -8,10 +8,14 @@ typedef enum Retirement
 {
 	RETIRE_NOT_DUE, /* the message lives on */
 	RETIRE_DONE,
-	RETIRE_LATER /* its row, or the dead-letter queue, cannot be had just now */
+	RETIRE_LATER,  /* its row, or the dead-letter queue, cannot be had just now */
+	RETIRE_NOWHERE /* the dead-letter queue is missing or cannot be used */
 } Retirement;
 
-/* For a row that no lease holds. Never waits. */
+/* For a row that no lease holds. */
+extern bool retire_is_due(const QueueDef *queue, TupleTableSlot *row, TimestampTz now);
+
+/* Likewise. Never waits. */
 extern Retirement retire_if_due(Queue *queue, TupleTableSlot *row, TimestampTz now);
 
 /* Moves the row to the open dead-letter queue; false as for row_remove. */

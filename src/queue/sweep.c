@@ -12,6 +12,9 @@
 #define ROWS_PER_SWEEP 1000
 #define RETRY_US USECS_PER_SEC
 
+/* Nothing reports the GRANT or the repair that makes a dead-letter queue usable again. */
+#define RETRY_NOWHERE_US (30 * USECS_PER_SEC)
+
 /* Sweeps lag a little, so that messages expiring one after another share a transaction. */
 #define PAUSE_US (USECS_PER_SEC / 10)
 
@@ -47,6 +50,7 @@ sweep_queue(Queue *queue)
 	TupleTableSlot *row;
 	int swept = 0;
 	int left = 0;
+	int64 retry_us = RETRY_NOWHERE_US;
 
 	cursor->latest = now;
 	while (swept < ROWS_PER_SWEEP && left < ROWS_PER_SWEEP && (row = cursor_peek(cursor)) != NULL)
@@ -57,13 +61,17 @@ sweep_queue(Queue *queue)
 
 		swept += is_done;
 		left += !is_done;
+		if (!is_done && outcome != RETIRE_NOWHERE)
+			retry_us = RETRY_US;
 		cursor_advance(cursor, is_done);
 	}
 
 	TimestampTz next =
 		cursor->next_time == DT_NOEND ? DT_NOEND : Max(cursor->next_time, now + PAUSE_US);
 
-	if (left > 0 || cursor->saw_uncommitted)
+	if (left > 0)
+		next = Min(next, now + retry_us);
+	if (cursor->saw_uncommitted)
 		next = Min(next, now + RETRY_US);
 	if (swept == ROWS_PER_SWEEP)
 		next = now;

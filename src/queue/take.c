@@ -17,28 +17,66 @@
 /* For what gives no signal: the end of a prepared transaction, a row lock, a plain DELETE. */
 #define LOOK_AGAIN_US (USECS_PER_SEC / 10)
 
-int32
-take_available(Take *take, Queue *queue)
+/*
+ * What a transaction retires stays locked, and out of the dead-letter queue, until it commits. So
+ * one that may go to sleep leaves lapsed rows to the keeper, unless a message lies behind them.
+ */
+static void
+pass_lapsed_unless_ready(Picker *picker, Take *take, Queue *queue)
+{
+	TupleTableSlot *row;
+	bool has_passed = false;
+
+	while ((row = picker_next(picker)) != NULL && retire_is_due(queue->def, row, picker->now))
+	{
+		picker_pass(picker, false);
+		has_passed = true;
+	}
+	if (row != NULL && has_passed)
+	{
+		picker_close(picker);
+		picker_open(picker, queue, &take->selector, take->max_messages);
+	}
+}
+
+static int32
+take_before(Take *take, Queue *queue, TimestampTz deadline)
 {
 	TupleTableSlot *row;
 	Picker picker;
 	int32 taken = 0;
+	bool can_retire = true;
 
 	picker_open(&picker, queue, &take->selector, take->max_messages);
+	if (picker.now < deadline)
+		pass_lapsed_unless_ready(&picker, take, queue);
 	take->now = picker.now;
 	take->writer = take->changes_rows ? writer_begin(queue, WRITE_NEW_VERSIONS) : NULL;
 
 	while (taken < take->max_messages && (row = picker_next(&picker)) != NULL)
 	{
-		Retirement retirement = retire_if_due(queue, row, picker.now);
-		bool is_claimed = retirement == RETIRE_NOT_DUE && take->claim(take, queue, row);
+		bool is_lapsed = retire_is_due(queue->def, row, picker.now);
+		bool is_removed = false;
 
-		taken += is_claimed;
-		take->has_retired |= retirement == RETIRE_DONE;
-		if (is_claimed || retirement == RETIRE_DONE)
+		if (!is_lapsed)
+		{
+			is_removed = take->claim(take, queue, row);
+			taken += is_removed;
+		}
+		else if (can_retire)
+		{
+			Retirement retirement = retire_if_due(queue, row, picker.now);
+
+			is_removed = retirement == RETIRE_DONE;
+			can_retire = retirement != RETIRE_NOWHERE;
+			take->has_retired |= is_removed;
+		}
+
+		/* Only a change of options revives a lapsed row, and that sends a signal. */
+		if (is_removed)
 			picker_taken(&picker);
 		else
-			picker_pass(&picker, true);
+			picker_pass(&picker, !is_lapsed);
 	}
 
 	if (take->writer != NULL)
@@ -47,6 +85,12 @@ take_available(Take *take, Queue *queue)
 	take->look_again_at =
 		Min(picker.next_due, picker.saw_uncommitted ? picker.now + LOOK_AGAIN_US : DT_NOEND);
 	return taken;
+}
+
+int32
+take_available(Take *take, Queue *queue)
+{
+	return take_before(take, queue, DT_NOBEGIN);
 }
 
 static void
@@ -59,7 +103,7 @@ stop_waiting(int code, Datum argument)
 	*waiter = NULL;
 }
 
-/* Sleeps with no lock, so as to block no DDL, unless it has retired messages that need one. */
+/* Sleeps with no lock, so as to block no DDL, unless it retired rows and then lost a race. */
 static void
 wait_and_take(Take *take, Queue *queue, const char *address, TimestampTz deadline, Waiter **waiter)
 {
@@ -73,7 +117,7 @@ wait_and_take(Take *take, Queue *queue, const char *address, TimestampTz deadlin
 			*waiter = wait_register(queue, selector_is_empty(&take->selector) ? WAIT_ANY_MESSAGE
 																			  : WAIT_SOME_MESSAGE);
 		(void) wait_take_signal(*waiter);
-		if (take_available(take, queue) > 0 || take->now >= deadline)
+		if (take_before(take, queue, deadline) > 0 || take->now >= deadline)
 			break;
 
 		if (take->has_retired)
@@ -92,7 +136,7 @@ wait_and_take(Take *take, Queue *queue, const char *address, TimestampTz deadlin
 void
 take_waiting(Take *take, Queue *queue, const char *address, TimestampTz deadline)
 {
-	if (take_available(take, queue) > 0 || take->max_messages == 0 || take->now >= deadline)
+	if (take_before(take, queue, deadline) > 0 || take->max_messages == 0 || take->now >= deadline)
 	{
 		queue_close(queue);
 		return;
