@@ -29,7 +29,7 @@ static struct Spool
 	char *memory;
 	Size memory_size;
 	BufFile *file;
-	int64 file_offset; /* where the file stands, or -1 if that is not known */
+	int64 file_offset; /* where the file stands, or -1 during an access and after a failed one */
 	Mark *marks;
 	bool is_sealed;
 } spool;
@@ -66,6 +66,12 @@ seek_file(int64 offset)
 {
 	bool is_there = spool.file_offset == offset;
 
+	/* After a write that was cut short, a BufFile puts its buffer in the wrong place. */
+	if (spool.file_offset < 0)
+		ereport(ERROR, errcode(ERRCODE_IO_ERROR),
+				errmsg("the temporary file of enqueued messages is damaged"),
+				errdetail("An earlier access to it failed in this transaction."),
+				errhint("Roll back, make room for temporary files, and retry the transaction."));
 	spool.file_offset = -1;
 	if (!is_there && BufFileSeek(spool.file, 0, offset, SEEK_SET) != 0)
 		ereport(ERROR, errcode_for_file_access(),
