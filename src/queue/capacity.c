@@ -29,7 +29,8 @@ recount(Queue *queue)
 
 	LWLockRelease(&state->lock);
 
-	int64 counted = census_count_stored(queue);
+	int64 own_removals;
+	int64 counted = census_count_stored(queue, &own_removals);
 	TimestampTz end = GetCurrentTimestamp();
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
@@ -38,6 +39,10 @@ recount(Queue *queue)
 	state->is_counted = true;
 	state->recount_after = end - start < QUICK_COUNT_US ? 0 : end + (end - start) * REST_PER_COUNT;
 	LWLockRelease(&state->lock);
+
+	/* A purge or a plain DELETE tells the tally nothing. */
+	for (int64 known = tally_removed(queue); known < own_removals; known++)
+		tally_note_removal(queue);
 }
 
 /* Takes nothing unless at least `least` places are free. */

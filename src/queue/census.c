@@ -56,6 +56,7 @@ typedef struct Census
 	TimestampTz now;
 	int64 first_number;
 	int64 counts[PARTS][STANDINGS];
+	int64 own_removals;
 	TimestampTz oldest; /* when the oldest ready message became available */
 	bool is_estimated;
 	bool needs_sweeping; /* some message has an expiry, or is on its last lease */
@@ -131,21 +132,35 @@ takes_a_place(const Census *census, HeapTuple row, Buffer buffer)
 		   XidInMVCCSnapshot(inserter, census->snapshot);
 }
 
+static bool
+is_own_removal(HeapTupleHeader row)
+{
+	return !(row->t_infomask & HEAP_XMAX_INVALID) && !HEAP_XMAX_IS_LOCKED_ONLY(row->t_infomask) &&
+		   TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(row));
+}
+
+/* A row that this transaction has leased makes up for the removal of the version before it. */
 static void
 count_if_stored(Census *census, HeapTuple row, Buffer buffer)
 {
 	if (takes_a_place(census, row, buffer))
+	{
 		census->counts[UNDATED][READY]++;
+		census->own_removals += is_own_removal(row->t_data);
+	}
+	else if (TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data)))
+		census->own_removals -= !is_own_removal(row->t_data);
 }
 
 int64
-census_count_stored(Queue *queue)
+census_count_stored(Queue *queue, int64 *own_removals)
 {
 	Census census = {.queue = queue, .snapshot = RegisterSnapshot(GetLatestSnapshot())};
 	BlockNumber pages = RelationGetNumberOfBlocks(queue->table);
 
 	visit_pages(&census, pages, pages, count_if_stored);
 	UnregisterSnapshot(census.snapshot);
+	*own_removals = census.own_removals;
 	return census.counts[UNDATED][READY];
 }
 

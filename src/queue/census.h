@@ -4,7 +4,10 @@
 
 #include "queue/queue.h"
 
-/* Never fewer than the messages that are there, or will be if open transactions commit or not. */
-extern int64 census_count_stored(Queue *queue);
+/*
+ * Never fewer than the messages that are there, or will be if open transactions commit or not.
+ * `own_removals` is how many of those this transaction has removed, by whatever means.
+ */
+extern int64 census_count_stored(Queue *queue, int64 *own_removals);
 
 #endif

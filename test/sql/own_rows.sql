@@ -15,4 +15,23 @@ WITH gone AS (DELETE FROM dbq.q WHERE msg_id = 3 RETURNING msg_no)
 SELECT discard('q', msg_no) FROM gone;
 SELECT pg_temp.take('q');
 
+-- The room that a purge or a DELETE makes is the transaction's own at once, and no more than that.
+SELECT set_option('queue', 'q', 'capacity', 3);
+CALL pg_temp.put('q', 1, 3);
+BEGIN;
+SELECT body FROM receive('q');
+CALL pg_temp.refused('53400', $$SELECT enqueue('q', '4')$$, quietly => true);
+SAVEPOINT s;
+DELETE FROM dbq.q WHERE msg_id = 2;
+CALL pg_temp.put('q', 4);
+CALL pg_temp.refused('53400', $$SELECT enqueue('q', '5')$$, quietly => true);
+ROLLBACK TO s;
+CALL pg_temp.refused('53400', $$SELECT enqueue('q', '4')$$, quietly => true);
+SELECT purge('q');
+CALL pg_temp.put('q', 5, 7);
+CALL pg_temp.refused('53400', $$SELECT enqueue('q', '8')$$, quietly => true);
+COMMIT;
+CALL pg_temp.refused('53400', $$SELECT enqueue('q', '8')$$, quietly => true);
+SELECT pg_temp.take('q');
+
 SELECT drop_queue('q');
