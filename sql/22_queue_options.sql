@@ -183,7 +183,7 @@ BEGIN
 			jsonb_build_object('kind', kind, 'name', name, 'option', option, 'value', value::text));
 	ELSIF kind = 'queue' THEN
 		PERFORM dbqueue._set_queue_option(dbqueue._local_name('queue', name), option, value::text);
-	ELSIF kind IN ('qtm', 'transfer', 'publisher') THEN
+	ELSIF kind IN ('qtm', 'transfer', 'publisher', 'worker_group') THEN
 		PERFORM dbqueue._set_service_option(kind, name, option, to_jsonb(value));
 	ELSIF kind = 'capture' THEN
 		PERFORM dbqueue._set_capture_option(dbqueue._local_name(kind, name), option, value::text);

@@ -68,11 +68,20 @@ EXECUTE FUNCTION dbqueue._catalog_changed();
 ALTER TABLE dbqueue._qtm ENABLE ALWAYS TRIGGER changed;
 ALTER TABLE dbqueue._service ENABLE ALWAYS TRIGGER changed;
 
+-- The QTMs that may run each service: its own, and a worker group's other schedulers.
+CREATE VIEW dbqueue._schedulers AS
+SELECT id, qtm, 1 AS weight FROM dbqueue._service
+UNION ALL
+SELECT s.id, o.key, o.value::integer
+FROM dbqueue._service s, jsonb_each_text(s.options -> 'schedulers') o WHERE o.key <> s.qtm;
+
 -- The QTMs that should have processes. Order is kept even if two administrators, each unseen by
 -- the other, have given "default" a cursor and a second token.
 CREATE VIEW dbqueue._needed_qtms AS
 SELECT q.name, q.instances, CASE WHEN bool_or(s.reads_source) THEN 1 ELSE q.tokens END AS tokens
-FROM dbqueue._all_qtms q JOIN dbqueue._live_services s ON s.qtm = q.name
+FROM dbqueue._all_qtms q
+JOIN dbqueue._schedulers c ON c.qtm = q.name
+JOIN dbqueue._live_services s ON s.id = c.id
 WHERE NOT q.is_stopped
 GROUP BY q.name, q.instances, q.tokens;
 
@@ -82,9 +91,12 @@ RETURN lpad(to_hex(queue::oid::bigint), 32, '0')::uuid;
 
 -- What each QTM runs: its services, and the upkeep of each source queue that they read.
 CREATE VIEW dbqueue._qtm_work AS
-SELECT qtm, id, CASE WHEN options ? 'server' THEN 'remote transfer' ELSE kind END AS kind, name, queue,
-	   options, is_paused
-FROM dbqueue._live_services WHERE NOT is_held
+SELECT c.qtm, id,
+	   CASE WHEN options ? 'server' THEN 'remote transfer'
+			WHEN options ? 'certified' THEN 'certified publisher'
+			ELSE kind END AS kind,
+	   name, queue, options, is_paused
+FROM dbqueue._live_services JOIN dbqueue._schedulers c USING (id) WHERE NOT is_held
 UNION ALL
 SELECT min(qtm), dbqueue._upkeep_id(queue), 'upkeep', queue_name, queue, '{}', false
 FROM dbqueue._live_services WHERE reads_source GROUP BY queue, queue_name;

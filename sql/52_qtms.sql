@@ -157,6 +157,7 @@ BEGIN
 		PERFORM dbqueue._require_queue_owner(caller, service.queue);
 		PERFORM dbqueue._remove_service(service.id);
 	END LOOP;
+	PERFORM dbqueue._release_schedulers(caller, qtm_name, (request ->> 'force')::boolean);
 	DELETE FROM dbqueue._qtm q WHERE q.name = qtm_name;
 	RETURN NULL;
 END

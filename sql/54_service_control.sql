@@ -83,6 +83,7 @@ BEGIN
 
 	PERFORM dbqueue._lock_retention(service.queue);
 	PERFORM dbqueue._move_cursor(service, greatest(first_no - 1, 0));
+	PERFORM dbqueue._rewind_listeners(service.id, greatest(first_no - 1, 0));
 	RETURN NULL;
 END
 $$;

@@ -9,21 +9,6 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION dbqueue._refuse_unsupported(service dbqueue._service, options text[], feature text)
-RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	option text;
-BEGIN
-	FOREACH option IN ARRAY options LOOP
-		IF service.options ->> option <> 'false' THEN
-			RAISE feature_not_supported USING MESSAGE = format('%s are not supported', feature),
-				HINT = format('Leave out the argument %s of %s "%s".', option, service.kind, service.name);
-		END IF;
-	END LOOP;
-END
-$$;
-
 -- Stored in the one style that reads the same in every session.
 CREATE FUNCTION dbqueue._checked_retention(service dbqueue._service) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET intervalstyle = iso_8601 AS $$

@@ -1,7 +1,7 @@
 -- Publishers of a source queue on an nng socket.
 
 INSERT INTO dbqueue._service_kind
-VALUES ('publisher', true, true, '{url,retention,subject,message_types}');
+VALUES ('publisher', true, true, '{url,retention,subject,message_types,certified,time_limit}');
 
 -- A relative ipc path would lie in the data directory. 107 bytes is what a socket address holds.
 CREATE FUNCTION dbqueue._is_valid_url(url text) RETURNS boolean
@@ -21,13 +21,14 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION dbqueue._check_publisher(caller regrole, service dbqueue._service) RETURNS jsonb
+-- Whoever shares a socket can send to its subscribers.
+CREATE FUNCTION dbqueue._checked_url(caller regrole, service dbqueue._service, may_share boolean)
+RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	url text := service.options ->> 'url';
 	rival record;
 BEGIN
-	PERFORM dbqueue._refuse_unsupported(service, '{certified,time_limit}', 'certified publishers');
 	IF NOT dbqueue._is_valid_url(url) THEN
 		PERFORM dbqueue._refuse_option(service, 'url',
 			'Give ipc:///PATH (up to 107 bytes), tcp://HOST:PORT, tls+tcp://HOST:PORT, '
@@ -35,17 +36,27 @@ BEGIN
 	END IF;
 	PERFORM dbqueue._take_queue_turn(service.queue);
 
-	-- Whoever shares a socket can send to its subscribers.
 	SELECT * INTO rival FROM dbqueue._live_services s
 	WHERE s.options ->> 'url' = url AND s.id <> service.id
-		AND (s.qtm <> service.qtm OR NOT pg_has_role(caller::oid, s.owner, 'USAGE'))
+		AND NOT (may_share AND s.kind = 'publisher' AND NOT s.options ? 'certified'
+				 AND s.qtm = service.qtm AND pg_has_role(caller::oid, s.owner, 'USAGE'))
 	ORDER BY s.name LIMIT 1;
 	IF FOUND THEN
 		RAISE duplicate_object USING
 			MESSAGE = format('url "%s" is in use by %s "%s"', url, rival.kind, rival.name),
-			HINT = 'Only your own publishers in one QTM can share a url.';
+			HINT = 'Only your own plain publishers in one QTM can share a url.';
 	END IF;
-	RETURN dbqueue._checked_reader_options(service) || jsonb_build_object('url', url);
+	RETURN url;
+END
+$$;
+
+CREATE FUNCTION dbqueue._check_publisher(caller regrole, service dbqueue._service) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	certification jsonb := dbqueue._checked_certification(service);
+	url text := dbqueue._checked_url(caller, service, NOT certification ? 'certified');
+BEGIN
+	RETURN dbqueue._checked_reader_options(service) || certification || jsonb_build_object('url', url);
 END
 $$;
 
@@ -64,4 +75,5 @@ END
 $$;
 COMMENT ON FUNCTION dbqueue.create_publisher IS 'publish each message of a source queue on an nng socket';
 
-REVOKE ALL ON FUNCTION dbqueue.create_publisher, dbqueue._check_publisher FROM PUBLIC;
+REVOKE ALL ON FUNCTION dbqueue.create_publisher, dbqueue._checked_url, dbqueue._check_publisher
+	FROM PUBLIC;

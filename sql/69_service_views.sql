@@ -25,7 +25,8 @@ COMMENT ON COLUMN dbqueue.qtms.state IS
 	'primary, standby, waiting (for a process) or stopped (by stop_qtm, or for want of services)';
 
 CREATE VIEW dbqueue.services AS
-SELECT s.name, s.kind, coalesce((SELECT data_source FROM dbqueue._site), 'local') AS data_source, s.qtm,
+SELECT s.name, s.kind, coalesce((SELECT data_source FROM dbqueue._site), 'local') AS data_source,
+	   coalesce(a.qtm, s.qtm) AS qtm,
 	   s.queue_name AS source, coalesce(s.options ->> 'target', s.options ->> 'url') AS target,
 	   CASE WHEN s.is_held THEN 'held'
 			WHEN s.is_paused THEN 'paused'
@@ -34,6 +35,7 @@ SELECT s.name, s.kind, coalesce((SELECT data_source FROM dbqueue._site), 'local'
 	   b.backlog, date_trunc('second', clock_timestamp() - b.oldest) AS oldest_age,
 	   p.delivered, t.error AS last_error, coalesce(t.retry_at, w.next_opening) AS next_run, true AS implemented
 FROM dbqueue._live_services s
+LEFT JOIN dbqueue._active_schedulers() a ON a.id = s.id
 LEFT JOIN dbqueue._run r ON r.service = s.id
 CROSS JOIN LATERAL dbqueue._window(s.options, r, clock_timestamp()) w
 LEFT JOIN (SELECT DISTINCT ON (id) * FROM dbqueue._service_statuses() ORDER BY id, state = 'running') t
@@ -52,7 +54,7 @@ COMMENT ON VIEW dbqueue.services IS 'transfers and publishers, and how they are 
 COMMENT ON COLUMN dbqueue.services.name IS 'the service';
 COMMENT ON COLUMN dbqueue.services.kind IS 'transfer or publisher';
 COMMENT ON COLUMN dbqueue.services.data_source IS 'where it runs';
-COMMENT ON COLUMN dbqueue.services.qtm IS 'the QTM that runs it';
+COMMENT ON COLUMN dbqueue.services.qtm IS 'the QTM that runs it; of a worker group, the active scheduler';
 COMMENT ON COLUMN dbqueue.services.source IS 'the queue that it reads';
 COMMENT ON COLUMN dbqueue.services.target IS 'the queue or url that it sends to';
 COMMENT ON COLUMN dbqueue.services.state IS 'running, scheduled, paused, retrying, blocked or held; NULL unless it is in this database';

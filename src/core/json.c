@@ -4,6 +4,7 @@
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/timestamp.h"
 
 #include "core/json.h"
 
@@ -101,6 +102,20 @@ json_get_texts(Jsonb *object, const char *key)
 		texts = lappend(texts, pnstrdup(element->val.string.val, element->val.string.len));
 	}
 	return texts;
+}
+
+int64
+json_get_duration(Jsonb *object, const char *key)
+{
+	char *text = json_get_text(object, key);
+
+	if (text == NULL)
+		return 0;
+
+	Interval *span = DatumGetIntervalP(DirectFunctionCall3(
+		interval_in, CStringGetDatum(text), ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
+
+	return span->time + ((int64) span->month * DAYS_PER_MONTH + span->day) * USECS_PER_DAY;
 }
 
 static void

@@ -14,6 +14,9 @@ extern bool json_get_boolean(Jsonb *object, const char *key);
 extern Jsonb *json_get_object(Jsonb *object, const char *key);
 extern List *json_get_texts(Jsonb *object, const char *key);
 
+/* The text of an interval as microseconds, with 30 days to a month; 0 if there is none. */
+extern int64 json_get_duration(Jsonb *object, const char *key);
+
 /* Adds a member to the object under construction, unless the value is NULL. */
 extern void json_push_text(JsonbParseState **state, const char *key, const char *value);
 

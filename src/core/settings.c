@@ -12,11 +12,21 @@
 
 int setting_max_message_size = 64 * MEGABYTE;
 int setting_remote_timeout = 30000;
+int setting_ipc_permissions = 0600;
 char *setting_tls_cert_file;
 char *setting_tls_key_file;
 
 /* Read in SQL only. */
 static int health_max_age = 300;
+
+static const char *
+show_ipc_permissions(void)
+{
+	static char octal[8];
+
+	snprintf(octal, sizeof(octal), "%04o", setting_ipc_permissions);
+	return octal;
+}
 
 void
 settings_define(void)
@@ -33,6 +43,9 @@ settings_define(void)
 		"dbqueue.health_max_age",
 		"Age of a waiting message or an open transaction that is worth a warning.", NULL,
 		&health_max_age, 300, 0, PG_INT32_MAX, PGC_USERSET, GUC_UNIT_S, NULL, NULL, NULL);
+	DefineCustomIntVariable("dbqueue.ipc_permissions", "File mode of ipc sockets.", NULL,
+							&setting_ipc_permissions, 0600, 0, 0777, PGC_SIGHUP, 0, NULL, NULL,
+							show_ipc_permissions);
 	DefineCustomStringVariable("dbqueue.tls_cert_file", "Certificate for sockets that use TLS.",
 							   NULL, &setting_tls_cert_file, "", PGC_SIGHUP, 0, NULL, NULL, NULL);
 	DefineCustomStringVariable("dbqueue.tls_key_file", "Private key for sockets that use TLS.",

@@ -3,6 +3,7 @@
 
 extern int setting_max_message_size;
 extern int setting_remote_timeout;
+extern int setting_ipc_permissions;
 extern char *setting_tls_cert_file;
 extern char *setting_tls_key_file;
 

@@ -94,13 +94,17 @@ start_listener(nng_socket socket, const char *url, const Credentials *credential
 
 	if (failure == 0)
 		failure = nng_listener_create(&listener, socket, url);
+	if (failure == 0 && has_scheme(url, IPC_SCHEME))
+		failure = nng_listener_set_int(listener, NNG_OPT_IPC_PERMISSIONS, setting_ipc_permissions);
+	else if (failure == 0)
+		failure = nng_listener_set_bool(listener, NNG_OPT_TCP_KEEPALIVE, true);
 	if (failure == 0 && credentials->certificate != NULL)
 		failure = use_tls(listener, credentials);
 	return failure != 0 ? failure : nng_listener_start(listener, 0);
 }
 
 nng_socket
-listen_on(const char *url, SocketOpener open_socket, size_t receive_limit)
+listen_on(const char *url, SocketOpener open_socket, void *argument, size_t receive_limit)
 {
 	nng_socket socket;
 	sigset_t all;
@@ -114,7 +118,7 @@ listen_on(const char *url, SocketOpener open_socket, size_t receive_limit)
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &previous);
 
-	int failure = open_socket(&socket);
+	int failure = open_socket(&socket, argument);
 
 	if (failure == 0 && (failure = start_listener(socket, url, &credentials, receive_limit)) != 0)
 		(void) nng_close(socket);

@@ -4,9 +4,10 @@
 
 #include <nng/nng.h>
 
-typedef int (*SocketOpener)(nng_socket *socket);
+typedef int (*SocketOpener)(nng_socket *socket, void *argument);
 
 /* A socket that listens on the url, and drops peers who send more than `receive_limit` at once. */
-extern nng_socket listen_on(const char *url, SocketOpener open_socket, size_t receive_limit);
+extern nng_socket listen_on(const char *url, SocketOpener open_socket, void *argument,
+							size_t receive_limit);
 
 #endif

@@ -38,7 +38,7 @@ struct PubSocket
 static dlist_head sockets = DLIST_STATIC_INIT(sockets);
 
 static int
-open_pub(nng_socket *socket)
+open_pub(nng_socket *socket, void *argument)
 {
 	int failure = nng_pub0_open(socket);
 
@@ -63,7 +63,7 @@ pub_socket_acquire(const char *url)
 		}
 	}
 
-	nng_socket listening = listen_on(url, open_pub, RECEIVE_LIMIT);
+	nng_socket listening = listen_on(url, open_pub, NULL, RECEIVE_LIMIT);
 	size_t url_size = strlen(url) + 1;
 	PubSocket *socket = MemoryContextAllocZero(TopMemoryContext, sizeof(PubSocket) + url_size);
 

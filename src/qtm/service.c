@@ -3,6 +3,7 @@
 #include "access/htup_details.h"
 #include "catalog/pg_class.h"
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
@@ -291,6 +292,12 @@ service_run(Service *service)
 	service->is_blocked = service->is_undecided = false;
 
 	ErrorData *error = worker_try(take_step, &step);
+
+	/* A shutdown cuts short the wait for a standby, and such a commit must not be reported. */
+	CHECK_FOR_INTERRUPTS();
+	if (service->is_started && service->kind->finish != NULL &&
+		(error != NULL || step.result != STEP_LOCKED))
+		service->kind->finish(service, error);
 
 	service->undecided_failures = service->is_undecided ? failures : 0;
 	if (error == NULL && step.result != STEP_LOCKED)

@@ -42,6 +42,9 @@ typedef struct ServiceKind
 	 */
 	bool (*recover)(Service *service, const ErrorData *error);
 
+	/* Optional. After a step has committed, or has been undone by this error. It raises none. */
+	void (*finish)(Service *service, const ErrorData *error);
+
 	/* Optional. Outside any transaction, and without raising an error. */
 	void (*stop)(Service *service);
 } ServiceKind;

@@ -4,6 +4,7 @@
 
 #include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
+#include "utils/dsa.h"
 #include "utils/uuid.h"
 
 #define STATUS_ERROR_BYTES 1024
@@ -16,6 +17,16 @@ typedef enum ServiceState
 	SERVICE_BLOCKED
 } ServiceState;
 
+/* One process's part in a worker group; see service/scheduler.c. */
+typedef struct Candidacy
+{
+	bool is_candidate;
+	bool is_active;
+	int weight;
+	dsa_pointer workers;
+	int worker_count;
+} Candidacy;
+
 typedef struct ServiceStatus
 {
 	pg_uuid_t id;
@@ -23,6 +34,7 @@ typedef struct ServiceStatus
 	ServiceState state;
 	int64 blocked_no;
 	TimestampTz retry_at;
+	Candidacy candidacy;
 	char error[STATUS_ERROR_BYTES];
 } ServiceStatus;
 

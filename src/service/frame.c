@@ -100,3 +100,16 @@ frame_for_subscribers(const char *queue, Message *message, int64 seq)
 	convert_to_utf8(frame, json_start);
 	return frame;
 }
+
+void
+frame_append_message(StringInfo frame, Message *message, const char *receipt)
+{
+	int start = frame->len;
+
+	appendStringInfoChar(frame, '{');
+	append_members(frame, message);
+	if (receipt != NULL)
+		appendStringInfo(frame, ",\"receipt\":\"%s\"", receipt);
+	appendStringInfoChar(frame, '}');
+	convert_to_utf8(frame, start);
+}

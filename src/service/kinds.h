@@ -3,10 +3,12 @@
 
 #include "qtm/service.h"
 
+extern const ServiceKind certified_publisher_kind;
 extern const ServiceKind publisher_kind;
 extern const ServiceKind remote_transfer_kind;
 extern const ServiceKind transfer_kind;
 extern const ServiceKind upkeep_kind;
+extern const ServiceKind worker_group_kind;
 
 /* Tells a source queue's upkeep that a cursor has moved. */
 extern void upkeep_request(Oid queue);

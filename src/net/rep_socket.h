@@ -1,0 +1,42 @@
+/* A REP socket that holds many requests at once, and answers them in any order without waiting. */
+#ifndef DBQUEUE_REP_SOCKET_H
+#define DBQUEUE_REP_SOCKET_H
+
+#include "lib/stringinfo.h"
+
+/* A peer who sends more, or who is one too many, is disconnected. */
+#define MAX_REQUEST_BYTES (64 * 1024)
+#define MAX_CONNECTIONS 512
+
+typedef struct RepSocket RepSocket;
+
+/* One request, and the way back to its sender. It ends with rep_reply or rep_abandon. */
+typedef struct Exchange Exchange;
+
+/* Never 0. */
+typedef uint32 ConnectionId;
+
+extern RepSocket *rep_open(const char *url);
+
+/* End every exchange first. */
+extern void rep_close(RepSocket *socket);
+
+extern const char *rep_url(const RepSocket *socket);
+
+/* Readable once a request has come or a connection has ended, until rep_clear_signal. */
+extern pgsocket rep_signal(const RepSocket *socket);
+extern void rep_clear_signal(RepSocket *socket);
+
+/* A connection may be gone before its last request has been received. */
+extern bool rep_is_connected(RepSocket *socket, ConnectionId connection);
+
+/* Replaces the contents of `request`. NULL if none is waiting; only then is a signal sure to come.
+ */
+extern Exchange *rep_receive(RepSocket *socket, StringInfo request, ConnectionId *connection);
+
+/* Raises no error. If the reply cannot be sent, the connection is closed, and the peer asks again.
+ */
+extern void rep_reply(RepSocket *socket, Exchange *exchange, const char *reply, size_t length);
+extern void rep_abandon(Exchange *exchange);
+
+#endif

@@ -1,0 +1,267 @@
+/*
+ * A certified publisher: listeners fetch messages, and confirm them.
+ *
+ * A message is sent first and marked as sent in a later step, so a crash can lose the mark. A
+ * listener may confirm only what can have reached it: what this process has sent, or, if it has
+ * ever been served before, anything that existed when this process first met it.
+ */
+#include "core/compat.h"
+
+#include "access/xlog.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/hsearch.h"
+#include "utils/timestamp.h"
+
+#include "core/json.h"
+#include "core/settings.h"
+#include "qtm/worker.h"
+#include "queue/source.h"
+#include "service/audience.h"
+#include "service/kinds.h"
+#include "service/responder.h"
+
+/* Lets the mark share a transaction with the confirmation, if that comes soon. */
+#define MARK_DELAY_MS 10
+
+/* What this process has sent to one listener. */
+typedef struct Trace
+{
+	pg_uuid_t listener;
+	int64 confirmable;
+	int64 unmarked; /* or 0 */
+	int64 sending;	/* in the step under way, or 0 */
+} Trace;
+
+typedef struct Certified
+{
+	Responder responder;
+	Filter filter;
+	int64 time_limit_us; /* 0 for none */
+	HTAB *traces;
+} Certified;
+
+typedef struct Turn
+{
+	Certified *publisher;
+	Audience audience;
+	Queue *source;
+	bool must_be_durable;
+} Turn;
+
+static void
+stop(Service *service)
+{
+	Certified *publisher = (Certified *) service;
+
+	responder_stop(service);
+	hash_destroy(publisher->traces);
+	publisher->traces = NULL;
+}
+
+/* A paused publisher does not listen. Its listeners' sockets connect again by themselves. */
+static void
+start(Service *service, Jsonb *options)
+{
+	Certified *publisher = (Certified *) service;
+	HASHCTL shape = {.keysize = sizeof(pg_uuid_t), .entrysize = sizeof(Trace)};
+
+	if (publisher->traces == NULL)
+		publisher->traces = hash_create("dbqueue listeners", 8, &shape, HASH_ELEM | HASH_BLOBS);
+	publisher->filter = filter_from_options(options);
+	publisher->time_limit_us = json_get_duration(options, "time_limit");
+	if (service->is_paused)
+		responder_stop(service);
+	else
+		responder_listen(&publisher->responder, json_get_text(options, "url"));
+}
+
+static Trace *
+trace_of(Turn *turn, const Listener *listener)
+{
+	bool is_known;
+	Trace *trace = hash_search(turn->publisher->traces, &listener->id, HASH_ENTER, &is_known);
+
+	if (!is_known)
+		*trace = (Trace){.listener = listener->id,
+						 .confirmable = listener->stored.sent == NEVER_SENT
+											? 0
+											: numbering_watermark(turn->source).number - 1};
+	return trace;
+}
+
+static void
+authenticate(Call *call, void *argument)
+{
+	Listener *listener = audience_find(argument, NameStr(call->request.client));
+
+	request_authenticate(&call->request, listener != NULL ? listener->secret_hash : NULL);
+}
+
+static void
+confirm(Call *call, void *argument)
+{
+	Turn *turn = argument;
+	Listener *listener = audience_find(&turn->audience, NameStr(call->request.client));
+	int64 upto = call->request.upto;
+
+	if (upto > listener->place.passed)
+	{
+		if (upto > trace_of(turn, listener)->confirmable)
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("message %lld has not been sent to listener \"%s\"", (long long) upto,
+						   listener->name));
+		listener->place.passed = upto;
+		turn->must_be_durable = true;
+	}
+	call_answer_number(call, "confirmed", listener->place.passed);
+}
+
+/* Returns the last number added, or 0. A message that cannot be sent ends the reply before it. */
+static int64
+add_messages(Turn *turn, Call *call, SourceScan *scan)
+{
+	TupleTableSlot *row;
+	Message message;
+	int64 last = 0;
+
+	for (int count = 0; count < call->request.max_messages && call->answer.len < FULL_REPLY_BYTES &&
+						(row = source_next(scan)) != NULL;)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (!filter_passes(&turn->publisher->filter, row))
+			continue;
+		message_from_row(&message, call->queue->def, row);
+
+		ErrorData *error = call_add_message(call, &message, NULL);
+
+		if (error != NULL && count == 0)
+			ereport(ERROR, errcode(error->sqlerrcode),
+					errmsg("message %lld cannot be sent: %s", (long long) source_row_number(row),
+						   error->message));
+		if (error != NULL)
+			break;
+		last = source_row_number(row);
+		count++;
+	}
+	return last;
+}
+
+static void
+fetch(Call *call, void *argument)
+{
+	Turn *turn = argument;
+	Listener *listener = audience_find(&turn->audience, NameStr(call->request.client));
+	Trace *trace = trace_of(turn, listener);
+	int64 after = Min(Max(call->request.after, listener->place.passed), PG_INT64_MAX - 1);
+	SourceScan scan = source_begin_scan(call->queue, after);
+	int64 last = add_messages(turn, call, &scan);
+
+	source_end_scan(&scan);
+	if (last == 0)
+		return;
+
+	/* Nobody may hear of a message that a crash could still undo. */
+	XLogFlush(scan.watermark.commit_lsn);
+	call_answer_messages(call);
+	trace->sending = Max(trace->sending, last);
+	if (listener->place.sent == NEVER_SENT)
+	{
+		listener->place.sent = 0;
+		turn->must_be_durable = true;
+	}
+	service_wake_at(turn->audience.service,
+					TimestampTzPlusMilliseconds(GetCurrentTimestamp(), MARK_DELAY_MS));
+}
+
+static void
+try_calls(Turn *turn, Operation operation, CallHandler handle)
+{
+	ListCell *cell;
+
+	foreach(cell, turn->publisher->responder.calls)
+	{
+		if (((Call *) lfirst(cell))->request.operation == operation)
+			responder_try(&turn->publisher->responder, lfirst(cell), handle, turn);
+	}
+}
+
+static void
+mark_as_sent(Turn *turn)
+{
+	for (int i = 0; i < turn->audience.count; i++)
+	{
+		Listener *listener = &turn->audience.listeners[i];
+		Trace *trace = trace_of(turn, listener);
+
+		if (trace->unmarked != 0)
+			listener->place.sent = Max(listener->place.sent, trace->unmarked);
+	}
+}
+
+static StepResult
+step(Service *service)
+{
+	Certified *publisher = (Certified *) service;
+	Turn turn = {.publisher = publisher};
+	RoleSwitch saved;
+
+	audience_read(&turn.audience, service, &publisher->filter);
+	responder_begin(&publisher->responder, PROTOCOL_LISTENER, authenticate, &turn.audience);
+	turn.source = service_open_queue(service, &saved);
+	if (turn.source == NULL)
+		return STEP_LOCKED;
+	if (!turn.source->def->is_source)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("queue \"%s\" is not a source queue", turn.source->def->name));
+
+	/* These last until the role is restored. */
+	(void) settings_begin_portable();
+	(void) service_wait_for(service, turn.source, WAIT_WATERMARK);
+
+	mark_as_sent(&turn);
+	try_calls(&turn, OP_CONFIRM, confirm);
+
+	bool has_more = audience_move_on(&turn.audience, turn.source, publisher->time_limit_us);
+
+	try_calls(&turn, OP_FETCH, fetch);
+	queue_close(turn.source);
+	role_restore(saved);
+
+	audience_write(&turn.audience);
+	if (!turn.must_be_durable)
+		worker_commit_lazily();
+
+	StepResult result = responder_end(&publisher->responder);
+
+	return has_more ? STEP_MORE : result;
+}
+
+static void
+finish(Service *service, const ErrorData *error)
+{
+	Certified *publisher = (Certified *) service;
+	HASH_SEQ_STATUS each;
+	Trace *trace;
+
+	responder_finish(service, error);
+	hash_seq_init(&each, publisher->traces);
+	while ((trace = hash_seq_search(&each)) != NULL)
+	{
+		if (error == NULL)
+		{
+			trace->unmarked = trace->sending;
+			trace->confirmable = Max(trace->confirmable, trace->sending);
+		}
+		trace->sending = 0;
+	}
+}
+
+const ServiceKind certified_publisher_kind = {
+	.name = "certified publisher",
+	.size = sizeof(Certified),
+	.start = start,
+	.step = step,
+	.finish = finish,
+	.stop = stop,
+};

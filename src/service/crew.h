@@ -1,0 +1,60 @@
+/*
+ * A worker group's workers, and the leases that each holds. The queue's rows are the truth: their
+ * msg_holder names the worker, so a new scheduler can rebuild this.
+ */
+#ifndef DBQUEUE_CREW_H
+#define DBQUEUE_CREW_H
+
+#include "net/rep_socket.h"
+#include "queue/queue.h"
+#include "queue/receipt.h"
+#include "service/scheduler.h"
+
+#define MAX_WORKERS 1024
+
+typedef struct Job
+{
+	Receipt receipt;
+	TimestampTz until;
+	ConnectionId connection; /* on which it was taken; 0 if that is not known */
+	TimestampTz orphaned_at; /* when that connection was found gone, or 0 */
+} Job;
+
+typedef struct Member
+{
+	WorkerStatus status;
+	ConnectionId connection; /* of its latest request, or 0 */
+	bool is_late;			 /* it has let a lease run out, and finished nothing since */
+	Job *jobs;				 /* `status.holding` of them */
+	int jobs_allocated;
+} Member;
+
+typedef struct Crew
+{
+	MemoryContext memory;
+	const char *holder_prefix;
+	List *members;
+} Crew;
+
+extern Crew *crew_from_leases(Queue *queue, const char *group);
+extern void crew_free(Crew *crew);
+
+/* NULL for an unknown worker. */
+extern Member *crew_find(const Crew *crew, const char *name);
+
+/* Adds the worker if it is new. At the limit it forgets an idle one, or raises an error. */
+extern Member *crew_member(Crew *crew, const char *name, RepSocket *socket);
+
+/* Forgets the leases that have run out, and the workers that are long gone. */
+extern void crew_forget_the_past(Crew *crew, RepSocket *socket, TimestampTz now);
+
+extern void crew_show(Crew *crew, Service *service, RepSocket *socket);
+
+extern text *crew_holder(const Crew *crew, const Member *member);
+extern void member_add_job(Member *member, Job job);
+
+/* NULL if the worker does not hold it. */
+extern Job *member_job(Member *member, Receipt receipt);
+extern void member_remove_jobs(Member *member, const Receipt *receipts, int count);
+
+#endif

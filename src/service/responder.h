@@ -1,0 +1,76 @@
+/*
+ * What the services that answer requests have in common.
+ *
+ * A call is a request that has not been replied to. A step tries each call in a subtransaction, so
+ * that one's error is that one's answer. A call that finds nothing stays parked until its deadline.
+ * Answers go out only after the step has committed.
+ */
+#ifndef DBQUEUE_RESPONDER_H
+#define DBQUEUE_RESPONDER_H
+
+#include "net/rep_socket.h"
+#include "qtm/service.h"
+#include "queue/message.h"
+#include "service/request.h"
+
+/* A reply takes no further message once it is this long. */
+#define FULL_REPLY_BYTES (1024 * 1024)
+
+typedef struct Call
+{
+	Request request;
+	ConnectionId connection;
+	TimestampTz deadline;
+	bool is_new; /* no step has come to its end since it arrived */
+	bool is_answered;
+	Queue *queue; /* open during responder_try; the step's own belongs to another resource owner */
+
+	MemoryContext memory;
+	Exchange *exchange;
+	StringInfoData answer;
+} Call;
+
+typedef struct Responder
+{
+	Service service;
+	RepSocket *socket; /* NULL while it does not listen */
+	List *calls;	   /* the oldest first */
+	Size answer_bytes; /* of this step */
+	bool has_more;
+} Responder;
+
+typedef void (*CallHandler)(Call *call, void *argument);
+
+/* Keeps the socket and its calls if the url is the same. */
+extern void responder_listen(Responder *responder, const char *url);
+
+/* These two fit ServiceKind, for a kind whose struct begins with a Responder. */
+extern void responder_stop(Service *service);
+extern void responder_finish(Service *service, const ErrorData *error);
+
+/* Adds new calls, and refuses at once those that are malformed or that `authenticate` rejects. */
+extern void responder_begin(Responder *responder, Protocol protocol, CallHandler authenticate,
+							void *argument);
+
+/* Does nothing if the call has been answered, or if the step has done its share. */
+extern void responder_try(Responder *responder, Call *call, CallHandler handle, void *argument);
+
+/* Parks the calls that are left, or answers them with no messages if their time is up. */
+extern StepResult responder_end(Responder *responder);
+
+/* Answers {"KEY":NUMBER}. */
+extern void call_answer_number(Call *call, const char *key, int64 number);
+
+/*
+ * Adds a message to the answer; `receipt` may be NULL. If the message cannot be written as UTF-8
+ * JSON, it adds nothing and returns the error.
+ */
+extern ErrorData *call_add_message(Call *call, Message *message, const char *receipt);
+
+/* Answers with the messages that were added, if any. */
+extern void call_answer_messages(Call *call);
+
+/* Runs the work in a subtransaction, and returns its error or NULL. */
+extern ErrorData *try_in_subtransaction(void (*work)(void *), void *argument);
+
+#endif

@@ -1,0 +1,32 @@
+/* Choosing the one process that runs a worker group, and showing its workers in the views. */
+#ifndef DBQUEUE_SCHEDULER_H
+#define DBQUEUE_SCHEDULER_H
+
+#include "qtm/service.h"
+
+typedef struct WorkerStatus
+{
+	NameData name;
+	int tasks; /* 0 until it has asked this scheduler for work */
+	int weight;
+	int holding;
+	bool is_connected;
+	int64 done;
+	int64 failed;
+	TimestampTz seen_at; /* or 0 */
+} WorkerStatus;
+
+/* Becomes a candidate, or changes its weight. */
+extern void scheduler_stand(Service *service, int weight);
+
+/* Says whether this process is to run the group. If it was active and is not to be, it must yield.
+ */
+extern bool scheduler_elect(Service *service);
+
+/* Close the socket first, so that the successor can listen. Neither raises an error. */
+extern void scheduler_yield(Service *service);
+extern void scheduler_withdraw(Service *service);
+
+extern void scheduler_show_workers(Service *service, const WorkerStatus *workers, int count);
+
+#endif
