@@ -185,6 +185,11 @@ BEGIN
 		PERFORM dbqueue._set_queue_option(dbqueue._local_name('queue', name), option, value::text);
 	ELSIF kind IN ('qtm', 'transfer', 'publisher', 'worker_group') THEN
 		PERFORM dbqueue._set_service_option(kind, name, option, to_jsonb(value));
+	ELSIF kind = 'handler' THEN
+		PERFORM dbqueue._set_service_option(kind, name, option, to_jsonb(value));
+	ELSIF kind = 'poller' THEN
+		PERFORM dbqueue._set_service_option(kind, name, option, to_jsonb(value));
+		PERFORM dbqueue._try_poller(name);
 	ELSIF kind = 'capture' THEN
 		PERFORM dbqueue._set_capture_option(dbqueue._local_name(kind, name), option, value::text);
 	ELSIF kind = 'token_group' THEN
@@ -195,7 +200,7 @@ BEGIN
 	ELSE
 		RAISE invalid_parameter_value USING
 			MESSAGE = format('there is no kind of entity "%s"', left(kind, 64)),
-			HINT = 'The kinds are domain, data_source, queue, qtm, transfer, publisher, capture and token_group.';
+			HINT = 'The kinds are domain, data_source, queue, qtm, transfer, publisher, poller, handler, capture and token_group.';
 	END IF;
 END
 $$;

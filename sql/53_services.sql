@@ -61,6 +61,7 @@ BEGIN
 	DELETE FROM dbqueue._run r WHERE r.service = service_id;
 	DELETE FROM dbqueue._epoch e WHERE e.service = service_id;
 	DELETE FROM dbqueue._home h WHERE h.service = service_id;
+	PERFORM dbqueue._close_ledger(service_id);
 END
 $$;
 
@@ -80,7 +81,9 @@ DECLARE
 	tokens integer;
 BEGIN
 	PERFORM dbqueue._require_execute(caller, 'create_' || service.kind);
-	service.qtm := dbqueue._local_name('QTM', service.qtm);
+	IF service.qtm IS NOT NULL OR service.kind <> 'poller' THEN
+		service.qtm := dbqueue._local_name('QTM', service.qtm);
+	END IF;
 
 	-- "default" cannot be dropped, so those who use it need not wait for one another.
 	IF service.qtm <> 'default' THEN
@@ -123,7 +126,7 @@ BEGIN
 
 	IF kind.reads_source THEN
 		SELECT * INTO neighbour FROM dbqueue._live_services s
-		WHERE s.queue = service.queue AND s.qtm <> service.qtm ORDER BY s.name LIMIT 1;
+		WHERE s.queue = service.queue AND s.reads_source AND s.qtm <> service.qtm ORDER BY s.name LIMIT 1;
 		IF FOUND THEN
 			RAISE invalid_parameter_value USING
 				MESSAGE = format('queue "%s" is read by QTM "%s"', neighbour.queue_name, neighbour.qtm),
@@ -143,16 +146,18 @@ $$;
 CREATE FUNCTION dbqueue._move_service(caller regrole, moved dbqueue._service, address text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	qtm_name text := dbqueue._local_name('QTM', address);
+	qtm_name text;
 	service dbqueue._service;
 BEGIN
-	PERFORM dbqueue._hold_qtm(qtm_name);
+	IF address IS NOT NULL OR moved.kind <> 'poller' THEN
+		qtm_name := (dbqueue._hold_qtm(dbqueue._local_name('QTM', address))).name;
+	END IF;
 	PERFORM dbqueue._take_queue_turn(moved.queue);
 	FOR service IN
 		UPDATE dbqueue._service s SET qtm = qtm_name
-		FROM dbqueue._service_kind k
-		WHERE k.name = s.kind AND s.queue = moved.queue AND s.qtm <> qtm_name
-			AND (s.id = moved.id OR k.reads_source)
+		FROM dbqueue._service_kind k, dbqueue._service_kind m
+		WHERE k.name = s.kind AND m.name = moved.kind AND s.queue = moved.queue
+			AND s.qtm IS DISTINCT FROM qtm_name AND (s.id = moved.id OR k.reads_source AND m.reads_source)
 		RETURNING s.*
 	LOOP
 		PERFORM dbqueue._checked_service(caller, service);
@@ -214,7 +219,8 @@ BEGIN
 	PERFORM dbqueue._take_queue_turn(service.queue);
 	passed := (dbqueue._position(service.id)).msg_no;
 	IF (request ->> 'force')::boolean IS NOT TRUE AND passed IS NOT NULL
-		AND EXISTS (SELECT FROM dbqueue._service s WHERE s.queue = service.queue AND s.id <> service.id)
+		AND EXISTS (SELECT FROM dbqueue._live_services s
+					WHERE s.queue = service.queue AND s.reads_source AND s.id <> service.id)
 		AND (dbqueue._backlog(service.queue, passed)).backlog IS DISTINCT FROM 0
 	THEN
 		RAISE dependent_objects_still_exist USING

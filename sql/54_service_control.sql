@@ -5,6 +5,14 @@ CREATE FUNCTION dbqueue._service_statuses()
 RETURNS TABLE (id uuid, queue regclass, state text, blocked_no bigint, error text, retry_at timestamptz)
 LANGUAGE c ROWS 20 AS 'MODULE_PATHNAME', 'dbqueue_service_statuses';
 
+-- For pollers and handlers; see src/qtm/ledger.h.
+CREATE FUNCTION dbqueue._ledger(service uuid, OUT delivered bigint, OUT has_error boolean, OUT error text)
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_ledger';
+
+CREATE FUNCTION dbqueue._close_ledger(service uuid) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_close_ledger';
+REVOKE ALL ON FUNCTION dbqueue._close_ledger FROM PUBLIC;
+
 CREATE FUNCTION dbqueue._do_pause(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE

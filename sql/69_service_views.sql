@@ -27,22 +27,28 @@ COMMENT ON COLUMN dbqueue.qtms.state IS
 CREATE VIEW dbqueue.services AS
 SELECT s.name, s.kind, coalesce((SELECT data_source FROM dbqueue._site), 'local') AS data_source,
 	   coalesce(a.qtm, s.qtm) AS qtm,
-	   s.queue_name AS source, coalesce(s.options ->> 'target', s.options ->> 'url') AS target,
+	   coalesce(s.options ->> 'source_table', s.queue_name) AS source,
+	   coalesce(s.options ->> 'target', s.options ->> 'url', s.options ->> 'function', s.queue_name) AS target,
 	   CASE WHEN s.is_held THEN 'held'
 			WHEN s.is_paused THEN 'paused'
+			WHEN s.kind = 'poller' AND l.has_error THEN 'retrying'
 			WHEN NOT w.is_open THEN 'scheduled'
 			ELSE coalesce(t.state, 'scheduled') END AS state,
 	   b.backlog, date_trunc('second', clock_timestamp() - b.oldest) AS oldest_age,
-	   p.delivered, t.error AS last_error, coalesce(t.retry_at, w.next_opening) AS next_run, true AS implemented
+	   coalesce(p.delivered, l.delivered) AS delivered, coalesce(t.error, l.error) AS last_error,
+	   coalesce(t.retry_at, w.next_opening) AS next_run, true AS implemented
 FROM dbqueue._live_services s
 LEFT JOIN dbqueue._active_schedulers() a ON a.id = s.id
 LEFT JOIN dbqueue._run r ON r.service = s.id
 CROSS JOIN LATERAL dbqueue._window(s.options, r, clock_timestamp()) w
-LEFT JOIN (SELECT DISTINCT ON (id) * FROM dbqueue._service_statuses() ORDER BY id, state = 'running') t
+LEFT JOIN (SELECT DISTINCT ON (id) * FROM dbqueue._service_statuses()
+		   ORDER BY id, state = 'scheduled', state = 'running') t
 	ON t.id = s.id
 LEFT JOIN LATERAL (SELECT msg_no, delivered FROM dbqueue._progress
 				   WHERE cursor = s.id ORDER BY at DESC LIMIT 1) p ON true
-CROSS JOIN LATERAL dbqueue._backlog(s.queue, coalesce(p.msg_no, 0)) b
+LEFT JOIN LATERAL (SELECT * FROM dbqueue._ledger(s.id) WHERE s.kind IN ('poller', 'handler')) l ON true
+LEFT JOIN LATERAL (SELECT * FROM dbqueue._backlog(s.queue, coalesce(p.msg_no, 0)) WHERE s.kind <> 'poller') b
+	ON true
 UNION ALL
 SELECT p.name, p.kind, split_part(p.address, ':', 2), p.definition ->> 'qtm',
 	   concat(p.place || ':', p.definition ->> 'source'),
@@ -50,17 +56,18 @@ SELECT p.name, p.kind, split_part(p.address, ':', 2), p.definition ->> 'qtm',
 	   NULL, NULL, NULL, NULL, p.error, NULL, p.is_implemented
 FROM dbqueue._live_plan p WHERE p.kind = 'transfer';
 
-COMMENT ON VIEW dbqueue.services IS 'transfers and publishers, and how they are doing';
+COMMENT ON VIEW dbqueue.services IS 'services of every kind, and how they are doing';
 COMMENT ON COLUMN dbqueue.services.name IS 'the service';
-COMMENT ON COLUMN dbqueue.services.kind IS 'transfer or publisher';
+COMMENT ON COLUMN dbqueue.services.kind IS 'transfer, publisher, poller, handler or worker_group';
 COMMENT ON COLUMN dbqueue.services.data_source IS 'where it runs';
 COMMENT ON COLUMN dbqueue.services.qtm IS 'the QTM that runs it; of a worker group, the active scheduler';
-COMMENT ON COLUMN dbqueue.services.source IS 'the queue that it reads';
-COMMENT ON COLUMN dbqueue.services.target IS 'the queue or url that it sends to';
+COMMENT ON COLUMN dbqueue.services.source IS 'the queue that it reads, or a poller''s table';
+COMMENT ON COLUMN dbqueue.services.target IS 'the queue, url or function that it sends to';
 COMMENT ON COLUMN dbqueue.services.state IS 'running, scheduled, paused, retrying, blocked or held; NULL unless it is in this database';
 COMMENT ON COLUMN dbqueue.services.backlog IS 'messages in the source that it has yet to pass';
 COMMENT ON COLUMN dbqueue.services.oldest_age IS 'age of the oldest of those';
-COMMENT ON COLUMN dbqueue.services.delivered IS 'messages sent since it was created';
+COMMENT ON COLUMN dbqueue.services.delivered IS
+	'messages sent since it was created; for a poller rows, and for it and a handler since the server started';
 COMMENT ON COLUMN dbqueue.services.last_error IS
 	'why it is retrying or blocked; shown only to those who may read the source';
 COMMENT ON COLUMN dbqueue.services.next_run IS 'when it will try again, or when its next window opens';

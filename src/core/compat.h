@@ -25,6 +25,10 @@
 	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL, false)
 #define foreign_server_aclcheck(server, role, mode) \
 	object_aclcheck(ForeignServerRelationId, server, role, mode)
+#define function_aclcheck(function, role, mode) \
+	object_aclcheck(ProcedureRelationId, function, role, mode)
+#define database_aclcheck(database, role, mode) \
+	object_aclcheck(DatabaseRelationId, database, role, mode)
 #define IndexUpdates TU_UpdateIndexes
 #define all_indexes_need_update(updates) ((updates) == TU_All)
 #else
@@ -47,6 +51,8 @@ extern PGDLLEXPORT void _PG_init(void);
 #define insert_index_tuples(target, slot, estate) \
 	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL)
 #define foreign_server_aclcheck pg_foreign_server_aclcheck
+#define function_aclcheck pg_proc_aclcheck
+#define database_aclcheck pg_database_aclcheck
 #define IndexUpdates bool
 #define all_indexes_need_update(updates) (updates)
 #endif
@@ -56,9 +62,13 @@ extern PGDLLEXPORT void _PG_init(void);
 	.compare_function = dshash_memcmp, .hash_function = dshash_memhash, \
 	.copy_function = dshash_memcpy
 #define create_session_wait_set(events) CreateWaitEventSet(NULL, events)
+#define WORKER_CONNECT_FLAGS BGWORKER_BYPASS_ROLELOGINCHECK
+#define WORKER_NEEDS_LOGIN false
 #else
 #define DSHASH_BINARY_KEY .compare_function = dshash_memcmp, .hash_function = dshash_memhash
 #define create_session_wait_set(events) CreateWaitEventSet(TopMemoryContext, events)
+#define WORKER_CONNECT_FLAGS 0
+#define WORKER_NEEDS_LOGIN true
 #endif
 
 #if PG_VERSION_NUM >= 180000

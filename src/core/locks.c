@@ -31,6 +31,15 @@ lock_try(LockKind kind, uint32 key, LOCKMODE mode)
 	return acquire(kind, key, mode, true);
 }
 
+void
+lock_release(LockKind kind, uint32 key, LOCKMODE mode)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, kind, key, ADVISORY_CLASS);
+	(void) LockRelease(&tag, mode, false);
+}
+
 uint32
 lock_key_of_service(const pg_uuid_t *id)
 {

@@ -45,6 +45,7 @@ roster_enter(const WorkerKey *key)
 		worker = shared_address(pointer);
 		worker->key = *key;
 		pg_atomic_init_u64(&worker->revision, 1);
+		pg_atomic_init_u64(&worker->busy_since, 0);
 		worker->next = shared_root()->roster;
 		shared_root()->roster = pointer;
 		roster_wake_launcher();

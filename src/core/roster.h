@@ -5,7 +5,7 @@
  * database's keeper maintains its other entries from the catalog. Only the launcher frees entries,
  * and only those with no process, so a worker may keep a pointer to its own.
  *
- * Shared.lock guards every field but the atomic one.
+ * Shared.lock guards every field but the atomic ones.
  */
 #ifndef DBQUEUE_ROSTER_H
 #define DBQUEUE_ROSTER_H
@@ -15,7 +15,8 @@
 typedef enum WorkerKind
 {
 	WORKER_KEEPER,
-	WORKER_QTM
+	WORKER_QTM,
+	WORKER_COMPANION /* of a QTM instance, which maintains its entry; see qtm/companion.h */
 } WorkerKind;
 
 /* Compared as bytes, so zero it before filling it. */
@@ -26,7 +27,15 @@ typedef struct WorkerKey
 	NameData qtm;
 	int instance;
 	Oid role; /* to connect as; invalid for the bootstrap superuser */
+	int companion;
 } WorkerKey;
+
+typedef struct MessageInHand
+{
+	Oid queue;
+	int64 msg_no; /* 0 for none */
+	int64 msg_id;
+} MessageInHand;
 
 typedef struct Worker
 {
@@ -43,6 +52,8 @@ typedef struct Worker
 	pg_atomic_uint64 revision; /* grows when the database's catalog changes */
 	dsa_pointer statuses;	   /* the process's ServiceStatus array */
 	int status_count;
+	pg_atomic_uint64 busy_since; /* when its step began; 0 between steps */
+	MessageInHand in_hand; /* a handler's; for this entry's processes alone, so it needs no lock */
 } Worker;
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name that is being declared */

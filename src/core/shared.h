@@ -22,6 +22,7 @@ typedef struct Shared
 	int queue_state_count;
 	int queue_state_sweep_at; /* count at which to look for the states of dropped queues */
 	dsa_pointer roster;
+	dsa_pointer ledger;
 	dsa_pointer token_holders; /* under a lock of their own; see token.c */
 	Latch *launcher;
 	TimestampTz launcher_requested_at;

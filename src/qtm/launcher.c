@@ -139,6 +139,9 @@ list_workers(void)
 static BackgroundWorker
 describe_worker(const WorkerKey *key)
 {
+	static const char *const types[] = {[WORKER_KEEPER] = "dbqueue keeper",
+										[WORKER_QTM] = "dbqueue qtm",
+										[WORKER_COMPANION] = "dbqueue companion"};
 	bool is_keeper = key->kind == WORKER_KEEPER;
 	BackgroundWorker description = {
 		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
@@ -148,13 +151,13 @@ describe_worker(const WorkerKey *key)
 		.bgw_notify_pid = MyProcPid,
 	};
 
-	strlcpy(description.bgw_type, is_keeper ? "dbqueue keeper" : "dbqueue qtm", BGW_MAXLEN);
+	strlcpy(description.bgw_type, types[key->kind], BGW_MAXLEN);
 	strlcpy(description.bgw_function_name, is_keeper ? "dbqueue_keeper_main" : "dbqueue_qtm_main",
 			BGW_MAXLEN);
 	if (is_keeper)
 		strlcpy(description.bgw_name, description.bgw_type, BGW_MAXLEN);
 	else
-		snprintf(description.bgw_name, BGW_MAXLEN, "dbqueue qtm %s", NameStr(key->qtm));
+		snprintf(description.bgw_name, BGW_MAXLEN, "%s %s", types[key->kind], NameStr(key->qtm));
 	memcpy(description.bgw_extra, key, sizeof(WorkerKey));
 	return description;
 }

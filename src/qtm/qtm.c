@@ -1,6 +1,7 @@
 /*
  * A QTM instance: one event loop over its latch and its services' sockets. It runs the services
- * while it holds one of the QTM's tokens, and otherwise stands by.
+ * while it holds one of the QTM's tokens, and otherwise stands by. Its companions run the same
+ * loop.
  */
 #include "core/compat.h"
 
@@ -15,6 +16,7 @@
 
 #include "catalog/extension.h"
 #include "core/sql.h"
+#include "qtm/companion.h"
 #include "qtm/service.h"
 #include "qtm/worker.h"
 
@@ -69,6 +71,8 @@ settle_token(void)
 {
 	int others = 0;
 
+	if (worker_is_companion())
+		return;
 	roster_lock(LW_EXCLUSIVE);
 	foreach_worker(worker)
 	{
@@ -101,13 +105,14 @@ read_catalog(void *argument)
 		"SELECT tokens FROM dbqueue._needed_qtms WHERE name = $1 AND instances >= $2",
 		{TEXTOID, INT4OID}};
 	static SqlStatement work = {
-		"SELECT id, kind, name, queue, options, is_paused FROM dbqueue._qtm_work WHERE qtm = $1",
+		"SELECT id, kind, name, queue, options, is_paused, "
+		"(SELECT relowner FROM pg_class WHERE oid = queue) FROM dbqueue._qtm_work WHERE qtm = $1",
 		{TEXTOID}};
 	Catalog *catalog = argument;
 
 	check_extension(NULL);
-	extension_check_version();
 
+	RoleSwitch saved = role_assume(extension_owner());
 	MemoryContext caller = MemoryContextSwitchTo(catalog->memory);
 	NullableDatum name = SQL_VALUE(CStringGetTextDatum(NameStr(my_worker->key.qtm)));
 	SqlResult needed =
@@ -116,6 +121,7 @@ read_catalog(void *argument)
 	catalog->tokens = needed.count == 0 ? 0 : DatumGetInt32(sql_value(&needed, 0, 0).value);
 	catalog->services = sql_run(&work, SQL_ARGUMENTS(name));
 	MemoryContextSwitchTo(caller);
+	role_restore(saved);
 }
 
 static Service *
@@ -154,6 +160,9 @@ adopt_services(const SqlResult *rows, int count, uint64 revision)
 
 		if (kind == NULL)
 			elog(ERROR, "unknown kind of service \"%s\"", sql_text(rows, i, 1));
+		kind = companion_choose_kind(kind, DatumGetObjectId(sql_value(rows, i, 6).value));
+		if (kind == NULL)
+			continue;
 		service_define(find_or_create(kind, DatumGetUUIDP(sql_value(rows, i, 0).value)),
 					   sql_text(rows, i, 2), DatumGetObjectId(sql_value(rows, i, 3).value),
 					   DatumGetJsonbP(sql_value(rows, i, 4).value),
@@ -212,7 +221,9 @@ follow_catalog(void)
 	reported_error = 0;
 	tokens = catalog.tokens;
 	settle_token();
-	adopt_services(&catalog.services, my_worker->is_primary ? catalog.services.count : 0, revision);
+	adopt_services(&catalog.services,
+				   my_worker->is_primary || worker_is_companion() ? catalog.services.count : 0,
+				   revision);
 	loaded_revision = revision;
 	return true;
 }
@@ -243,7 +254,9 @@ run_services(void)
 	{
 		if (!service_is_due(lfirst(cell), GetCurrentTimestamp()))
 			continue;
+		pg_atomic_write_u64(&my_worker->busy_since, GetCurrentTimestamp());
 		service_run(lfirst(cell));
+		pg_atomic_write_u64(&my_worker->busy_since, 0);
 		next = 0;
 		worker_attend();
 	}

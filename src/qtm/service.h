@@ -28,6 +28,10 @@ typedef struct ServiceKind
 	const char *name;
 	Size size; /* of the kind's struct, which begins with a Service */
 
+	/* For a kind that runs users' code; see companion.h. */
+	int first_companion;
+	int companions;
+
 	/*
 	 * Optional. Before the first step, and again after each change to the catalog, even while the
 	 * service is paused. What it allocates lasts until the next call.

@@ -67,8 +67,8 @@ copy_statuses(void)
 	return copies;
 }
 
-static bool
-may_read(Oid queue)
+bool
+status_may_read(Oid queue)
 {
 	bool is_missing = false;
 
@@ -105,7 +105,7 @@ dbqueue_service_statuses(PG_FUNCTION_ARGS)
 						false,
 						false,
 						status->state != SERVICE_BLOCKED,
-						status->error[0] == '\0' || !may_read(status->queue),
+						status->error[0] == '\0' || !status_may_read(status->queue),
 						status->retry_at == 0};
 
 		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
@@ -115,7 +115,7 @@ dbqueue_service_statuses(PG_FUNCTION_ARGS)
 
 PG_FUNCTION_INFO_V1(dbqueue_workers);
 
-/* This database's roster entries. The keeper's has no QTM. */
+/* This database's roster entries, without companions. The keeper's has no QTM. */
 Datum
 dbqueue_workers(PG_FUNCTION_ARGS)
 {
@@ -129,7 +129,7 @@ dbqueue_workers(PG_FUNCTION_ARGS)
 	roster_lock(LW_SHARED);
 	foreach_worker(worker)
 	{
-		if (worker->key.database == MyDatabaseId)
+		if (worker->key.database == MyDatabaseId && worker->key.kind != WORKER_COMPANION)
 			copies = lappend(copies, memcpy(palloc(sizeof(Worker)), worker, sizeof(Worker)));
 	}
 	roster_unlock();

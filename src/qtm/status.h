@@ -44,4 +44,7 @@ extern void status_publish_all(List *statuses);
 /* Replaces the one at a position in that list. */
 extern void status_publish(int position, const ServiceStatus *status);
 
+/* May the current user see errors that could quote this queue's messages? */
+extern bool status_may_read(Oid queue);
+
 #endif

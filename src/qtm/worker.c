@@ -27,13 +27,17 @@ static TimestampTz last_tick;
 /* A database's owner can change its defaults, and none of that may steer a worker. */
 static const char *const fixed_settings[][2] = {
 	{"role", "none"},
-	{"search_path", "pg_catalog, pg_temp"},
 	{"default_transaction_isolation", "read committed"},
 	{"default_transaction_read_only", "off"},
 	{"row_security", "on"},
 	{"exit_on_error", "off"},
 	{"statement_timeout", "0"},
 	{"transaction_timeout", "0"}, /* from version 17 */
+};
+
+/* In a companion, users' code runs with its owner's defaults for these. */
+static const char *const own_code_settings[][2] = {
+	{"search_path", "pg_catalog, pg_temp"},
 
 	/* Below the usual deadlock_timeout, so that in a deadlock the worker gives way. */
 	{"lock_timeout", "500ms"},
@@ -54,6 +58,9 @@ fix_settings(void)
 		if (GetConfigOption(fixed_settings[i][0], true, false) != NULL)
 			SetConfigOption(fixed_settings[i][0], fixed_settings[i][1], PGC_SUSET, PGC_S_OVERRIDE);
 	}
+	for (size_t i = 0; !worker_is_companion() && i < lengthof(own_code_settings); i++)
+		SetConfigOption(own_code_settings[i][0], own_code_settings[i][1], PGC_SUSET,
+						PGC_S_OVERRIDE);
 	if (synchronous_commit == SYNCHRONOUS_COMMIT_OFF)
 		SetConfigOption("synchronous_commit", "local", PGC_SUSET, PGC_S_SESSION);
 }
@@ -89,6 +96,7 @@ leave_roster(int code, Datum argument)
 		dsa_free(shared_area(), my_worker->statuses);
 	my_worker->statuses = InvalidDsaPointer;
 	my_worker->status_count = 0;
+	pg_atomic_write_u64(&my_worker->busy_since, 0);
 	my_worker->pid = 0;
 	my_worker->latch = NULL;
 
@@ -127,7 +135,7 @@ worker_start(void)
 	if (my_worker == NULL)
 		proc_exit(0);
 
-	BackgroundWorkerInitializeConnectionByOid(key.database, key.role, 0);
+	BackgroundWorkerInitializeConnectionByOid(key.database, key.role, WORKER_CONNECT_FLAGS);
 	fix_settings();
 	pgstat_report_appname(MyBgworkerEntry->bgw_name);
 	pgstat_report_activity(STATE_IDLE, NULL);

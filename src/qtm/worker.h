@@ -10,6 +10,12 @@
 /* This process's roster entry; NULL in the launcher. */
 extern Worker *my_worker;
 
+static inline bool
+worker_is_companion(void)
+{
+	return my_worker->key.kind == WORKER_COMPANION;
+}
+
 extern void worker_handle_signals(void);
 
 /* Claims the roster entry that the launcher named, and connects. Exits if it is not to be had. */

@@ -4,6 +4,8 @@
 #include "qtm/service.h"
 
 extern const ServiceKind certified_publisher_kind;
+extern const ServiceKind handler_kind;
+extern const ServiceKind poller_kind;
 extern const ServiceKind publisher_kind;
 extern const ServiceKind remote_transfer_kind;
 extern const ServiceKind transfer_kind;

@@ -1,0 +1,68 @@
+-- Handlers. The function is stored by name, so it can be replaced, or dropped and made again.
+
+INSERT INTO dbqueue._service_kind VALUES ('handler', false, false, '{function,timeout}');
+
+-- Has no search_path of its own, since it is to use the caller's. An unknown name comes back as it is.
+CREATE FUNCTION dbqueue._qualified_function(name text) RETURNS text
+LANGUAGE sql STABLE STRICT
+RETURN coalesce(
+	(SELECT format('%s.%I', p.pronamespace::regnamespace, p.proname) FROM pg_catalog.pg_proc p
+	 WHERE p.oid = to_regprocedure(CASE WHEN name LIKE '%)' THEN name ELSE name || '(dbqueue.message)' END)
+		AND p.pronargs = 1 AND p.proargtypes[0] = 'dbqueue.message'::regtype),
+	name);
+
+CREATE FUNCTION dbqueue._check_handler(caller regrole, service dbqueue._service) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	owner oid := (SELECT c.relowner FROM pg_class c WHERE c.oid = service.queue);
+	function_name text := dbqueue._qualified_function(service.options ->> 'function');
+	called pg_proc;
+BEGIN
+	PERFORM dbqueue._require_queue_owner(caller, service.queue);
+	IF dbqueue._queue_options(service.queue) ->> 'role' IS DISTINCT FROM 'target' THEN
+		RAISE wrong_object_type USING
+			MESSAGE = format('queue "%s" is not a target queue', dbqueue._name_of(service.queue)),
+			HINT = 'Create a transfer to a target queue, and attach the handler there.';
+	ELSIF function_name IS NULL THEN
+		PERFORM dbqueue._refuse_option(service, 'function', 'Name a function that takes a dbqueue.message.');
+	END IF;
+
+	IF function_name NOT LIKE '%)' THEN
+		SELECT * INTO called FROM pg_proc p WHERE p.oid = to_regprocedure(function_name || '(dbqueue.message)');
+	END IF;
+	IF called.oid IS NULL THEN
+		RAISE undefined_object USING
+			MESSAGE = format('function %s of handler "%s" does not exist', left(function_name, 200), service.name),
+			HINT = 'Name, with its schema, a function whose one argument is a dbqueue.message.';
+	ELSIF called.prokind <> 'f' OR called.pronamespace::regnamespace::text LIKE 'pg\_temp\_%' THEN
+		RAISE wrong_object_type USING
+			MESSAGE = format('handler "%s" cannot call %s', service.name, called.proname),
+			HINT = 'Name an ordinary function that is not temporary.';
+	ELSIF NOT (has_function_privilege(owner, called.oid, 'EXECUTE')
+			   AND has_schema_privilege(owner, called.pronamespace, 'USAGE'))
+	THEN
+		RAISE insufficient_privilege USING
+			MESSAGE = format('permission denied for function %s of handler "%s"', function_name, service.name),
+			DETAIL = 'A handler runs with the rights of its queue''s owner.',
+			HINT = format('Role %s needs EXECUTE on the function, and USAGE on its schema.', owner::regrole);
+	END IF;
+
+	service.options := dbqueue._with_milliseconds(service, 'timeout', true);
+	RETURN jsonb_strip_nulls(jsonb_build_object('function', function_name,
+												'timeout_ms', service.options -> 'timeout_ms'));
+END
+$$;
+REVOKE ALL ON FUNCTION dbqueue._check_handler FROM PUBLIC;
+
+CREATE FUNCTION dbqueue.create_handler(name text, queue text, function text, qtm text DEFAULT 'default',
+									   timeout interval DEFAULT '10 min',
+									   if_not_exists boolean DEFAULT false) RETURNS void
+LANGUAGE sql
+BEGIN ATOMIC
+	SELECT dbqueue._elevate('create_service', jsonb_build_object(
+		'kind', 'handler', 'name', name, 'queue', queue, 'qtm', qtm, 'if_not_exists', if_not_exists,
+		'options', jsonb_build_object('function', dbqueue._qualified_function(function), 'timeout', timeout)));
+	SELECT ''::void;
+END;
+COMMENT ON FUNCTION dbqueue.create_handler IS
+	'call a function for each message of a target queue, in the transaction that dequeues it';

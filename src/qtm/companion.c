@@ -1,0 +1,264 @@
+#include "core/compat.h"
+
+#include <signal.h>
+
+#include "access/htup_details.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_database.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/acl.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+#include "utils/timestamp.h"
+
+#include "core/locks.h"
+#include "qtm/companion.h"
+#include "qtm/worker.h"
+
+/* A step that has taken this long gets another companion beside it. */
+#define HELD_UP_MS 500
+
+#define EXITS_WORTH_MENTION 3
+
+typedef struct ProxyKind
+{
+	ServiceKind kind;
+	const ServiceKind *real;
+} ProxyKind;
+
+typedef struct Proxy
+{
+	Service service;
+	Oid owner; /* of its companions; invalid before the first step */
+} Proxy;
+
+static List *proxy_kinds;
+static List *keeping_proxies;
+
+static Oid
+owner_of(Oid relid)
+{
+	HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+
+	if (row == NULL)
+		return InvalidOid;
+
+	Oid owner = ((Form_pg_class) GETSTRUCT(row))->relowner;
+
+	ReleaseSysCache(row);
+	return owner;
+}
+
+static const ServiceKind *
+real_kind(const Proxy *proxy)
+{
+	return ((const ProxyKind *) proxy->service.kind)->real;
+}
+
+static WorkerKey
+companion_key(const Proxy *proxy, int position)
+{
+	WorkerKey key = my_worker->key;
+
+	key.kind = WORKER_COMPANION;
+	key.role = proxy->owner;
+	key.companion = real_kind(proxy)->first_companion + position;
+	return key;
+}
+
+/* The caller holds the roster's lock. One that is in a step leaves after it, unless cut short. */
+static void
+dismiss(const WorkerKey *key, bool cuts_short)
+{
+	Worker *worker = roster_find(key);
+
+	if (worker == NULL)
+		return;
+	if (worker->wanted && worker->latch != NULL)
+		SetLatch(worker->latch);
+	worker->wanted = false;
+	if (cuts_short && worker->pid != 0 && pg_atomic_read_u64(&worker->busy_since) != 0)
+		(void) kill(worker->pid, SIGTERM);
+}
+
+static void
+release_companions(Proxy *proxy, bool cuts_short)
+{
+	bool are_shared = false;
+	ListCell *cell;
+
+	if (!OidIsValid(proxy->owner))
+		return;
+	keeping_proxies = list_delete_ptr(keeping_proxies, proxy);
+	foreach(cell, keeping_proxies)
+	{
+		const Proxy *other = lfirst(cell);
+
+		are_shared |= other->owner == proxy->owner && real_kind(other) == real_kind(proxy);
+	}
+
+	roster_lock(LW_EXCLUSIVE);
+	for (int i = 0; !are_shared && i < real_kind(proxy)->companions; i++)
+	{
+		WorkerKey key = companion_key(proxy, i);
+
+		dismiss(&key, cuts_short);
+	}
+	roster_unlock();
+}
+
+/* A process that cannot connect would only leave a line in the log, over and over. */
+static void
+check_can_connect(Oid owner)
+{
+	HeapTuple row = SearchSysCache1(AUTHOID, ObjectIdGetDatum(owner));
+	bool can_log_in = row != NULL && ((Form_pg_authid) GETSTRUCT(row))->rolcanlogin;
+
+	if (row != NULL)
+		ReleaseSysCache(row);
+	if (WORKER_NEEDS_LOGIN && !can_log_in)
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("its owner, role \"%s\", may not log in", GetUserNameFromId(owner, false)),
+				errdetail("Before PostgreSQL 17 it needs LOGIN, though no password."));
+	if (database_aclcheck(MyDatabaseId, owner, ACL_CONNECT) != ACLCHECK_OK)
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("its owner, role \"%s\", may not connect to this database",
+					   GetUserNameFromId(owner, false)));
+}
+
+static bool
+is_held_up(Worker *worker, TimestampTz now)
+{
+	TimestampTz since = (TimestampTz) pg_atomic_read_u64(&worker->busy_since);
+
+	return worker->pid != 0 && since != 0 && TimestampDifferenceExceeds(since, now, HELD_UP_MS);
+}
+
+static void
+keep_companions(Proxy *proxy)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	bool is_needed = true;
+
+	roster_lock(LW_EXCLUSIVE);
+	for (int i = 0; i < real_kind(proxy)->companions; i++)
+	{
+		WorkerKey key = companion_key(proxy, i);
+
+		if (!is_needed)
+		{
+			dismiss(&key, false);
+			continue;
+		}
+
+		Worker *worker = roster_enter(&key);
+
+		if (worker->starved)
+			proxy->service.obstacle = "waiting for a free background worker slot";
+		else if (worker->pid == 0 && worker->early_exits >= EXITS_WORTH_MENTION)
+			proxy->service.obstacle = "its process keeps ending; see the server's log";
+		is_needed = is_held_up(worker, now);
+	}
+	roster_unlock();
+}
+
+static void
+start_proxy(Service *service, Jsonb *options)
+{
+	if (service->is_paused)
+		release_companions((Proxy *) service, false);
+}
+
+static StepResult
+step_proxy(Service *service)
+{
+	Proxy *proxy = (Proxy *) service;
+	Oid owner = owner_of(service->queue);
+
+	/* ALTER TABLE ... OWNER and a plain DROP TABLE tell nobody. */
+	if (!OidIsValid(owner) || (OidIsValid(proxy->owner) && owner != proxy->owner))
+	{
+		release_companions(proxy, true);
+		proxy->owner = InvalidOid;
+		roster_announce_change();
+		return STEP_LOCKED;
+	}
+
+	check_can_connect(owner);
+
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	keeping_proxies = list_append_unique_ptr(keeping_proxies, proxy);
+	MemoryContextSwitchTo(caller);
+	proxy->owner = owner;
+	keep_companions(proxy);
+	service_wake_at(service, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), HELD_UP_MS));
+	return STEP_IDLE;
+}
+
+static bool
+recover_proxy(Service *service, const ErrorData *error)
+{
+	release_companions((Proxy *) service, false);
+	return false;
+}
+
+/* A companion in a long step would otherwise outlast its primary, and hold up DROP DATABASE. */
+static void
+stop_proxy(Service *service)
+{
+	release_companions((Proxy *) service, true);
+}
+
+static const ServiceKind *
+proxy_kind_for(const ServiceKind *real)
+{
+	ListCell *cell;
+
+	foreach(cell, proxy_kinds)
+	{
+		if (((ProxyKind *) lfirst(cell))->real == real)
+			return lfirst(cell);
+	}
+
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+	ProxyKind *proxy = palloc(sizeof(ProxyKind));
+
+	proxy->real = real;
+	proxy->kind = (ServiceKind){.name = real->name,
+								.size = sizeof(Proxy),
+								.start = start_proxy,
+								.step = step_proxy,
+								.recover = recover_proxy,
+								.stop = stop_proxy};
+	proxy_kinds = lappend(proxy_kinds, proxy);
+	MemoryContextSwitchTo(caller);
+	return &proxy->kind;
+}
+
+const ServiceKind *
+companion_choose_kind(const ServiceKind *kind, Oid owner)
+{
+	int position = my_worker->key.companion - kind->first_companion;
+
+	if (!worker_is_companion())
+		return kind->companions == 0 ? kind : proxy_kind_for(kind);
+	return owner == my_worker->key.role && position >= 0 && position < kind->companions ? kind
+																						: NULL;
+}
+
+bool
+companion_lock_queue(Service *service)
+{
+	return ConditionalLockRelationOid(service->queue, RowExclusiveLock) &&
+		   owner_of(service->queue) == my_worker->key.role;
+}
+
+void
+companion_release_catalog(Service *service)
+{
+	lock_release(LOCK_CURSOR, lock_key_of_service(&service->id), ShareLock);
+	lock_release(LOCK_CATALOG, 0, ShareLock);
+}

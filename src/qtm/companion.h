@@ -1,0 +1,25 @@
+/*
+ * Companions: the processes in which a QTM's primary runs users' code.
+ *
+ * A companion is connected as the owner of its services, so there is no stronger role for that code
+ * to return to, not even in a deferred trigger. It runs the QTM's event loop. In the QTM itself
+ * each such service has a proxy, which keeps the companions that it needs on the roster.
+ *
+ * A kind of service has a range of companions. The first always runs, and each further one only
+ * while all before it are held up in a step.
+ */
+#ifndef DBQUEUE_COMPANION_H
+#define DBQUEUE_COMPANION_H
+
+#include "qtm/service.h"
+
+/* What this process runs for a service of that kind and owner: the kind, its proxy, or NULL. */
+extern const ServiceKind *companion_choose_kind(const ServiceKind *kind, Oid owner);
+
+/* Locks the service's queue. False if it is locked, gone, or has passed to another owner. */
+extern bool companion_lock_queue(Service *service);
+
+/* For a step that has picked its work and may now take long: lets administrators go on. */
+extern void companion_release_catalog(Service *service);
+
+#endif

@@ -1,0 +1,29 @@
+/*
+ * The two statements of a poll. They name everything in full, so they mean the same under any
+ * search_path, while the table's own triggers still see the session's.
+ */
+#ifndef DBQUEUE_POLL_QUERY_H
+#define DBQUEUE_POLL_QUERY_H
+
+#include "executor/spi.h"
+#include "utils/jsonb.h"
+#include "utils/rel.h"
+
+/* The columns of `take`; the table's own follow. */
+#define POLL_TABLEOID 0
+#define POLL_CTID 1
+
+typedef struct PollQuery
+{
+	Relation table;
+	SPIPlanPtr take; /* locks up to $1 unread rows */
+	SPIPlanPtr mark; /* takes arrays of tableoid and ctid, and counts the rows that are now read */
+} PollQuery;
+
+/* Opens the poller's table and plans, as the current user. Needs SPI to be connected. */
+extern PollQuery poll_query_prepare(Jsonb *options);
+
+/* Such as (id)=(5), for a row of `take`. */
+extern char *poll_query_name_row(const PollQuery *query, HeapTuple row, TupleDesc columns);
+
+#endif
