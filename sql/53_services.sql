@@ -174,6 +174,7 @@ DECLARE
 	option text := request ->> 'option';
 	service dbqueue._service := dbqueue._hold_service(caller, request ->> 'name', request ->> 'kind');
 	changeable text[] := (SELECT k.options FROM dbqueue._service_kind k WHERE k.name = service.kind);
+	old_target text := service.options ->> 'target';
 BEGIN
 	IF option = 'qtm' THEN
 		PERFORM dbqueue._move_service(caller, service, request ->> 'value');
@@ -187,6 +188,11 @@ BEGIN
 
 	service.options := service.options || jsonb_build_object(option, request -> 'value');
 	service := dbqueue._checked_service(caller, service);
+
+	-- Another database keeps a cursor of its own, which has not followed the transfer so far.
+	IF service.options ? 'server' AND service.options ->> 'target' <> old_target THEN
+		PERFORM dbqueue._move_cursor(service, dbqueue._hold_cursor(service), is_skip => false);
+	END IF;
 	UPDATE dbqueue._service s SET options = service.options WHERE s.id = service.id;
 	RETURN NULL;
 END

@@ -90,7 +90,7 @@ BEGIN
 	END IF;
 
 	PERFORM dbqueue._lock_retention(service.queue);
-	PERFORM dbqueue._move_cursor(service, greatest(first_no - 1, 0));
+	PERFORM dbqueue._move_cursor(service, greatest(first_no - 1, 0), is_skip => false);
 	PERFORM dbqueue._rewind_listeners(service.id, greatest(first_no - 1, 0));
 	RETURN NULL;
 END
@@ -123,7 +123,7 @@ BEGIN
 			MESSAGE = format('service "%s" is not blocked by a message', service.name),
 			HINT = 'See its state in dbqueue.services.';
 	END IF;
-	PERFORM dbqueue._move_cursor(service, status.blocked_no);
+	PERFORM dbqueue._move_cursor(service, status.blocked_no, is_skip => true);
 	RETURN to_jsonb(status.blocked_no);
 END
 $$;

@@ -44,6 +44,7 @@ CREATE TABLE dbqueue._epoch (
 	incarnation bigint,    -- of the counter
 	first_number bigint,   -- that the counter gave out
 	resume_after bigint,   -- the administrator's order, until the target has followed it
+	is_skip boolean NOT NULL,
 	missing int8range,     -- what a target that went back in time can no longer be sent
 	PRIMARY KEY (service, sequence)
 );
@@ -52,23 +53,23 @@ SELECT pg_catalog.pg_extension_config_dump('dbqueue._epoch',
 						WHERE c.relnamespace = 'dbq'::regnamespace)$$);
 
 CREATE FUNCTION dbqueue._begin_epoch(service_id uuid, incarnation bigint, first_number bigint,
-									 resume_after bigint) RETURNS uuid
+									 resume_after bigint, is_skip boolean) RETURNS uuid
 LANGUAGE sql
 BEGIN ATOMIC
-	INSERT INTO dbqueue._epoch (service, sequence, incarnation, first_number, resume_after)
+	INSERT INTO dbqueue._epoch (service, sequence, incarnation, first_number, resume_after, is_skip)
 	SELECT service_id, coalesce(max(e.sequence), 0) + 1, _begin_epoch.incarnation,
-		   _begin_epoch.first_number, _begin_epoch.resume_after
+		   _begin_epoch.first_number, _begin_epoch.resume_after, _begin_epoch.is_skip
 	FROM dbqueue._epoch e WHERE e.service = service_id
 	RETURNING epoch;
 END;
 
 -- An administrator's move, which the target must follow too.
-CREATE FUNCTION dbqueue._move_cursor(service dbqueue._service, passed bigint) RETURNS void
+CREATE FUNCTION dbqueue._move_cursor(service dbqueue._service, passed bigint, is_skip boolean) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
 	PERFORM dbqueue._set_cursor(service.id, passed, 0);
 	IF service.options ? 'server' THEN
-		PERFORM dbqueue._begin_epoch(service.id, NULL, NULL, passed);
+		PERFORM dbqueue._begin_epoch(service.id, NULL, NULL, passed, is_skip);
 	END IF;
 END
 $$;
@@ -82,29 +83,37 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	source regclass := (SELECT s.queue FROM dbqueue._service s WHERE s.id = service_id);
 	here dbqueue._progress := dbqueue._position(service_id);
-	reached integer := (SELECT e.sequence FROM dbqueue._epoch e
-						WHERE e.service = service_id AND e.epoch = target_epoch);
+	reached dbqueue._epoch := (SELECT e FROM dbqueue._epoch e
+							   WHERE e.service = service_id AND e.epoch = target_epoch);
+	ordered bigint;
+	only_skips boolean;
 	lost int8range;
 BEGIN
 	UPDATE dbqueue._epoch e SET resume_after = NULL
-	WHERE e.service = service_id AND e.sequence <= reached AND e.resume_after IS NOT NULL;
+	WHERE e.service = service_id AND e.sequence <= reached.sequence AND e.resume_after IS NOT NULL;
 
-	after := (SELECT e.resume_after FROM dbqueue._epoch e
-			  WHERE e.service = service_id AND e.resume_after IS NOT NULL ORDER BY e.sequence DESC LIMIT 1);
-	IF after IS NULL AND target_epoch IS NOT NULL AND reached IS NULL THEN
+	SELECT (array_agg(e.resume_after ORDER BY e.sequence DESC))[1], bool_and(e.is_skip)
+	INTO ordered, only_skips
+	FROM dbqueue._epoch e WHERE e.service = service_id AND e.resume_after IS NOT NULL;
+	after := CASE WHEN NOT only_skips THEN ordered END;
+	IF after IS NULL AND target_epoch IS NOT NULL AND reached.epoch IS NULL THEN
 		RETURN;
 	END IF;
 
 	SELECT CASE WHEN e.incarnation = counter THEN e.epoch END INTO epoch
 	FROM dbqueue._epoch e WHERE e.service = service_id ORDER BY e.sequence DESC LIMIT 1;
-	epoch := coalesce(epoch, dbqueue._begin_epoch(service_id, counter, first_no, NULL));
+	epoch := coalesce(epoch, dbqueue._begin_epoch(service_id, counter, first_no, NULL, false));
 
 	IF after IS NULL THEN
 		-- Whatever a later counter has numbered is new to the target, even if the clocks disagree.
 		after := least(target_no, (SELECT min(e.first_number) - 1 FROM dbqueue._epoch e
-								   WHERE e.service = service_id AND e.sequence > reached));
+								   WHERE e.service = service_id AND e.sequence > reached.sequence
+									 AND e.incarnation <> reached.incarnation));
 
-		IF target_delivered < here.delivered AND after < (dbqueue._trim_bound(source)).msg_no THEN
+		-- A skip repeats nothing that has arrived meanwhile, and passes nothing that the target has lost.
+		IF target_delivered >= here.delivered THEN
+			after := greatest(after, ordered);
+		ELSIF after < (dbqueue._trim_bound(source)).msg_no THEN
 			lost := int8range(after + 1, least(next_no, greatest(here.msg_no, after) + 1));
 			UPDATE dbqueue._epoch e SET missing = range_merge(coalesce(e.missing, 'empty'), lost)
 			WHERE e.service = service_id AND e.epoch = _resume_point.epoch AND NOT isempty(lost);
