@@ -37,14 +37,6 @@ struct ParcelType
 	ParcelColumn columns[FLEXIBLE_ARRAY_MEMBER];
 };
 
-static void
-require_utf8_client(void)
-{
-	if (pg_get_client_encoding() != PG_UTF8)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("a transfer needs client_encoding UTF8"));
-}
-
 static ParcelType *
 add_type(Parcel *parcel, text *name, MessageType *local, int column_count)
 {
@@ -63,7 +55,11 @@ add_type(Parcel *parcel, text *name, MessageType *local, int column_count)
 void
 parcel_start_writing(Parcel *parcel)
 {
-	require_utf8_client();
+	/* The binary form of text is in the client's encoding, which each reload sets back. */
+	if (pg_get_client_encoding() != PG_UTF8 &&
+		(PrepareClientEncoding(PG_UTF8) < 0 || SetClientEncoding(PG_UTF8) < 0))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("this database's encoding cannot be converted to UTF8"));
 	*parcel = (Parcel){.memory = CurrentMemoryContext};
 	initStringInfo(&parcel->bytes);
 	pq_sendbyte(&parcel->bytes, FORMAT_VERSION);
@@ -229,7 +225,9 @@ require_form(bool is_right)
 void
 parcel_start_reading(Parcel *parcel, bytea *bytes)
 {
-	require_utf8_client();
+	if (pg_get_client_encoding() != PG_UTF8)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("a transfer needs client_encoding UTF8"));
 	*parcel = (Parcel){.memory = CurrentMemoryContext};
 	parcel->bytes.data = VARDATA_ANY(bytes);
 	parcel->bytes.len = (int) VARSIZE_ANY_EXHDR(bytes);

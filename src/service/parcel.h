@@ -1,7 +1,7 @@
 /*
  * The bytes in which a transfer sends messages to another database; docs/transfers.md has the
  * format. Values travel in PostgreSQL's binary form and text as UTF-8, so neither end's settings
- * can change them. Both ends need client_encoding UTF8.
+ * can change them. The reader needs client_encoding UTF8.
  */
 #ifndef DBQUEUE_PARCEL_H
 #define DBQUEUE_PARCEL_H
@@ -20,6 +20,7 @@ typedef struct Parcel
 	int count;	 /* of messages */
 } Parcel;
 
+/* For a worker: it changes the client encoding. */
 extern void parcel_start_writing(Parcel *parcel);
 
 /* For the route, see route.h. */

@@ -12,7 +12,6 @@
 
 #include "access/xlog.h"
 #include "catalog/pg_type.h"
-#include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/syscache.h"
@@ -134,10 +133,6 @@ start(Service *service, Jsonb *options)
 	hang_up(service);
 	if (!is_prepared)
 	{
-		/* The binary form of text is in the client's encoding. */
-		if (PrepareClientEncoding(PG_UTF8) < 0 || SetClientEncoding(PG_UTF8) < 0)
-			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("this database's encoding cannot be converted to UTF8"));
 		CacheRegisterSyscacheCallback(FOREIGNSERVEROID, note_mapping_change, (Datum) 0);
 		CacheRegisterSyscacheCallback(USERMAPPINGOID, note_mapping_change, (Datum) 0);
 		is_prepared = true;
