@@ -124,6 +124,8 @@ unpack_parcel(Queue *queue, bytea *bytes, Arrival *arrival)
 		MemoryContextReset(scratch);
 	}
 	MemoryContextDelete(scratch);
+	if (room == parcel.count)
+		parcel_end_reading(&parcel);
 	return room == parcel.count;
 }
 

@@ -222,6 +222,25 @@ require_form(bool is_right)
 				errhint("Only a dbqueue transfer should call this function."));
 }
 
+static const char *
+take_bytes(Parcel *parcel, int length)
+{
+	StringInfo bytes = &parcel->bytes;
+
+	require_form(length >= 0 && length <= bytes->len - bytes->cursor);
+	bytes->cursor += length;
+	return bytes->data + bytes->cursor - length;
+}
+
+static uint64
+read_number(Parcel *parcel, int length)
+{
+	uint64 number = 0;
+
+	memcpy((char *) &number + sizeof(number) - length, take_bytes(parcel, length), length);
+	return pg_ntoh64(number);
+}
+
 void
 parcel_start_reading(Parcel *parcel, bytea *bytes)
 {
@@ -232,13 +251,13 @@ parcel_start_reading(Parcel *parcel, bytea *bytes)
 	parcel->bytes.data = VARDATA_ANY(bytes);
 	parcel->bytes.len = (int) VARSIZE_ANY_EXHDR(bytes);
 
-	int version = pq_getmsgbyte(&parcel->bytes);
+	int version = (int) read_number(parcel, 1);
 
 	if (version != FORMAT_VERSION)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("parcel has format %d, and this dbqueue reads %d", version, FORMAT_VERSION),
 				errhint("Update dbqueue at the target."));
-	parcel->count = (int) pq_getmsgint(&parcel->bytes, 4);
+	parcel->count = (int) read_number(parcel, 4);
 	require_form(parcel->count >= 0 && parcel->count < parcel->bytes.len);
 }
 
@@ -246,11 +265,11 @@ parcel_start_reading(Parcel *parcel, bytea *bytes)
 static char *
 read_bytes(Parcel *parcel, int *length)
 {
-	*length = (int) pq_getmsgint(&parcel->bytes, 4);
+	*length = (int) read_number(parcel, 4);
 	if (*length == -1)
 		return NULL;
 
-	const char *bytes = pq_getmsgbytes(&parcel->bytes, *length);
+	const char *bytes = take_bytes(parcel, *length);
 	char *copy = memcpy(palloc(*length + 1), bytes, *length);
 
 	copy[*length] = '\0';
@@ -288,7 +307,7 @@ read_json(Parcel *parcel, Message *message, MessageColumn column, bool required)
 static void
 read_time(Parcel *parcel, Message *message, MessageColumn column)
 {
-	TimestampTz time = pq_getmsgint64(&parcel->bytes);
+	TimestampTz time = (int64) read_number(parcel, 8);
 
 	require_form(IS_VALID_TIMESTAMP(time) || (time == DT_NOBEGIN && column != MSG_TIME));
 	message_set(message, column, TimestampTzGetDatum(time), time == DT_NOBEGIN);
@@ -300,8 +319,8 @@ read_column(Parcel *parcel, ParcelType *type, ParcelColumn *column)
 	column->name = read_string(parcel, true);
 	column->field = message_type_find_field(type->local, column->name, (int) strlen(column->name));
 
-	Oid sent_type = pq_getmsgint(&parcel->bytes, 4);
-	int32 sent_typmod = (int32) pq_getmsgint(&parcel->bytes, 4);
+	Oid sent_type = (Oid) read_number(parcel, 4);
+	int32 sent_typmod = (int32) read_number(parcel, 4);
 	Oid receive;
 
 	if (column->field < 0)
@@ -330,7 +349,7 @@ read_type(Parcel *parcel)
 	MemoryContext caller = MemoryContextSwitchTo(parcel->memory);
 	char *name = name_fold("message type", read_string(parcel, true));
 	MessageType *local = message_type_lookup(name);
-	int count = (int) pq_getmsgint(&parcel->bytes, 2);
+	int count = (int) read_number(parcel, 2);
 
 	require_form(count <= (local == NULL ? 0 : MAX_FIELDS));
 
@@ -416,13 +435,12 @@ read_body(Parcel *parcel, const ParcelType *type, Message *message)
 char *
 parcel_read(Parcel *parcel, Message *message)
 {
-	StringInfo bytes = &parcel->bytes;
 	int record;
 
-	while ((record = pq_getmsgbyte(bytes)) == RECORD_TYPE)
+	while ((record = (int) read_number(parcel, 1)) == RECORD_TYPE)
 		read_type(parcel);
 
-	int number = (int) pq_getmsgint(bytes, 2);
+	int number = (int) read_number(parcel, 2);
 
 	require_form((record == RECORD_BODY || record == RECORD_FIELDS) &&
 				 number < list_length(parcel->types));
@@ -430,10 +448,10 @@ parcel_read(Parcel *parcel, Message *message)
 	ParcelType *type = list_nth(parcel->types, number);
 
 	message_set(message, MSG_TYPE, PointerGetDatum(type->name), false);
-	message_set(message, MSG_NO, Int64GetDatum(pq_getmsgint64(bytes)), false);
-	message_set(message, MSG_ID, Int64GetDatum(pq_getmsgint64(bytes)), false);
-	message_set(message, MSG_PRIORITY, Int32GetDatum((int32) pq_getmsgint(bytes, 4)), false);
-	message_set(message, MSG_ATTEMPTS, Int32GetDatum((int32) pq_getmsgint(bytes, 4)), false);
+	message_set(message, MSG_NO, Int64GetDatum((int64) read_number(parcel, 8)), false);
+	message_set(message, MSG_ID, Int64GetDatum((int64) read_number(parcel, 8)), false);
+	message_set(message, MSG_PRIORITY, Int32GetDatum((int32) read_number(parcel, 4)), false);
+	message_set(message, MSG_ATTEMPTS, Int32GetDatum((int32) read_number(parcel, 4)), false);
 	read_time(parcel, message, MSG_TIME);
 	read_time(parcel, message, MSG_DUE);
 	read_time(parcel, message, MSG_EXPIRES);
@@ -453,4 +471,10 @@ parcel_read(Parcel *parcel, Message *message)
 	else
 		read_body(parcel, type, message);
 	return route;
+}
+
+void
+parcel_end_reading(const Parcel *parcel)
+{
+	require_form(parcel->bytes.cursor == parcel->bytes.len);
 }

@@ -33,4 +33,7 @@ extern void parcel_start_reading(Parcel *parcel, bytea *bytes);
  * route. */
 extern char *parcel_read(Parcel *parcel, Message *message);
 
+/* After the last message, nothing may be left. */
+extern void parcel_end_reading(const Parcel *parcel);
+
 #endif
