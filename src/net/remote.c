@@ -225,14 +225,20 @@ finish_connecting(Remote *remote)
 	}
 }
 
+static bool
+socket_is_ready(const Remote *remote, int events)
+{
+	return (WaitLatchOrSocket(NULL, events | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+							  PQsocket(remote->connection), 0, 0) &
+			events) != 0;
+}
+
 /* libpq must not be polled before the socket is ready for what it asked. */
 static void
 go_on_connecting(Remote *remote)
 {
 	while (remote->connection != NULL && !remote->is_ready &&
-		   (WaitLatchOrSocket(NULL, remote->events | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-							  PQsocket(remote->connection), 0, 0) &
-			remote->events))
+		   socket_is_ready(remote, remote->events))
 	{
 		PostgresPollingStatusType status = PQconnectPoll(remote->connection);
 
@@ -318,6 +324,11 @@ remote_pump(RemoteLink *link)
 	Remote *remote = link->remote;
 
 	go_on_connecting(remote);
+
+	/* Room in a socket that was full is a sign of life, or a large call would need a fast network.
+	 */
+	if (remote_is_congested(link) && socket_is_ready(remote, WL_SOCKET_WRITEABLE))
+		remote->heard_at = GetCurrentTimestamp();
 	if (remote->is_ready)
 		exchange(remote);
 	if (remote->connection != NULL && GetCurrentTimestamp() >= remote_deadline(link))
@@ -458,6 +469,12 @@ int
 remote_events(const RemoteLink *link)
 {
 	return link->remote->events;
+}
+
+bool
+remote_is_congested(const RemoteLink *link)
+{
+	return link->remote->is_ready && (link->remote->events & WL_SOCKET_WRITEABLE) != 0;
 }
 
 TimestampTz

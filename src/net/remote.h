@@ -47,6 +47,9 @@ extern void remote_call(RemoteLink *link, const char *statement, const RemoteArg
  */
 extern char **remote_answer(RemoteLink *link, int columns);
 
+/* Is some call, of any link, still waiting to be sent? */
+extern bool remote_is_congested(const RemoteLink *link);
+
 /* What to wait for before the next pump. The socket may change with each pump. */
 extern pgsocket remote_socket(const RemoteLink *link);
 extern int remote_events(const RemoteLink *link);

@@ -30,9 +30,6 @@
 
 #define MAX_FLIGHTS 3
 
-/* No further parcel leaves while this much is unanswered, which bounds libpq's buffer. */
-#define MAX_BYTES_IN_FLIGHT ((Size) 4 * 1024 * 1024)
-
 #define FIRST_PAUSE_MS 10
 #define LONGEST_PAUSE_MS 1000
 #define EPOCH_TEXT_BYTES 37
@@ -60,7 +57,6 @@ typedef struct Flight
 	int rows; /* with those that the filter left out */
 	int64 messages;
 	int64 last_no;
-	Size bytes;
 } Flight;
 
 typedef struct RemoteTransfer
@@ -334,17 +330,15 @@ land_flights(RemoteTransfer *transfer)
 	}
 }
 
+/* libpq's buffer holds at most one parcel of each transfer, and none can starve the others. */
 static bool
 may_launch(const RemoteTransfer *transfer)
 {
-	Size bytes = 0;
-
-	for (int i = 0; i < transfer->flight_count; i++)
-		bytes += transfer->flights[i].bytes;
-	if (transfer->window > 0 ||
-		(transfer->flight_count > 0 && transfer->flights[0].last_no <= transfer->reader.suspect_no))
-		return transfer->flight_count == 0;
-	return transfer->flight_count < MAX_FLIGHTS && bytes < MAX_BYTES_IN_FLIGHT;
+	if (transfer->flight_count == 0)
+		return true;
+	return transfer->flight_count < MAX_FLIGHTS && transfer->window == 0 &&
+		   transfer->flights[0].last_no > transfer->reader.suspect_no &&
+		   !remote_is_congested(transfer->link);
 }
 
 static void
@@ -403,7 +397,7 @@ launch_flight(RemoteTransfer *transfer)
 	transfer->sent.msg_no = reader->last_taken_no;
 	call_target(transfer, &from, &transfer->sent, &parcel);
 	transfer->flights[transfer->flight_count++] =
-		(Flight){reader->rows_taken, parcel.count, reader->last_taken_no, parcel.bytes.len};
+		(Flight){reader->rows_taken, parcel.count, reader->last_taken_no};
 	return batch.is_full ? STEP_MORE : STEP_IDLE;
 }
 
