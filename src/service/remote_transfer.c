@@ -12,6 +12,7 @@
 
 #include "access/xlog.h"
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/syscache.h"
@@ -66,6 +67,7 @@ typedef struct RemoteTransfer
 	const char *server;
 	RemoteLink *link;
 	uint64 mapping_revision;
+	Oid role;		 /* whose user mapping that is */
 	bool is_in_step; /* still set after an error, which leaves all that follows in doubt */
 
 	Phase phase;
@@ -131,6 +133,8 @@ start(Service *service, Jsonb *options)
 	{
 		CacheRegisterSyscacheCallback(FOREIGNSERVEROID, note_mapping_change, (Datum) 0);
 		CacheRegisterSyscacheCallback(USERMAPPINGOID, note_mapping_change, (Datum) 0);
+		CacheRegisterSyscacheCallback(AUTHOID, note_mapping_change, (Datum) 0);
+		CacheRegisterSyscacheCallback(AUTHMEMROLEMEM, note_mapping_change, (Datum) 0);
 		is_prepared = true;
 	}
 	reader_start(service, options);
@@ -151,6 +155,7 @@ dial(RemoteTransfer *transfer)
 	if (source == NULL)
 		return false;
 	transfer->mapping_revision = mapping_revision;
+	transfer->role = GetUserId();
 	transfer->link = remote_open(transfer->server, notice, service);
 	queue_close(source);
 	role_restore(saved);
@@ -370,14 +375,16 @@ launch_flight(RemoteTransfer *transfer)
 		batch.row_limit = Min(batch.row_limit, transfer->window);
 
 	Watermark watermark = batch.scan.watermark;
+	bool is_outdated =
+		watermark.incarnation != transfer->incarnation || GetUserId() != transfer->role;
 
-	if (watermark.incarnation == transfer->incarnation)
+	if (!is_outdated)
 		pack_parcel(&parcel, &batch);
 	batch_close(&batch);
 
-	if (watermark.incarnation != transfer->incarnation)
+	if (is_outdated)
 	{
-		start_over(transfer);
+		hang_up(&reader->service);
 		return STEP_MORE;
 	}
 	if (reader->rows_taken == 0)
@@ -463,6 +470,8 @@ converse(RemoteTransfer *transfer, bool is_open)
 	watch_local_target(transfer);
 	if (remote_check(transfer->link))
 		result = go_on(transfer, is_open);
+	if (transfer->link == NULL)
+		return result;
 
 	service_wait_for_socket(service, remote_socket(transfer->link), remote_events(transfer->link));
 	service_wake_at(service, remote_deadline(transfer->link));
