@@ -58,6 +58,7 @@ typedef struct Flight
 	int rows; /* with those that the filter left out */
 	int64 messages;
 	int64 last_no;
+	TimestampTz drains; /* the schedule's `as_of`, if this is the end of the backlog */
 } Flight;
 
 typedef struct RemoteTransfer
@@ -325,6 +326,8 @@ land_flights(RemoteTransfer *transfer)
 		memmove(transfer->flights, transfer->flights + 1,
 				sizeof(Flight) * --transfer->flight_count);
 		reader_advance(reader, flight.last_no, flight.messages);
+		if (flight.drains == reader->schedule.as_of)
+			schedule_note_drained(&reader->schedule, &reader->service);
 		transfer->has_landed = true;
 		transfer->obstacle = NULL;
 		transfer->pauses = 0;
@@ -404,7 +407,8 @@ launch_flight(RemoteTransfer *transfer)
 	transfer->sent.msg_no = reader->last_taken_no;
 	call_target(transfer, &from, &transfer->sent, &parcel);
 	transfer->flights[transfer->flight_count++] =
-		(Flight){reader->rows_taken, parcel.count, reader->last_taken_no};
+		(Flight){reader->rows_taken, parcel.count, reader->last_taken_no,
+				 batch.is_full ? DT_NOEND : reader->schedule.as_of};
 	return batch.is_full ? STEP_MORE : STEP_IDLE;
 }
 
@@ -440,6 +444,9 @@ go_on(RemoteTransfer *transfer, bool is_open)
 		land_flights(transfer);
 	if (transfer->phase != PHASE_SENDING)
 		return ask_or_settle(transfer);
+
+	/* A landing may have ended the window. */
+	is_open = is_open && schedule_is_open(&transfer->reader.schedule, &transfer->reader.service);
 	return is_open && may_launch(transfer) ? launch_flight(transfer) : STEP_IDLE;
 }
 
