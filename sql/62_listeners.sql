@@ -187,7 +187,7 @@ BEGIN
 
 	PERFORM dbqueue._hold_cursor(publisher);
 	PERFORM dbqueue._lock_retention(publisher.queue);
-	PERFORM dbqueue._move_cursor(publisher, 0);
+	PERFORM dbqueue._move_cursor(publisher, 0, is_skip => false);
 	INSERT INTO dbqueue._listener VALUES (publisher.id, listener_name, gen_random_uuid(), fresh.hash);
 	RETURN to_jsonb(fresh.secret);
 END
