@@ -22,7 +22,7 @@ use Exporter qw(import);
 use List::Util qw(max min);
 use POSIX qw(ceil);
 
-our @EXPORT_OK = qw(%SETTING compare missed_targets time_query);
+our @EXPORT_OK = qw(%SETTING compare count_misses missed_targets time_query);
 
 our %SETTING = (clients => 4, rounds => 3, seconds => 1.5);
 for my $name (keys %SETTING)
@@ -61,6 +61,16 @@ sub compare
 		'ratio',
 		_summary('%.3f', @ratios),
 		defined $target ? _verdict($title, "at least $target", _median(@ratios) >= $target) : ());
+	return;
+}
+
+# Calls a function once a round. It returns how many messages were missed, and none may be.
+sub count_misses
+{
+	my ($title, $round) = @_;
+	my @misses = map { $round->() } 1 .. $SETTING{rounds};
+	print "  $title\n";
+	_print_row('missed', _summary('%.0f', @misses), _verdict($title, 'none', max(@misses) == 0));
 	return;
 }
 
