@@ -8,6 +8,7 @@
 #include "utils/memutils.h"
 
 #include "net/listen.h"
+#include "net/pacer.h"
 #include "net/pub_socket.h"
 
 #include <nng/protocol/pubsub0/pub.h>
@@ -30,6 +31,7 @@ struct PubSocket
 	nng_socket socket;
 	int users;
 	int depth;
+	Pacer pacer;
 	uint64 frames;
 	uint64 bytes_after[HISTORY]; /* in all, after each of the latest frames */
 	char url[FLEXIBLE_ARRAY_MEMBER];
@@ -82,6 +84,7 @@ pub_socket_release(PubSocket *socket)
 		return;
 	dlist_delete(&socket->node);
 	(void) nng_close(socket->socket);
+	pacer_free(&socket->pacer);
 	pfree(socket);
 }
 
@@ -89,6 +92,12 @@ const char *
 pub_socket_url(const PubSocket *socket)
 {
 	return socket->url;
+}
+
+bool
+pub_socket_is_congested(PubSocket *socket)
+{
+	return pacer_must_hold(&socket->pacer, socket->socket, socket->frames, socket->depth);
 }
 
 /* Slots that no frame has reached yet are zero, as the total was before the first. */

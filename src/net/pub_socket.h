@@ -9,6 +9,9 @@ extern void pub_socket_release(PubSocket *socket);
 
 extern const char *pub_socket_url(const PubSocket *socket);
 
+/* Is a subscriber that keeps up still so far behind that more frames had better wait? */
+extern bool pub_socket_is_congested(PubSocket *socket);
+
 /* Never waits: a subscriber that is too far behind loses frames. */
 extern void pub_socket_send(PubSocket *socket, char *frame, size_t length);
 

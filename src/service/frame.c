@@ -10,23 +10,30 @@
 
 static const struct
 {
-	const char *key;
+	const char *lead; /* all that comes before the value */
 	Oid type;
 } members[MESSAGE_COLUMNS] = {
-	[MSG_NO] = {"msg_no", INT8OID},
-	[MSG_ID] = {"msg_id", INT8OID},
-	[MSG_TYPE] = {"msg_type", TEXTOID},
-	[MSG_SUBJECT] = {"msg_subject", TEXTOID},
-	[MSG_PRIORITY] = {"msg_priority", INT4OID},
-	[MSG_TIME] = {"msg_time", TIMESTAMPTZOID},
-	[MSG_SENDER] = {"msg_sender", TEXTOID},
-	[MSG_ORIGIN] = {"msg_origin", TEXTOID},
-	[MSG_HEADERS] = {"msg_headers", JSONBOID},
-	[MSG_DUE] = {"msg_due", TIMESTAMPTZOID},
-	[MSG_EXPIRES] = {"msg_expires", TIMESTAMPTZOID},
-	[MSG_ATTEMPTS] = {"msg_attempts", INT4OID},
-	[MSG_BODY] = {"body", JSONBOID},
+	[MSG_NO] = {"\"msg_no\":", INT8OID},
+	[MSG_ID] = {",\"msg_id\":", INT8OID},
+	[MSG_TYPE] = {",\"msg_type\":", TEXTOID},
+	[MSG_SUBJECT] = {",\"msg_subject\":", TEXTOID},
+	[MSG_PRIORITY] = {",\"msg_priority\":", INT4OID},
+	[MSG_TIME] = {",\"msg_time\":", TIMESTAMPTZOID},
+	[MSG_SENDER] = {",\"msg_sender\":", TEXTOID},
+	[MSG_ORIGIN] = {",\"msg_origin\":", TEXTOID},
+	[MSG_HEADERS] = {",\"msg_headers\":", JSONBOID},
+	[MSG_DUE] = {",\"msg_due\":", TIMESTAMPTZOID},
+	[MSG_EXPIRES] = {",\"msg_expires\":", TIMESTAMPTZOID},
+	[MSG_ATTEMPTS] = {",\"msg_attempts\":", INT4OID},
+	[MSG_BODY] = {",\"body\":", JSONBOID},
 };
+
+static void
+append_integer(StringInfo json, int64 value)
+{
+	enlargeStringInfo(json, MAXINT8LEN);
+	json->len += pg_lltoa(value, json->data + json->len);
+}
 
 static void
 append_value(StringInfo json, Datum value, Oid type)
@@ -34,10 +41,10 @@ append_value(StringInfo json, Datum value, Oid type)
 	switch (type)
 	{
 		case INT4OID:
-			appendStringInfo(json, "%d", DatumGetInt32(value));
+			append_integer(json, DatumGetInt32(value));
 			break;
 		case INT8OID:
-			appendStringInfo(json, "%lld", (long long) DatumGetInt64(value));
+			append_integer(json, DatumGetInt64(value));
 			break;
 		case TEXTOID:
 			escape_json(json, TextDatumGetCString(value));
@@ -60,7 +67,7 @@ append_members(StringInfo json, Message *message)
 	message_pack(message);
 	for (int i = 0; i < MESSAGE_COLUMNS; i++)
 	{
-		appendStringInfo(json, "%s\"%s\":", i > 0 ? "," : "", members[i].key);
+		appendStringInfoString(json, members[i].lead);
 		if (message->nulls[i])
 			appendStringInfoString(json, "null");
 		else

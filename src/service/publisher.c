@@ -2,6 +2,7 @@
 #include "core/compat.h"
 
 #include "access/xlog.h"
+#include "utils/timestamp.h"
 
 #include "core/json.h"
 #include "net/pub_socket.h"
@@ -9,6 +10,8 @@
 #include "service/frame.h"
 #include "service/kinds.h"
 #include "service/reader.h"
+
+#define CONGESTION_MS 2
 
 typedef struct Publisher
 {
@@ -49,6 +52,11 @@ step(Service *service)
 	Message message;
 	Batch batch;
 
+	if (pub_socket_is_congested(publisher->socket))
+	{
+		service_wake_at(service, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), CONGESTION_MS));
+		return STEP_IDLE;
+	}
 	if (!batch_begin(&batch, &publisher->reader))
 		return STEP_LOCKED;
 
