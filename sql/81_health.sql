@@ -69,6 +69,8 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
 	has_services boolean;
 	sources text[];
+	-- A table that was renamed by hand may have a name that no address allows.
+	address_prefix text := left(dbqueue._full_address('queue', 'q'), -1);
 BEGIN
 	SELECT count(*) > 0, array_agg(s.source) INTO has_services, sources FROM dbqueue.services s
 	WHERE s.state IS NOT NULL;
@@ -85,11 +87,17 @@ BEGIN
 	FROM queue q WHERE q.defect IS NOT NULL
 
 	UNION ALL
-	SELECT t.name, 'error', 'the queue is not usable. It has no trigger "dbqueue_guard".',
+	SELECT t.name, 'error', 'the queue is not usable. Its trigger "dbqueue_guard" is missing or malformed.',
 		   'If it is being restored, wait. Otherwise copy its rows out, and drop the table.'
 	FROM dbqueue._queue_tables() t
 	JOIN pg_attribute a ON a.attrelid = t.queue AND a.attname = 'msg_lease'
 	WHERE dbqueue._queue_options(t.queue) IS NULL
+
+	UNION ALL
+	SELECT q.name, 'warning', 'rows that replication writes into the queue would go unnoticed',
+		   format('Run ALTER TABLE %s ENABLE ALWAYS TRIGGER dbqueue_watch.', q.queue)
+	FROM queue q JOIN pg_trigger w ON w.tgrelid = q.queue AND w.tgname = 'dbqueue_watch'
+	WHERE w.tgenabled IN ('O', 'R')
 
 	UNION ALL
 	SELECT q.name, 'error', format('the queue is full, at its capacity of %s', q.capacity),
@@ -121,7 +129,7 @@ BEGIN
 		   'Attach one with dbqueue.create_transfer() or dbqueue.create_publisher().'
 	FROM queue q
 	WHERE q.is_source AND q.stored > 0
-		AND (ARRAY[q.name, dbqueue._full_address('queue', q.name)] && sources) IS NOT TRUE
+		AND (ARRAY[q.name, address_prefix || q.name] && sources) IS NOT TRUE
 
 	UNION ALL
 	SELECT 'server', 'warning',
@@ -143,6 +151,7 @@ BEGIN
 
 	RETURN QUERY SELECT * FROM dbqueue._queue_health(max_age);
 	RETURN QUERY SELECT * FROM dbqueue._vacuum_health(max_age);
+	RETURN QUERY SELECT * FROM dbqueue._capture_problems;
 	RETURN QUERY SELECT s.entity, s.severity, s.problem, s.remedy FROM dbqueue._service_health() s;
 END
 $$;

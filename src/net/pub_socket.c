@@ -8,6 +8,7 @@
 #include "utils/memutils.h"
 
 #include "net/listen.h"
+#include "net/pacer.h"
 #include "net/pub_socket.h"
 
 #include <nng/protocol/pubsub0/pub.h>
@@ -30,6 +31,7 @@ struct PubSocket
 	nng_socket socket;
 	int users;
 	int depth;
+	Pacer pacer;
 	uint64 frames;
 	uint64 bytes_after[HISTORY]; /* in all, after each of the latest frames */
 	char url[FLEXIBLE_ARRAY_MEMBER];
@@ -38,7 +40,7 @@ struct PubSocket
 static dlist_head sockets = DLIST_STATIC_INIT(sockets);
 
 static int
-open_pub(nng_socket *socket)
+open_pub(nng_socket *socket, void *argument)
 {
 	int failure = nng_pub0_open(socket);
 
@@ -63,7 +65,7 @@ pub_socket_acquire(const char *url)
 		}
 	}
 
-	nng_socket listening = listen_on(url, open_pub, RECEIVE_LIMIT);
+	nng_socket listening = listen_on(url, open_pub, NULL, RECEIVE_LIMIT);
 	size_t url_size = strlen(url) + 1;
 	PubSocket *socket = MemoryContextAllocZero(TopMemoryContext, sizeof(PubSocket) + url_size);
 
@@ -82,6 +84,7 @@ pub_socket_release(PubSocket *socket)
 		return;
 	dlist_delete(&socket->node);
 	(void) nng_close(socket->socket);
+	pacer_free(&socket->pacer);
 	pfree(socket);
 }
 
@@ -89,6 +92,12 @@ const char *
 pub_socket_url(const PubSocket *socket)
 {
 	return socket->url;
+}
+
+bool
+pub_socket_is_congested(PubSocket *socket)
+{
+	return pacer_must_hold(&socket->pacer, socket->socket, socket->frames, socket->depth);
 }
 
 /* Slots that no frame has reached yet are zero, as the total was before the first. */

@@ -28,6 +28,10 @@ typedef struct ServiceKind
 	const char *name;
 	Size size; /* of the kind's struct, which begins with a Service */
 
+	/* For a kind that runs users' code; see companion.h. */
+	int first_companion;
+	int companions;
+
 	/*
 	 * Optional. Before the first step, and again after each change to the catalog, even while the
 	 * service is paused. What it allocates lasts until the next call.
@@ -41,6 +45,9 @@ typedef struct ServiceKind
 	 * to lay the error to that message.
 	 */
 	bool (*recover)(Service *service, const ErrorData *error);
+
+	/* Optional. After a step has committed, or has been undone by this error. It raises none. */
+	void (*finish)(Service *service, const ErrorData *error);
 
 	/* Optional. Outside any transaction, and without raising an error. */
 	void (*stop)(Service *service);

@@ -1,7 +1,7 @@
 /*
  * The bytes in which a transfer sends messages to another database; docs/transfers.md has the
  * format. Values travel in PostgreSQL's binary form and text as UTF-8, so neither end's settings
- * can change them. Both ends need client_encoding UTF8.
+ * can change them. The reader needs client_encoding UTF8.
  */
 #ifndef DBQUEUE_PARCEL_H
 #define DBQUEUE_PARCEL_H
@@ -20,15 +20,20 @@ typedef struct Parcel
 	int count;	 /* of messages */
 } Parcel;
 
+/* For a worker: it changes the client encoding. */
 extern void parcel_start_writing(Parcel *parcel);
 
-/* `origin` is for a message that has none yet. */
-extern void parcel_write(Parcel *parcel, Message *message, text *origin);
+/* For the route, see route.h. */
+extern void parcel_write(Parcel *parcel, Message *message, const char *route);
 
 /* The bytes come from another server, and are not trusted. */
 extern void parcel_start_reading(Parcel *parcel, bytea *bytes);
 
-/* Reads the next of `count` messages, and checks it against this database's message type. */
-extern void parcel_read(Parcel *parcel, Message *message);
+/* Reads the next of `count` messages, and checks it against this database's type. Returns its
+ * route. */
+extern char *parcel_read(Parcel *parcel, Message *message);
+
+/* After the last message, nothing may be left. */
+extern void parcel_end_reading(const Parcel *parcel);
 
 #endif
