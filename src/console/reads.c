@@ -26,12 +26,10 @@ static const char state_sql[] =
 		"    'max_attempts', o.max_attempts, 'dead_letter', o.dead_letter,"
 		"    'message_types', q.message_types) END AS options "
 		"FROM dbqueue.queues q LEFT JOIN dbqueue.queue_options o"
-		"  ON o.name = q.name AND dbqueue._place_of(q.address) = dbqueue._here() "
-		"ORDER BY q.address COLLATE \"C\"") ","
+		"  ON o.name = q.name AND dbqueue._place_of(q.address) = dbqueue._here()") ","
 	"'services', " ROWS(
 		"SELECT s.*, " AGE ", o.options FROM dbqueue.services s "
-		"LEFT JOIN dbqueue.service_options o USING (name, data_source) "
-		"ORDER BY s.name COLLATE \"C\"") ","
+		"LEFT JOIN dbqueue.service_options o USING (name, data_source)") ","
 	"'types', " ROWS(
 		"SELECT t.name, t.queues, " ROWS(
 			"SELECT f.name, format_type(f.type, f.typmod) AS type, f.is_required "

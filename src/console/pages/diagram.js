@@ -10,7 +10,7 @@ import {
 import { empty, queueHref, serviceHref } from './widgets.js';
 
 const QUEUE = { width: 184, height: 66 };
-const SERVICE = { width: 190, height: 46 };
+const SERVICE = { width: 200, height: 46 };
 const MARGIN = 20;
 const MIN_SCALE = 0.7;
 // Lines from more queues than this to one dead-letter queue would hide the routes.
@@ -21,16 +21,24 @@ const MAX_DEAD_LETTER_LINES = 3;
  * @typedef {import('./layout.js').Link & {style: string}} Line
  */
 
+const ruler = /** @type {CanvasRenderingContext2D} */ (h('canvas').getContext('2d'));
+// As in style.css.
+const FONTS = { name: '600 12.5px system-ui', minor: '11.5px system-ui', figure: '600 17px system-ui' };
+
 /**
- * @param {string} style
+ * A line of text, cut to fit its box.
+ * @param {keyof FONTS} style
  * @param {number} x
  * @param {number} y
  * @param {string} text
- * @param {number} room in characters
  */
-function label(style, x, y, text, room = 40) {
+function label(style, x, y, text) {
+	const room = style === 'figure' ? Infinity : QUEUE.width - 22;
 	const letters = [...text];
-	return svg('text', { class: style, x, y }, letters.length > room ? `${letters.slice(0, room - 1).join('')}…` : text);
+	let shown = text;
+	ruler.font = FONTS[style];
+	while (ruler.measureText(shown).width > room && letters.pop()) shown = `${letters.join('')}…`;
+	return svg('text', { class: style, x, y }, shown);
 }
 
 /**
@@ -60,7 +68,7 @@ function queueShape(queue) {
 		href: queueHref(queue.address),
 		tip: tipOf(queue.address, problems),
 		texts: [
-			label('name', 12, 20, queue.name, tone ? 19 : 21),
+			label('name', 12, 20, queue.name),
 			label('minor', 12, 39, role),
 			label('figure', QUEUE.width - 12, 40, `${queue.estimated ? '≈' : ''}${figure}`),
 			label('minor', 12, 56, isHere(queue) ? flow : remote),
@@ -77,7 +85,7 @@ function strangerShape(address) {
 	const name = address.split(':')[2];
 	return {
 		...QUEUE, id: `queue ${address}`, site: siteOf(address), name, style: 'queue defined', tip: address,
-		texts: [label('name', 12, 20, name, 21), label('minor', 12, 39, 'defined elsewhere')],
+		texts: [label('name', 12, 20, name), label('minor', 12, 39, 'defined elsewhere')],
 	};
 }
 
@@ -100,7 +108,7 @@ function serviceShape(service) {
 		tip: tipOf(`${words(service.kind)} ${service.name}`, problems),
 		texts: [
 			svg('circle', { class: 'lamp', cx: 18, cy: 23, r: 4.5 }),
-			label('name', 30, 20, service.name, 21),
+			label('name', 30, 20, service.name),
 			label('minor', 30, 36, summary),
 		],
 	};
@@ -116,8 +124,8 @@ function captureShape({ name, source_table, enabled }) {
 		style: `service ${enabled ? 'running' : 'paused'}`, tip: `capture ${name} of ${source_table}`,
 		texts: [
 			svg('circle', { class: 'lamp', cx: 18, cy: 23, r: 4.5 }),
-			label('name', 30, 20, name, 21),
-			label('minor', 30, 36, `capture · ${source_table}`, 25),
+			label('name', 30, 20, name),
+			label('minor', 30, 36, `capture · ${source_table}`),
 		],
 	};
 }

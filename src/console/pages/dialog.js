@@ -144,14 +144,15 @@ export function openForm(form) {
 			const values = valuesOf(rows);
 			const answer = await post('run', form.calls(values));
 			const outcome = form.outcome?.(answer, values) ?? 'Done.';
-			await store.refresh();
+			// The change is committed, so its outcome must be shown whatever else fails.
+			await store.refresh().catch(reportError);
 			dialog.close();
 			if (typeof outcome === 'string') notify(outcome);
 			else showOutcome(form.title, outcome);
 		} catch (error) {
 			if (!dialog.open) showOutcome(form.title, failure(error));
 			update(trouble, failure(error));
-			submit.scrollIntoView({ block: 'nearest' });
+			dialog.scrollTop = dialog.scrollHeight;
 		}
 		submit.disabled = cancel.disabled = false;
 	}

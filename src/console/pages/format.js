@@ -41,6 +41,19 @@ export function bytes(size) {
 	return inUnits(size, [[2 ** 30, 'GB'], [2 ** 20, 'MB'], [1024, 'kB']]);
 }
 
+/**
+ * Rewrites an interval such as P1DT30M in words that PostgreSQL reads too.
+ * @param {string} iso
+ */
+export function interval(iso) {
+	/** @type {Record<string, string>[]} */
+	const units = [{ Y: 'year', M: 'month', D: 'day' }, { H: 'h', M: 'min', S: 's' }];
+	const parts = iso.slice(1).split('T').flatMap((half, place) =>
+		[...half.matchAll(/(-?[\d.]+)([A-Z])/g)].filter(([, amount]) => Number(amount) !== 0).map(([, amount, unit]) =>
+			`${amount} ${units[place][unit]}${place === 0 && amount !== '1' ? 's' : ''}`));
+	return parts.join(' ') || '0';
+}
+
 /** @param {string | null} stamp */
 export function time(stamp) {
 	const date = new Date(stamp ?? NaN);

@@ -1,7 +1,7 @@
 // Places the diagram's boxes. dagre lays out each connected part, and the parts are set in rows,
 // since dagre alone would make one tall column of fifty unrelated queues.
 
-const GAP = 20;
+const GAP = 16;
 const FRAME = { side: 14, top: 38 };
 
 /**
@@ -53,7 +53,7 @@ function layOutPart(boxes, allLinks) {
 	const graph = new dagre.graphlib.Graph({ compound: frames.length > 0 });
 
 	graph.setGraph({ rankdir: 'LR', nodesep: frames.length > 0 ? 30 : 14, edgesep: frames.length > 0 ? 34 : 10,
-		ranksep: frames.length > 0 ? 20 : 52 });
+		ranksep: 54 });
 	for (const site of frames) graph.setNode(`site ${site}`, {});
 	for (const { id, site, width, height } of [...boxes].sort((a, b) => b.id.localeCompare(a.id))) {
 		graph.setNode(id, { width, height });
@@ -114,10 +114,12 @@ function trimmed(layout) {
 function inRows(parts, room) {
 	/** @type {Layout} */
 	const whole = { width: 0, height: 0, boxes: [], frames: [], lines: [] };
-	let [x, y, rowHeight] = [0, 0, 0];
+	let [x, y, wasSingle] = [0, 0, false];
 	for (const part of parts) {
-		if (x > 0 && (x + part.width > room || part.height < rowHeight / 2)) [x, y] = [0, whole.height + GAP];
-		if (x === 0) rowHeight = part.height;
+		// Beside a route, a queue that stands alone would look like a part of it.
+		const isSingle = part.boxes.length === 1 && part.frames.length === 0;
+		if (x > 0 && (x + part.width > room || isSingle !== wasSingle)) [x, y] = [0, whole.height + GAP];
+		wasSingle = isSingle;
 		const { boxes, frames, lines } = moved(part, x, y);
 		whole.boxes.push(...boxes);
 		whole.frames.push(...frames);

@@ -8,7 +8,7 @@ import { age, bytes, count, rate } from './format.js';
 import { changeQueue, createQueue, dequeue, dropQueue, enqueue, purge, redrive } from './queue-forms.js';
 import { serviceTable } from './services.js';
 import {
-	here, isDeadLetterQueue, isHere, queueCondition, rateOf, routeOf, shortAddress, siteOf, store,
+	isDeadLetterQueue, isHere, queueCondition, rateOf, routeOf, shortAddress, siteOf, store,
 } from './store.js';
 import {
 	alerts, badge, depth, empty, facts, filterBox, heading, optionFacts, queueLink, section, table, tiles,
@@ -64,7 +64,7 @@ function queueActions(queue) {
 /** @param {Queue} queue */
 function elsewhere(queue) {
 	const site = siteOf(queue.address);
-	return empty(site === here().name || !queue.implemented
+	return empty(queueCondition(queue).state === 'defined'
 		? 'This queue is only defined. Implement it on the Domain page.'
 		: `Its messages are in ${site}. To see them, start a console on that database.`);
 }

@@ -86,7 +86,7 @@ export const KINDS = {
 			nameField('ship'), qtmField(), localQueueField('target'),
 			{ name: 'function', label: 'Function', isRequired: true, example: 'public.ship',
 				help: 'It takes one dbqueue.message.' },
-			{ name: 'timeout', label: 'Time limit for a message', example: '1 min', isAdvanced: true },
+			{ name: 'timeout', label: 'Time limit for a message', usual: '10 min', isAdvanced: true },
 		],
 	},
 	worker_group: {
@@ -191,7 +191,8 @@ export const CONTROLS = {
  */
 export function control(name, service) {
 	const form = CONTROLS[name];
-	return callForm(name, { service: service.name }, { ...form, title: `${form.verb}: ${service.name}` });
+	const about = service.state === null ? `${form.about} This takes effect at the next Implement.` : form.about;
+	return callForm(name, { service: service.name }, { ...form, about, title: `${form.verb}: ${service.name}` });
 }
 
 /** @param {string} publisher */

@@ -44,7 +44,7 @@ function controlButton(name, service) {
 /** @param {Service} service */
 function pauseButton(service) {
 	const { state } = serviceCondition(service);
-	return service.state !== null && controlButton(['paused', 'held'].includes(state) ? 'resume' : 'pause', service);
+	return state !== 'defined' && controlButton(['paused', 'held'].includes(state) ? 'resume' : 'pause', service);
 }
 
 /**

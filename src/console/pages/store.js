@@ -1,9 +1,12 @@
 // The latest state of the database, and what follows from it.
 
 import { get } from './api.js';
+import { interval } from './format.js';
 
 const RATE_SECONDS = 6;
+const INTERVALS = ['complete_time', 'duration', 'every', 'polling_interval', 'retention', 'time_limit', 'timeout'];
 const FAULTS = ['blocked', 'missing', 'unreachable'];
+const byName = new Intl.Collator('en', { numeric: true }).compare;
 
 export const store = {
 	/** @type {State} Set before any page is drawn. */
@@ -26,17 +29,29 @@ let readings = [];
 /** @param {State} state */
 function accept(state) {
 	store.state = state;
+	state.queues.sort((a, b) => Number(isHere(b)) - Number(isHere(a)) || byName(a.address, b.address));
+	state.services.sort((a, b) => byName(a.name, b.name));
 	store.queues = new Map(state.queues.map((queue) => [queue.address, queue]));
 	store.problems = new Map();
 	for (const problem of state.health) {
 		store.problems.set(problem.entity, [...(store.problems.get(problem.entity) ?? []), problem]);
 	}
 
+	for (const options of state.services.map((service) => service.options ?? {})) {
+		for (const name of INTERVALS) {
+			if (String(options[name]).startsWith('P')) options[name] = interval(String(options[name]));
+		}
+	}
+
 	const counters = new Map();
 	for (const queue of state.queues) {
 		counters.set(`in ${queue.address}`, queue.enqueued).set(`out ${queue.address}`, queue.dequeued);
 	}
-	for (const service of state.services) counters.set(`sent ${serviceKey(service)}`, service.delivered);
+	for (const service of state.services) {
+		// A worker group keeps no total of its own.
+		const done = service.kind === 'worker_group' ? counters.get(`out ${fullAddress(service.source)}`) : null;
+		counters.set(`sent ${serviceKey(service)}`, service.delivered ?? done);
+	}
 	readings = readings.filter((r, i) => r.time > state.time - RATE_SECONDS || i === readings.length - 1);
 	readings.push({ time: state.time, counters });
 }
@@ -116,10 +131,10 @@ export function serviceKey(service) {
  * @returns {{from?: string, to?: string, outside?: string | null}}
  */
 export function routeOf(service) {
-	const { kind, source, target, options } = service;
+	const { kind, source, target } = service;
 	if (kind === 'transfer') return { from: fullAddress(source), to: fullAddress(target ?? '') };
 	if (kind === 'poller') return { to: fullAddress(target ?? ''), outside: source };
-	return { from: fullAddress(source), outside: target ?? String(options?.function ?? '') };
+	return { from: fullAddress(source), outside: target };
 }
 
 /**

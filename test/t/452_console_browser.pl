@@ -1,0 +1,210 @@
+# Chromium builds a topology through the console's forms, and follows an order through it.
+use strict;
+use warnings FATAL => 'all';
+
+use DBQueue::Browser;
+use DBQueue::Console;
+use DBQueue::Test qw(new_node wait_for wait_for_query);
+use Test::More;
+
+my $node    = new_node('main', preload => 1);
+my $console = DBQueue::Console->new($node);
+my $browser = DBQueue::Browser->new;
+
+sub shows
+{
+	my ($xpath, $expected, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return wait_for(sub { $browser->text($xpath) }, $expected, $name);
+}
+
+sub press
+{
+	my ($label) = @_;
+	return $browser->click("//main//button[. = '$label']");
+}
+
+sub open_page
+{
+	my ($tab, $name) = @_;
+	$browser->click("//nav/a[starts-with(., '$tab')]");
+	shows('//h1', qr/$tab/i, "the page $tab");
+	return if !$name;
+	$browser->click("//main//td[1]/a[. = '$name']");
+	return shows('//h1', qr/^$name/, "the page of $name");
+}
+
+# Types a string, chooses \'an option', and ticks ['a box'].
+sub fill
+{
+	my (@pairs) = @_;
+	while (my ($name, $value) = splice @pairs, 0, 2)
+	{
+		my $control = "//dialog//*[\@name = '$name']";
+		if    (ref $value eq 'SCALAR') { $browser->click("$control/option[. = '$$value']"); }
+		elsif (ref $value eq 'ARRAY')  { $browser->click($control . "[\@value = '$value->[0]']"); }
+		else                           { $browser->type($control, $value); }
+	}
+	return;
+}
+
+sub confirm
+{
+	return $browser->click('//dialog//footer/button[last()]');
+}
+
+sub submit
+{
+	my (@pairs) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	fill(@pairs);
+	confirm();
+	return wait_for(sub { $browser->evaluate('document.querySelector("dialog form")?.innerText ?? ""') },
+		'', 'the form is accepted');
+}
+
+$browser->visit($console->address);
+shows('//main', qr/no queues yet/, 'an empty database says so');
+
+press('New type');
+submit(name => 'takeorder', columns => 'product text not null, invoice bigint, price numeric');
+press('New queue');
+fill(name => 'web', role => \'source', layout => \'visible', message_types => ['takeorder']);
+shows('//dialog//pre', qr/create_queue\(.*'web'.*'source'.*ARRAY\['takeorder'\].*'visible'/s,
+	'a form shows its SQL');
+submit();
+press('New queue');
+fill(name => 'web', message_types => ['takeorder']);
+confirm();
+shows('//dialog', qr/"web" already exists/, 'and the error that it meets');
+submit(name => 'factory');
+press('New service');
+$browser->click(q{//dialog//button[strong = 'Transfer']});
+submit(name => 'ship', source => \'web', target => \'factory');
+shows(q{//*[@data-key = 'service local:ship']}, qr{transfer.*0/s}s, 'the diagram shows the transfer');
+
+my $markup = '<img src=x onerror="window.ran = 1"><script>window.ran = 1</script>';
+my ($invoice, $price) = ('9007199254740993', '0.12345678901234567890120');
+my $order = qr/(?=.*<img src=x onerror=.*<\/script>)(?=.*: $invoice\b)(?=.*: \Q$price\E\b)/s;
+open_page('Queues', 'web');
+press('Enqueue');
+$browser->click('//dialog//summary');
+submit('takeorder:product' => $markup, 'takeorder:invoice' => $invoice, 'takeorder:price' => $price,
+	subject => '<b>rush</b>');
+wait_for_query($node, q{SELECT body ->> 'product', body -> 'invoice', body -> 'price' FROM dbq.factory},
+	"$markup|$invoice|$price", 'the order reaches the target with all its digits');
+
+open_page('Queues', 'factory');
+shows('//main//tbody', qr{<b>rush</b>.*$invoice}s, 'and shows there');
+wait_for(sub { $browser->evaluate('Object.values(Chart.instances)[0].data.datasets[0].data.at(-1).y') },
+	1, 'and in the chart');
+press('View');
+shows('//dialog', $order, 'it can be viewed, as text');
+my $from_markup = 'document.querySelectorAll(":is(main, dialog) :is(img, script, b)").length + (window.ran ?? 0)';
+is($browser->evaluate($from_markup), 0, 'its markup made no element');
+confirm();
+
+for my $search ([ 'kite', qr/No message matches/ ], [ 'ONERROR', qr/rush/ ])
+{
+	$browser->type(q{//input[@name = 'text']}, $search->[0]);
+	press('Search');
+	shows('//main/section[1]', $search->[1], "a search for $search->[0]");
+}
+
+press('Dequeue');
+submit();
+shows('//dialog', $order, 'it is dequeued');
+is($browser->evaluate($from_markup), 0, 'still as text');
+confirm();
+is($node->safe_psql('postgres', 'SELECT count(*) FROM dbq.factory'), 0, 'and is gone');
+
+$node->safe_psql('postgres', q{SELECT dbqueue.create_queue('dead')});
+open_page('Queues', 'dead');
+open_page('Queues', 'factory');
+press('Change');
+submit(max_attempts => 1, dead_letter => \'dead');
+$node->safe_psql('postgres', <<~'SQL');
+	SELECT dbqueue.enqueue('factory', '{"product": "kite"}');
+	SELECT dbqueue.nack('factory', receipt) FROM dbqueue.receive('factory');
+	SQL
+open_page('Health');
+shows('//main', qr/dead letters/, 'a dead letter is a problem');
+open_page('Queues', 'dead');
+press('Redrive');
+submit();
+open_page('Queues', 'factory');
+press('View');
+$browser->click(q{//dialog//button[. = 'Discard']});
+submit();
+shows('//main', qr/The queue is empty/, 'it is redriven, and then discarded');
+
+open_page('Services', 'ship');
+press('Pause');
+submit();
+shows('//h1', qr/paused/, 'a transfer is paused');
+press('Change');
+submit(subject => 'orders.>');
+shows('//main', qr/Subject\s+orders\.>/, 'changed');
+press('Resume');
+submit();
+shows('//h1', qr/running/, 'and resumed');
+
+$node->stop;
+shows(q{//*[@id = 'outage']}, qr/database cannot be reached/, 'the page says that the database is down');
+$node->start;
+shows(q{//*[@id = 'outage']}, '', 'and recovers by itself');
+press('Drop');
+submit();
+shows('//main', qr/no services yet/, 'the transfer is dropped');
+
+$node->safe_psql('postgres', <<~'SQL');
+	CREATE TABLE outbox (id int PRIMARY KEY);
+	CREATE FUNCTION ship(dbqueue.message) RETURNS void LANGUAGE sql AS '';
+	SQL
+my $sockets = 'ipc://' . $node->host;
+for my $service (
+	[ 'Publisher', name => 'feed',    queue => \'web',     url          => "$sockets/feed" ],
+	[ 'Handler',   name => 'handle',  queue => \'factory', function     => 'ship' ],
+	[ 'Capture',   name => 'changes', queue => \'dead',    source_table => 'outbox' ],
+	[ 'Poller',    name => 'drain',   queue => \'dead',    source_table => 'outbox', strategy => \'delete' ],
+	[ 'Worker group', name => 'crew', queue => \'dead', url => "$sockets/crew" ])
+{
+	my ($kind, @fields) = @$service;
+	press('New service');
+	$browser->click("//dialog//button[strong = '$kind']");
+	submit(@fields);
+}
+shows('//dialog//pre', qr/^\w{32,}$/, 'a secret is shown');
+confirm();
+shows('//main', qr/crew.*drain.*feed.*handle.*changes/s, 'each kind of service has a form');
+
+open_page('QTMs');
+press('Change');
+submit(instances => 2);
+shows('//main', qr/standby/, 'a QTM gets a standby');
+open_page('Types');
+press('Add column');
+submit(definition => 'note text');
+shows('//main', qr/note text/, 'a type gets a column');
+
+my $site = new_node('site');
+open_page('Domain');
+press('New domain');
+submit(name => 'acme', data_source => 'hq');
+press('New data source');
+submit(name => 'boston', host => $site->host, port => $site->port, dbname => 'postgres',
+	user => $site->safe_psql('postgres', 'SELECT current_user'));
+open_page('Overview');
+press('New queue');
+submit(name => 'boston:inbox');
+press('Implement');
+submit();
+confirm();
+is($site->safe_psql('postgres', 'SELECT address FROM dbqueue.queues'),
+	'acme:boston:inbox', 'a queue is implemented at another site');
+$site->stop;
+shows('//main', qr/boston\s*unreachable/, 'whose fault shows in the diagram');
+
+is_deeply([ $browser->script_errors ], [], 'no script failed');
+$console->stop;
+done_testing();
