@@ -16,9 +16,18 @@ packages := libpq jansson libmicrohttpd
 missing := $(foreach package,$(packages),$(shell $(PKG_CONFIG) --exists $(package) 2>/dev/null || echo $(package)))
 missing := $(strip $(missing))
 
-ifneq ($(missing),)
+ifneq ($(shell uname -s),Linux)
+obstacle := they need Linux
+else ifneq ($(missing),)
+obstacle := $(PKG_CONFIG) does not find $(missing)
+else ifeq ($(MAKECMDGOALS) $(origin CLIENT_PREFIX) $(DESTDIR),install file )
+# Someone who installs the extension into a PostgreSQL of their own may not be root.
+obstacle := $(shell test -w $(CLIENT_PREFIX) || echo $(CLIENT_PREFIX) is not writable, so set CLIENT_PREFIX)
+endif
+
+ifneq ($(obstacle),)
 all install:
-	@echo 'Leaving out libdbqueue and the dbqueue command: $(PKG_CONFIG) does not find $(missing).'
+	@echo 'Leaving out libdbqueue and the dbqueue command: $(obstacle).'
 else
 objects_in = $(patsubst %.c,$(out)/%.o,$(sort $(wildcard $(1:%=src/%/*.c))))
 library_objects := $(call objects_in,client)
@@ -61,8 +70,9 @@ install: all
 	install -m 644 $(out)/$(soname) '$(DESTDIR)$(CLIENT_LIBDIR)'
 	ln -sf $(soname) '$(DESTDIR)$(CLIENT_LIBDIR)/libdbqueue.so'
 	sed -e 's|@libdir@|$(CLIENT_LIBDIR)|' -e 's|@includedir@|$(CLIENT_INCLUDEDIR)|' \
-		-e 's|@version@|$(version)|' src/client/dbqueue.pc.in >$(out)/dbqueue.pc
-	install -m 644 $(out)/dbqueue.pc '$(DESTDIR)$(CLIENT_LIBDIR)/pkgconfig'
+		-e 's|@version@|$(version)|' src/client/dbqueue.pc.in | \
+		install -m 644 /dev/stdin '$(DESTDIR)$(CLIENT_LIBDIR)/pkgconfig/dbqueue.pc'
+	$(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || /sbin/ldconfig)
 
 print-cppflags:
 	@printf '%s\n' $(cppflags)

@@ -1,13 +1,294 @@
+/* The dbqueue command: its arguments and its help. */
+#include <errno.h>
+#include <fcntl.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "cli/database.h"
+#include "cli/output.h"
+#include "cli/report.h"
 #include "console/console.h"
+
+#define MAX_SECONDS 1e9
+
+/* Every command takes these. The other letters in the table below only identify long options. */
+#define SHORT_OPTIONS "d:h:p:U:wV"
+#define COMMON_OPTIONS "dhpUwVH"
+
+static const char help[] =
+	"dbqueue works with message queues in PostgreSQL. It reads and prints JSON Lines.\n"
+	"\n"
+	"Usage:\n"
+	"  dbqueue status [--json] [--check]\n"
+	"      Show queues, services, QTMs and problems; as tables on a terminal.\n"
+	"      With --check, exit with 4 if there is a problem.\n"
+	"  dbqueue enqueue QUEUE [--type T] [--subject S] [--priority N] [--headers JSON]\n"
+	"                  [--delay SECONDS] [--ttl SECONDS] [FILE]\n"
+	"      Enqueue each line of FILE or standard input as a body: all of them or none.\n"
+	"  dbqueue dequeue QUEUE [--count N] [--wait SECONDS] [--type T] [--subject S]\n"
+	"      Print up to N messages (1), and commit once they are written.\n"
+	"      --wait waits that long for the first one.\n"
+	"  dbqueue subscribe URL [--topic PREFIX | --listener NAME] [--count N]\n"
+	"      Print what a publisher sends. A listener confirms what it has printed.\n"
+	"  dbqueue work URL --worker NAME [--tasks N] [--weight N] -- COMMAND...\n"
+	"      Run COMMAND for each message, up to N at once (1), with the message on its\n"
+	"      standard input. Exit status 0 means done; any other is a failed attempt.\n"
+	"  dbqueue console [--port N]\n"
+	"      Serve the web console, and print the address to open.\n"
+	"      DBQUEUE_CONSOLE_TOKEN replaces the random token in that address.\n"
+	"  dbqueue --help | --version\n"
+	"\n"
+	"Connecting to the database, as psql does, also through the PG* variables:\n"
+	"  -d, --dbname DBNAME   a name, a connection string or a URI\n"
+	"  -h, --host HOST\n"
+	"  -p PORT\n"
+	"  -U, --username NAME\n"
+	"  -w, --no-password     never ask for a password\n"
+	"\n"
+	"Connecting to a URL:\n"
+	"  --ca-file FILE        certificates to trust, for tls+tcp and wss\n"
+	"  DBQUEUE_SECRET        this variable holds the secret of a listener or worker group\n"
+	"\n"
+	"Exit status: 0 done, 1 failed, 2 bad usage, 3 no connection, 130 interrupted.";
+
+static const struct option long_options[] = {
+	{"ca-file", required_argument, NULL, 'A'},	{"check", no_argument, NULL, 'k'},
+	{"count", required_argument, NULL, 'c'},	{"dbname", required_argument, NULL, 'd'},
+	{"delay", required_argument, NULL, 'D'},	{"headers", required_argument, NULL, 'e'},
+	{"help", no_argument, NULL, 'H'},			{"host", required_argument, NULL, 'h'},
+	{"json", no_argument, NULL, 'j'},			{"listener", required_argument, NULL, 'l'},
+	{"no-password", no_argument, NULL, 'w'},	{"port", required_argument, NULL, 'p'},
+	{"priority", required_argument, NULL, 'P'}, {"subject", required_argument, NULL, 's'},
+	{"tasks", required_argument, NULL, 'n'},	{"topic", required_argument, NULL, 'o'},
+	{"ttl", required_argument, NULL, 'T'},		{"type", required_argument, NULL, 't'},
+	{"username", required_argument, NULL, 'U'}, {"version", no_argument, NULL, 'V'},
+	{"wait", required_argument, NULL, 'a'},		{"weight", required_argument, NULL, 'g'},
+	{"worker", required_argument, NULL, 'r'},	{NULL, 0, NULL, 0},
+};
+
+typedef struct Command
+{
+	const char *name;
+	int (*run)(const Options *options);
+	const char *options;
+	int fewest_operands;
+	int most_operands;
+	const char *needs;
+} Command;
+
+static const Command commands[] = {
+	{"status", run_status, "jk", 0, 0, NULL},
+	{"enqueue", run_enqueue, "tsPeDT", 1, 2, "a queue"},
+	{"dequeue", run_dequeue, "cats", 1, 1, "a queue"},
+	{"subscribe", run_subscribe, "olcA", 1, 1, "a url"},
+	{"work", run_work, "rngA", 2, INT_MAX, "a url and a command"},
+};
+
+static const char *
+option_name(int letter)
+{
+	const struct option *option = long_options;
+
+	while (option->name != NULL && option->val != letter)
+		option++;
+	return option->name;
+}
+
+static int64_t
+parse_integer(int letter, int64_t lowest, int64_t highest)
+{
+	char *end;
+
+	errno = 0;
+
+	int64_t value = strtoll(optarg, &end, 10);
+
+	if (errno != 0 || end == optarg || *end != '\0' || value < lowest || value > highest)
+		report_usage("--%s takes a whole number from %" PRId64 " to %" PRId64 ", not \"%s\"",
+					 option_name(letter), lowest, highest, optarg);
+	return value;
+}
+
+/* Returns milliseconds. */
+static int64_t
+parse_seconds(int letter, double lowest)
+{
+	char *end;
+	double seconds = strtod(optarg, &end);
+
+	if (end == optarg || *end != '\0' || !(seconds >= lowest && seconds <= MAX_SECONDS))
+		report_usage("--%s takes a number of seconds from %g to %.0f, not \"%s\"",
+					 option_name(letter), lowest, MAX_SECONDS, optarg);
+	return (int64_t) (seconds * 1000);
+}
+
+static _Noreturn void
+print_and_exit(const char *text)
+{
+	exit(output_line(text) == EXIT_OK ? output_flush() : EXIT_FAILED);
+}
+
+static void
+set_option(Options *options, int letter)
+{
+	/* clang-format off */
+	switch (letter)
+	{
+		case 'A': options->socket.ca_file = optarg; break;
+		case 'a': options->wait_ms = parse_seconds(letter, 0); break;
+		case 'c': options->count = parse_integer(letter, 1, INT64_MAX); break;
+		case 'D': options->send.delay_ms = parse_seconds(letter, 0); break;
+		case 'd': options->dbname = optarg; break;
+		case 'e': options->send.headers = optarg; break;
+		case 'g': options->weight = (int) parse_integer(letter, 0, INT_MAX); break;
+		case 'h': options->host = optarg; break;
+		case 'j': options->wants_json = true; break;
+		case 'k': options->checks_health = true; break;
+		case 'l':
+		case 'r': options->socket.name = optarg; break;
+		case 'n': options->socket.tasks = (int) parse_integer(letter, 1, MAX_WORK_TASKS); break;
+		case 'o': options->socket.topic = optarg; break;
+		case 'P': options->send.priority = (int) parse_integer(letter, INT_MIN, INT_MAX); break;
+		case 'p': options->port = optarg; break;
+		case 's': options->send.subject = optarg; break;
+		case 'T': options->send.ttl_ms = parse_seconds(letter, 0.001); break;
+		case 't': options->send.message_type = optarg; break;
+		case 'U': options->username = optarg; break;
+		case 'w': options->never_prompts = true; break;
+		case 'V': print_and_exit("dbqueue " DBQUEUE_VERSION);
+		default: print_and_exit(help);
+	}
+	/* clang-format on */
+}
+
+/* Without a command it stops at the first operand. Returns the index of that. */
+static int
+parse_options(Options *options, const Command *command, int argc, char **argv)
+{
+	const char *letters = command != NULL ? ":" SHORT_OPTIONS : "+:" SHORT_OPTIONS;
+	int letter;
+
+	optind = 0;
+	while ((letter = getopt_long(argc, argv, letters, long_options, NULL)) != -1)
+	{
+		if (letter == ':' && optopt == 'h')
+			print_and_exit(help);
+		if (letter == ':')
+			report_usage("%s needs a value", argv[optind - 1]);
+		if (letter == '?' && optopt != 0 && strncmp(argv[optind - 1], "--", 2) != 0)
+			report_usage("unknown option -%c", optopt);
+		if (letter == '?')
+			report_usage("unknown option %s", argv[optind - 1]);
+		if (strchr(COMMON_OPTIONS, letter) == NULL && command == NULL)
+			report_usage("--%s must follow its command", option_name(letter));
+		if (strchr(COMMON_OPTIONS, letter) == NULL && strchr(command->options, letter) == NULL)
+			report_usage("%s has no option --%s", command->name, option_name(letter));
+		set_option(options, letter);
+	}
+	return optind;
+}
+
+/* Here --port is the console's own. The database's is -p. */
+static int
+run_console(Options *options, int argc, char **argv)
+{
+	char **common = calloc((size_t) argc + 1, sizeof(char *));
+	char *own[] = {argv[0], NULL, NULL, NULL};
+	int common_count = 0;
+
+	if (common == NULL)
+		return EXIT_FAILED;
+	for (int i = 0; i < argc; i++)
+	{
+		if (strncmp(argv[i], "--port=", strlen("--port=")) == 0)
+			own[2] = argv[i] + strlen("--port=");
+		else if (strcmp(argv[i], "--port") == 0 && i + 1 < argc)
+			own[2] = argv[++i];
+		else
+			common[common_count++] = argv[i];
+	}
+
+	int first =
+		parse_options(options, &(Command){.name = "console", .options = ""}, common_count, common);
+
+	if (first < common_count)
+		report_usage("unexpected argument \"%s\"", common[first]);
+	free(common);
+	if (own[2] != NULL)
+	{
+		own[1] = "--port";
+		optarg = own[2];
+		(void) parse_integer('p', 0, UINT16_MAX);
+	}
+
+	char *conninfo = database_conninfo(options);
+
+	optind = 0;
+
+	int status = console_main(conninfo, own[2] != NULL ? 3 : 1, own);
+
+	free(conninfo);
+	return status;
+}
+
+/*
+ * A socket must not take the number of a closed standard stream. The stand-in is opened the wrong
+ * way round, so that using the stream still fails.
+ */
+static void
+reserve_standard_streams(void)
+{
+	for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+	{
+		if (fcntl(stream, F_GETFD) < 0 &&
+			open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY) < 0)
+			exit(EXIT_FAILED);
+	}
+}
+
+static const Command *
+find_command(const char *name)
+{
+	for (size_t i = 0; i < sizeof(commands) / sizeof(commands[0]); i++)
+	{
+		if (strcmp(commands[i].name, name) == 0)
+			return &commands[i];
+	}
+	if (strcmp(name, "help") == 0)
+		print_and_exit(help);
+	report_usage("unknown command \"%s\"", name);
+}
 
 int
 main(int argc, char **argv)
 {
-	if (argc > 1 && strcmp(argv[1], "console") == 0)
-		return console_main("", argc - 1, argv + 1);
-	fputs("usage: dbqueue console\n", stderr);
-	return 2;
+	Options options = {.weight = 1, .socket.tasks = 1};
+
+	reserve_standard_streams();
+	signal(SIGPIPE, SIG_IGN);
+
+	int first = parse_options(&options, NULL, argc, argv);
+
+	argc -= first;
+	argv += first;
+	if (argc <= 0)
+		report_usage("a command is needed: status, enqueue, dequeue, subscribe, work or console");
+	if (strcmp(argv[0], "console") == 0)
+		return run_console(&options, argc, argv);
+
+	const Command *command = find_command(argv[0]);
+
+	first = parse_options(&options, command, argc, argv);
+	options.operands = argv + first;
+	if (argc - first < command->fewest_operands)
+		report_usage("%s needs %s", command->name, command->needs);
+	if (argc - first > command->most_operands)
+		report_usage("unexpected argument \"%s\"", options.operands[command->most_operands]);
+	return command->run(&options);
 }

@@ -1,0 +1,45 @@
+#ifndef DBQUEUE_CLI_H
+#define DBQUEUE_CLI_H
+
+#include "dbqueue.h"
+
+/* A command that a signal cuts short exits with 128 plus the signal's number. */
+typedef enum ExitStatus
+{
+	EXIT_OK = 0,
+	EXIT_FAILED = 1,
+	EXIT_USAGE = 2,
+	EXIT_NO_CONNECTION = 3,
+	EXIT_UNHEALTHY = 4
+} ExitStatus;
+
+/* The server hands no worker more. */
+#define MAX_WORK_TASKS 1000
+
+typedef struct Options
+{
+	const char *dbname;
+	const char *host;
+	const char *port;
+	const char *username;
+	bool never_prompts;
+
+	dbqueue_send_options send;
+	dbqueue_socket_options socket;
+	int weight;
+	int64_t count; /* 0 if not given */
+	int64_t wait_ms;
+	bool wants_json;
+	bool checks_health;
+
+	char **operands; /* ends with NULL */
+} Options;
+
+/* Each returns the exit status. */
+extern int run_status(const Options *options);
+extern int run_enqueue(const Options *options);
+extern int run_dequeue(const Options *options);
+extern int run_subscribe(const Options *options);
+extern int run_work(const Options *options);
+
+#endif

@@ -1,0 +1,65 @@
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/endpoint.h"
+#include "cli/report.h"
+#include "client/error.h"
+
+#define SECRET_VARIABLE "DBQUEUE_SECRET"
+
+static atomic_int stop_signal;
+static void (*before_exit)(void);
+
+dbqueue_socket_options
+endpoint_options(const Options *options)
+{
+	static char secret[1024];
+	dbqueue_socket_options socket = options->socket;
+	const char *given = getenv(SECRET_VARIABLE);
+
+	socket.on_notice = report_notice;
+	if (socket.name == NULL)
+		return socket;
+	if (given == NULL || given[0] == '\0' || strlen(given) >= sizeof(secret))
+		report_usage("set " SECRET_VARIABLE " to the secret for \"%s\"", socket.name);
+	socket.secret = memcpy(secret, given, strlen(given) + 1);
+	unsetenv(SECRET_VARIABLE);
+	return socket;
+}
+
+int
+endpoint_report_failure(const dbqueue_error *error)
+{
+	int status = report_error(NULL, error);
+
+	return strcmp(error->sqlstate, SQLSTATE_INVALID_PARAMETER) == 0 ? EXIT_USAGE : status;
+}
+
+static void
+on_signal(int number)
+{
+	if (atomic_exchange(&stop_signal, number) == 0)
+		return;
+	if (before_exit != NULL)
+		before_exit();
+	_exit(128 + number);
+}
+
+void
+endpoint_catch_signals(void (*last_words)(void))
+{
+	struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+
+	before_exit = last_words;
+	sigaction(SIGINT, &action, NULL);
+	sigaction(SIGTERM, &action, NULL);
+}
+
+int
+endpoint_stop_signal(void)
+{
+	return atomic_load(&stop_signal);
+}

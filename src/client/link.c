@@ -1,0 +1,158 @@
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "client/error.h"
+#include "client/link.h"
+
+#define FIRST_REDIAL_MS 50
+#define LONGEST_REDIAL_MS 1000
+
+void
+link_notice(Link *link, const char *format, ...)
+{
+	char notice[sizeof(link->last_notice)];
+	va_list arguments;
+
+	if (link->on_notice == NULL)
+		return;
+	va_start(arguments, format);
+	vsnprintf(notice, sizeof(notice), format, arguments);
+	va_end(arguments);
+
+	pthread_mutex_lock(&link->lock);
+	bool is_new = strcmp(notice, link->last_notice) != 0;
+
+	memcpy(link->last_notice, notice, strlen(notice) + 1);
+	pthread_mutex_unlock(&link->lock);
+	if (is_new)
+		link->on_notice(link->notice_argument, notice);
+}
+
+int
+link_error(const char *url, int failure, dbqueue_error *error)
+{
+	return error_set(error, SQLSTATE_CONNECTION_FAILURE, "could not use \"%s\": %s", url,
+					 nng_strerror(failure));
+}
+
+static void
+on_pipe_event(nng_pipe pipe, nng_pipe_ev event, void *argument)
+{
+	Link *link = argument;
+	bool is_added = event == NNG_PIPE_EV_ADD_PRE;
+
+	(void) pipe;
+	pthread_mutex_lock(&link->lock);
+	bool is_closing = link->is_closing;
+
+	link->connections += is_added ? 1 : -1;
+	pthread_cond_broadcast(&link->changed);
+	pthread_mutex_unlock(&link->lock);
+	if (!is_closing)
+		link_notice(link, "%s %s", is_added ? "connected to" : "reconnecting to", link->url);
+}
+
+/* Whether the first attempt's failure may just mean that the service is not up yet. */
+static bool
+is_absent(int failure)
+{
+	return failure == NNG_ECONNREFUSED || failure == NNG_ECONNRESET || failure == NNG_ECONNSHUT ||
+		   failure == NNG_ECONNABORTED || failure == NNG_ECLOSED || failure == NNG_ENOENT ||
+		   failure == NNG_ETIMEDOUT || failure == NNG_EUNREACHABLE;
+}
+
+static int
+trust(nng_dialer dialer, const char *url, const char *ca_file, dbqueue_error *error)
+{
+	if (strncmp(url, "tls+", 4) != 0 && strncmp(url, "wss", 3) != 0)
+		return 0;
+	if (ca_file == NULL)
+		return error_set(error, SQLSTATE_INVALID_PARAMETER,
+						 "\"%s\" needs a CA file, to check the server's certificate", url);
+
+	int failure = nng_dialer_set_string(dialer, NNG_OPT_TLS_CA_FILE, ca_file);
+
+	if (failure != 0)
+		return error_set(error, SQLSTATE_INVALID_PARAMETER, "could not load CA file \"%s\": %s",
+						 ca_file, nng_strerror(failure));
+	return 0;
+}
+
+static int
+dial(Link *link, const char *ca_file, dbqueue_error *error)
+{
+	nng_dialer dialer;
+
+	(void) nng_socket_set_ms(link->socket, NNG_OPT_RECONNMINT, FIRST_REDIAL_MS);
+	(void) nng_socket_set_ms(link->socket, NNG_OPT_RECONNMAXT, LONGEST_REDIAL_MS);
+	(void) nng_socket_set_size(link->socket, NNG_OPT_RECVMAXSZ, 0);
+	(void) nng_pipe_notify(link->socket, NNG_PIPE_EV_ADD_PRE, on_pipe_event, link);
+	(void) nng_pipe_notify(link->socket, NNG_PIPE_EV_REM_POST, on_pipe_event, link);
+
+	int failure = nng_dialer_create(&dialer, link->socket, link->url);
+
+	if (failure != 0)
+	{
+		error_set(error, SQLSTATE_INVALID_PARAMETER, "invalid url \"%s\": %s", link->url,
+				  nng_strerror(failure));
+		return error_add_hint(error, "A url looks like tcp://HOST:PORT or ipc:///PATH.");
+	}
+	if (trust(dialer, link->url, ca_file, error) < 0)
+		return -1;
+
+	/* Not every transport has this. */
+	(void) nng_dialer_set_bool(dialer, NNG_OPT_TCP_KEEPALIVE, true);
+
+	/* Only an attempt in the foreground tells why it failed. */
+	failure = nng_dialer_start(dialer, 0);
+	if (is_absent(failure))
+	{
+		link_notice(link, "waiting for %s: %s", link->url, nng_strerror(failure));
+		failure = nng_dialer_start(dialer, NNG_FLAG_NONBLOCK);
+	}
+	if (failure != 0)
+		return error_set(error, SQLSTATE_CANNOT_CONNECT, "could not connect to \"%s\": %s",
+						 link->url, nng_strerror(failure));
+	return 0;
+}
+
+int
+link_open(Link *link, nng_socket socket, const char *url, const dbqueue_socket_options *options,
+		  dbqueue_error *error)
+{
+	*link = (Link){.socket = socket,
+				   .url = strdup(url != NULL ? url : ""),
+				   .on_notice = options->on_notice,
+				   .notice_argument = options->notice_argument};
+	pthread_mutex_init(&link->lock, NULL);
+	deadline_init_condition(&link->changed);
+
+	int status = link->url != NULL ? dial(link, options->ca_file, error) : error_no_memory(error);
+
+	if (status < 0)
+		link_close(link);
+	return status;
+}
+
+void
+link_interrupt(Link *link)
+{
+	pthread_mutex_lock(&link->lock);
+	link->is_closing = true;
+	pthread_cond_broadcast(&link->changed);
+	pthread_mutex_unlock(&link->lock);
+}
+
+void
+link_close(Link *link)
+{
+	link_interrupt(link);
+
+	/* This waits for the connection's end, so no callback comes after it. */
+	(void) nng_close(link->socket);
+	pthread_cond_destroy(&link->changed);
+	pthread_mutex_destroy(&link->lock);
+	free(link->url);
+}
