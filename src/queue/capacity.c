@@ -29,7 +29,8 @@ recount(Queue *queue)
 
 	LWLockRelease(&state->lock);
 
-	int64 counted = census_count_stored(queue);
+	int64 own_removals;
+	int64 counted = census_count_stored(queue, &own_removals);
 	TimestampTz end = GetCurrentTimestamp();
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
@@ -38,6 +39,10 @@ recount(Queue *queue)
 	state->is_counted = true;
 	state->recount_after = end - start < QUICK_COUNT_US ? 0 : end + (end - start) * REST_PER_COUNT;
 	LWLockRelease(&state->lock);
+
+	/* A purge or a plain DELETE tells the tally nothing. */
+	for (int64 known = tally_removed(queue); known < own_removals; known++)
+		tally_note_removal(queue);
 }
 
 /* Takes nothing unless at least `least` places are free. */
@@ -97,9 +102,9 @@ capacity_note_written(Queue *queue, int64 count)
 {
 	QueueState *state = queue->state;
 	Tally *tally = tally_of(queue);
-	int64 reserved = 0;
+	int64 reserved = tally->reserved;
 
-	for (const Tally *level = tally; level != NULL; level = level->outer)
+	for (const Tally *level = tally->outer; level != NULL; level = level->outer)
 		reserved += level->reserved;
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);

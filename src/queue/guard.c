@@ -12,7 +12,9 @@
 #include "utils/acl.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/timestamp.h"
 
+#include "queue/guard.h"
 #include "queue/tally.h"
 
 static TriggerData *
@@ -25,8 +27,8 @@ trigger_of(FunctionCallInfo fcinfo)
 }
 
 /* pg_dump's scripts and pg_restore begin with these two settings. */
-static bool
-is_restoring(Oid relid)
+bool
+guard_is_restoring(Oid relid)
 {
 	return !check_function_bodies && namespace_search_path[0] == '\0' &&
 		   relation_ownercheck(relid, GetUserId());
@@ -44,7 +46,7 @@ dbqueue_guard_queue(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("cannot update queue \"%s\" directly", RelationGetRelationName(table)),
 				errhint("Remove the message with dbqueue.discard(), and enqueue a new one."));
-	if (!is_restoring(RelationGetRelid(table)))
+	if (!guard_is_restoring(RelationGetRelid(table)))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("cannot insert into queue \"%s\" directly", RelationGetRelationName(table)),
 				errhint("Use dbqueue.enqueue(), or the enq_ function of a visible queue."));
@@ -82,10 +84,16 @@ dbqueue_queue_changed(PG_FUNCTION_ARGS)
 
 	if (queue == NULL)
 		PG_RETURN_VOID();
-	tally_of(queue)->has_changed_queue = true;
 
+	Tally *tally = tally_of(queue);
+
+	tally->has_changed_queue = true;
 	LWLockAcquire(&queue->state->lock, LW_EXCLUSIVE);
 	queue->state->recount_after = 0;
+
+	/* The change may give lapsed messages somewhere to go. */
+	if (queue->state->sweep_at != DT_NOEND)
+		tally->sweep_at = 0;
 	LWLockRelease(&queue->state->lock);
 	queue_close(queue);
 	PG_RETURN_VOID();

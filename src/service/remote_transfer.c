@@ -12,7 +12,7 @@
 
 #include "access/xlog.h"
 #include "catalog/pg_type.h"
-#include "mb/pg_wchar.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/syscache.h"
@@ -27,11 +27,9 @@
 #include "service/kinds.h"
 #include "service/parcel.h"
 #include "service/reader.h"
+#include "service/route.h"
 
 #define MAX_FLIGHTS 3
-
-/* No further parcel leaves while this much is unanswered, which bounds libpq's buffer. */
-#define MAX_BYTES_IN_FLIGHT ((Size) 4 * 1024 * 1024)
 
 #define FIRST_PAUSE_MS 10
 #define LONGEST_PAUSE_MS 1000
@@ -60,7 +58,7 @@ typedef struct Flight
 	int rows; /* with those that the filter left out */
 	int64 messages;
 	int64 last_no;
-	Size bytes;
+	TimestampTz drains; /* the schedule's `as_of`, if this is the end of the backlog */
 } Flight;
 
 typedef struct RemoteTransfer
@@ -70,6 +68,7 @@ typedef struct RemoteTransfer
 	const char *server;
 	RemoteLink *link;
 	uint64 mapping_revision;
+	Oid role;		 /* whose user mapping that is */
 	bool is_in_step; /* still set after an error, which leaves all that follows in doubt */
 
 	Phase phase;
@@ -133,12 +132,10 @@ start(Service *service, Jsonb *options)
 	hang_up(service);
 	if (!is_prepared)
 	{
-		/* The binary form of text is in the client's encoding. */
-		if (PrepareClientEncoding(PG_UTF8) < 0 || SetClientEncoding(PG_UTF8) < 0)
-			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("this database's encoding cannot be converted to UTF8"));
 		CacheRegisterSyscacheCallback(FOREIGNSERVEROID, note_mapping_change, (Datum) 0);
 		CacheRegisterSyscacheCallback(USERMAPPINGOID, note_mapping_change, (Datum) 0);
+		CacheRegisterSyscacheCallback(AUTHOID, note_mapping_change, (Datum) 0);
+		CacheRegisterSyscacheCallback(AUTHMEMROLEMEM, note_mapping_change, (Datum) 0);
 		is_prepared = true;
 	}
 	reader_start(service, options);
@@ -159,6 +156,7 @@ dial(RemoteTransfer *transfer)
 	if (source == NULL)
 		return false;
 	transfer->mapping_revision = mapping_revision;
+	transfer->role = GetUserId();
 	transfer->link = remote_open(transfer->server, notice, service);
 	queue_close(source);
 	role_restore(saved);
@@ -328,6 +326,8 @@ land_flights(RemoteTransfer *transfer)
 		memmove(transfer->flights, transfer->flights + 1,
 				sizeof(Flight) * --transfer->flight_count);
 		reader_advance(reader, flight.last_no, flight.messages);
+		if (flight.drains == reader->schedule.as_of)
+			schedule_note_drained(&reader->schedule, &reader->service);
 		transfer->has_landed = true;
 		transfer->obstacle = NULL;
 		transfer->pauses = 0;
@@ -338,30 +338,30 @@ land_flights(RemoteTransfer *transfer)
 	}
 }
 
+/* libpq's buffer holds at most one parcel of each transfer, and none can starve the others. */
 static bool
 may_launch(const RemoteTransfer *transfer)
 {
-	Size bytes = 0;
-
-	for (int i = 0; i < transfer->flight_count; i++)
-		bytes += transfer->flights[i].bytes;
-	if (transfer->window > 0 ||
-		(transfer->flight_count > 0 && transfer->flights[0].last_no <= transfer->reader.suspect_no))
-		return transfer->flight_count == 0;
-	return transfer->flight_count < MAX_FLIGHTS && bytes < MAX_BYTES_IN_FLIGHT;
+	if (transfer->flight_count == 0)
+		return true;
+	return transfer->flight_count < MAX_FLIGHTS && transfer->window == 0 &&
+		   transfer->flights[0].last_no > transfer->reader.suspect_no &&
+		   !remote_is_congested(transfer->link);
 }
 
 static void
 pack_parcel(Parcel *parcel, Batch *batch)
 {
-	text *origin = cstring_to_text(address_in_full(batch->source->def->name));
+	text *address = cstring_to_text(address_in_full(batch->source->def->name));
 	Message message;
 
 	parcel_start_writing(parcel);
 	while (batch_has_next(batch))
 	{
+		TupleTableSlot *row = batch->row;
+
 		batch_take(batch, &message);
-		parcel_write(parcel, &message, origin);
+		parcel_write(parcel, &message, route_leave(batch->source->def, address, row, &message));
 	}
 }
 
@@ -378,14 +378,16 @@ launch_flight(RemoteTransfer *transfer)
 		batch.row_limit = Min(batch.row_limit, transfer->window);
 
 	Watermark watermark = batch.scan.watermark;
+	bool is_outdated =
+		watermark.incarnation != transfer->incarnation || GetUserId() != transfer->role;
 
-	if (watermark.incarnation == transfer->incarnation)
+	if (!is_outdated)
 		pack_parcel(&parcel, &batch);
 	batch_close(&batch);
 
-	if (watermark.incarnation != transfer->incarnation)
+	if (is_outdated)
 	{
-		start_over(transfer);
+		hang_up(&reader->service);
 		return STEP_MORE;
 	}
 	if (reader->rows_taken == 0)
@@ -405,7 +407,8 @@ launch_flight(RemoteTransfer *transfer)
 	transfer->sent.msg_no = reader->last_taken_no;
 	call_target(transfer, &from, &transfer->sent, &parcel);
 	transfer->flights[transfer->flight_count++] =
-		(Flight){reader->rows_taken, parcel.count, reader->last_taken_no, parcel.bytes.len};
+		(Flight){reader->rows_taken, parcel.count, reader->last_taken_no,
+				 batch.is_full ? DT_NOEND : reader->schedule.as_of};
 	return batch.is_full ? STEP_MORE : STEP_IDLE;
 }
 
@@ -441,6 +444,9 @@ go_on(RemoteTransfer *transfer, bool is_open)
 		land_flights(transfer);
 	if (transfer->phase != PHASE_SENDING)
 		return ask_or_settle(transfer);
+
+	/* A landing may have ended the window. */
+	is_open = is_open && schedule_is_open(&transfer->reader.schedule, &transfer->reader.service);
 	return is_open && may_launch(transfer) ? launch_flight(transfer) : STEP_IDLE;
 }
 
@@ -471,6 +477,8 @@ converse(RemoteTransfer *transfer, bool is_open)
 	watch_local_target(transfer);
 	if (remote_check(transfer->link))
 		result = go_on(transfer, is_open);
+	if (transfer->link == NULL)
+		return result;
 
 	service_wait_for_socket(service, remote_socket(transfer->link), remote_events(transfer->link));
 	service_wake_at(service, remote_deadline(transfer->link));

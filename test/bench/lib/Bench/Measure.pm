@@ -9,6 +9,8 @@
 #   prepare       optional; called before each round with the number of messages it will handle
 #   clients       optional; by default that of the settings
 #   transactions  optional; runs of the script in a round, by default enough for the set time
+#
+# Or it has just a label and `measure`, a function that runs one round and returns messages a second.
 package Bench::Measure;
 
 use strict;
@@ -20,7 +22,7 @@ use Exporter qw(import);
 use List::Util qw(max min);
 use POSIX qw(ceil);
 
-our @EXPORT_OK = qw(%SETTING compare missed_targets time_query);
+our @EXPORT_OK = qw(%SETTING compare count_misses missed_targets time_query);
 
 our %SETTING = (clients => 4, rounds => 3, seconds => 1.5);
 for my $name (keys %SETTING)
@@ -43,7 +45,7 @@ sub missed_targets
 sub compare
 {
 	my ($title, $target, @sides) = @_;
-	my @transactions = map { $_->{transactions} // _calibrate($_) } @sides;
+	my @transactions = map { $_->{measure} ? 1 : $_->{transactions} // _calibrate($_) } @sides;
 	sql('postgres', 'CHECKPOINT');
 
 	my (@rates, @ratios);
@@ -59,6 +61,16 @@ sub compare
 		'ratio',
 		_summary('%.3f', @ratios),
 		defined $target ? _verdict($title, "at least $target", _median(@ratios) >= $target) : ());
+	return;
+}
+
+# Calls a function once a round. It returns how many messages were missed, and none may be.
+sub count_misses
+{
+	my ($title, $round) = @_;
+	my @misses = map { $round->() } 1 .. $SETTING{rounds};
+	print "  $title\n";
+	_print_row('missed', _summary('%.0f', @misses), _verdict($title, 'none', max(@misses) == 0));
 	return;
 }
 
@@ -89,6 +101,8 @@ sub _calibrate
 sub _run
 {
 	my ($side, $wanted) = @_;
+	return $side->{measure}->() if $side->{measure};
+
 	my $queue = $side->{queue};
 	my $clients = $side->{clients} // $SETTING{clients};
 	my $each = ceil($wanted / $clients);
