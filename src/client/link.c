@@ -8,6 +8,7 @@
 
 #define FIRST_REDIAL_MS 50
 #define LONGEST_REDIAL_MS 1000
+#define NEW_DIALER_MS 5000
 
 void
 link_notice(Link *link, const char *format, ...)
@@ -48,6 +49,7 @@ on_pipe_event(nng_pipe pipe, nng_pipe_ev event, void *argument)
 	bool is_closing = link->is_closing;
 
 	link->connections += is_added ? 1 : -1;
+	link->redial_at = deadline_after(NEW_DIALER_MS);
 	pthread_cond_broadcast(&link->changed);
 	pthread_mutex_unlock(&link->lock);
 	if (!is_closing)
@@ -81,17 +83,9 @@ trust(nng_dialer dialer, const char *url, const char *ca_file, dbqueue_error *er
 }
 
 static int
-dial(Link *link, const char *ca_file, dbqueue_error *error)
+create_dialer(const Link *link, nng_dialer *dialer, dbqueue_error *error)
 {
-	nng_dialer dialer;
-
-	(void) nng_socket_set_ms(link->socket, NNG_OPT_RECONNMINT, FIRST_REDIAL_MS);
-	(void) nng_socket_set_ms(link->socket, NNG_OPT_RECONNMAXT, LONGEST_REDIAL_MS);
-	(void) nng_socket_set_size(link->socket, NNG_OPT_RECVMAXSZ, 0);
-	(void) nng_pipe_notify(link->socket, NNG_PIPE_EV_ADD_PRE, on_pipe_event, link);
-	(void) nng_pipe_notify(link->socket, NNG_PIPE_EV_REM_POST, on_pipe_event, link);
-
-	int failure = nng_dialer_create(&dialer, link->socket, link->url);
+	int failure = nng_dialer_create(dialer, link->socket, link->url);
 
 	if (failure != 0)
 	{
@@ -99,20 +93,63 @@ dial(Link *link, const char *ca_file, dbqueue_error *error)
 				  nng_strerror(failure));
 		return error_add_hint(error, "A url looks like tcp://HOST:PORT or ipc:///PATH.");
 	}
-	if (trust(dialer, link->url, ca_file, error) < 0)
-		return -1;
 
 	/* Not every transport has this. */
-	(void) nng_dialer_set_bool(dialer, NNG_OPT_TCP_KEEPALIVE, true);
+	(void) nng_dialer_set_bool(*dialer, NNG_OPT_TCP_KEEPALIVE, true);
+	return trust(*dialer, link->url, link->ca_file, error);
+}
+
+/*
+ * An nng dialer gives up for good if its peer hangs up during the handshake, and on some transports
+ * waits for ever if the peer says nothing. So one that has had no success for a while is replaced.
+ */
+void
+link_tend(Link *link)
+{
+	nng_dialer fresh = NNG_DIALER_INITIALIZER;
+	dbqueue_error error;
+
+	pthread_mutex_lock(&link->lock);
+	nng_dialer old = link->dialer;
+	bool is_due = link->connections == 0 && deadline_left(link->redial_at, 1) == 0;
+
+	if (is_due)
+		link->redial_at = deadline_after(NEW_DIALER_MS);
+	pthread_mutex_unlock(&link->lock);
+	if (!is_due)
+		return;
+
+	(void) nng_dialer_close(old);
+	if (create_dialer(link, &fresh, &error) == 0)
+		(void) nng_dialer_start(fresh, NNG_FLAG_NONBLOCK);
+	else
+		link_notice(link, "%s", error.message);
+	pthread_mutex_lock(&link->lock);
+	link->dialer = fresh;
+	pthread_mutex_unlock(&link->lock);
+}
+
+static int
+dial(Link *link, dbqueue_error *error)
+{
+	(void) nng_socket_set_ms(link->socket, NNG_OPT_RECONNMINT, FIRST_REDIAL_MS);
+	(void) nng_socket_set_ms(link->socket, NNG_OPT_RECONNMAXT, LONGEST_REDIAL_MS);
+	(void) nng_socket_set_size(link->socket, NNG_OPT_RECVMAXSZ, 0);
+	(void) nng_pipe_notify(link->socket, NNG_PIPE_EV_ADD_PRE, on_pipe_event, link);
+	(void) nng_pipe_notify(link->socket, NNG_PIPE_EV_REM_POST, on_pipe_event, link);
+	if (create_dialer(link, &link->dialer, error) < 0)
+		return -1;
 
 	/* Only an attempt in the foreground tells why it failed. */
-	failure = nng_dialer_start(dialer, 0);
+	int failure = nng_dialer_start(link->dialer, 0);
+
 	if (is_absent(failure))
 	{
 		link_notice(link, "waiting for %s: %s", link->url, nng_strerror(failure));
-		failure = nng_dialer_start(dialer, NNG_FLAG_NONBLOCK);
+		link->redial_at = 0;
+		link_tend(link);
 	}
-	if (failure != 0)
+	else if (failure != 0)
 		return error_set(error, SQLSTATE_CANNOT_CONNECT, "could not connect to \"%s\": %s",
 						 link->url, nng_strerror(failure));
 	return 0;
@@ -124,12 +161,14 @@ link_open(Link *link, nng_socket socket, const char *url, const dbqueue_socket_o
 {
 	*link = (Link){.socket = socket,
 				   .url = strdup(url != NULL ? url : ""),
+				   .ca_file = options->ca_file != NULL ? strdup(options->ca_file) : NULL,
+				   .redial_at = deadline_after(NEW_DIALER_MS),
 				   .on_notice = options->on_notice,
 				   .notice_argument = options->notice_argument};
 	pthread_mutex_init(&link->lock, NULL);
 	deadline_init_condition(&link->changed);
 
-	int status = link->url != NULL ? dial(link, options->ca_file, error) : error_no_memory(error);
+	int status = link->url != NULL ? dial(link, error) : error_no_memory(error);
 
 	if (status < 0)
 		link_close(link);
@@ -154,5 +193,6 @@ link_close(Link *link)
 	(void) nng_close(link->socket);
 	pthread_cond_destroy(&link->changed);
 	pthread_mutex_destroy(&link->lock);
+	free(link->ca_file);
 	free(link->url);
 }

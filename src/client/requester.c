@@ -40,6 +40,7 @@ await(Exchange *exchange, Deadline deadline)
 {
 	Link *link = exchange->link;
 
+	link_tend(link);
 	pthread_mutex_lock(&link->lock);
 	while (!exchange->is_complete && !link->is_closing)
 	{
@@ -48,7 +49,11 @@ await(Exchange *exchange, Deadline deadline)
 
 		if (deadline_left(limit, 1) == 0)
 			break;
-		deadline_wait(limit, &link->changed, &link->lock);
+		deadline_wait(deadline_after(deadline_left(limit, LINK_TEND_MS)), &link->changed,
+					  &link->lock);
+		pthread_mutex_unlock(&link->lock);
+		link_tend(link);
+		pthread_mutex_lock(&link->lock);
 	}
 	pthread_mutex_unlock(&link->lock);
 	nng_aio_cancel(exchange->operation);

@@ -106,6 +106,22 @@ decode_frame(nng_msg *frame, dbqueue_error *error)
 	return NULL;
 }
 
+/* Returns 0 or nng's error. */
+static int
+receive_frame(Link *link, Deadline deadline, nng_msg **frame)
+{
+	int failure;
+
+	do
+	{
+		link_tend(link);
+		(void) nng_socket_set_ms(link->socket, NNG_OPT_RECVTIMEO,
+								 deadline_left(deadline, LINK_TEND_MS));
+		failure = nng_recvmsg(link->socket, frame, 0);
+	} while (failure == NNG_ETIMEDOUT && deadline_left(deadline, 1) > 0);
+	return failure;
+}
+
 int
 dbqueue_subscriber_next(dbqueue_subscriber *subscriber, int wait_ms,
 						const dbqueue_message **message, dbqueue_error *error)
@@ -114,10 +130,8 @@ dbqueue_subscriber_next(dbqueue_subscriber *subscriber, int wait_ms,
 
 	free(subscriber->current);
 	*message = subscriber->current = NULL;
-	(void) nng_socket_set_ms(subscriber->link.socket, NNG_OPT_RECVTIMEO,
-							 wait_ms < 0 ? NNG_DURATION_INFINITE : wait_ms);
 
-	int failure = nng_recvmsg(subscriber->link.socket, &frame, 0);
+	int failure = receive_frame(&subscriber->link, deadline_after(wait_ms), &frame);
 
 	if (failure != 0)
 		return failure == NNG_ETIMEDOUT ? 0 : link_error(subscriber->link.url, failure, error);

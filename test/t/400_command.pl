@@ -8,7 +8,7 @@ use JSON::PP         qw(decode_json);
 use Test::More;
 
 need_clients();
-my $node = new_node('main', preload => 1);
+my $node = new_node('main');
 connect_to($node);
 $node->safe_psql('postgres', "SELECT dbqueue.create_queue('q')");
 
@@ -72,10 +72,8 @@ is(bodies((dbqueue([qw(dequeue q --count 2500)]))[1]), join('|', 2 .. 2501), 'or
 is(bodies((dbqueue([qw(dequeue q --count 9999)]))[1]), join('|', 2502 .. 3000), 'or what there is');
 is_deeply([ dbqueue([qw(dequeue q --wait 0.05)]) ], [ 0, '', '' ], 'an empty queue is no failure');
 
-my $waiters = "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'dbqueue'"
-  . " AND state = 'active' AND wait_event IS NOT NULL";
-local $ENV{PGAPPNAME} = 'dbqueue';
-$waiters .= ' AND pid <> pg_backend_pid()';
+my $waiters = "SELECT count(*) FROM pg_stat_activity WHERE state = 'active'"
+  . " AND query LIKE '%row_to_json%' AND wait_event IS NOT NULL AND pid <> pg_backend_pid()";
 
 sub start_waiting
 {
@@ -93,14 +91,9 @@ is($waiter->signal('INT')->finish, 130, 'or Ctrl-C');
 wait_for_query($node, $waiters, 0, 'which ends the query too');
 
 is((dbqueue([qw(status --check)]))[0], 0, '--check passes while all is well');
-$node->safe_psql('postgres', <<~'SQL');
-	SELECT dbqueue.create_queue('source', role => 'source');
-	SELECT dbqueue.create_transfer('move', 'source', 'q');
-	ALTER TABLE dbq.q ADD CHECK (msg_id <> 13);
-	SELECT dbqueue.enqueue('source', '0', id => 13);
-	SQL
-wait_for_query($node, 'SELECT count(*) > 0 FROM dbqueue.health', 't', 'a problem arises');
-like(join(':', dbqueue([qw(status --check)])), qr/\A4:.*"view":"health"/s, 'and --check fails');
+$node->safe_psql('postgres',
+	"SELECT dbqueue.create_queue('full', capacity => 1); SELECT dbqueue.enqueue('full', '0')");
+like(join(':', dbqueue([qw(status --check)])), qr/\A4:.*"view":"health"/s, 'and fails with a full queue');
 
 $waiter = start_waiting();
 $node->stop;

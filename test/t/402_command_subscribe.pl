@@ -4,6 +4,7 @@ use warnings FATAL => 'all';
 
 use DBQueue::Command qw(bodies dbqueue need_clients run_program);
 use DBQueue::Test    qw(crash enqueue_ids new_node wait_for wait_for_query);
+use IO::Socket::INET;
 use Test::More;
 
 need_clients();
@@ -93,9 +94,9 @@ for my $scheme (qw(tcp ws tls+tcp wss))
 {
 	my $name = $scheme =~ tr/+/_/r;
 	my $port = PostgreSQL::Test::Cluster::get_free_port();
-	my @once = ('subscribe', "${scheme}4://localhost:$port", qw(--listener l --count 1));
+	my @once = ('subscribe', "$scheme://localhost:$port", qw(--listener l --count 1));
 
-	publish($name, "$scheme://127.0.0.1:$port", 'true');
+	publish($name, "$scheme://localhost:$port", 'true');
 	local $ENV{DBQUEUE_SECRET} = sql("SELECT dbqueue.add_listener('$name', 'l')");
 	sql("SELECT dbqueue.enqueue('$name', '$large')");
 	my ($status, $out, $err) = dbqueue([ @once, '--ca-file', "$directory/server.crt" ]);
@@ -105,5 +106,17 @@ for my $scheme (qw(tcp ws tls+tcp wss))
 	like(join(':', dbqueue([ @once, '--ca-file', "$directory/other.crt" ])),
 		qr/\A3::.*could not connect/, 'that vouches for the server');
 }
+
+my $late_port = PostgreSQL::Test::Cluster::get_free_port();
+my $patient   = DBQueue::Command->start([ 'subscribe', "ws://127.0.0.1:$late_port" ]);
+wait_for(sub { $patient->err }, qr/waiting for/, 'a subscriber dials in the background');
+my $mute = IO::Socket::INET->new(
+	LocalAddr => "127.0.0.1:$late_port",
+	Listen    => 5,
+	Blocking  => 0) or BAIL_OUT("could not listen: $!");
+my @calls;
+wait_for(sub { push @calls, $mute->accept // (); scalar @calls },
+	2, 'and again, when a handshake never ends');
+is($patient->signal('INT')->finish, 0, 'it can be stopped meanwhile');
 
 done_testing();
