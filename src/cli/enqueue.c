@@ -1,7 +1,6 @@
 /* dbqueue enqueue: the input goes to the server in batches, all in one transaction. */
 #include <errno.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "cli/database.h"
@@ -9,7 +8,7 @@
 #include "cli/report.h"
 
 #define BATCH_LINES 1000
-#define BATCH_BYTES ((size_t) 1024 * 1024)
+#define BATCH_BYTES ((size_t) 256 * 1024)
 
 typedef struct Upload
 {
@@ -21,7 +20,8 @@ typedef struct Upload
 
 	size_t count;
 	size_t bytes;
-	char *bodies[BATCH_LINES];
+	char text[BATCH_BYTES]; /* holds the bodies, except a last one that does not fit */
+	const char *bodies[BATCH_LINES];
 	int64_t line_numbers[BATCH_LINES];
 } Upload;
 
@@ -71,29 +71,21 @@ report_bad_batch(const Upload *upload, const dbqueue_error *batch_error)
 	return report_error(NULL, batch_error);
 }
 
-static void
-clear_batch(Upload *upload)
-{
-	while (upload->count > 0)
-		free(upload->bodies[--upload->count]);
-	upload->bytes = 0;
-}
-
 static int
 send_batch(Upload *upload)
 {
 	dbqueue_error error;
 	int status = EXIT_OK;
 
-	if (dbqueue_enqueue_batch(upload->conn, upload->queue, (const char *const *) upload->bodies,
-							  upload->count, upload->options, NULL, &error) < 0)
+	if (dbqueue_enqueue_batch(upload->conn, upload->queue, upload->bodies, upload->count,
+							  upload->options, NULL, &error) < 0)
 		status = report_bad_batch(upload, &error);
 	else
 	{
 		upload->sent += (int64_t) upload->count;
 		report_progress("%" PRId64 " messages read", upload->sent);
 	}
-	clear_batch(upload);
+	upload->count = upload->bytes = 0;
 	return status;
 }
 
@@ -105,14 +97,14 @@ send_lines(Upload *upload, LineReader *reader)
 
 	while (status == EXIT_OK && (line = lines_next(reader)) != NULL)
 	{
-		if ((upload->bodies[upload->count] = strdup(line)) == NULL)
-		{
-			reader->problem = "out of memory";
-			break;
-		}
+		size_t size = strlen(line) + 1;
+		bool fits = size <= BATCH_BYTES - upload->bytes;
+
+		upload->bodies[upload->count] =
+			fits ? memcpy(upload->text + upload->bytes, line, size) : line;
 		upload->line_numbers[upload->count++] = reader->number;
-		upload->bytes += strlen(line);
-		if (upload->count == BATCH_LINES || upload->bytes >= BATCH_BYTES)
+		upload->bytes += size;
+		if (upload->count == BATCH_LINES || !fits)
 			status = send_batch(upload);
 	}
 	if (status == EXIT_OK && upload->count > 0)

@@ -167,6 +167,15 @@ set_option(Options *options, int letter)
 	/* clang-format on */
 }
 
+static void
+check_option(const Command *command, int letter)
+{
+	if (command == NULL)
+		report_usage("--%s must follow its command", option_name(letter));
+	if (strchr(command->options, letter) == NULL)
+		report_usage("%s has no option --%s", command->name, option_name(letter));
+}
+
 /* Without a command it stops at the first operand. Returns the index of that. */
 static int
 parse_options(Options *options, const Command *command, int argc, char **argv)
@@ -185,10 +194,8 @@ parse_options(Options *options, const Command *command, int argc, char **argv)
 			report_usage("unknown option -%c", optopt);
 		if (letter == '?')
 			report_usage("unknown option %s", argv[optind - 1]);
-		if (strchr(COMMON_OPTIONS, letter) == NULL && command == NULL)
-			report_usage("--%s must follow its command", option_name(letter));
-		if (strchr(COMMON_OPTIONS, letter) == NULL && strchr(command->options, letter) == NULL)
-			report_usage("%s has no option --%s", command->name, option_name(letter));
+		if (strchr(COMMON_OPTIONS, letter) == NULL)
+			check_option(command, letter);
 		set_option(options, letter);
 	}
 	return optind;

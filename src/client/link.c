@@ -38,22 +38,34 @@ link_error(const char *url, int failure, dbqueue_error *error)
 					 nng_strerror(failure));
 }
 
+/* A connection counts from before it can carry a request. nng drops one of another protocol. */
 static void
 on_pipe_event(nng_pipe pipe, nng_pipe_ev event, void *argument)
 {
 	Link *link = argument;
-	bool is_added = event == NNG_PIPE_EV_ADD_PRE;
 
 	(void) pipe;
 	pthread_mutex_lock(&link->lock);
 	bool is_closing = link->is_closing;
+	bool was_accepted = link->is_accepted;
 
-	link->connections += is_added ? 1 : -1;
+	link->is_accepted = event == NNG_PIPE_EV_ADD_POST;
+	link->connections += (event == NNG_PIPE_EV_ADD_PRE) - (event == NNG_PIPE_EV_REM_POST);
 	link->redial_at = deadline_after(NEW_DIALER_MS);
 	pthread_cond_broadcast(&link->changed);
 	pthread_mutex_unlock(&link->lock);
-	if (!is_closing)
-		link_notice(link, "%s %s", is_added ? "connected to" : "reconnecting to", link->url);
+
+	if (is_closing || event == NNG_PIPE_EV_ADD_PRE)
+		return;
+	if (event == NNG_PIPE_EV_ADD_POST)
+		link_notice(link, "connected to %s", link->url);
+	else if (was_accepted)
+		link_notice(link, "reconnecting to %s", link->url);
+	else
+		link_notice(
+			link,
+			"%s is another kind of service: a plain publisher takes subscribers, a certified one listeners",
+			link->url);
 }
 
 /* Whether the first attempt's failure may just mean that the service is not up yet. */
@@ -136,6 +148,7 @@ dial(Link *link, dbqueue_error *error)
 	(void) nng_socket_set_ms(link->socket, NNG_OPT_RECONNMAXT, LONGEST_REDIAL_MS);
 	(void) nng_socket_set_size(link->socket, NNG_OPT_RECVMAXSZ, 0);
 	(void) nng_pipe_notify(link->socket, NNG_PIPE_EV_ADD_PRE, on_pipe_event, link);
+	(void) nng_pipe_notify(link->socket, NNG_PIPE_EV_ADD_POST, on_pipe_event, link);
 	(void) nng_pipe_notify(link->socket, NNG_PIPE_EV_REM_POST, on_pipe_event, link);
 	if (create_dialer(link, &link->dialer, error) < 0)
 		return -1;

@@ -20,6 +20,7 @@ typedef struct Link
 	pthread_mutex_t lock;	/* guards the rest */
 	pthread_cond_t changed; /* a connection came or went, or an exchange ended */
 	int connections;
+	bool is_accepted; /* the latest connection speaks the socket's protocol */
 	nng_dialer dialer;
 	Deadline redial_at; /* if there is no connection by then */
 	bool is_closing;

@@ -53,6 +53,10 @@ my $long = '"' . 'x' x 3_000_000 . '"';
 dbqueue([qw(enqueue q -)], "$deep\n$long\n");
 ok(drain('q') eq "$deep|$long", 'deep and long bodies pass');
 
+my @wide = map { qq{"$_} . 'x' x 999 . '"' } 1 .. 900;
+dbqueue([qw(enqueue q)], join "\n", @wide);
+ok(drain('q') eq join('|', @wide), 'so do batches that fill up by size');
+
 sub refused
 {
 	my ($arguments, $input, $pattern, $name) = @_;

@@ -78,6 +78,10 @@ local $ENV{DBQUEUE_SECRET} = $secret;
 is((dbqueue([ @listen, qw(--topic bills) ]))[0], 2, 'and takes no topic');
 like(join(':', dbqueue([qw(subscribe nonsense)])), qr/\A2::.*invalid url/, 'a bad url');
 
+my $mistaken = DBQueue::Command->start([ 'subscribe', $certified ]);
+wait_for(sub { $mistaken->err }, qr/another kind of service/, 'a forgotten --listener is explained');
+$mistaken->signal('INT')->finish;
+
 is((run_program([ 'sh', '-c', "dbqueue @listen >/dev/full" ]))[0], 1, 'output that fails');
 is(bodies((dbqueue([ @listen, qw(--count 150) ]))[1]), join('|', 1 .. 150), 'confirms nothing');
 is(sql($waiting), 150, '--count confirms just what it printed');
