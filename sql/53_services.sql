@@ -191,7 +191,7 @@ BEGIN
 
 	-- Another database keeps a cursor of its own, which has not followed the transfer so far.
 	IF service.options ? 'server' AND service.options ->> 'target' <> old_target THEN
-		PERFORM dbqueue._move_cursor(service, dbqueue._hold_cursor(service), is_skip => false);
+		PERFORM dbqueue._reroute(service.id, was_local => strpos(old_target, ':') = 0);
 	END IF;
 	UPDATE dbqueue._service s SET options = service.options WHERE s.id = service.id;
 	RETURN NULL;

@@ -45,6 +45,8 @@ CREATE TABLE dbqueue._epoch (
 	first_number bigint,   -- that the counter gave out
 	resume_after bigint,   -- the administrator's order, until the target has followed it
 	is_skip boolean NOT NULL,
+	is_rerouted boolean NOT NULL DEFAULT false, -- until the queue at the new address has answered
+	handed_over bigint,    -- where the cursor was when another queue became the target
 	missing int8range,     -- what a target that went back in time can no longer be sent
 	PRIMARY KEY (service, sequence)
 );
@@ -74,6 +76,37 @@ BEGIN
 END
 $$;
 
+-- For a transfer whose target or server changes. A queue that is left for one of this database falls
+-- behind unnoticed, so whichever is the next in another database counts as new.
+CREATE FUNCTION dbqueue._reroute(service_id uuid, was_local boolean) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	begun uuid;
+BEGIN
+	PERFORM dbqueue._lock_cursor(service_id);
+	begun := dbqueue._begin_epoch(service_id, NULL, NULL, NULL, false);
+	UPDATE dbqueue._epoch e SET is_rerouted = true, handed_over = CASE WHEN was_local THEN 0 END
+	WHERE e.service = service_id AND e.epoch = begun;
+	UPDATE dbqueue._epoch e SET resume_after = NULL WHERE e.service = service_id AND was_local;
+END
+$$;
+
+-- The last message that went to other queues than the one that is in epoch number `reached`, or NULL.
+-- A queue that has followed since the last handover is the same target, at whatever address.
+CREATE FUNCTION dbqueue._settle_handover(service_id uuid, reached integer, passed bigint) RETURNS bigint
+LANGUAGE sql
+BEGIN ATOMIC
+	UPDATE dbqueue._epoch e
+	SET is_rerouted = false, handed_over = CASE WHEN reached IS NULL OR EXISTS (
+		SELECT FROM dbqueue._epoch h
+		WHERE h.service = service_id AND h.sequence > reached AND h.handed_over IS NOT NULL) THEN passed END
+	WHERE e.service = service_id AND e.is_rerouted;
+
+	SELECT e.handed_over FROM dbqueue._epoch e
+	WHERE e.service = service_id AND e.sequence > coalesce(reached, 0) AND e.handed_over IS NOT NULL
+	ORDER BY e.sequence DESC LIMIT 1;
+END;
+
 -- From where a transfer goes on, given where its target stands and the next number in the source
 -- after that; and in which epoch, or NULL if it must not go on.
 CREATE FUNCTION dbqueue._resume_point(
@@ -87,6 +120,7 @@ DECLARE
 							   WHERE e.service = service_id AND e.epoch = target_epoch);
 	ordered bigint;
 	only_skips boolean;
+	sent_elsewhere bigint;
 	lost int8range;
 BEGIN
 	UPDATE dbqueue._epoch e SET resume_after = NULL
@@ -103,12 +137,14 @@ BEGIN
 	SELECT CASE WHEN e.incarnation = counter THEN e.epoch END INTO epoch
 	FROM dbqueue._epoch e WHERE e.service = service_id ORDER BY e.sequence DESC LIMIT 1;
 	epoch := coalesce(epoch, dbqueue._begin_epoch(service_id, counter, first_no, NULL, false));
+	sent_elsewhere := dbqueue._settle_handover(service_id, reached.sequence, here.msg_no);
 
 	IF after IS NULL THEN
 		-- Whatever a later counter has numbered is new to the target, even if the clocks disagree.
 		after := least(target_no, (SELECT min(e.first_number) - 1 FROM dbqueue._epoch e
 								   WHERE e.service = service_id AND e.sequence > reached.sequence
 									 AND e.incarnation <> reached.incarnation));
+		after := greatest(after, sent_elsewhere);
 
 		-- A skip repeats nothing that has arrived meanwhile, and passes nothing that the target has lost.
 		IF target_delivered >= here.delivered THEN
@@ -138,4 +174,5 @@ BEGIN ATOMIC
 END;
 
 REVOKE ALL ON FUNCTION dbqueue._arrive, dbqueue.accept_transfer, dbqueue._begin_epoch,
-	dbqueue._move_cursor, dbqueue._resume_point, dbqueue._clear_gaps FROM PUBLIC;
+	dbqueue._move_cursor, dbqueue._reroute, dbqueue._settle_handover, dbqueue._resume_point,
+	dbqueue._clear_gaps FROM PUBLIC;

@@ -172,6 +172,7 @@ CREATE FUNCTION dbqueue._do_set_server(caller regrole, request jsonb) RETURNS js
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	known dbqueue._data_source;
+	rerouted uuid;
 BEGIN
 	IF request ->> 'option' IS DISTINCT FROM 'server' THEN
 		RAISE invalid_parameter_value USING
@@ -191,8 +192,13 @@ BEGIN
 	PERFORM dbqueue._require_server(caller, known.server);
 
 	UPDATE dbqueue._data_source d SET server = known.server WHERE d.place = known.place;
-	UPDATE dbqueue._service s SET options = s.options || jsonb_build_object('server', known.server)
-	WHERE s.options ? 'server' AND dbqueue._place_of(s.options ->> 'target') = known.place;
+	FOR rerouted IN
+		UPDATE dbqueue._service s SET options = s.options || jsonb_build_object('server', known.server)
+		WHERE s.options ->> 'server' <> known.server AND dbqueue._place_of(s.options ->> 'target') = known.place
+		RETURNING s.id
+	LOOP
+		PERFORM dbqueue._reroute(rerouted, was_local => false);
+	END LOOP;
 	UPDATE dbqueue._plan p SET is_implemented = false, revision = p.revision + 1
 	WHERE p.kind = 'transfer' AND dbqueue._place_of(p.definition ->> 'target') = known.place;
 	RETURN NULL;

@@ -103,8 +103,10 @@ CREATE FUNCTION dbqueue._checked_remote_target(caller regrole, service dbqueue._
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	target text := dbqueue._full_address('queue', service.options ->> 'target');
-	server text := (dbqueue._find_data_source(dbqueue._place_of(target))).server;
+	server text;
 BEGIN
+	PERFORM FROM dbqueue._data_source d WHERE d.place = dbqueue._place_of(target) FOR SHARE;
+	server := (dbqueue._find_data_source(dbqueue._place_of(target))).server;
 	PERFORM dbqueue._require_server(caller, server);
 	PERFORM dbqueue._require_server(t.owner, server) FROM dbqueue._queue_tables() t WHERE t.queue = service.queue;
 	PERFORM dbqueue._take_queue_turn(service.queue);
