@@ -120,7 +120,7 @@ END;
 
 -- Returns each entity with its "action" and "error". Those that fail are tried again for as long as
 -- others succeed, since a drop may have to wait for a change, and a change for a creation.
-CREATE FUNCTION dbqueue._apply_entities(entities jsonb) RETURNS jsonb
+CREATE FUNCTION dbqueue._attempt_entities(entities jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '2s' AS $$
 DECLARE
 	pending jsonb[] := ARRAY(SELECT jsonb_array_elements(entities));
@@ -165,6 +165,54 @@ BEGIN
 										   'action', 'create', 'error', missing)
 		FROM dbqueue._routes r, dbqueue._missing_mapping(r.options ->> 'server') missing
 		WHERE r.owner = quote_ident(current_user)::regrole AND missing IS NOT NULL));
+END
+$$;
+
+-- The outcomes of the transfers that were created while another from the same source could not be.
+CREATE FUNCTION dbqueue._premature_transfers(outcomes jsonb) RETURNS jsonb[]
+LANGUAGE sql
+BEGIN ATOMIC
+	WITH transfer AS MATERIALIZED (
+		SELECT o AS outcome, o ->> 'name' AS name, o -> 'definition' ->> 'source' AS source,
+			   o ->> 'error' IS NOT NULL AS has_failed
+		FROM jsonb_array_elements(outcomes) o WHERE o @> '{"kind": "transfer", "is_dropped": false}'
+	), missing AS (
+		SELECT t.source, min(t.name) AS name FROM transfer t
+		WHERE t.has_failed AND NOT EXISTS (
+			SELECT FROM dbqueue._routes r
+			WHERE r.name = t.name AND r.options ->> 'source' = t.source AND NOT r.is_planned)
+		GROUP BY t.source
+	)
+	SELECT array_agg(t.outcome || jsonb_build_object(
+		'error', format('waits for transfer "%s", which reads the same queue', m.name)))
+	FROM transfer t JOIN missing m USING (source)
+	WHERE NOT t.has_failed AND t.outcome ->> 'action' = 'create';
+END;
+
+-- The new transfers of one source start together, or the first would let go what the others are to send.
+CREATE FUNCTION dbqueue._apply_entities(entities jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	held jsonb[] := ARRAY[]::jsonb[];
+	premature jsonb[];
+	outcomes jsonb;
+BEGIN
+	LOOP
+		BEGIN
+			SELECT dbqueue._attempt_entities(coalesce(jsonb_agg(e.value ORDER BY e.ordinality), '[]'))
+			INTO outcomes FROM jsonb_array_elements(entities) WITH ORDINALITY e
+			WHERE NOT (e.value @> '{"kind": "transfer", "is_dropped": false}'
+					   AND e.value -> 'name' IN (SELECT h -> 'name' FROM unnest(held) h));
+			premature := dbqueue._premature_transfers(outcomes);
+			IF premature IS NOT NULL THEN
+				RAISE SQLSTATE 'DQ002';
+			END IF;
+			EXIT;
+		EXCEPTION WHEN SQLSTATE 'DQ002' THEN
+			held := held || premature;
+		END;
+	END LOOP;
+	RETURN outcomes || to_jsonb(held);
 END
 $$;
 
