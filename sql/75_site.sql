@@ -1,5 +1,5 @@
 -- A site's side of dbqueue.implement(). The catalog sends the entities that the site should have or
--- drop, each as {key, kind, name, definition, is_dropped, is_forced}.
+-- drop, each as {key, kind, name, definition, is_dropped, is_forced, is_anothers}.
 
 -- The keys of the entities that the catalog has made or adopted here. It can drop no others.
 CREATE TABLE dbqueue._implemented (key text PRIMARY KEY);
@@ -74,6 +74,11 @@ BEGIN
 		OR (kind IN ('server', 'message_type') AND action IS DISTINCT FROM 'create')
 	THEN
 		RETURN action;
+	ELSIF kind IN ('queue', 'transfer') AND action IS DISTINCT FROM 'create' AND entity -> 'is_anothers' = 'true' THEN
+		-- Or a definition would give its owner whatever the caller may reach at the site.
+		RAISE insufficient_privilege USING
+			MESSAGE = format('the site has its own %s "%s", and the definition is that of another role', kind, entity_name),
+			HINT = 'To adopt it, call dbqueue.implement() as the role that owns the definition.';
 	END IF;
 	PERFORM dbqueue._elevate('mark_implemented', jsonb_build_object('key', entity -> 'key', 'exists', true));
 	RETURN CASE action WHEN 'create' THEN action ELSE 'adopt' END;

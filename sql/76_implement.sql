@@ -20,6 +20,7 @@ BEGIN ATOMIC
 			   p.definition, p.is_dropped, p.written_at,
 			   jsonb_strip_nulls(jsonb_build_object(
 				   'id', p.id, 'revision', p.revision, 'is_forced', p.is_forced,
+				   'is_anothers', pg_get_userbyid(p.owner::oid) <> current_user,
 				   'owner', CASE WHEN p.place IS NULL THEN pg_get_userbyid(p.owner::oid) END))
 		FROM plan p
 		UNION ALL

@@ -45,4 +45,17 @@ is(at_site("$zone 'nightly'"), 'Asia/Tokyo', "a schedule keeps its creator's tim
 change(q{SET timezone = 'Europe/Oslo'; SELECT set_option('transfer', 'late', 'every', '1 day')});
 is(at_site("$zone 'late'"), 'Europe/Oslo', 'and so does one that is added later');
 
+like(
+	change(<<~'SQL'), qr/^site create queue payroll: .*another role/m, "a superuser adopts nothing for another role");
+	CREATE ROLE clerk;
+	GRANT CREATE ON SCHEMA dbq TO clerk;
+	GRANT USAGE ON FOREIGN SERVER site TO clerk;
+	SET ROLE clerk;
+	SELECT create_queue('site:payroll', role => 'source'), create_queue('site:copy');
+	SELECT create_transfer('leak', 'site:payroll', 'site:copy');
+	SQL
+is(at_site(q{SELECT count(*) FROM services WHERE name = 'leak'}), 0, "so that role cannot read the site's queue");
+change(q{SET ROLE clerk; SELECT drop_queue('site:payroll', force => true)});
+is(at_site(q{SELECT count(*) FROM queues WHERE name = 'payroll'}), 1, 'nor drop it');
+
 done_testing();
