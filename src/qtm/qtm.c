@@ -12,6 +12,7 @@
 #include "storage/ipc.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
+#include "utils/syscache.h"
 #include "utils/timestamp.h"
 
 #include "catalog/extension.h"
@@ -228,8 +229,25 @@ follow_catalog(void)
 	return true;
 }
 
+/* A plain DROP TABLE announces nothing either, and an idle service would never notice it. */
 static void
-watch_extension(void)
+check_for_drops(void *argument)
+{
+	ListCell *cell;
+
+	check_extension(NULL);
+	foreach(cell, services)
+	{
+		if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(((Service *) lfirst(cell))->queue)))
+		{
+			roster_announce_change();
+			return;
+		}
+	}
+}
+
+static void
+watch_for_drops(void)
 {
 	static TimestampTz checked_at;
 	TimestampTz now = GetCurrentTimestamp();
@@ -237,7 +255,7 @@ watch_extension(void)
 	if (now >= checked_at && !TimestampDifferenceExceeds(checked_at, now, WORKER_TICK_MS / 2))
 		return;
 	checked_at = now;
-	(void) worker_try(check_extension, NULL);
+	(void) worker_try(check_for_drops, NULL);
 }
 
 /*
@@ -325,7 +343,7 @@ dbqueue_qtm_main(Datum argument)
 		MemoryContextReset(memory);
 		ResetLatch(MyLatch);
 		worker_attend();
-		watch_extension();
+		watch_for_drops();
 
 		if (!follow_catalog())
 		{

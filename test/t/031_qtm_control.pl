@@ -76,4 +76,8 @@ wait_for_ids($node, 'plant', [1], 'it starts when a slot comes free');
 my $complaints = () = slurp_file($node->logfile, $offset) =~ /max_worker_processes/g;
 ok($complaints >= 1 && $complaints <= 10, "the log has a few lines on it: $complaints");
 
+wait_for_query($node, 'SELECT count(*) FROM dbq.late', 0, 'its source is trimmed');
+$node->safe_psql('postgres', 'DROP TABLE dbq.late CASCADE');
+wait_for_query($node, $processes, 1, 'a QTM ends when its idle source is dropped by hand');
+
 done_testing();
