@@ -372,7 +372,6 @@ report_missing_column(const ParcelType *type, const char *column, const char *en
 static void
 read_fields(Parcel *parcel, ParcelType *type, Message *message)
 {
-	require_form(type->local != NULL);
 	message->type = type->local;
 	message_set(message, MSG_BODY, (Datum) 0, true);
 	memset(message->field_nulls, true, type->local->field_count);
@@ -466,10 +465,13 @@ parcel_read(Parcel *parcel, Message *message)
 				 (message->nulls[MSG_HEADERS] ||
 				  JB_ROOT_IS_OBJECT(DatumGetJsonbP(message->values[MSG_HEADERS]))));
 
-	if (record == RECORD_FIELDS)
+	if (record == RECORD_FIELDS && type->local != NULL)
 		read_fields(parcel, type, message);
 	else
+	{
+		require_form(record == RECORD_BODY);
 		read_body(parcel, type, message);
+	}
 	return route;
 }
 
