@@ -15,6 +15,7 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
+#include "utils/memutils.h"
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
 
@@ -353,16 +354,22 @@ static void
 pack_parcel(Parcel *parcel, Batch *batch)
 {
 	text *address = cstring_to_text(address_in_full(batch->source->def->name));
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "dbqueue message", ALLOCSET_DEFAULT_SIZES);
 	Message message;
 
 	parcel_start_writing(parcel);
 	while (batch_has_next(batch))
 	{
 		TupleTableSlot *row = batch->row;
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
 
 		batch_take(batch, &message);
 		parcel_write(parcel, &message, route_leave(batch->source->def, address, row, &message));
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
 	}
+	MemoryContextDelete(scratch);
 }
 
 static StepResult
