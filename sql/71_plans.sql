@@ -142,9 +142,19 @@ DECLARE
 	address text := CASE plan_kind WHEN 'transfer' THEN dbqueue._planned_transfer(request ->> 'name')
 					ELSE dbqueue._full_address(plan_kind, request ->> 'name') END;
 	force boolean := coalesce(request -> 'force' = 'true', false);
-	plan dbqueue._live_plan := dbqueue._own_plan(caller, plan_kind, address, true);
+	plan dbqueue._live_plan;
 	was_pending boolean;
 BEGIN
+	-- A caller who has nothing to drop takes no turn, or anyone could keep administrators waiting.
+	IF plan_kind IS DISTINCT FROM 'qtm' AND request -> 'if_exists' = 'true' AND NOT EXISTS (
+		SELECT FROM dbqueue._plan p
+		WHERE p.kind = plan_kind AND coalesce(p.place, dbqueue._here()) || ':' || p.name = address
+		  AND (NOT p.is_dropped OR pg_has_role(caller::oid, p.owner::oid, 'USAGE')))
+	THEN
+		RETURN NULL;
+	END IF;
+
+	plan := dbqueue._own_plan(caller, plan_kind, address, true);
 	IF plan_kind = 'qtm' THEN
 		PERFORM dbqueue._require_execute(caller, 'drop_qtm');
 		PERFORM dbqueue._release_qtm_plans(caller, address, force);

@@ -58,4 +58,13 @@ is(at_site(q{SELECT count(*) FROM services WHERE name = 'leak'}), 0, "so that ro
 change(q{SET ROLE clerk; SELECT drop_queue('site:payroll', force => true)});
 is(at_site(q{SELECT count(*) FROM queues WHERE name = 'payroll'}), 1, 'nor drop it');
 
+is( $hq->safe_psql('postgres', <<~'SQL'), '', 'a role with no grants takes no turn by dropping what is not there');
+	CREATE ROLE guest;
+	BEGIN;
+	SET ROLE guest;
+	DO $$ BEGIN PERFORM drop_queue('site:absent', if_exists => true); END $$;
+	SELECT pg_current_xact_id_if_assigned();
+	COMMIT;
+	SQL
+
 done_testing();
