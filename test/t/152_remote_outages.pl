@@ -29,9 +29,13 @@ wait_for_status($source, 'orders', 'running|0|', 'the transfer recovers by itsel
 $proxy->order('freeze');
 enqueue_ids($source, 'orders', 2, 2);
 wait_for_status($source, 'orders', $timed_out, 'a parcel has a deadline');
-$proxy->order('pass');
+$proxy->order('strand');
 wait_for_status($source, 'orders', 'running|0|', 'the transfer recovers, on a new connection');
-wait_for_ids($target, 'orders', [ 1, 2 ], 'the parcel of the old one is no duplicate');
+$proxy->order('pass');
+wait_for_query($target,
+	q{SELECT count(*) FROM pg_stat_activity WHERE application_name = 'dbqueue'},
+	1, 'the old one delivers what it held, and ends');
+wait_for_ids($target, 'orders', [ 1, 2 ], 'that late parcel makes no duplicate');
 
 my $id = 2;
 for ([ 'the connection', sub { } ],

@@ -75,6 +75,7 @@ my %FAULTS = (
 	'kill receiver' => sub { $terminate->($_[0], q{application_name = 'dbqueue'}) },
 	'lose replies'  => sub { $proxy{ $_[0] }->order('mute');   sleep 0.1;      $proxy{ $_[0] }->order('cut') },
 	'freeze'        => sub { $proxy{ $_[0] }->order('freeze'); sleep rand 1.5; $proxy{ $_[0] }->order('pass') },
+	'strand'        => sub { $proxy{ $_[0] }->order('strand'); sleep 1.5;      $proxy{ $_[0] }->order('pass') },
 	'cut'           => sub { $proxy{ $_[0] }->order('cut') });
 
 seed();

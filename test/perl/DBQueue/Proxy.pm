@@ -7,6 +7,7 @@
 #   trickle  relay about a megabyte a second
 #   mute     relay to the server, and hold back its replies
 #   freeze   relay nothing, also on new connections
+#   strand   relay only on new connections; the others go on at the next order
 #   refuse   close every connection, also new ones
 #   cut      close every connection, and then pass
 #   count    change nothing
@@ -58,7 +59,7 @@ sub order
 
 # The rest runs in the proxy's own process, which ends with its input.
 #
-# A flow is one direction of a connection: {from, to, bytes, is_reply}.
+# A flow is one direction of a connection: {from, to, bytes, is_reply, is_stranded}.
 my ($mode, $accepted, @flows) = ('pass', 0);
 
 sub _accept
@@ -79,8 +80,12 @@ sub _obey
 {
 	sysread(STDIN, my $order, 100) or exit;
 	chomp $order;
-	@flows = ()                                   if $order eq 'cut' || $order eq 'refuse';
-	$mode  = $order eq 'cut' ? 'pass' : $order if $order ne 'count';
+	if ($order ne 'count')
+	{
+		@flows = () if $order eq 'cut' || $order eq 'refuse';
+		$_->{is_stranded} = $order eq 'strand' for @flows;
+		$mode = $order;
+	}
 	syswrite STDOUT, "$accepted\n";
 	return;
 }
@@ -112,7 +117,8 @@ sub _serve
 
 	while (1)
 	{
-		my @moving = grep { $mode ne 'freeze' && !($mode eq 'mute' && $_->{is_reply}) } @flows;
+		my @moving =
+		  grep { $mode ne 'freeze' && !$_->{is_stranded} && !($mode eq 'mute' && $_->{is_reply}) } @flows;
 		my ($readable, $writable) = IO::Select->select(
 			IO::Select->new(\*STDIN, $listener, map { $_->{from} } grep { !length $_->{bytes} } @moving),
 			IO::Select->new(map { $_->{to} } grep { length $_->{bytes} } @moving));
