@@ -141,6 +141,18 @@ is( $session->query(
 	"a|3|1\nq|1|1",
 	'failures are counted, and not as deliveries');
 
+publish('texts', "retention => '0'");
+my $texts = listener('texts', 't');
+$session->query(<<~'SQL');
+	SELECT dbqueue.enqueue('texts', body::jsonb)
+	FROM unnest(ARRAY['null', 'true', '-1.50', '""', '"\""', '"\\"', '"\n\u001f"', '"\u00e9\u007f"', '[]', '{}',
+		'[[], {}, [[1, false]], null]', '{"": {"a\tb": [{}, "c"]}, "d": 1e30, "e": {}}']) body
+	SQL
+$texts->send_request(op => 'fetch');
+is( join("\n", $texts->reply_bytes =~ /"body":(.*?)\}(?=,\{"msg_no"|\]\}\z)/g),
+	$session->query('SELECT body FROM dbq.texts ORDER BY msg_no'),
+	'a body is sent as PostgreSQL writes it');
+
 publish('big', "retention => '0'");
 my $big = listener('big', 'b');
 $session->query(
