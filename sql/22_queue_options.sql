@@ -200,7 +200,7 @@ BEGIN
 	ELSE
 		RAISE invalid_parameter_value USING
 			MESSAGE = format('there is no kind of entity "%s"', left(kind, 64)),
-			HINT = 'The kinds are domain, data_source, queue, qtm, transfer, publisher, poller, handler, capture and token_group.';
+			HINT = 'The kinds are domain, data_source, queue, qtm, transfer, publisher, poller, handler, worker_group, capture and token_group.';
 	END IF;
 END
 $$;

@@ -46,7 +46,8 @@ LEFT JOIN (SELECT DISTINCT ON (id) * FROM dbqueue._service_statuses()
 	ON t.id = s.id
 LEFT JOIN LATERAL (SELECT msg_no, delivered FROM dbqueue._progress
 				   WHERE cursor = s.id ORDER BY at DESC LIMIT 1) p ON true
-LEFT JOIN LATERAL (SELECT * FROM dbqueue._ledger(s.id) WHERE s.kind IN ('poller', 'handler')) l ON true
+LEFT JOIN LATERAL (SELECT * FROM dbqueue._ledger(s.id) WHERE s.kind IN ('poller', 'handler', 'worker_group')) l
+	ON true
 LEFT JOIN LATERAL (SELECT * FROM dbqueue._backlog(s.queue, coalesce(p.msg_no, 0)) WHERE s.kind <> 'poller') b
 	ON true
 UNION ALL
@@ -67,7 +68,7 @@ COMMENT ON COLUMN dbqueue.services.state IS 'running, scheduled, paused, retryin
 COMMENT ON COLUMN dbqueue.services.backlog IS 'messages in the source that it has yet to pass';
 COMMENT ON COLUMN dbqueue.services.oldest_age IS 'age of the oldest of those';
 COMMENT ON COLUMN dbqueue.services.delivered IS
-	'messages sent since it was created; for a poller rows, and for it and a handler since the server started';
+	'messages sent since it was created; for a poller rows, and for it, a handler and a worker group since the server started';
 COMMENT ON COLUMN dbqueue.services.last_error IS
 	'why it is retrying or blocked; shown only to those who may read the source';
 COMMENT ON COLUMN dbqueue.services.next_run IS 'when it will try again, or when its next window opens';
@@ -98,8 +99,12 @@ BEGIN
 		WHERE s.state = 'held'
 		UNION ALL
 		SELECT 'warning', format('%s messages have waited for up to %s', s.backlog, s.oldest_age),
-			   CASE s.state WHEN 'paused' THEN format('Call dbqueue.resume(%L).', s.name)
-							ELSE format('See the state of QTM "%s" in dbqueue.qtms.', s.qtm) END
+			   CASE WHEN s.state = 'paused' THEN format('Call dbqueue.resume(%L).', s.name)
+					WHEN s.state = 'running' AND s.kind = 'worker_group'
+						THEN 'Check its workers in dbqueue.workers, or start more of them.'
+					WHEN s.state = 'running' AND s.name IN (SELECT l.publisher FROM dbqueue.listeners l)
+						THEN 'See which listener is behind in dbqueue.listeners.'
+					ELSE format('See the state of QTM "%s" in dbqueue.qtms.', s.qtm) END
 		WHERE s.state IN ('running', 'scheduled', 'paused') AND s.oldest_age > max_age
 			AND (s.state <> 'scheduled' OR s.next_run IS NULL)
 	) f (severity, problem, remedy);

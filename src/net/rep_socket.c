@@ -35,8 +35,9 @@ struct Exchange
 	nng_ctx context;
 	nng_aio *operation;
 	atomic_bool is_complete;
+	bool signals; /* when it completes */
 	nng_pipe pipe;
-	size_t reply_bytes; /* 0 until there is a reply */
+	size_t reply_bytes;
 };
 
 struct RepSocket
@@ -106,10 +107,10 @@ static void
 on_completion(void *argument)
 {
 	Exchange *exchange = argument;
-	bool is_request = exchange->reply_bytes == 0;
+	bool signals = exchange->signals;
 
 	atomic_store(&exchange->is_complete, true);
-	if (is_request)
+	if (signals)
 		raise_signal(exchange->socket);
 }
 
@@ -292,6 +293,16 @@ await_request(RepSocket *socket)
 		return;
 	}
 	socket->next = exchange;
+
+	/* A request that is already there must be seen now, so that it can share this step's commit. */
+	nng_aio_set_timeout(exchange->operation, NNG_DURATION_ZERO);
+	nng_ctx_recv(exchange->context, exchange->operation);
+	nng_aio_wait(exchange->operation);
+	nng_aio_set_timeout(exchange->operation, NNG_DURATION_INFINITE);
+	if (nng_aio_result(exchange->operation) != NNG_ETIMEDOUT)
+		return;
+	exchange->signals = true;
+	atomic_store(&exchange->is_complete, false);
 	nng_ctx_recv(exchange->context, exchange->operation);
 }
 
@@ -344,6 +355,7 @@ rep_reply(RepSocket *socket, Exchange *exchange, const char *reply, size_t lengt
 	}
 	memcpy(nng_msg_body(message), reply, length);
 	exchange->reply_bytes = length;
+	exchange->signals = false;
 	atomic_store(&exchange->is_complete, false);
 	dlist_push_tail(&socket->unsent, &exchange->node);
 	socket->unsent_count++;

@@ -1,6 +1,7 @@
 /*
- * What pollers and handlers have done since the server started. They have no cursor to count in,
- * and any number of processes may work for one at once, so this is kept in shared memory.
+ * What pollers, handlers and worker groups have done since the server started. They have no cursor
+ * to count in, and any number of processes may work for one at once, so this is kept in shared
+ * memory.
  */
 #ifndef DBQUEUE_LEDGER_H
 #define DBQUEUE_LEDGER_H

@@ -193,10 +193,16 @@ oldest_number(Queue *source)
 }
 
 bool
+audience_may_pass_over(const Audience *audience, int64 time_limit_us)
+{
+	return time_limit_us != 0 || audience->filter->subject != NULL ||
+		   audience->filter->message_types != NIL;
+}
+
+bool
 audience_move_on(Audience *audience, Queue *source, int64 time_limit_us)
 {
-	bool must_look = time_limit_us != 0 || audience->filter->subject != NULL ||
-					 audience->filter->message_types != NIL;
+	bool must_look = audience_may_pass_over(audience, time_limit_us);
 	List *failures = audience->earlier_failures;
 	int64 slowest = PG_INT64_MAX;
 	bool has_more = false;

@@ -51,6 +51,9 @@ extern void audience_write(Audience *audience);
 /* NULL if there is none of that name. */
 extern Listener *audience_find(Audience *audience, const char *name);
 
+/* Can a listener come past a message without confirming it? */
+extern bool audience_may_pass_over(const Audience *audience, int64 time_limit_us);
+
 /*
  * Moves each listener past what is not for it or is overdue, and the cursor after them. The time
  * limit is 0 for none. True if there is more to do.

@@ -90,19 +90,27 @@ trace_of(Turn *turn, const Listener *listener)
 	return trace;
 }
 
+static Listener *
+listener_of(Audience *audience, const Call *call)
+{
+	Listener *listener = audience_find(audience, NameStr(call->request.client));
+
+	request_authenticate(&call->request, listener != NULL ? listener->secret_hash : NULL);
+	Assert(listener != NULL);
+	return listener;
+}
+
 static void
 authenticate(Call *call, void *argument)
 {
-	Listener *listener = audience_find(argument, NameStr(call->request.client));
-
-	request_authenticate(&call->request, listener != NULL ? listener->secret_hash : NULL);
+	(void) listener_of(argument, call);
 }
 
 static void
 confirm(Call *call, void *argument)
 {
 	Turn *turn = argument;
-	Listener *listener = audience_find(&turn->audience, NameStr(call->request.client));
+	Listener *listener = listener_of(&turn->audience, call);
 	int64 upto = call->request.upto;
 
 	if (upto > listener->place.passed)
@@ -151,7 +159,7 @@ static void
 fetch(Call *call, void *argument)
 {
 	Turn *turn = argument;
-	Listener *listener = audience_find(&turn->audience, NameStr(call->request.client));
+	Listener *listener = listener_of(&turn->audience, call);
 	Trace *trace = trace_of(turn, listener);
 	int64 after = Min(Max(call->request.after, listener->place.passed), PG_INT64_MAX - 1);
 	SourceScan scan = source_begin_scan(call->queue, after);
@@ -159,7 +167,10 @@ fetch(Call *call, void *argument)
 
 	source_end_scan(&scan);
 	if (last == 0)
+	{
+		call->watermark = scan.watermark.number;
 		return;
+	}
 
 	/* Nobody may hear of a message that a crash could still undo. */
 	XLogFlush(scan.watermark.commit_lsn);
@@ -177,12 +188,15 @@ fetch(Call *call, void *argument)
 static void
 try_calls(Turn *turn, Operation operation, CallHandler handle)
 {
+	int64 watermark = numbering_watermark(turn->source).number;
 	ListCell *cell;
 
 	foreach(cell, turn->publisher->responder.calls)
 	{
-		if (((Call *) lfirst(cell))->request.operation == operation)
-			responder_try(&turn->publisher->responder, lfirst(cell), handle, turn);
+		Call *call = lfirst(cell);
+
+		if (call->request.operation == operation && call->watermark != watermark)
+			responder_try(&turn->publisher->responder, call, handle, turn);
 	}
 }
 
@@ -217,7 +231,13 @@ step(Service *service)
 
 	/* These last until the role is restored. */
 	(void) settings_begin_portable();
-	(void) service_wait_for(service, turn.source, WAIT_WATERMARK);
+
+	/* With nobody waiting, a new message matters only if it may have to be passed over. */
+	if (publisher->responder.calls != NIL ||
+		audience_may_pass_over(&turn.audience, publisher->time_limit_us))
+		(void) service_wait_for(service, turn.source, WAIT_WATERMARK);
+	else
+		service_stop_waiting(service, WAIT_WATERMARK);
 
 	mark_as_sent(&turn);
 	try_calls(&turn, OP_CONFIRM, confirm);

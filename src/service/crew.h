@@ -23,7 +23,7 @@ typedef struct Job
 typedef struct Member
 {
 	WorkerStatus status;
-	ConnectionId connection; /* of its latest request, or 0 */
+	ConnectionId connection; /* of its latest take while that lasts, or 0 */
 	bool is_late;			 /* it has let a lease run out, and finished nothing since */
 	Job *jobs;				 /* `status.holding` of them */
 	int jobs_allocated;

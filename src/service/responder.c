@@ -248,18 +248,19 @@ receive_call(Responder *responder, Protocol protocol, StringInfo bytes)
 	return true;
 }
 
-/* Parked calls are checked again, since a secret may have been withdrawn. */
+/* Parked calls are checked again after each change to the catalog, which may withdraw a secret. */
 void
 responder_begin(Responder *responder, Protocol protocol, CallHandler authenticate, void *argument)
 {
 	StringInfo bytes = makeStringInfo();
-	int received = 0;
+	int room =
+		Min(REQUESTS_PER_STEP, MAX_PARKED + REQUESTS_PER_STEP - list_length(responder->calls));
 	ListCell *cell;
 
 	rep_clear_signal(responder->socket);
-	while (received < REQUESTS_PER_STEP && receive_call(responder, protocol, bytes))
-		received++;
-	responder->has_more = received == REQUESTS_PER_STEP;
+	while (room > 0 && receive_call(responder, protocol, bytes))
+		room--;
+	responder->has_more = room <= 0;
 	responder->answer_bytes = 0;
 
 	foreach(cell, responder->calls)
@@ -270,8 +271,12 @@ responder_begin(Responder *responder, Protocol protocol, CallHandler authenticat
 		bool is_void = call->exchange == NULL ||
 					   (wants_messages && !rep_is_connected(responder->socket, call->connection));
 
-		if (!is_void && !call->is_answered)
+		if (!is_void && !call->is_answered && call->revision != responder->service.revision)
+		{
+			call->revision = responder->service.revision;
+			call->watermark = 0;
 			attempt_call(call, run_attempt, &(Attempt){call, authenticate, argument, InvalidOid});
+		}
 		if (is_void || call->is_answered)
 		{
 			responder->calls = foreach_delete_current(responder->calls, cell);

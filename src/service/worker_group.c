@@ -18,6 +18,7 @@
 #include "queue/lease.h"
 #include "service/crew.h"
 #include "service/kinds.h"
+#include "qtm/ledger.h"
 #include "service/responder.h"
 
 #define ELECTION_MS 200
@@ -42,6 +43,7 @@ typedef struct Turn
 	WorkerGroup *group;
 	Queue *queue;
 	bool is_drained;
+	int64 done;
 } Turn;
 
 /* One take's messages. */
@@ -120,9 +122,12 @@ member_of(WorkerGroup *group, const Call *call)
 static void
 greet(Call *call, void *argument)
 {
-	Member *member = member_of(((Turn *) argument)->group, call);
+	WorkerGroup *group = ((Turn *) argument)->group;
+	Member *member = member_of(group, call);
 
-	member->connection = call->connection;
+	if (call->request.operation == OP_TAKE ||
+		!rep_is_connected(group->responder.socket, member->connection))
+		member->connection = call->connection;
 	member->status.seen_at = GetCurrentTimestamp();
 	if (call->request.operation != OP_TAKE)
 		return;
@@ -183,6 +188,7 @@ settle(Call *call, void *argument)
 		int done = lease_acknowledge(call->queue, receipts, count);
 
 		call_answer_number(call, "done", done);
+		turn->done += done;
 		member->status.done += done;
 		member->is_late &= done == 0;
 	}
@@ -439,6 +445,8 @@ step(Service *service)
 	flush_now();
 	queue_close(turn.queue);
 	role_restore(saved);
+	if (turn.done > 0)
+		ledger_count(&service->id, service->queue, turn.done);
 	return responder_end(&group->responder);
 }
 

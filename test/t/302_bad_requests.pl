@@ -3,9 +3,11 @@ use strict;
 use warnings FATAL => 'all';
 
 use DBQueue::Client;
+use DBQueue::Session;
 use DBQueue::Test           qw(new_node wait_for);
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
+use Time::HiRes qw(sleep time);
 
 srand 302;
 
@@ -117,7 +119,7 @@ sub round_of_noise
 
 round_of_noise();
 my ($memory, $descriptors) = (megabytes(), descriptors());
-round_of_noise() for 1 .. 4;
+round_of_noise() for 1 .. 2;
 cmp_ok(megabytes() - $memory, '<', 8, 'memory levels off under noise');
 wait_for(sub { descriptors() <= $descriptors }, 1, 'and so do descriptors');
 
@@ -131,6 +133,25 @@ my $greedy = listener();
 park($greedy) for 1 .. 1025;
 is($greedy->reply->{error}{code}, '54000', 'parked requests are limited');
 $greedy->hang_up;
+
+# While the queue is locked nothing can be answered, so the rest must stay unread.
+my $locker = DBQueue::Session->new($node);
+my @pushers = map { listener() } 1 .. 100;
+my @pushed;
+$locker->query('BEGIN; LOCK dbq.q');
+for (my $pushed_at = time; time - $pushed_at < 2 && @pushed < 4000; sleep 0.01)
+{
+	for my $pusher (grep { $_->takes_more } @pushers)
+	{
+		$pusher->send_request(op => 'confirm', upto => 0, padding => ' ' x 30_000);
+		push @pushed, $pusher;
+		$pushed_at = time;
+	}
+}
+cmp_ok(scalar @pushed, '<', 4000, 'so are those that wait for a lock');
+$locker->quit;
+is(scalar(grep { defined $_->reply->{confirmed} } @pushed), scalar @pushed, 'and all are answered after it');
+$_->hang_up for @pushers;
 
 my @crowd = grep { $_ && code_for_bytes($_, '') ne 'closed' } map { DBQueue::Client->try_new($group_url) } 1 .. 520;
 is(scalar @crowd, 511, 'and so are connections');

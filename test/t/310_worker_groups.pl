@@ -78,6 +78,8 @@ is(take($one), '3', 'which makes room for one');
 is($session->query('SELECT worker_group, worker, tasks, weight, holding, done FROM dbqueue.workers'),
 	'pool|one|2|1|2|1', 'the view shows the worker');
 
+is($session->query('SELECT state, backlog, delivered FROM dbqueue.services'), 'running|0|1', 'and the group');
+
 my $two = park(worker('two', tasks => 5));
 $one->hang_up;
 is(ids($two->reply), '2 3', 'what a worker holds goes to another when it disconnects');
@@ -137,7 +139,11 @@ sub active_becomes
 		"$qtm|$qtm", $name);
 }
 
+becomes("SELECT count(*) FROM dbqueue.workers WHERE worker = 'stuck'", 0, 'the late worker has left');
 put(8, 9);
+$session->query('SET dbqueue.health_max_age = 0');
+becomes("SELECT remedy FROM dbqueue.health WHERE entity ~ 'pool'",
+	'Check its workers in dbqueue.workers, or start more of them.', 'a backlog points to the workers');
 $session->query(<<~'SQL');
 	SELECT dbqueue.create_qtm('high'), dbqueue.create_qtm('reserve');
 	SELECT dbqueue.add_scheduler('pool', 'high', 5), dbqueue.add_scheduler('pool', 'reserve', 0);

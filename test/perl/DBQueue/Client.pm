@@ -5,6 +5,7 @@
 #   $client->send_request(op => 'fetch');       # or send_bytes(BYTES); returns at once
 #   $client->reply;                             # the next reply, or undef if the connection ends
 #   $client->has_reply(SECONDS);
+#   $client->takes_more;                        # is there room to send without waiting?
 #   $client->hang_up;
 #
 # new waits until the url is served; try_new returns undef instead. Their other arguments go into
@@ -96,6 +97,13 @@ sub has_reply
 {
 	my ($self, $seconds) = @_;
 	my @ready = IO::Select->new($self->{socket})->can_read($seconds // 0);
+	return scalar @ready;
+}
+
+sub takes_more
+{
+	my ($self) = @_;
+	my @ready = IO::Select->new($self->{socket})->can_write(0);
 	return scalar @ready;
 }
 
