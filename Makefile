@@ -84,6 +84,6 @@ bench:
 lint:
 	@PG_CONFIG='$(PG_CONFIG)' .ci/lint $(FILES)
 format:
-	clang-format -i $(or $(FILES),$$(find src test -name '*.[ch]'))
+	clang-format -i $(or $(FILES),$$(find src test examples -name '*.[ch]' -o -name '*.cpp'))
 
 .PHONY: test demo bench lint format print-cppflags all-clients install-clients uninstall-clients FORCE

@@ -37,7 +37,7 @@ report_bad_line(const Upload *upload, int64_t number, const dbqueue_error *error
 	if (strcmp(error->sqlstate, "22021") == 0)
 		report("save the input as UTF-8");
 	else if (strcmp(error->sqlstate, "22P02") == 0 && strstr(error->message, "json") != NULL)
-		report("each line must be one whole JSON value; \"jq -c\" converts other layouts");
+		report("each line must be one whole JSON value");
 	return status;
 }
 

@@ -95,6 +95,23 @@ $node->safe_psql('postgres',
 	"SELECT dbqueue.create_queue('full', capacity => 1); SELECT dbqueue.enqueue('full', '0')");
 like(join(':', dbqueue([qw(status --check)])), qr/\A4:.*"view":"health"/s, 'and fails with a full queue');
 
+# The password is typed once the prompt is on the screen, while the message comes through a pipe.
+$node->safe_psql('postgres', "CREATE ROLE guarded LOGIN SUPERUSER PASSWORD 'sesame'");
+my $hba   = $node->data_dir . '/pg_hba.conf';
+my $rules = PostgreSQL::Test::Utils::slurp_file($hba);
+unlink $hba;
+PostgreSQL::Test::Utils::append_to_file($hba, "local all guarded scram-sha-256\n$rules");
+$node->restart;
+fails([qw(status -w -U guarded)], 3, qr/no password supplied/);
+my $screen = PostgreSQL::Test::Utils::tempdir() . '/screen';
+run_program(
+	[
+		'sh', '-c',
+		"(until grep -qs Password: $screen; do sleep 0.05; done; echo sesame) |"
+		  . " script --quiet --flush --command 'echo 42 | dbqueue enqueue q -U guarded' $screen"
+	]);
+like((dbqueue([qw(dequeue q)]))[1], qr/"guarded".*"body":42/, 'a password is asked for on the terminal');
+
 $waiter = start_waiting();
 $node->stop;
 is($waiter->finish, 3, 'a server that goes away has its own exit status');
