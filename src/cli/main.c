@@ -206,7 +206,7 @@ static int
 run_console(Options *options, int argc, char **argv)
 {
 	char **common = calloc((size_t) argc + 1, sizeof(char *));
-	char *own[] = {argv[0], NULL, NULL, NULL};
+	char *port_text = "0";
 	int common_count = 0;
 
 	if (common == NULL)
@@ -214,9 +214,9 @@ run_console(Options *options, int argc, char **argv)
 	for (int i = 0; i < argc; i++)
 	{
 		if (strncmp(argv[i], "--port=", strlen("--port=")) == 0)
-			own[2] = argv[i] + strlen("--port=");
+			port_text = argv[i] + strlen("--port=");
 		else if (strcmp(argv[i], "--port") == 0 && i + 1 < argc)
-			own[2] = argv[++i];
+			port_text = argv[++i];
 		else
 			common[common_count++] = argv[i];
 	}
@@ -227,18 +227,11 @@ run_console(Options *options, int argc, char **argv)
 	if (first < common_count)
 		report_usage("unexpected argument \"%s\"", common[first]);
 	free(common);
-	if (own[2] != NULL)
-	{
-		own[1] = "--port";
-		optarg = own[2];
-		(void) parse_integer('p', 0, UINT16_MAX);
-	}
+	optarg = port_text;
 
+	uint16_t port = (uint16_t) parse_integer('p', 0, UINT16_MAX);
 	char *conninfo = database_conninfo(options);
-
-	optind = 0;
-
-	int status = console_main(conninfo, own[2] != NULL ? 3 : 1, own);
+	int status = console_main(conninfo, port);
 
 	free(conninfo);
 	return status;

@@ -1,5 +1,4 @@
-/* dbqueue console: its options, its token, and its life from start to signal. */
-#include <getopt.h>
+/* dbqueue console: its token, and its life from start to signal. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -23,46 +22,6 @@ enum
 	EXIT_USAGE = 2,
 	EXIT_UNREACHABLE = 3
 };
-
-static const char usage[] =
-	"Usage: dbqueue console [--port N]\n"
-	"\n"
-	"Serves the web console on 127.0.0.1, and prints the address to open. Whoever has\n"
-	"that address acts with your rights in the database.\n"
-	"\n"
-	"  --port N    the port to listen on; by default, any free one\n"
-	"\n" TOKEN_VARIABLE " replaces the random token, for a scraper of /metrics.\n";
-
-static bool
-parse_port(const char *text, uint16_t *port)
-{
-	char *end;
-	long number = strtol(text, &end, 10);
-
-	*port = (uint16_t) number;
-	if (end != text && *end == '\0' && number >= 0 && number <= UINT16_MAX)
-		return true;
-	fprintf(stderr, "dbqueue: --port takes a number from 0 to 65535, not \"%s\"\n", text);
-	return false;
-}
-
-/* Returns the exit status, or -1 to go on. */
-static int
-parse_options(int argc, char **argv, uint16_t *port)
-{
-	static const struct option options[] = {
-		{"port", required_argument, NULL, 'p'}, {"help", no_argument, NULL, 'h'}, {0}};
-	int option;
-
-	optind = 0;
-	while ((option = getopt_long(argc, argv, "", options, NULL)) == 'p')
-		if (!parse_port(optarg, port))
-			return EXIT_USAGE;
-	if (option == -1 && optind == argc)
-		return -1;
-	fputs(usage, option == 'h' ? stdout : stderr);
-	return option == 'h' ? EXIT_SUCCESS : EXIT_USAGE;
-}
 
 static const char *
 choose_token(void)
@@ -145,20 +104,16 @@ serve(uint16_t port, const char *token)
 }
 
 int
-console_main(const char *conninfo, int argc, char **argv)
+console_main(const char *conninfo, uint16_t port)
 {
-	uint16_t port = 0;
-	int status = parse_options(argc, argv, &port);
-
-	if (status >= 0)
-		return status;
-
 	const char *token = choose_token();
 
 	if (token == NULL)
 		return EXIT_USAGE;
 	database_init(conninfo);
-	status = check_database();
+
+	int status = check_database();
+
 	if (status == EXIT_SUCCESS)
 		status = serve(port, token);
 	database_fini();

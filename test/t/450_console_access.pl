@@ -97,7 +97,7 @@ sub fails
 	local %ENV = (%ENV, PGHOST => $node->host, PGPORT => $node->port, PGDATABASE => 'postgres', %environment);
 	return command_checks_all([ qw(dbqueue console), @$arguments ], $status, [qr/\A\z/], [$message], $message);
 }
-fails([qw(--port 70000)],  2, qr/--port takes a number/);
+fails([qw(--port 70000)],  2, qr/--port.*65535/);
 fails([ '--port', $port ], 1, qr/cannot listen on 127.0.0.1:$port/);
 fails([], 2, qr/16 or more/,       DBQUEUE_CONSOLE_TOKEN => 'short');
 fails([], 1, qr/CREATE EXTENSION/, PGDATABASE            => 'template1');
