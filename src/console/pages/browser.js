@@ -35,6 +35,10 @@ async function view(queue, msg_no) {
 	}
 }
 
+function isPointedAt() {
+	return document.querySelector('.messages tbody:hover') !== null;
+}
+
 /** @param {string} name the queue */
 export function messageBrowser(name) {
 	/** @type {Record<string, string>} */
@@ -115,11 +119,12 @@ export function messageBrowser(name) {
 
 	return {
 		/**
-		 * A search may be long, so it is repeated only after a change.
+		 * A search may be long, so it is repeated only after a change. Nor do rows move while the
+		 * pointer is on them.
 		 * @param {boolean} hasChanged
 		 */
 		refresh(hasChanged) {
-			if (hasChanged || (!isLoading && Object.keys(filter).length === 0)) load();
+			if (hasChanged || (!isLoading && !isPointedAt() && Object.keys(filter).length === 0)) load();
 		},
 		stop() {
 			loads += 1;
@@ -128,8 +133,9 @@ export function messageBrowser(name) {
 		render(queue) {
 			const after = page?.after;
 			const isSearching = isLoading && filter.text;
-			return [keep(search), results(queue), h('div', { class: 'heading pager' },
-				h('p', {}, isSearching && `Searching: ${count(searched)} messages so far…`),
+			return [keep(search), h('div', { class: 'messages' }, results(queue)), h('div', { class: 'heading pager' },
+				h('p', {}, isSearching ? `Searching: ${count(searched)} messages so far…`
+					: isPointedAt() && 'The list stands still while the pointer is on it.'),
 				h('div', { class: 'actions' },
 					starts.length > 1 && button('Previous', () => turnTo(starts.slice(0, -1))),
 					!isSearching && after && button('Next', () => turnTo([...starts, after]))))];

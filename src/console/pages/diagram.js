@@ -58,7 +58,7 @@ function queueShape(queue) {
 	const flow = `in ${rate(rateOf('in', queue.address))} · out ${rate(rateOf('out', queue.address))}`;
 	const role = isDeadLetterQueue(queue) ? 'dead letters' : `${queue.role} queue`;
 	const figure = (backlog ?? 0) < 100000 ? count(backlog) : short(backlog);
-	const remote = state === 'defined' ? 'not implemented' : state;
+	const remote = { defined: 'not implemented', implemented: 'in another database' }[state] ?? state;
 	return {
 		...QUEUE,
 		id: `queue ${queue.address}`,

@@ -18,7 +18,7 @@ export function short(value) {
 
 /** @param {Figure} value */
 export function rate(value) {
-	return typeof value === 'number' ? `${brief.format(value)}/s` : NONE;
+	return typeof value === 'number' ? `${brief.format(value < 10 ? value : Math.round(value))}/s` : NONE;
 }
 
 /**

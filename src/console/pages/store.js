@@ -49,7 +49,8 @@ function accept(state) {
 	}
 	for (const service of state.services) {
 		// A worker group keeps no total of its own.
-		const done = service.kind === 'worker_group' ? counters.get(`out ${fullAddress(service.source)}`) : null;
+		const done = service.kind !== 'worker_group' ? null : state.workers
+			.reduce((total, worker) => total + (worker.worker_group === service.name ? worker.done : 0), 0);
 		counters.set(`sent ${serviceKey(service)}`, service.delivered ?? done);
 	}
 	readings = readings.filter((r, i) => r.time > state.time - RATE_SECONDS || i === readings.length - 1);
