@@ -155,6 +155,8 @@ void
 batch_close(Batch *batch)
 {
 	batch->reader->is_sending = false;
+	if (batch->is_full)
+		upkeep_note_backlog(batch->reader->service.queue);
 	source_end_scan(&batch->scan);
 	queue_close(batch->source);
 	role_restore(batch->saved_role);

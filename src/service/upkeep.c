@@ -17,6 +17,9 @@
 /* Lets messages gather, so that trimming is done in bulk. */
 #define TRIM_DELAY_MS 100
 
+/* How long trimming may give way to a service that is working off a backlog. */
+#define LONGEST_DEFERRAL_MS 5000
+
 #define POLL_MS 100
 #define PRUNE_MS 60000
 
@@ -27,6 +30,8 @@ typedef struct Upkeep
 {
 	Service service;
 	TimestampTz pruned_at;
+	bool has_seen_backlog; /* since the last step */
+	TimestampTz deferred_since;
 } Upkeep;
 
 void
@@ -36,6 +41,34 @@ upkeep_request(Oid queue)
 
 	if (service != NULL)
 		service_wake_at(service, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), TRIM_DELAY_MS));
+}
+
+void
+upkeep_note_backlog(Oid queue)
+{
+	Upkeep *upkeep = (Upkeep *) qtm_find_service(&upkeep_kind, queue);
+
+	if (upkeep != NULL)
+		upkeep->has_seen_backlog = true;
+}
+
+/* Where there is a capacity, producers may be waiting for the room. */
+static SourceWork
+trim_unless_busy(Upkeep *upkeep, Queue *queue, int64 bound, TimestampTz now)
+{
+	bool is_busy = upkeep->has_seen_backlog && queue->def->capacity == 0;
+
+	upkeep->has_seen_backlog = false;
+	if (upkeep->deferred_since == 0 || upkeep->deferred_since > now)
+		upkeep->deferred_since = now;
+	if (is_busy && !TimestampDifferenceExceeds(upkeep->deferred_since, now, LONGEST_DEFERRAL_MS))
+		return SOURCE_PENDING;
+
+	SourceWork work = source_trim(queue, bound);
+
+	if (work != SOURCE_MORE)
+		upkeep->deferred_since = 0;
+	return work;
 }
 
 /* The last message that may go. The caller holds LOCK_RETENTION. */
@@ -81,7 +114,8 @@ step(Service *service)
 	(void) service_wait_for(service, queue, WAIT_STAGED_ROWS);
 
 	SourceWork staged = source_number_staged(queue);
-	SourceWork trimmed = may_trim ? source_trim(queue, bound) : SOURCE_PENDING;
+	SourceWork trimmed =
+		may_trim ? trim_unless_busy((Upkeep *) service, queue, bound, began) : SOURCE_PENDING;
 
 	queue_close(queue);
 	role_restore(saved);
