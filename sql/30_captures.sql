@@ -8,7 +8,7 @@ CREATE FUNCTION dbqueue._capture_options(argument bytea) RETURNS jsonb
 LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
 	RETURN convert_from(rtrim(argument, '\x00'), getdatabaseencoding())::jsonb;
-EXCEPTION WHEN data_exception THEN
+EXCEPTION WHEN data_exception OR program_limit_exceeded THEN
 	RETURN NULL;
 END
 $$;
@@ -109,6 +109,21 @@ BEGIN
 	END IF;
 END
 $$;
+
+-- The TRIGGER privilege alone would otherwise borrow the owner's right to enqueue, on any queue.
+-- EXECUTE on the trigger's function cannot be withheld: partitions and restores need it.
+CREATE FUNCTION dbqueue._check_capture_maker() RETURNS event_trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._require_table_owner(quote_ident(current_user)::regrole, t.tgname, t.tgrelid)
+	FROM pg_event_trigger_ddl_commands() d JOIN pg_trigger t ON t.oid = d.objid
+	WHERE d.classid = 'pg_trigger'::regclass AND t.tgfoid = 'dbqueue._capture'::regproc;
+END
+$$;
+
+CREATE EVENT TRIGGER dbqueue_capture_maker ON ddl_command_end WHEN TAG IN ('CREATE TRIGGER')
+EXECUTE FUNCTION dbqueue._check_capture_maker();
+COMMENT ON EVENT TRIGGER dbqueue_capture_maker IS 'only a table''s owner may put a capture on it';
 
 CREATE FUNCTION dbqueue._do_hold_capture_name(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "miscadmin.h"
+#include "utils/bytea.h"
 #include "utils/float.h"
 #include "utils/guc.h"
 
@@ -77,6 +78,6 @@ settings_end_portable(int level)
 bool
 settings_output_is_portable(void)
 {
-	return DateStyle == USE_ISO_DATES && IntervalStyle != INTSTYLE_SQL_STANDARD &&
-		   extra_float_digits > 0;
+	return DateStyle == USE_ISO_DATES && IntervalStyle == INTSTYLE_POSTGRES &&
+		   extra_float_digits > 0 && bytea_output == BYTEA_OUTPUT_HEX;
 }

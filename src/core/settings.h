@@ -16,7 +16,7 @@ extern void settings_define(void);
 extern int settings_begin_portable(void);
 extern void settings_end_portable(int level);
 
-/* Does the session write values so that any other reads them back the same? */
+/* Does the session write values as it would under those settings? */
 extern bool settings_output_is_portable(void);
 
 #endif

@@ -99,6 +99,20 @@ SET datestyle = ISO;
 SET intervalstyle = postgres;
 SELECT (body -> 'new')::text = to_jsonb(kinds)::text, (body -> 'new') - 't' FROM changes, kinds;
 
+SET bytea_output = escape;
+INSERT INTO kinds (m) VALUES ('\x00ff');
+RESET bytea_output;
+SET intervalstyle = iso_8601;
+INSERT INTO kinds (l) VALUES ('1 day');
+SET intervalstyle = postgres;
+SELECT jsonb_strip_nulls(body -> 'new') FROM changes;
+
+-- A trigger made by hand cannot break the view, and with it drop_queue.
+SELECT format('CREATE TRIGGER deep AFTER DELETE ON kinds FOR EACH ROW EXECUTE FUNCTION _capture(%L)',
+	repeat('[', 1000000)) AS statement \gset
+:statement;
+SELECT name FROM captures;
+
 -- Writers need no right on the queue; the table's owner does.
 CREATE ROLE regress_owner;
 CREATE ROLE regress_writer;
@@ -121,6 +135,10 @@ CREATE TRIGGER forged AFTER INSERT ON mine FOR EACH ROW
 EXECUTE FUNCTION _capture('{"name": "sales", "queue": "q"}');
 CALL pg_temp.refused('42501', 'INSERT INTO mine VALUES (1)');
 DROP TABLE mine;
+CALL pg_temp.refused('42501', $$CREATE TRIGGER forged AFTER INSERT ON sales FOR EACH ROW
+	EXECUTE FUNCTION _capture('{"name": "forged", "queue": "q"}')$$);
+CALL pg_temp.refused('42501', $$CREATE OR REPLACE TRIGGER dbq_capture_sales AFTER INSERT ON sales FOR EACH ROW
+	EXECUTE FUNCTION _capture('{"name": "sales", "queue": "other"}')$$);
 RESET SESSION AUTHORIZATION;
 SELECT msg_sender, body FROM dequeue('q', 100);
 
