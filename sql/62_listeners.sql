@@ -20,7 +20,7 @@ CREATE TABLE dbqueue._listener_place (
 	listener uuid,
 	move bigint,
 	passed bigint NOT NULL, -- each message up to here is confirmed, has failed or is filtered out
-	sent bigint,            -- NULL until the first fetch that found something
+	sent bigint,            -- NULL until the first fetch that found something; -2 likewise after a rewind
 	failed bigint NOT NULL,
 	PRIMARY KEY (listener, move)
 );
@@ -74,7 +74,7 @@ END;
 CREATE FUNCTION dbqueue._rewind_listeners(service_id uuid, last_passed bigint) RETURNS void
 LANGUAGE sql
 BEGIN ATOMIC
-	SELECT dbqueue._move_listener(l.id, last_passed, CASE WHEN l.sent IS NOT NULL THEN last_passed END, l.failed)
+	SELECT dbqueue._move_listener(l.id, last_passed, CASE WHEN l.sent IS NOT NULL THEN -2 END, l.failed)
 	FROM dbqueue._listener_places l WHERE l.service = service_id AND l.passed > last_passed;
 	DELETE FROM dbqueue._failure f WHERE f.service = service_id AND f.first_no > last_passed;
 	UPDATE dbqueue._failure f SET last_no = last_passed WHERE f.service = service_id AND f.last_no > last_passed;

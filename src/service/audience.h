@@ -11,11 +11,12 @@
 typedef struct Place
 {
 	int64 passed; /* each message up to here is confirmed, has failed or is not for the listener */
-	int64 sent;	  /* NEVER_SENT, or the last message that is known to have gone out */
+	int64 sent;	  /* NEVER_SENT, REWOUND, or the last message that is known to have gone out */
 	int64 failed; /* how many */
 } Place;
 
 #define NEVER_SENT (-1)
+#define REWOUND (-2) /* and nothing has been sent since */
 
 typedef struct Listener
 {

@@ -84,7 +84,7 @@ trace_of(Turn *turn, const Listener *listener)
 
 	if (!is_known)
 		*trace = (Trace){.listener = listener->id,
-						 .confirmable = listener->stored.sent == NEVER_SENT
+						 .confirmable = listener->stored.sent < 0
 											? 0
 											: numbering_watermark(turn->source).number - 1};
 	return trace;
@@ -113,7 +113,8 @@ confirm(Call *call, void *argument)
 	Listener *listener = listener_of(&turn->audience, call);
 	int64 upto = call->request.upto;
 
-	if (upto > listener->place.passed)
+	/* What the listener had in hand at a rewind must not carry it forward again. */
+	if (upto > listener->place.passed && listener->place.sent != REWOUND)
 	{
 		if (upto > trace_of(turn, listener)->confirmable)
 			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -176,7 +177,7 @@ fetch(Call *call, void *argument)
 	XLogFlush(scan.watermark.commit_lsn);
 	call_answer_messages(call);
 	trace->sending = Max(trace->sending, last);
-	if (listener->place.sent == NEVER_SENT)
+	if (listener->place.sent < 0)
 	{
 		listener->place.sent = 0;
 		turn->must_be_durable = true;
@@ -208,6 +209,8 @@ mark_as_sent(Turn *turn)
 		Listener *listener = &turn->audience.listeners[i];
 		Trace *trace = trace_of(turn, listener);
 
+		if (listener->place.sent == REWOUND)
+			trace->confirmable = trace->unmarked = 0;
 		if (trace->unmarked != 0)
 			listener->place.sent = Max(listener->place.sent, trace->unmarked);
 	}

@@ -102,6 +102,7 @@ is(ids($z->reply), '28000', 'a dropped listener loses even its parked fetch');
 
 becomes("SELECT backlog FROM dbqueue.services", 3, 'the publisher catches up with the others');
 $session->query("SELECT dbqueue.rewind('q', 2)");
+is_deeply($y->ask(op => 'confirm', upto => 4), { confirmed => 1 }, 'a late confirmation does not undo a rewind');
 is(ids($y->ask(op => 'fetch')), '2 3 4 5', 'rewind takes the listeners back');
 
 push @secrets, $session->query("SELECT dbqueue.rotate_secret('q', 'x')");
