@@ -7,6 +7,7 @@ OBJS = $(SOURCES:.c=.o)
 
 SQL_PARTS := $(sort $(wildcard sql/[0-9][0-9]_*.sql))
 DATA_built = $(EXTENSION)--$(EXTVERSION).sql
+DATA := $(wildcard sql/$(EXTENSION)--*--*.sql)
 
 PG_CPPFLAGS = -Isrc -I$(libpq_srcdir) -idirafter scripts/include -DDBQUEUE_VERSION='"$(EXTVERSION)"'
 PG_CFLAGS = -Wno-declaration-after-statement -fvisibility=hidden
@@ -26,6 +27,12 @@ PG_CONFIG ?= pg_config
 PGXS := $(wildcard $(shell $(PG_CONFIG) --pgxs 2>/dev/null))
 
 ifneq ($(PGXS),)
+# The JIT's bitcode is optional, and needs the very clang that built the server.
+server_clang := $(or $(CLANG),$(shell sed -n 's/^CLANG *= *//p' $(dir $(PGXS))../Makefile.global))
+ifeq ($(shell command -v '$(firstword $(server_clang))'),)
+override with_llvm = no
+endif
+
 include $(PGXS)
 
 PG_PROVE_FLAGS += -I test/perl
