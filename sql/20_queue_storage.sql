@@ -76,6 +76,7 @@ END
 $$;
 
 -- Makes a target queue's indexes, in place of any that it has. src/queue/lane.c forms the same keys.
+-- Each key has the message's number in it, so looking for duplicates would only cost time.
 CREATE FUNCTION dbqueue._index_queue(queue regclass, ordering text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
 DECLARE
@@ -84,22 +85,25 @@ DECLARE
 	lane record;
 BEGIN
 	FOR lane IN
-		SELECT dbqueue._name_of(queue) || suffix AS name, definition
+		SELECT dbqueue._name_of(queue) || suffix AS name, key, condition
 		FROM (VALUES
-			('$id', format('(msg_id, %s msg_no)', CASE WHEN by_priority THEN 'msg_priority DESC,' END)),
-			('$priority', CASE WHEN by_priority THEN
-				'(dbqueue._lane_key(NULL, msg_priority, NULL, msg_no)) WHERE msg_due IS NULL' END),
-			('$due', format('(dbqueue._lane_key(NULL, %s, msg_due, msg_no)) '
-							'WHERE msg_due IS NOT NULL', priority)),
-			('$subject', format('(dbqueue._lane_key(msg_subject, %s, msg_due, msg_no)) '
-								'WHERE msg_subject IS NOT NULL', priority)),
-			('$sweep', '(dbqueue._sweep_key(msg_due, msg_expires, msg_lease, msg_no)) '
-					   'WHERE msg_expires IS NOT NULL OR msg_lease < 0')
-		) lanes (suffix, definition)
+			('$id', format('msg_id, %s msg_no', CASE WHEN by_priority THEN 'msg_priority DESC,' END),
+			 NULL),
+			('$priority',
+			 CASE WHEN by_priority THEN 'dbqueue._lane_key(NULL, msg_priority, NULL, msg_no)' END,
+			 'msg_due IS NULL'),
+			('$due', format('dbqueue._lane_key(NULL, %s, msg_due, msg_no)', priority),
+			 'msg_due IS NOT NULL'),
+			('$subject', format('dbqueue._lane_key(msg_subject, %s, msg_due, msg_no)', priority),
+			 'msg_subject IS NOT NULL'),
+			('$sweep', 'dbqueue._sweep_key(msg_due, msg_expires, msg_lease, msg_no)',
+			 'msg_expires IS NOT NULL OR msg_lease < 0')
+		) lanes (suffix, key, condition)
 	LOOP
 		EXECUTE format('DROP INDEX IF EXISTS dbq.%I', lane.name);
-		IF lane.definition IS NOT NULL THEN
-			EXECUTE format('CREATE INDEX %I ON %s %s', lane.name, queue, lane.definition);
+		IF lane.key IS NOT NULL THEN
+			EXECUTE format('CREATE INDEX %I ON %s (%s) WITH (deduplicate_items = off) %s',
+						   lane.name, queue, lane.key, 'WHERE ' || lane.condition);
 		END IF;
 	END LOOP;
 END
@@ -118,7 +122,8 @@ $$;
 CREATE FUNCTION dbqueue._equip_queue(queue regclass, options jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-	EXECUTE format('ALTER TABLE %s ADD CONSTRAINT %I PRIMARY KEY (msg_no)',
+	EXECUTE format('ALTER TABLE %s ADD CONSTRAINT %I PRIMARY KEY (msg_no) '
+				   'WITH (deduplicate_items = off)',
 				   queue, dbqueue._name_of(queue) || '$no');
 	IF options ->> 'role' = 'target' THEN
 		PERFORM dbqueue._index_queue(queue, options ->> 'ordering');

@@ -7,6 +7,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_index.h"
+#include "catalog/pg_opfamily.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
@@ -231,7 +232,7 @@ map_fields(QueueDef *def)
 	return NULL;
 }
 
-/* The engine forms index entries itself, so their types must be the ones it expects. */
+/* The engine forms index entries itself, so their types and order must be as it expects. */
 static bool
 index_fits(const QueueDef *def, Lane lane, Relation index)
 {
@@ -244,11 +245,17 @@ index_fits(const QueueDef *def, Lane lane, Relation index)
 		types[count++] = INT8OID;
 
 	if (index->rd_rel->relam != BTREE_AM_OID || !index->rd_index->indisvalid ||
+		index->rd_index->indisunique != (lane == LANE_NUMBER) ||
 		index->rd_index->indnatts != count || index->rd_index->indnkeyatts != count)
 		return false;
 	for (int i = 0; i < count; i++)
 	{
-		if (TupleDescAttr(RelationGetDescr(index), i)->atttypid != types[i])
+		bool is_descending = (index->rd_indoption[i] & INDOPTION_DESC) != 0;
+
+		if (TupleDescAttr(RelationGetDescr(index), i)->atttypid != types[i] ||
+			index->rd_opfamily[i] !=
+				(types[i] == BYTEAOID ? BYTEA_BTREE_FAM_OID : INTEGER_BTREE_FAM_OID) ||
+			is_descending != (types[i] == INT4OID))
 			return false;
 	}
 	return true;

@@ -71,6 +71,15 @@ extern PGDLLEXPORT void _PG_init(void);
 #define WORKER_NEEDS_LOGIN true
 #endif
 
+#if PG_VERSION_NUM >= 170000
+#define lock_btree_leaf(index, table, key, buffer) _bt_search(index, table, key, buffer, BT_WRITE)
+#elif PG_VERSION_NUM >= 160000
+#define lock_btree_leaf(index, table, key, buffer) \
+	_bt_search(index, table, key, buffer, BT_WRITE, NULL)
+#else
+#define lock_btree_leaf(index, table, key, buffer) _bt_search(index, key, buffer, BT_WRITE, NULL)
+#endif
+
 #if PG_VERSION_NUM >= 180000
 #define begin_index_scan(table, index, snapshot, keys) \
 	index_beginscan(table, index, snapshot, NULL, keys, 0)

@@ -85,7 +85,7 @@ lane_position(const QueueDef *queue, Lane lane, TupleTableSlot *row, Position *p
 		case LANE_SWEEP:
 		{
 			NullableDatum expires = column_of(row, MSG_EXPIRES);
-			NullableDatum lease = column_of(row, queue->lease_column);
+			NullableDatum lease = due.isnull ? due : column_of(row, queue->lease_column);
 
 			position->time = sweep_time(due, expires, lease);
 			return !expires.isnull || (!lease.isnull && DatumGetInt64(lease.value) < 0);

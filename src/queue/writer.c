@@ -6,6 +6,7 @@
 #include "utils/memutils.h"
 
 #include "core/role.h"
+#include "queue/entries.h"
 #include "queue/lane.h"
 #include "queue/tally.h"
 #include "queue/writer.h"
@@ -120,50 +121,51 @@ note_cut(Writer *writer, Lane lane, Position position)
 	writer->cuts[writer->cut_count++] = (Cut){lane, position};
 }
 
-static void
-insert_entry(Writer *writer, Lane lane, TupleTableSlot *row, Datum *key)
+/* False if the lane's index has no entry for the row. */
+static bool
+form_entry(const QueueDef *queue, Lane lane, TupleTableSlot *row, Entry *entry)
 {
-	bool nulls[3] = {false};
-	Relation index = queue_index(writer->queue, lane);
+	bool is_in_lane = lane_position(queue, lane, row, &entry->order);
+	const Datum *values = row->tts_values;
 
-	/* A new version shares its number only with the one that the caller has just removed. */
-	IndexUniqueCheck check = index->rd_index->indisunique && writer->kind == WRITE_NEW_MESSAGES
-								 ? UNIQUE_CHECK_YES
-								 : UNIQUE_CHECK_NO;
-
-	(void) index_insert(index, key, nulls, &row->tts_tid, writer->queue->table, check, false, NULL);
+	entry->row = row->tts_tid;
+	entry->needs_cut = is_in_lane;
+	if (lane == LANE_NUMBER)
+		entry->key[0] = values[MSG_NO];
+	else if (lane == LANE_ID)
+	{
+		entry->order.group = DatumGetInt64(values[MSG_ID]);
+		entry->order.time = lane_rank(queue, row);
+		entry->key[0] = values[MSG_ID];
+		entry->key[1] = values[queue->by_priority ? MSG_PRIORITY : MSG_NO];
+		entry->key[2] = values[MSG_NO];
+	}
+	else if (is_in_lane)
+		entry->key[0] = lane_key(entry->order);
+	return is_in_lane || lane == LANE_NUMBER;
 }
 
 static void
-index_row(Writer *writer, TupleTableSlot *row)
+index_lane(Writer *writer, Lane lane, TupleTableSlot **rows, int row_count, Entry *entries)
 {
-	const QueueDef *def = writer->queue->def;
-	Position position;
+	Queue *queue = writer->queue;
+	int count = 0;
 
-	slot_getallattrs(row);
-
-	const Datum *values = row->tts_values;
-
-	insert_entry(writer, LANE_NUMBER, row, (Datum[]){values[MSG_NO]});
-	if (lane_position(def, LANE_NUMBER, row, &position))
-		note_cut(writer, LANE_NUMBER, position);
-	if (def->is_source)
+	for (int i = 0; i < row_count; i++)
+		count += form_entry(queue->def, lane, rows[i], &entries[count]);
+	if (count == 0)
 		return;
 
-	if (def->by_priority)
-		insert_entry(writer, LANE_ID, row,
-					 (Datum[]){values[MSG_ID], values[MSG_PRIORITY], values[MSG_NO]});
-	else
-		insert_entry(writer, LANE_ID, row, (Datum[]){values[MSG_ID], values[MSG_NO]});
+	/* A new version shares its number only with the one that the caller has just removed. */
+	entries_insert(queue_index(queue, lane), queue->table, entries, count,
+				   lane == LANE_NUMBER && writer->kind == WRITE_NEW_MESSAGES);
 
-	for (Lane lane = LANE_PRIORITY; lane <= LANE_SWEEP; lane++)
+	for (int i = 0; lane != LANE_ID && i < count; i++)
 	{
-		if (!OidIsValid(def->lanes[lane]) || !lane_position(def, lane, row, &position))
-			continue;
-		insert_entry(writer, lane, row, (Datum[]){lane_key(position)});
-		note_cut(writer, lane, position);
+		if (entries[i].needs_cut)
+			note_cut(writer, lane, entries[i].order);
 		if (lane == LANE_SWEEP)
-			writer->sweep_at = Min(writer->sweep_at, position.time);
+			writer->sweep_at = Min(writer->sweep_at, entries[i].order.time);
 	}
 }
 
@@ -188,8 +190,13 @@ keep_up_other_indexes(Writer *writer, TupleTableSlot **rows, int count)
 static void
 index_rows(Writer *writer, TupleTableSlot **rows, int count)
 {
-	for (int i = 0; i < count; i++)
-		index_row(writer, rows[i]);
+	Entry *entries = palloc(sizeof(Entry) * count);
+
+	for (Lane lane = 0; lane < LANE_COUNT; lane++)
+	{
+		if (OidIsValid(writer->queue->def->lanes[lane]))
+			index_lane(writer, lane, rows, count, entries);
+	}
 	if (writer->executor != NULL)
 	{
 		/* The executor keeps what it prepares in the current context. */
