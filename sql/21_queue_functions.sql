@@ -67,8 +67,7 @@ BEGIN
 END
 $$;
 
--- In PL/pgSQL, which keeps its plan. With every name qualified it needs no search_path, which would
--- cost more than the rest of the call.
+-- src/queue/typed.c runs it.
 CREATE FUNCTION dbqueue._create_reading_function(queue regclass, prefix text, leading_parameters text,
 												 reader text, description text)
 RETURNS void
@@ -77,10 +76,8 @@ DECLARE
 	queue_name text := dbqueue._name_of(queue);
 BEGIN
 	EXECUTE format('CREATE FUNCTION dbq.%I(%s, subject text DEFAULT NULL, id bigint DEFAULT NULL, '
-				   'message_type text DEFAULT NULL) RETURNS SETOF %s LANGUAGE plpgsql ROWS 10 AS %L',
-				   prefix || queue_name, leading_parameters, queue,
-				   format('BEGIN RETURN QUERY SELECT * FROM dbqueue.%I(NULL::%s, $1, $2, $3, $4, $5); END',
-						  reader, queue));
+				   'message_type text DEFAULT NULL) RETURNS SETOF %s LANGUAGE dbqueue ROWS 10 AS %L',
+				   prefix || queue_name, leading_parameters, queue, reader);
 	EXECUTE format('COMMENT ON FUNCTION %s IS %L',
 				   (SELECT g.function FROM dbqueue._generated_functions(queue) g
 					WHERE g.prefix = _create_reading_function.prefix),
@@ -94,10 +91,10 @@ BEGIN
 	PERFORM dbqueue._create_enq_function(queue);
 	PERFORM dbqueue._create_reading_function(
 		queue, 'deq_', 'max_messages integer DEFAULT 1, wait interval DEFAULT ''0''',
-		'_dequeue_rows', 'take messages from %s');
+		'dequeue', 'take messages from %s');
 	PERFORM dbqueue._create_reading_function(
 		queue, 'qar_', 'max_messages integer DEFAULT 100, after bigint DEFAULT NULL',
-		'_browse_rows', 'show messages of %s without taking them');
+		'browse', 'show messages of %s without taking them');
 END
 $$;
 

@@ -78,22 +78,10 @@ CREATE FUNCTION dbqueue._enqueue_fields(
 RETURNS bigint
 LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_enqueue_fields';
 
-CREATE FUNCTION dbqueue._dequeue_rows(
-    row_type anyelement,
-    max_messages integer,
-    wait interval,
-    subject text,
-    id bigint,
-    message_type text)
-RETURNS SETOF anyelement
-LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'dbqueue_dequeue_rows';
+CREATE FUNCTION dbqueue._call_handler()
+RETURNS language_handler
+LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_call_handler';
 
-CREATE FUNCTION dbqueue._browse_rows(
-    row_type anyelement,
-    max_messages integer,
-    after bigint,
-    subject text,
-    id bigint,
-    message_type text)
-RETURNS SETOF anyelement
-LANGUAGE c ROWS 100 AS 'MODULE_PATHNAME', 'dbqueue_browse_rows';
+CREATE TRUSTED LANGUAGE dbqueue HANDLER dbqueue._call_handler;
+
+COMMENT ON LANGUAGE dbqueue IS 'Runs the generated deq_ and qar_ functions of visible queues.';

@@ -1,4 +1,3 @@
-/* Looking at messages in the order of their numbers, whatever their state, and discarding one. */
 #include "core/compat.h"
 
 #include "access/htup_details.h"
@@ -12,7 +11,7 @@
 #include "utils/timestamp.h"
 
 #include "core/arguments.h"
-
+#include "queue/browse.h"
 #include "queue/output.h"
 #include "queue/row.h"
 #include "queue/selector.h"
@@ -49,9 +48,9 @@ narrow_to_id(Queue *queue, int64 id, int64 *first, int64 *last)
 }
 
 static Datum
-browse(FunctionCallInfo fcinfo, Queue *queue, const Selector *selector, int64 first, Show show)
+browse(FunctionCallInfo fcinfo, Queue *queue, int32 wanted, const Selector *selector, int64 first,
+	   Show show)
 {
-	int32 wanted = argument_count(fcinfo, 1, "max_messages");
 	TupleTableSlot *row = queue_row_slot(queue);
 	int64 last = PG_INT64_MAX;
 	Output output;
@@ -78,14 +77,16 @@ browse(FunctionCallInfo fcinfo, Queue *queue, const Selector *selector, int64 fi
 	return (Datum) 0;
 }
 
-/* (queue or row type, max_messages, after, subject, id, message_type) */
+/* From the argument `at` on: (max_messages, after, subject, id, message_type) */
 static Datum
-browse_selected(FunctionCallInfo fcinfo, Queue *queue, Show show)
+browse_selected(FunctionCallInfo fcinfo, int at, Queue *queue, Show show)
 {
-	Selector selector = selector_from_arguments(fcinfo, 3, true);
-	int64 first = PG_ARGISNULL(2) ? PG_INT64_MIN : Min(PG_GETARG_INT64(2), PG_INT64_MAX - 1) + 1;
+	Selector selector = selector_from_arguments(fcinfo, at + 2, true);
+	int64 first =
+		PG_ARGISNULL(at + 1) ? PG_INT64_MIN : Min(PG_GETARG_INT64(at + 1), PG_INT64_MAX - 1) + 1;
 
-	return browse(fcinfo, queue, &selector, first, show);
+	return browse(fcinfo, queue, argument_count(fcinfo, at, "max_messages"), &selector, first,
+				  show);
 }
 
 PG_FUNCTION_INFO_V1(dbqueue_browse);
@@ -93,18 +94,15 @@ PG_FUNCTION_INFO_V1(dbqueue_browse);
 Datum
 dbqueue_browse(PG_FUNCTION_ARGS)
 {
-	return browse_selected(fcinfo,
+	return browse_selected(fcinfo, 1,
 						   queue_open(argument_required_text(fcinfo, 0, "queue"), QUEUE_BROWSE),
 						   output_packed);
 }
 
-PG_FUNCTION_INFO_V1(dbqueue_browse_rows);
-
 Datum
-dbqueue_browse_rows(PG_FUNCTION_ARGS)
+browse_rows(FunctionCallInfo fcinfo, Oid relid)
 {
-	return browse_selected(fcinfo, queue_open_table(output_queue_of_row_type(fcinfo), QUEUE_BROWSE),
-						   output_row);
+	return browse_selected(fcinfo, 0, queue_open_table(relid, QUEUE_BROWSE), output_row);
 }
 
 /* The open transaction that is removing or changing the row, if there is one. */
@@ -172,8 +170,10 @@ PG_FUNCTION_INFO_V1(dbqueue_inspect);
 Datum
 dbqueue_inspect(PG_FUNCTION_ARGS)
 {
-	return browse(fcinfo, queue_open(argument_required_text(fcinfo, 0, "queue"), QUEUE_BROWSE),
-				  &(Selector){0}, PG_INT64_MIN, show_state);
+	Queue *queue = queue_open(argument_required_text(fcinfo, 0, "queue"), QUEUE_BROWSE);
+
+	return browse(fcinfo, queue, argument_count(fcinfo, 1, "max_messages"), &(Selector){0},
+				  PG_INT64_MIN, show_state);
 }
 
 PG_FUNCTION_INFO_V1(dbqueue_discard);

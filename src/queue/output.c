@@ -3,7 +3,6 @@
 #include "access/heaptoast.h"
 #include "access/htup_details.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "queue/output.h"
@@ -38,9 +37,39 @@ output_message(Output *output, Message *message, const char *receipt)
 	tuplestore_putvalues(output->result->setResult, output->result->setDesc, values, nulls);
 }
 
+/* Hands on a row as it is stored, if it has the result's columns inline and no other values. */
+static bool
+put_as_stored(Output *output, TupleTableSlot *row)
+{
+	HeapTuple stored = ExecFetchSlotHeapTuple(row, false, NULL);
+	int wanted = output->result->setDesc->natts;
+	int count = HeapTupleHeaderGetNatts(stored->t_data);
+
+	if (HeapTupleHasExternal(stored) || count < wanted || count != row->tts_tupleDescriptor->natts)
+		return false;
+	for (int i = wanted; i < count; i++)
+	{
+		if (!HeapTupleHasNulls(stored) || !att_isnull(i, stored->t_data->t_bits))
+			return false;
+	}
+
+	HeapTuple trimmed = count == wanted ? NULL : heap_copytuple(stored);
+
+	if (trimmed != NULL)
+		HeapTupleHeaderSetNatts(trimmed->t_data, wanted);
+	tuplestore_puttuple(output->result->setResult, trimmed != NULL ? trimmed : stored);
+	if (trimmed != NULL)
+		heap_freetuple(trimmed);
+	return true;
+}
+
 void
 output_packed(Output *output, const Queue *queue, TupleTableSlot *row)
 {
+	if (!queue->def->is_visible && output->result->setDesc->natts == MESSAGE_COLUMNS &&
+		put_as_stored(output, row))
+		return;
+
 	MemoryContext caller = MemoryContextSwitchTo(output->scratch);
 	Message message;
 
@@ -69,9 +98,13 @@ void
 output_row(Output *output, const Queue *queue, TupleTableSlot *row)
 {
 	TupleDesc columns = output->result->setDesc;
-	MemoryContext caller = MemoryContextSwitchTo(output->scratch);
 
 	check_columns(queue->def, columns);
+	if (put_as_stored(output, row))
+		return;
+
+	MemoryContext caller = MemoryContextSwitchTo(output->scratch);
+
 	slot_getallattrs(row);
 
 	/* Returning the message without that column would lose its value. */
@@ -89,16 +122,4 @@ output_row(Output *output, const Queue *queue, TupleTableSlot *row)
 						HeapTupleHasExternal(copy) ? toast_flatten_tuple(copy, columns) : copy);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(output->scratch);
-}
-
-Oid
-output_queue_of_row_type(FunctionCallInfo fcinfo)
-{
-	Oid relid = get_typ_typrelid(get_fn_expr_argtype(fcinfo->flinfo, 0));
-
-	if (!OidIsValid(relid))
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("the first argument must have the row type of a queue"),
-				errhint("Use the queue's own functions in schema dbq."));
-	return relid;
 }

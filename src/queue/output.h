@@ -22,7 +22,4 @@ extern void output_message(Output *output, Message *message, const char *receipt
 extern void output_packed(Output *output, const Queue *queue, TupleTableSlot *row);
 extern void output_row(Output *output, const Queue *queue, TupleTableSlot *row);
 
-/* The queue whose row type the function's first argument has. */
-extern Oid output_queue_of_row_type(FunctionCallInfo fcinfo);
-
 #endif

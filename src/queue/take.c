@@ -176,19 +176,20 @@ claim_for_good(Take *take, Queue *queue, TupleTableSlot *row)
 	return true;
 }
 
-/* (queue or row type, max_messages, wait, subject, id, message_type) */
+/* ([queue,] max_messages, wait, subject, id, message_type) */
 static Datum
 run_dequeue(FunctionCallInfo fcinfo, Queue *queue, const char *address)
 {
+	int at = address != NULL;
 	Dequeue dequeue = {.put = address != NULL ? output_packed : output_row};
-	Take take = {.selector = selector_from_arguments(fcinfo, 3, true),
-				 .max_messages = argument_count(fcinfo, 1, "max_messages"),
+	Take take = {.selector = selector_from_arguments(fcinfo, at + 2, true),
+				 .max_messages = argument_count(fcinfo, at, "max_messages"),
 				 .claim = claim_for_good,
 				 .argument = &dequeue};
 
 	output_begin(&dequeue.output, fcinfo);
 	take_waiting(&take, queue, address,
-				 argument_deadline(fcinfo, 2, "wait", GetCurrentTimestamp()));
+				 argument_deadline(fcinfo, at + 1, "wait", GetCurrentTimestamp()));
 	return (Datum) 0;
 }
 
@@ -202,11 +203,8 @@ dbqueue_dequeue(PG_FUNCTION_ARGS)
 	return run_dequeue(fcinfo, queue_open(address, QUEUE_CONSUME), address);
 }
 
-PG_FUNCTION_INFO_V1(dbqueue_dequeue_rows);
-
 Datum
-dbqueue_dequeue_rows(PG_FUNCTION_ARGS)
+take_rows(FunctionCallInfo fcinfo, Oid relid)
 {
-	return run_dequeue(fcinfo, queue_open_table(output_queue_of_row_type(fcinfo), QUEUE_CONSUME),
-					   NULL);
+	return run_dequeue(fcinfo, queue_open_table(relid, QUEUE_CONSUME), NULL);
 }

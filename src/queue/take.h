@@ -36,4 +36,7 @@ extern int32 take_available(Take *take, Queue *queue);
  */
 extern void take_waiting(Take *take, Queue *queue, const char *address, TimestampTz deadline);
 
+/* deq_NAME(max_messages, wait, subject, id, message_type) */
+extern Datum take_rows(FunctionCallInfo fcinfo, Oid relid);
+
 #endif

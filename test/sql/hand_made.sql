@@ -35,6 +35,13 @@ CREATE INDEX "odd$due" ON dbq.odd (int8send(msg_no + 256));
 SELECT name, ready FROM queues;
 DROP TABLE dbq.odd;
 
+-- An index that sorts the other way.
+SELECT create_queue('odd');
+DROP INDEX dbq."odd$id";
+CREATE INDEX "odd$id" ON dbq.odd (msg_id DESC, msg_no);
+CALL pg_temp.refused('55000', $$SELECT enqueue('odd', '1')$$);
+DROP TABLE dbq.odd;
+
 -- A name that create_queue would refuse.
 SELECT create_queue('odd', role => 'source');
 CALL pg_temp.put('odd', 1);
@@ -49,8 +56,20 @@ DROP TABLE dbq."a:b:c:d";
 -- Outside its schema, a table could pass for the queue of the same name.
 SELECT create_queue('odd');
 ALTER TABLE dbq.odd SET SCHEMA public;
-CALL pg_temp.refused('55000', $$SELECT _dequeue_rows(NULL::public.odd, 1, '0', NULL, NULL, NULL)$$);
-DROP TABLE public.odd;
+CREATE FUNCTION odd(int, interval, text, bigint, text) RETURNS SETOF odd LANGUAGE dbqueue AS 'dequeue';
+CALL pg_temp.refused('55000', $$SELECT public.odd(1, '0', NULL, NULL, NULL)$$);
+
+-- A function in the language of deq_ and qar_ runs only if it has the form of one.
+CREATE FUNCTION odd(int, bigint, text, bigint, text) RETURNS SETOF odd LANGUAGE dbqueue AS 'dequeue';
+CALL pg_temp.refused('42P13', $$SELECT public.odd(1, 1::bigint, NULL, NULL, NULL)$$);
+CREATE FUNCTION odd() RETURNS SETOF odd LANGUAGE dbqueue AS 'browse';
+CALL pg_temp.refused('42P13', $$SELECT public.odd()$$);
+CREATE FUNCTION no_rows(int, bigint, text, bigint, text) RETURNS SETOF int LANGUAGE dbqueue AS 'browse';
+CALL pg_temp.refused('42P13', $$SELECT no_rows(1, 1, NULL, NULL, NULL)$$);
+DROP FUNCTION no_rows;
+SET client_min_messages = warning;
+DROP TABLE public.odd CASCADE;
+RESET client_min_messages;
 
 BEGIN;
 CREATE VIEW no_table AS SELECT 1;
