@@ -3,6 +3,7 @@
 #include "utils/hsearch.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
+#include "utils/syscache.h"
 
 #include "catalog/cache.h"
 
@@ -17,6 +18,7 @@ typedef struct CacheEntry
 
 static HTAB *entries;
 static int outdated_since_eviction;
+uint64 cache_generation;
 
 static void
 invalidate(Datum argument, Oid relid)
@@ -24,6 +26,7 @@ invalidate(Datum argument, Oid relid)
 	HASH_SEQ_STATUS status;
 	CacheEntry *entry;
 
+	cache_generation++;
 	if (OidIsValid(relid))
 	{
 		entry = hash_search(entries, &relid, HASH_FIND, NULL);
@@ -40,8 +43,15 @@ invalidate(Datum argument, Oid relid)
 }
 
 static void
+note_schema_change(Datum argument, int cache, uint32 hash)
+{
+	cache_generation++;
+}
+
+static void
 retire(CacheEntry *entry)
 {
+	cache_generation++;
 	if (entry->memory != NULL)
 		MemoryContextSetParent(entry->memory, TopTransactionContext);
 	entry->memory = NULL;
@@ -73,6 +83,7 @@ create_cache(void)
 
 	entries = hash_create("dbqueue definitions", 64, &control, HASH_ELEM | HASH_BLOBS);
 	CacheRegisterRelcacheCallback(invalidate, (Datum) 0);
+	CacheRegisterSyscacheCallback(NAMESPACEOID, note_schema_change, (Datum) 0);
 }
 
 void *
@@ -110,5 +121,7 @@ cache_lookup(Oid relid, CacheBuilder build)
 		entry->memory = memory;
 		entry->definition = definition;
 	}
+	else
+		cache_generation++;
 	return definition;
 }

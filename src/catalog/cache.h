@@ -12,4 +12,7 @@ typedef void *(*CacheBuilder)(Oid relid);
 
 extern void *cache_lookup(Oid relid, CacheBuilder build);
 
+/* While this stands still, every definition is current and keeps its name. */
+extern uint64 cache_generation;
+
 #endif

@@ -120,16 +120,24 @@ build_message_type(Oid relid)
 MessageType *
 message_type_lookup(const char *name)
 {
+	static MessageType *last;
+	static uint64 last_generation;
+
 	if (strcmp(name, JSON_MESSAGE_TYPE) == 0)
 		return NULL;
+	if (last != NULL && last_generation == cache_generation && strcmp(name, last->name) == 0)
+		return last;
 
+	uint64 generation = cache_generation;
 	Oid relid = extension_relation(TYPE_SCHEMA, name);
 
 	if (!OidIsValid(relid) || get_rel_relkind(relid) != RELKIND_COMPOSITE_TYPE)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("message type \"%s\" does not exist", name),
 				errhint("See dbqueue.message_types, or call dbqueue.create_message_type()."));
-	return cache_lookup(relid, build_message_type);
+	last = cache_lookup(relid, build_message_type);
+	last_generation = generation;
+	return last;
 }
 
 int

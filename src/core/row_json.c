@@ -32,7 +32,10 @@ document_of(Datum document)
 	return value;
 }
 
-/* Changing the settings costs more than converting a value, and is seldom needed. */
+/*
+ * The session's settings must not round a float, or make a date or an interval ambiguous. Changing
+ * them costs more than converting a value, and is seldom needed.
+ */
 static JsonbValue
 convert_any(Datum value, Oid type)
 {
@@ -47,8 +50,8 @@ convert_any(Datum value, Oid type)
 }
 
 /* The commonest types skip to_jsonb's lookups and its detour through text. */
-static JsonbValue
-convert(Datum value, Oid type)
+JsonbValue
+row_json_value(Datum value, Oid type)
 {
 	switch (type)
 	{
@@ -90,6 +93,16 @@ convert(Datum value, Oid type)
 	}
 }
 
+void
+row_json_push_member(JsonbParseState **state, const char *name, Datum value, bool isnull, Oid type)
+{
+	JsonbValue key = string_of(name, strlen(name));
+	JsonbValue member = isnull ? (JsonbValue){.type = jbvNull} : row_json_value(value, type);
+
+	(void) pushJsonbValue(state, WJB_KEY, &key);
+	(void) pushJsonbValue(state, WJB_VALUE, &member);
+}
+
 JsonbValue *
 row_json_push(JsonbParseState **state, TupleTableSlot *row, const Bitmapset *left_out)
 {
@@ -99,15 +112,9 @@ row_json_push(JsonbParseState **state, TupleTableSlot *row, const Bitmapset *lef
 	{
 		Form_pg_attribute column = TupleDescAttr(row->tts_tupleDescriptor, i);
 
-		if (column->attisdropped || bms_is_member(i, left_out))
-			continue;
-
-		JsonbValue key = string_of(NameStr(column->attname), strlen(NameStr(column->attname)));
-		JsonbValue value = row->tts_isnull[i] ? (JsonbValue){.type = jbvNull}
-											  : convert(row->tts_values[i], column->atttypid);
-
-		(void) pushJsonbValue(state, WJB_KEY, &key);
-		(void) pushJsonbValue(state, WJB_VALUE, &value);
+		if (!column->attisdropped && !bms_is_member(i, left_out))
+			row_json_push_member(state, NameStr(column->attname), row->tts_values[i],
+								 row->tts_isnull[i], column->atttypid);
 	}
 	return pushJsonbValue(state, WJB_END_OBJECT, NULL);
 }

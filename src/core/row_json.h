@@ -6,6 +6,12 @@
 #include "nodes/bitmapset.h"
 #include "utils/jsonb.h"
 
+/* Whatever the session's settings. May point into the value. */
+extern JsonbValue row_json_value(Datum value, Oid type);
+
+extern void row_json_push_member(JsonbParseState **state, const char *name, Datum value,
+								 bool isnull, Oid type);
+
 /* Adds the row as an object, leaving out the columns at the given positions. */
 extern JsonbValue *row_json_push(JsonbParseState **state, TupleTableSlot *row,
 								 const Bitmapset *left_out);

@@ -222,16 +222,17 @@ start_scan(Cursor *cursor)
 
 /*
  * A run stops at its last entry unless it reaches a known range. Were it to run on into keys that
- * are yet to be used, each new message would split it.
+ * are yet to be used, each new message would split it. The due lane's end is the exception: every
+ * consumer looks there, and most queues have nothing in it.
  */
 static void
 finish_scan(Cursor *cursor)
 {
 	EmptyRun *run = &cursor->run;
 
-	if (cursor->scan_ends_at_range)
+	if (cursor->scan_ends_at_range || cursor->lane == LANE_DUE)
 	{
-		run->entries++;
+		run->entries += cursor->scan_ends_at_range ? 1 : ENTRIES_WORTH_A_RANGE;
 		run->range.to = cursor->scan_end;
 	}
 	end_run(cursor, run->range.to, cursor->scan_end);

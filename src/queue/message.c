@@ -6,8 +6,7 @@
 #include "funcapi.h"
 #include "utils/builtins.h"
 
-#include "core/json.h"
-#include "core/settings.h"
+#include "core/row_json.h"
 #include "queue/field.h"
 #include "queue/message.h"
 
@@ -58,40 +57,22 @@ message_from_row(Message *message, const QueueDef *queue, TupleTableSlot *row)
 	}
 }
 
-/* The session's settings must not round a float, or make a date or an interval ambiguous. */
-static Datum
-portable_json(Datum value, Oid type)
-{
-	if (settings_output_is_portable())
-		return json_from_value(value, type);
-
-	int settings = settings_begin_portable();
-	Datum json = json_from_value(value, type);
-
-	settings_end_portable(settings);
-	return json;
-}
-
 void
 message_pack(Message *message)
 {
 	const MessageType *type = message->type;
+	JsonbParseState *state = NULL;
 
 	if (!message->nulls[MSG_BODY])
 		return;
 
-	Datum *values = palloc(sizeof(Datum) * type->columns->natts);
-	bool *nulls = memset(palloc(type->columns->natts), true, type->columns->natts);
-
+	(void) pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
 	for (int i = 0; i < type->field_count; i++)
-	{
-		values[type->fields[i].attribute - 1] = message->fields[i];
-		nulls[type->fields[i].attribute - 1] = message->field_nulls[i];
-	}
-
-	Datum record = HeapTupleGetDatum(heap_form_tuple(type->columns, values, nulls));
-
-	message_set(message, MSG_BODY, portable_json(record, type->type), false);
+		row_json_push_member(&state, type->fields[i].name, message->fields[i],
+							 message->field_nulls[i], type->fields[i].type);
+	message_set(message, MSG_BODY,
+				JsonbPGetDatum(JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL))),
+				false);
 }
 
 void
@@ -133,12 +114,7 @@ message_pin_times(Message *message)
 
 		(void) JsonbIteratorNext(&iterator, &value, true);
 		if (has_time(message, i))
-		{
-			Jsonb *pinned = DatumGetJsonbP(portable_json(message->fields[i], type->fields[i].type));
-
-			if (!JsonbExtractScalar(&pinned->root, &value))
-				JsonbToJsonbValue(pinned, &value);
-		}
+			value = row_json_value(message->fields[i], type->fields[i].type);
 		(void) pushJsonbValue(&state, WJB_KEY, &key);
 		(void) pushJsonbValue(&state, WJB_VALUE, &value);
 	}

@@ -25,7 +25,7 @@ message_set(Message *message, MessageColumn column, Datum value, bool isnull)
 /* The message points into the row, but values that are stored out of line are fetched. */
 extern void message_from_row(Message *message, const QueueDef *queue, TupleTableSlot *row);
 
-/* Makes the body from the fields, unless there is one. Follows the session's output settings. */
+/* Makes the body from the fields, unless there is one. */
 extern void message_pack(Message *message);
 
 /* Checks the body against the message's type, and makes the fields from it, unless it has them. */

@@ -7,7 +7,7 @@
 #include "queue/picker.h"
 
 /* Numbers that a scan covers beyond those wanted, for the rows that other consumers hold. */
-#define SPARE_NUMBERS 16
+#define SPARE_NUMBERS 8
 
 static void
 open_cursors(Picker *picker, int64 expected)

@@ -4,6 +4,7 @@
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
+#include "storage/sinval.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/fmgroids.h"
@@ -138,33 +139,45 @@ require_table(Oid relid)
 				errhint("See dbqueue.queues for the queues that exist."));
 }
 
-/* Rights are checked before the lock, so that a role without them cannot queue up for it. */
+/*
+ * Rights are checked before the lock, so that a role without them cannot queue up for it, and again
+ * if the catalog has changed meanwhile. False if the table is gone.
+ */
+static bool
+lock_with_rights(Oid relid, QueueUse use)
+{
+	uint64 changes_seen = SharedInvalidMessageCounter;
+
+	check_rights(relid, use);
+	LockRelationOid(relid, uses[use].lock_mode);
+	if (changes_seen == SharedInvalidMessageCounter)
+		return true;
+	if (!table_exists(relid))
+	{
+		UnlockRelationOid(relid, uses[use].lock_mode);
+		return false;
+	}
+	check_rights(relid, use);
+	return true;
+}
+
 Queue *
 queue_open(const char *address, QueueUse use)
 {
-	for (;;)
-	{
-		Oid relid = queue_def_resolve(address);
+	Oid relid;
 
-		check_rights(relid, use);
-		LockRelationOid(relid, uses[use].lock_mode);
-		if (table_exists(relid))
-		{
-			check_rights(relid, use);
-			return open_locked(queue_def_lookup(relid), use);
-		}
-		UnlockRelationOid(relid, uses[use].lock_mode);
-	}
+	do
+		relid = queue_def_resolve(address);
+	while (!lock_with_rights(relid, use));
+	return open_locked(queue_def_lookup(relid), use);
 }
 
 Queue *
 queue_open_table(Oid relid, QueueUse use)
 {
-	require_table(relid);
-	check_rights(relid, use);
-	LockRelationOid(relid, uses[use].lock_mode);
-	require_table(relid);
-	check_rights(relid, use);
+	do
+		require_table(relid);
+	while (!lock_with_rights(relid, use));
 	return open_locked(queue_def_lookup(relid), use);
 }
 

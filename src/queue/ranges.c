@@ -185,8 +185,15 @@ ranges_erase(RangeSet *set, Range range)
 void
 ranges_cut(RangeSet *set, Position position)
 {
+	Range cut = extent_of_cut(position);
+	const Range *last = set->count > 0 ? &ranges_of(set)[set->count - 1] : NULL;
+
+	/* Later keys will follow this one, and would each split off a range of their own. */
+	if (last != NULL && !position_before(last->to, POSITION_LAST) &&
+		!position_before(position, last->from))
+		cut.to = POSITION_LAST;
 	set->recent_cuts[set->generation++ % RECENT_CUTS] = position;
-	ranges_erase(set, extent_of_cut(position));
+	ranges_erase(set, cut);
 }
 
 void

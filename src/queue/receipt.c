@@ -1,12 +1,12 @@
 #include "core/compat.h"
 
+#include "common/int.h"
 #include "common/pg_prng.h"
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 
 #include "queue/receipt.h"
 
-#define DIGITS "0123456789"
 #define MAX_RECEIPT_BYTES (2 * MAXINT8LEN + 1)
 
 int64
@@ -30,13 +30,15 @@ receipt_format(Receipt receipt)
 static int64
 parse_part(const char *text, char end)
 {
-	size_t length = strspn(text, DIGITS);
+	int64 value = 0;
 
-	errno = 0;
-
-	int64 value = length > 0 && text[length] == end ? strtoi64(text, NULL, 10) : 0;
-
-	return errno == 0 ? value : 0;
+	for (; *text >= '0' && *text <= '9'; text++)
+	{
+		if (pg_mul_s64_overflow(value, 10, &value) ||
+			pg_add_s64_overflow(value, *text - '0', &value))
+			return 0;
+	}
+	return *text == end ? value : 0;
 }
 
 Receipt

@@ -35,7 +35,10 @@ static Tally *stack; /* ordered by level, the deepest on top */
 static Tally *
 find_innermost(Oid relid)
 {
-	Innermost *entry = stack == NULL ? NULL : hash_search(innermost, &relid, HASH_FIND, NULL);
+	if (stack == NULL || stack->relid == relid)
+		return stack;
+
+	Innermost *entry = hash_search(innermost, &relid, HASH_FIND, NULL);
 
 	return entry == NULL ? NULL : entry->tally;
 }
