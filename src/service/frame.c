@@ -6,6 +6,7 @@
 #include "utils/json.h"
 #include "utils/jsonb.h"
 
+#include "core/json_text.h"
 #include "service/frame.h"
 
 static const struct
@@ -35,72 +36,6 @@ append_integer(StringInfo json, int64 value)
 	json->len += pg_lltoa(value, json->data + json->len);
 }
 
-/* escape_json copies byte by byte, and most strings need no escape. */
-static void
-append_string(StringInfo json, const char *string, int length)
-{
-	uint8 needs_escape = 0;
-
-	for (int i = 0; i < length; i++)
-		needs_escape |= ((uint8) string[i] < ' ') | (string[i] == '"') | (string[i] == '\\');
-	if (needs_escape)
-	{
-		escape_json(json, pnstrdup(string, length));
-		return;
-	}
-	appendStringInfoCharMacro(json, '"');
-	appendBinaryStringInfoNT(json, string, length);
-	appendStringInfoCharMacro(json, '"');
-}
-
-static void
-append_scalar(StringInfo json, const JsonbValue *value)
-{
-	if (value->type == jbvString)
-		append_string(json, value->val.string.val, value->val.string.len);
-	else if (value->type == jbvNumeric)
-		appendStringInfoString(json, DatumGetCString(DirectFunctionCall1(
-										 numeric_out, NumericGetDatum(value->val.numeric))));
-	else if (value->type == jbvBool)
-		appendStringInfoString(json, value->val.boolean ? "true" : "false");
-	else
-		appendStringInfoString(json, "null");
-}
-
-/* The same text as jsonb's own output. */
-static void
-append_document(StringInfo json, Jsonb *document)
-{
-	JsonbValue value;
-
-	if (JsonbExtractScalar(&document->root, &value))
-	{
-		append_scalar(json, &value);
-		return;
-	}
-
-	JsonbIterator *iterator = JsonbIteratorInit(&document->root);
-	JsonbIteratorToken token;
-	const char *separator = "";
-
-	while ((token = JsonbIteratorNext(&iterator, &value, false)) != WJB_DONE)
-	{
-		bool begins = token == WJB_BEGIN_OBJECT || token == WJB_BEGIN_ARRAY;
-
-		if (token == WJB_END_OBJECT || token == WJB_END_ARRAY)
-			appendStringInfoChar(json, token == WJB_END_OBJECT ? '}' : ']');
-		else
-		{
-			appendStringInfoString(json, separator);
-			if (begins)
-				appendStringInfoChar(json, token == WJB_BEGIN_OBJECT ? '{' : '[');
-			else
-				append_scalar(json, &value);
-		}
-		separator = begins ? "" : token == WJB_KEY ? ": " : ", ";
-	}
-}
-
 static void
 append_value(StringInfo json, Datum value, Oid type)
 {
@@ -116,14 +51,14 @@ append_value(StringInfo json, Datum value, Oid type)
 		{
 			text *string = DatumGetTextPP(value);
 
-			append_string(json, VARDATA_ANY(string), (int) VARSIZE_ANY_EXHDR(string));
+			json_text_append_string(json, VARDATA_ANY(string), (int) VARSIZE_ANY_EXHDR(string));
 			break;
 		}
 		case TIMESTAMPTZOID:
 			escape_json(json, JsonEncodeDateTime(NULL, value, TIMESTAMPTZOID, NULL));
 			break;
 		default:
-			append_document(json, DatumGetJsonbP(value));
+			json_text_append(json, DatumGetJsonbP(value));
 	}
 }
 

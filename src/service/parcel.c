@@ -10,6 +10,7 @@
 
 #include "catalog/name.h"
 #include "core/json.h"
+#include "core/json_text.h"
 #include "service/parcel.h"
 
 #define FORMAT_VERSION 1
@@ -102,11 +103,8 @@ write_json(Parcel *parcel, Datum value, bool isnull)
 		pq_sendint32(&parcel->bytes, -1);
 		return;
 	}
-
-	Jsonb *document = DatumGetJsonbP(value);
-
 	initStringInfo(&string);
-	(void) JsonbToCString(&string, &document->root, (int) VARSIZE(document));
+	json_text_append(&string, DatumGetJsonbP(value));
 	write_string(parcel, string.data, string.len);
 }
 
