@@ -88,9 +88,11 @@ demo:
 	@PG_CONFIG='$(PG_CONFIG)' demo/run
 bench:
 	@PG_CONFIG='$(PG_CONFIG)' test/bench/run $(WORKLOADS)
+torture:
+	@PG_CONFIG='$(PG_CONFIG)' test/torture/run '$(SECONDS)' '$(SEED)'
 lint:
 	@PG_CONFIG='$(PG_CONFIG)' .ci/lint $(FILES)
 format:
 	clang-format -i $(or $(FILES),$$(find src test examples -name '*.[ch]' -o -name '*.cpp'))
 
-.PHONY: test demo bench lint format print-cppflags all-clients install-clients uninstall-clients FORCE
+.PHONY: test demo bench torture lint format print-cppflags all-clients install-clients uninstall-clients FORCE

@@ -8,11 +8,11 @@ use warnings FATAL => 'all';
 
 use Carp            qw(croak);
 use DBQueue::Random qw(chance weighted);
+use DBQueue::Runner;
 use DBQueue::Script;
 use DBQueue::Session;
 use DBQueue::Test           qw(crash wait_for);
 use File::Basename          qw(dirname);
-use IPC::Run                ();
 use List::Util              qw(uniq);
 use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
 use Test::More;
@@ -22,8 +22,18 @@ my $CLIENTS                  = 5;
 my $SCRIPTS_IN_A_ROUND       = 15;
 my $TRANSACTIONS_IN_A_SCRIPT = 40;
 
-# Terminated, or in conflict with a client that holds rows or is prepared.
-my $EXPECTED_ERROR = qr/57P01|40001|40P01|55P03/;
+# The functions and tables of the books, as SQL.
+sub ledger
+{
+	return slurp_file(dirname(__FILE__) . '/ledger.sql');
+}
+
+# The ledger's views that are empty if all is well.
+sub faults
+{
+	return qw(lost repeated_or_invented numbers_reused out_of_commit_order transactions_torn
+	  branches_disagreeing);
+}
 
 # new(NODE, routes => [[FIRST QUEUE, LAST QUEUE], ...], ranked => NAME OF THE PRIORITY QUEUE)
 sub new
@@ -35,7 +45,7 @@ sub new
 		outputs => [ uniq map { $_->[1] } @routes ],
 		ranked  => $options{ranked});
 
-	$node->safe_psql('postgres', slurp_file(dirname(__FILE__) . '/ledger.sql'));
+	$node->safe_psql('postgres', ledger());
 	$node->safe_psql(
 		'postgres',
 		'INSERT INTO routes VALUES ' . join ', ',
@@ -74,9 +84,7 @@ sub check_books
 	my $admin = $self->{admin};
 
 	$admin->query('ANALYZE');
-	for my $view (
-		qw(lost repeated_or_invented numbers_reused out_of_commit_order transactions_torn
-		branches_disagreeing))
+	for my $view (faults())
 	{
 		is($admin->query("SELECT * FROM $view LIMIT 10"), '', 'none: ' . $view =~ tr/_/ /r);
 	}
@@ -93,9 +101,7 @@ sub _plan_client
 	my $name   = 'client' . ++$self->{last_client};
 	my $file   = "$self->{directory}/$name.sql";
 
-	append_to_file($file,
-		"SET application_name = $name; SET lock_timeout = '200 ms';\n"
-		  . $self->{script}->generate($name, $TRANSACTIONS_IN_A_SCRIPT));
+	append_to_file($file, $self->{script}->generate($name, $TRANSACTIONS_IN_A_SCRIPT));
 	return {
 		name    => $name,
 		file    => $file,
@@ -119,53 +125,20 @@ sub _run
 		{
 			my $client = shift @waiting;
 			$self->_inject($client, @running);
-			push @running, $self->_start($client);
+			$client->{runner} = DBQueue::Runner->start($self->{node}, @$client{qw(name file)});
+			push @running, $client;
 			next;
 		}
 		sleep 0.005;
-		my @ended = grep { _has_ended($_) } @running;
+		my @ended = grep { $_->{runner}->has_ended } @running;
 		for my $client (@ended)
 		{
-			push @errors, _unexpected_error($client);
-			$self->_resolve_orphans($client);
+			push @errors, $client->{runner}->unexpected_error;
+			$client->{runner}->resolve_orphans($self->{admin}, $client->{orphans});
 			@running = grep { $_ != $client } @running;
 		}
 	}
 	return @errors;
-}
-
-sub _start
-{
-	my ($self, $client) = @_;
-	my @psql = (
-		$self->{node}->installed_command('psql'),
-		qw(--no-psqlrc --quiet --set=ON_ERROR_STOP=1 --set=VERBOSITY=verbose --output=/dev/null),
-		'--dbname=' . $self->{node}->connstr('postgres'),
-		"--file=$client->{file}");
-
-	$client->{stderr} = '';
-	$client->{psql}   = IPC::Run::start(\@psql, '<', \undef, '2>', \$client->{stderr});
-	return $client;
-}
-
-sub _has_ended
-{
-	my ($client) = @_;
-	$client->{psql}->pump_nb if $client->{psql}->pumpable;
-	return 0                 if $client->{psql}->pumpable;
-	$client->{psql}->finish;
-	return 1;
-}
-
-sub _unexpected_error
-{
-	my ($client) = @_;
-	my ($state)  = $client->{stderr} =~ /(?:ERROR|WARNING):  (\w{5}):/;
-
-	return if !length $client->{stderr};
-	return if $client->{was_hit} && (!defined $state || $state =~ /^57P0/);
-	return if defined $state     && $state =~ $EXPECTED_ERROR;
-	return $client->{stderr};
 }
 
 sub _inject
@@ -174,7 +147,7 @@ sub _inject
 
 	if ($plan->{fault} eq 'crash')
 	{
-		$_->{was_hit} = 1 for @running;
+		$_->{runner}->expect_hit for @running;
 		$self->{admin}->quit;
 		crash($self->{node});
 		$self->{admin} = DBQueue::Session->new($self->{node});
@@ -188,26 +161,8 @@ sub _inject
 	}
 	elsif ($plan->{fault} eq 'client' && @running)
 	{
-		my $victim = $running[ $plan->{victim} % @running ];
-		$victim->{was_hit} = 1;
-		$self->{admin}->query(<<~"SQL");
-			SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-			WHERE application_name = '$victim->{name}'
-			SQL
+		$running[ $plan->{victim} % @running ]{runner}->terminate($self->{admin});
 	}
-	return;
-}
-
-sub _resolve_orphans
-{
-	my ($self, $client) = @_;
-	my $admin   = $self->{admin};
-	my $backend = "SELECT 1 FROM pg_stat_activity WHERE application_name = '$client->{name}'";
-
-	sleep 0.002 while $admin->query($backend);
-	$admin->query("$client->{orphans} PREPARED '$_'")
-	  for split /\n/,
-	  $admin->query("SELECT gid FROM pg_prepared_xacts WHERE gid LIKE '$client->{name}:%'");
 	return;
 }
 

@@ -1,4 +1,5 @@
-# An unreliable network in front of a server. It has a host and a port, as a node does.
+# An unreliable network in front of a server. It has a host and a port, as a node does. Given the
+# path of a Unix socket in place of a node, it stands in front of that, and listens on its own `path`.
 #
 #   my $proxy = DBQueue::Proxy->new($node);
 #   $proxy->order('freeze');    # returns how many connections it has accepted so far
@@ -31,10 +32,8 @@ sub new
 	my ($class, $node) = @_;
 	my $self = bless { host => tempdir(DIR => '/tmp', CLEANUP => 1) }, $class;
 
-	$self->{pid} = open2(
-		$self->{answers}, $self->{orders}, $^X, __FILE__,
-		"$self->{host}/.s.PGSQL.$PORT",
-		$node->host . '/.s.PGSQL.' . $node->port);
+	$self->{pid} = open2($self->{answers}, $self->{orders}, $^X, __FILE__, $self->path,
+		ref $node ? $node->host . '/.s.PGSQL.' . $node->port : $node);
 	$self->order('pass');
 	return $self;
 }
@@ -48,6 +47,12 @@ sub host
 sub port
 {
 	return $PORT;
+}
+
+sub path
+{
+	my ($self) = @_;
+	return "$self->{host}/.s.PGSQL.$PORT";
 }
 
 sub order

@@ -3,6 +3,7 @@
 
 CREATE TABLE routes (first_queue text, last_queue text, is_direct boolean);
 CREATE TABLE sent (id bigint, queue text, txn bigint, subject text);
+-- Without a txn above, or a msg_no here, a message's order is not checked.
 CREATE TABLE consumed (id bigint, queue text, msg_no bigint, subject text, body jsonb);
 CREATE TABLE leases (id bigint, queue text, msg_no bigint, subject text, body jsonb, receipt text);
 
@@ -134,7 +135,8 @@ JOIN consumed c ON (c.id, c.queue) = (o.id, o.last_queue)
 JOIN (SELECT txn, min(tick) AS began, bool_or(how = 'flush') AS is_flushed,
              bool_or(how = 'prepare') AS is_prepared
       FROM numberings GROUP BY txn) n USING (txn)
-LEFT JOIN returns r USING (txn);
+LEFT JOIN returns r USING (txn)
+WHERE c.msg_no IS NOT NULL;
 
 -- Each of these views is empty if all is well.
 
@@ -146,7 +148,7 @@ SELECT queue, id, subject, body FROM consumed
 EXCEPT ALL SELECT last_queue, id, subject, to_jsonb(id) FROM owed;
 
 CREATE VIEW numbers_reused AS
-SELECT queue, msg_no FROM consumed GROUP BY 1, 2 HAVING count(*) > 1;
+SELECT queue, msg_no FROM consumed GROUP BY 1, 2 HAVING count(msg_no) > 1;
 
 CREATE VIEW out_of_commit_order AS
 SELECT * FROM (

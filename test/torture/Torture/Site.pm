@@ -1,0 +1,236 @@
+# One server, its SQL clients, and the ways to end them.
+package Torture::Site;
+
+use strict;
+use warnings FATAL => 'all';
+
+use DBQueue::Load;
+use DBQueue::Random qw(chance pick);
+use DBQueue::Runner;
+use DBQueue::Script;
+use DBQueue::Session;
+use DBQueue::Test           qw(new_node wait_for);
+use Digest::MD5             qw(md5);
+use File::Basename          qw(dirname);
+use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
+use Time::HiRes             qw(sleep);
+
+# Each client starts one transaction at each beat.
+our $BEAT_SECONDS = 0.25;
+my $CLIENTS           = 3;
+my $BEATS_IN_A_SCRIPT = 40;
+
+my $sites = 0;
+
+# new(NAME, leased => A QUEUE WITH max_attempts, and the arguments of DBQueue::Script)
+sub new
+{
+	my ($class, $name, %queues) = @_;
+	my $node = new_node($name, preload => 1, conf => <<~'CONF');
+		dbqueue.remote_timeout = '2 s'
+		restart_after_crash = on
+		max_worker_processes = 24
+		autovacuum_naptime = '10 s'
+		authentication_timeout = '10 s'  # a shutdown waits that long for a frozen connection
+		CONF
+	my $first_id = ++$sites * 1_000_000_000_000;
+
+	$node->safe_psql('postgres',
+		    DBQueue::Load::ledger()
+		  . slurp_file(dirname(__FILE__) . '/../site.sql')
+		  . "ALTER SEQUENCE ids RESTART $first_id");
+	return bless {
+		%queues,
+		name       => $name,
+		node       => $node,
+		admin      => DBQueue::Session->new($node),
+		script     => DBQueue::Script->new(%queues),
+		directory  => PostgreSQL::Test::Utils::tempdir(),
+		clients    => [],
+		errors     => [],
+		log_offset => 0,
+	}, $class;
+}
+
+sub name { my ($self) = @_; return $self->{name}; }
+sub node { my ($self) = @_; return $self->{node}; }
+
+sub query
+{
+	my ($self, $sql) = @_;
+	return $self->{admin}->query($sql);
+}
+
+# Each script has a seed of its own, so that it does not depend on when the others ended.
+sub begin_round
+{
+	my ($self, $seed) = @_;
+	@$self{qw(seed scripts)} = ($seed, 0);
+	$self->keep_busy;
+	return;
+}
+
+sub keep_busy
+{
+	my ($self) = @_;
+	$self->_reap;
+	while (@{ $self->{clients} } < $CLIENTS)
+	{
+		my $name = 'client' . ++$self->{scripts};
+		my $file = "$self->{directory}/$name.sql";
+
+		srand unpack 'N', md5("$self->{seed} $self->{name} $name");
+		append_to_file($file, join '', map { $self->_beat($name) } 1 .. $BEATS_IN_A_SCRIPT);
+		push @{ $self->{clients} },
+		  {
+			runner  => DBQueue::Runner->start($self->{node}, $name, $file),
+			file    => $file,
+			orphans => pick(qw(COMMIT ROLLBACK))
+		  };
+	}
+	return;
+}
+
+sub _beat
+{
+	my ($self, $client) = @_;
+	my @calls;
+
+	# Fan-out brings more than the scripts would take.
+	push @calls, sprintf q{consume_checked('%s', 1000, NULL)}, pick(@{ $self->{outputs} }) if chance(0.2);
+	if (my $queue = $self->{leased})
+	{
+		push @calls, "lease('$queue', 5, NULL, '" . pick(10, 300) . " ms')",
+		  "settle('$queue', 5, '" . pick(qw(ack ack nack extend)) . "')";
+		push @calls, q{dbqueue.redrive('dead', 2)} if chance(0.1);
+	}
+	return $self->{script}->generate($client, 1), map { "SELECT $_;\n" } @calls, "await_beat($BEAT_SECONDS)";
+}
+
+sub _reap
+{
+	my ($self) = @_;
+	my @ended = grep { $_->{runner}->has_ended } @{ $self->{clients} };
+	for my $client (@ended)
+	{
+		push @{ $self->{errors} }, $client->{runner}->unexpected_error;
+		$client->{runner}->resolve_orphans($self->{admin}, $client->{orphans});
+		unlink $client->{file};
+		$self->{clients} = [ grep { $_ != $client } @{ $self->{clients} } ];
+	}
+	return;
+}
+
+sub stop_clients
+{
+	my ($self) = @_;
+	$_->{runner}->vanish for @{ $self->{clients} };
+	while (@{ $self->{clients} })
+	{
+		sleep 0.01;
+		$self->_reap;
+	}
+	return;
+}
+
+# Consumes what has arrived, and says what is left. Each subject has empty ranges of its own.
+sub drain
+{
+	my ($self) = @_;
+	my @calls;
+
+	for my $queue (@{ $self->{outputs} })
+	{
+		push @calls, map { "consume_checked('$queue', 100000, $_)" } q{'a'}, q{'b'}, 'NULL';
+	}
+	push @calls, "consume('$self->{leased}', 100000, NULL)", 'bury()' if $self->{leased};
+	my $left = $self->query(join('', map { "SELECT FROM $_;" } @calls) . 'SELECT leftovers()') =~ s/^\n+//r;
+	return length $left ? "$self->{name}: $left" : ();
+}
+
+# The clients' unexpected errors and the log's signs of harm, since the last call.
+sub take_errors
+{
+	my ($self) = @_;
+	my $log = slurp_file($self->{node}->logfile, $self->{log_offset});
+
+	$self->{log_offset} += length $log;
+	return map { "$self->{name}: $_" } splice(@{ $self->{errors} }),
+	  grep { /terminated by signal (?!9:)|PANIC:|TRAP:|leak|was not closed|Sanitizer|runtime error:/ } split /\n/, $log;
+}
+
+# In these, CHOICE is any whole number, and picks the victim. They are false if there was none.
+
+sub kill_client
+{
+	my ($self, $choice) = @_;
+	$self->{clients}[ $choice % $CLIENTS ]{runner}->vanish;
+	return 1;
+}
+
+sub terminate_client
+{
+	my ($self, $choice) = @_;
+	$self->{clients}[ $choice % $CLIENTS ]{runner}->terminate($self->{admin});
+	return 1;
+}
+
+sub _pick_process
+{
+	my ($self, $condition, $choice) = @_;
+	my @pids = split /\n/, $self->query("SELECT pid FROM pg_stat_activity WHERE $condition ORDER BY backend_start");
+	return @pids ? $pids[ $choice % @pids ] : undef;
+}
+
+sub terminate
+{
+	my ($self, $condition, $choice) = @_;
+	my $pid = $self->_pick_process($condition, $choice) or return 0;
+	return $self->query("SELECT pg_terminate_backend($pid)") eq 't';
+}
+
+# The postmaster then ends all other processes, and recovers.
+sub kill_qtm
+{
+	my ($self, $choice) = @_;
+	my $pid = $self->_pick_process(q{backend_type = 'dbqueue qtm'}, $choice) or return 0;
+	my $checkpointer = $self->_pick_process(q{backend_type = 'checkpointer'}, 0);
+
+	kill 'KILL', $pid or return 0;
+	return $self->_outage(
+		sub {
+			wait_for(
+				sub {
+					$self->{node}->safe_psql('postgres',
+						"SELECT pid <> $checkpointer FROM pg_stat_activity WHERE backend_type = 'checkpointer'");
+				},
+				't',
+				"$self->{name} recovers");
+		});
+}
+
+sub restart
+{
+	my ($self, $mode) = @_;
+	return $self->_outage(sub { $self->{node}->stop($mode); $self->{node}->start });
+}
+
+sub _outage
+{
+	my ($self, $action) = @_;
+
+	$_->{runner}->expect_hit for @{ $self->{clients} };
+	$self->{admin}->quit;
+	$action->();
+	$self->{admin} = DBQueue::Session->new($self->{node});
+	return 1;
+}
+
+sub quit
+{
+	my ($self) = @_;
+	$self->{admin}->quit;
+	return;
+}
+
+1;
