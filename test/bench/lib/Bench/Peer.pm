@@ -1,49 +1,75 @@
-# A second server, which sends to the benchmark's own. It has the same settings, and logical WAL.
+# More servers, with the settings of the benchmark's own. They also listen on loopback TCP.
 package Bench::Peer;
 
 use strict;
 use warnings FATAL => 'all';
 
-use Bench::Server qw(sql);
+use Bench::Server qw(install recycle_wal sql);
 use Carp qw(croak);
 use Exporter qw(import);
 use FindBin;
+use IO::Socket::INET;
 
-our @EXPORT_OK = qw(start_peer stop_peer);
+our @EXPORT_OK = qw(free_port start_peer stop_peers);
 
-my $DIRECTORY = "$ENV{DBQUEUE_SANDBOX}/peer";
+my @directories;
 
 sub _shell
 {
-	my ($commands) = @_;
+	my ($directory, $commands, @arguments) = @_;
 	system('bash', '-ec', "source \"\$1\"; peer=\$2\n$commands",
-		'bash', "$FindBin::RealBin/../../scripts/common.sh", $DIRECTORY) == 0
+		'bash', "$FindBin::RealBin/../../scripts/common.sh", $directory, @arguments) == 0
 	  or croak "failed: $commands";
 	return;
 }
 
-# Returns a connection string, which serves as the name of a database, like create_database's.
+sub _password
+{
+	open my $random, '<:raw', '/dev/urandom' or croak "cannot open /dev/urandom: $!";
+	read $random, my $bytes, 16 or croak "cannot read /dev/urandom: $!";
+	close $random;
+	return unpack 'H*', $bytes;
+}
+
+sub free_port
+{
+	return IO::Socket::INET->new(LocalAddr => '127.0.0.1', Listen => 1)->sockport;
+}
+
+# start_peer(NAME, SETTING...) returns {database, tcp, port, password}. The first two are connection
+# strings, which serve as the name of a database.
 sub start_peer
 {
-	_shell(<<~'SH');
+	my ($name, @settings) = @_;
+	my ($directory, $port, $password) = ("$ENV{DBQUEUE_SANDBOX}/$name", free_port(), _password());
+	_shell($directory, <<~'SH', join "\n", "port = $port", @settings);
 		mkdir -m 700 "$peer"
 		give_to_server_user "$peer"
 		cd "$peer"
-		as_server_user initdb --no-sync --auth=trust --username=postgres --encoding=UTF8 --no-locale \
-			--pgdata=data >/dev/null
+		as_server_user initdb --no-sync --auth-local=trust --auth-host=scram-sha-256 --username=postgres \
+			--encoding=UTF8 --no-locale --pgdata=data >/dev/null
 		cat "$PGDATA/postgresql.conf" - >data/postgresql.conf <<<"
 			unix_socket_directories = '$peer'
-			wal_level = logical"
+			listen_addresses = '127.0.0.1'
+			$3"
 		as_server_user pg_ctl start --silent --pgdata=data --log=server.log </dev/null
 		SH
-	my $database = "host=$DIRECTORY dbname=postgres";
-	sql($database, q{CREATE EXTENSION dbqueue; SELECT dbqueue.create_message_type('job', 'payload text')});
-	return $database;
+	push @directories, $directory;
+
+	my $database = install("host=$directory port=$port dbname=postgres");
+	sql($database, "ALTER ROLE postgres PASSWORD '$password'");
+	recycle_wal($database);
+	return {
+		database => $database,
+		tcp => "host=127.0.0.1 port=$port dbname=postgres user=postgres password=$password",
+		port => $port,
+		password => $password,
+	};
 }
 
-sub stop_peer
+sub stop_peers
 {
-	_shell(<<~'SH');
+	_shell($_, <<~'SH') for splice @directories;
 		cd /
 		as_server_user pg_ctl stop --silent --mode=immediate --pgdata="$peer/data"
 		rm -r "$peer"

@@ -1,11 +1,12 @@
-# A dbqueue queue, and the pgbench scripts that use it. Bench::Table has the same methods.
+# A dbqueue queue, and the pgbench scripts that use it.
 package Bench::Queue;
 
 use strict;
 use warnings FATAL => 'all';
 
+use parent 'Bench::Store';
+
 use Bench::Server qw(sql);
-use List::Util qw(min);
 
 # new(DATABASE, NAME, LAYOUT, ordering => 'fifo', role => 'target')
 sub new
@@ -15,8 +16,13 @@ sub new
 	my $ordering = $options{ordering} // 'fifo';
 	my $role = $options{role} // 'target';
 	sql($database, "SELECT dbqueue.create_queue('$name', '{$type}', '$layout', '$role', '$ordering')");
-	return bless { database => $database, name => $name, layout => $layout, table => "dbq.$name" },
-	  $class;
+	return bless {
+		database => $database,
+		name => $name,
+		layout => $layout,
+		table => "dbq.$name",
+		label => "dbqueue, $layout",
+	}, $class;
 }
 
 # HEADER maps arguments of dbqueue.enqueue to SQL expressions, in which i counts the messages.
@@ -35,7 +41,6 @@ sub enqueue
 	return $count > 1 ? "SELECT count($call) FROM generate_series(1, $count) i;" : "SELECT $call;";
 }
 
-# Like the rival, a consumer reads a number and the body.
 sub dequeue
 {
 	my ($self, $count, %filter) = @_;
@@ -55,14 +60,11 @@ sub receive_and_ack
 		SQL
 }
 
-sub fill
+# One statement that takes a message, and waits for it if need be.
+sub dequeue_waiting
 {
-	my ($self, $count, %header) = @_;
-	for (my $left = $count; $left > 0; $left -= 100_000)
-	{
-		sql($self->{database}, $self->enqueue(min($left, 100_000), %header));
-	}
-	return;
+	my ($self) = @_;
+	return $self->dequeue(1, wait => q{'5 s'});
 }
 
 sub _named

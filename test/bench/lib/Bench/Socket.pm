@@ -4,36 +4,15 @@ package Bench::Socket;
 use strict;
 use warnings FATAL => 'all';
 
-use Bench::Server qw(sql);
-use Carp          qw(croak);
-use Exporter      qw(import);
-use FindBin;
-use IO::Socket::INET;
+use Bench::Peer qw(free_port);
+use Bench::Server qw(await program sql);
+use Exporter qw(import);
 
-our @EXPORT_OK = qw(await client publish);
+our @EXPORT_OK = qw(client publish);
 
-# Returns the path of the program made from client.c.
 sub client
 {
-	my $program = "$ENV{DBQUEUE_SANDBOX}/bench-client";
-	-x $program
-	  or system('cc', '-O2', '-o', $program, "$FindBin::RealBin/client.c", '-lnng') == 0
-	  or croak 'cannot build the client';
-	return $program;
-}
-
-sub await
-{
-	my ($database, $condition) = @_;
-	return sql($database, <<~"SQL");
-		SET statement_timeout = '10 min';
-		DO \$\$ BEGIN
-			WHILE ($condition) IS NOT TRUE LOOP
-				COMMIT;
-				PERFORM pg_sleep(0.01);
-			END LOOP;
-		END \$\$
-		SQL
+	return program('client', 'nng');
 }
 
 # publish(Bench::Queue, CERTIFIED): returns the url, once a publisher of the queue's name is there.
@@ -41,7 +20,7 @@ sub publish
 {
 	my ($queue, $certified) = @_;
 	my $name = $queue->{name};
-	my $url  = 'tcp://127.0.0.1:' . IO::Socket::INET->new(LocalAddr => '127.0.0.1', Listen => 1)->sockport;
+	my $url = 'tcp://127.0.0.1:' . free_port();
 
 	sql($queue->{database}, "SELECT dbqueue.create_publisher('$name', '$name', '$url', $certified)");
 	await($queue->{database}, "SELECT state = 'running' FROM dbqueue.services WHERE name = '$name'");

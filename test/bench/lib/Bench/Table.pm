@@ -1,14 +1,16 @@
-# The rival: a queue in plain SQL, at its best. It has one index and no header, rows are found
+# A rival: a queue in plain SQL, at its best. It has one index and no header, rows are found
 # again by ctid, and a lease updates no indexed column.
 package Bench::Table;
 
 use strict;
 use warnings FATAL => 'all';
 
+use parent 'Bench::Store';
+
 use Bench::Server qw(sql);
 
-# new(DATABASE, NAME, LAYOUT, leases => 0|1). The body is text to rival a visible queue, and jsonb
-# to rival a packaged one.
+# new(DATABASE, NAME, LAYOUT, label => NAME, leases => 0|1). The body is text to rival a visible
+# queue, and jsonb to rival a packaged one.
 sub new
 {
 	my ($class, $database, $name, $layout, %options) = @_;
@@ -19,7 +21,14 @@ sub new
 		CREATE TABLE $name (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, $lease_columns body $type)
 		WITH (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_cost_delay = 0)
 		SQL
-	return bless { database => $database, table => $name, body => $body }, $class;
+	my $family = $options{label} // 'SKIP LOCKED';
+	return bless {
+		database => $database,
+		table => $name,
+		body => $body,
+		label => "$family, $type",
+		family => $family,
+	}, $class;
 }
 
 sub enqueue
@@ -46,13 +55,6 @@ sub receive_and_ack
 		SELECT array_agg(id) AS ids, array_agg(body) AS bodies FROM leased \\gset
 		DELETE FROM $self->{table} WHERE id = ANY (:ids);
 		SQL
-}
-
-sub fill
-{
-	my ($self, $count) = @_;
-	sql($self->{database}, $self->enqueue($count));
-	return;
 }
 
 sub _first

@@ -1,15 +1,13 @@
 use strict;
 use warnings FATAL => 'all';
 
-use Bench::Measure qw(%SETTING count_misses);
+use Bench::Measure qw(compare);
 use Bench::Queue;
-use Bench::Server qw(create_database sql);
-use Bench::Side   qw(@LAYOUTS);
-use Bench::Socket qw(await client publish);
-use POSIX         qw(ceil);
+use Bench::Server qw(await create_database sql);
+use Bench::Settings qw(@LAYOUTS scaled);
+use Bench::Socket qw(client publish);
 
-# 100,000 with rounds of the usual length.
-my $size = ceil(100_000 * $SETTING{seconds} / 1.5);
+my $size = scaled(100_000);
 
 my $burst = sub {
 	my ($source, $url) = @_;
@@ -20,18 +18,21 @@ my $burst = sub {
 	close $subscriber or die "the subscriber failed\n";
 
 	await($source->{database}, "NOT EXISTS (SELECT FROM $source->{table})");
-	return $size - $received;
+	return { missed => $size - $received };
 };
 
 return {
 	about => "a plain subscriber receives $size messages that commit at once",
-	run   => sub {
+	run => sub {
 		my $database = create_database('bench');
+		my @sides;
 		for my $layout (@LAYOUTS)
 		{
 			my $source = Bench::Queue->new($database, $layout, $layout, role => 'source');
-			my $url    = publish($source, 'false');
-			count_misses("burst, $layout", sub { $burst->($source, $url) });
+			my $url = publish($source, 'false');
+			push @sides,
+			  { label => $source->{label}, limits => { missed => 0 }, measure => sub { $burst->($source, $url) } };
 		}
+		compare('A burst', \@sides);
 	},
 };

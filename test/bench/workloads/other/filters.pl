@@ -1,14 +1,16 @@
 use strict;
 use warnings FATAL => 'all';
 
-use Bench::Measure qw(compare);
+use Bench::Measure qw(compare ratio);
 use Bench::Queue;
-use Bench::Server qw(create_database drop_databases sql);
-use Bench::Side qw(@LAYOUTS);
+use Bench::Report qw(number);
+use Bench::Server qw(create_database drop_databases);
+use Bench::Settings qw(@LAYOUTS %SETTING scaled);
+use Bench::Side qw(scripted);
 
 # Each round adds as many messages as it takes, behind the backlog. It takes few, or the small
 # backlog would not stay small.
-my $TRANSACTIONS = 5_000;
+my $TRANSACTIONS = scaled(2_000);
 
 # Above any generated id.
 my $FIRST_ID = 1_000_000_000_000_000_000;
@@ -25,41 +27,36 @@ my $new_backlog = sub {
 	my ($database, $layout, $state, $size) = @_;
 	my $queue = Bench::Queue->new($database, "backlog_$size", $layout);
 	$queue->fill($size, %{ $BACKLOG{$state} });
-	sql($database, "VACUUM ANALYZE $queue->{table}");
+	$queue->vacuum;
+	$queue->{label} = number($size);
 	return $queue;
 };
 
 my $side = sub {
-	my ($label, $queue, $header, $filter) = @_;
-	return {
-		label => $label,
-		queue => $queue,
+	my ($queue, $header, $filter) = @_;
+	return scripted(
+		$queue,
 		script => "\\set id $FIRST_ID + :n * :clients + :client_id + 1\n\\set n :n + 1\n"
-		  . $queue->dequeue(1, %$filter),
+		  . $queue->dequeue_all(1, %$filter),
 		messages => 1,
-		change => -1,
-		transactions => $TRANSACTIONS,
-		prepare => sub { $queue->fill($_[0], %$header) },
-	};
+		transactions => 1 + int($TRANSACTIONS / $SETTING{clients}),
+		prepare => sub { $queue->fill($_[0] * $_[1], %$header) });
 };
 
 return {
-	about => 'dequeue 1 with a million other messages in the queue, against ten thousand',
+	about => 'dequeue 1 with many other messages in the queue, against a hundredth of them',
 	run => sub {
 		for my $layout (@LAYOUTS)
 		{
 			for my $state (qw(waiting delayed))
 			{
 				my $database = create_database('bench');
-				my ($large, $small) =
-				  map { $new_backlog->($database, $layout, $state, $_) } 1_000_000, 10_000;
+				my @queues = map { $new_backlog->($database, $layout, $state, scaled($_)) } 1_000_000, 10_000;
 				for (@WAYS)
 				{
 					my ($way, @arguments) = @$_;
-					compare(
-						"dequeue $way, $state backlog, $layout", 0.8,
-						$side->('1,000,000', $large, @arguments),
-						$side->('10,000', $small, @arguments));
+					my @sides = map { $side->($_, @arguments) } @queues;
+					compare("Dequeue $way, $state backlog, $layout", \@sides, ratio(@sides, must => 0.8));
 				}
 				drop_databases();
 			}

@@ -1,7 +1,7 @@
 use strict;
 use warnings FATAL => 'all';
 
-use Bench::Measure qw(compare);
+use Bench::Measure qw(compare ratio);
 use Bench::Queue;
 use Bench::Server qw(create_database sql);
 use Bench::Side qw(producer);
@@ -10,11 +10,12 @@ use Bench::Table;
 # Inserts COUNT rows to a transaction into TABLE, whose trigger feeds QUEUE.
 my $writer = sub {
 	my ($label, $table, $queue, $count) = @_;
-	return {
-		%{ producer($label, $queue, $count) },
+	return producer(
+		$queue, $count,
+		label => $label,
+		family => undef,
 		script => "INSERT INTO $table (amount, note) SELECT i * 1.25, :text FROM generate_series(1, $count) i;",
-		prepare => sub { sql($queue->{database}, "TRUNCATE $table, $queue->{table}") },
-	};
+		finish => sub { sql($queue->{database}, "TRUNCATE $table, $queue->{table}") });
 };
 
 return {
@@ -43,10 +44,10 @@ return {
 			SQL
 		for my $count (1, 100)
 		{
-			compare(
-				"insert $count", 1,
+			my @sides = (
 				$writer->('capture', 'captured', $queue, $count),
 				$writer->('PL/pgSQL', 'triggered', $outbox, $count));
+			compare("Capture, $count to a transaction", \@sides, ratio(@sides, must => 1));
 		}
 	},
 };

@@ -1,0 +1,56 @@
+# A rival: pgmq. Calls name every argument, since the shorter forms are wrappers that cost a call.
+package Bench::Pgmq;
+
+use strict;
+use warnings FATAL => 'all';
+
+use parent 'Bench::Store';
+
+use Bench::Server qw(extension_version sql);
+
+# Returns an empty list if the server lacks pgmq.
+sub new
+{
+	my ($class, $database) = @_;
+	return if !extension_version('pgmq');
+	sql($database, q{CREATE EXTENSION pgmq; SELECT pgmq.create('rival')});
+	return bless {
+		database => $database,
+		table => 'pgmq.q_rival',
+		label => 'pgmq',
+		pops_many => sql($database, q{SELECT to_regprocedure('pgmq.pop(text, integer)')}) ne '',
+	}, $class;
+}
+
+sub enqueue
+{
+	my ($self, $count) = @_;
+	return $count > 1
+	  ? "SELECT count(*) FROM pgmq.send_batch('rival', array_fill(:json::jsonb, '{$count}'), NULL::jsonb[], now());"
+	  : q{SELECT * FROM pgmq.send('rival', :json::jsonb, NULL::jsonb, now());};
+}
+
+sub dequeue
+{
+	my ($self, $count) = @_;
+	return "SELECT msg_id, message FROM pgmq.pop('rival', $count);" if $self->{pops_many};
+	return q{SELECT msg_id, message FROM pgmq.pop('rival');} if $count == 1;
+
+	# Before 1.7, pop takes one message. The next best is to read and delete in one statement.
+	return <<~"SQL";
+		WITH batch AS (SELECT msg_id, message FROM pgmq.read('rival', 30, $count))
+		SELECT * FROM batch
+		WHERE (SELECT count(*) FROM pgmq.delete('rival', ARRAY(SELECT msg_id FROM batch))) > 0;
+		SQL
+}
+
+sub receive_and_ack
+{
+	my ($self, $count) = @_;
+	return <<~"SQL";
+		SELECT array_agg(msg_id) AS ids, array_agg(message) AS bodies FROM pgmq.read('rival', 30, $count) \\gset
+		SELECT count(*) FROM pgmq.delete('rival', :ids::bigint[]);
+		SQL
+}
+
+1;

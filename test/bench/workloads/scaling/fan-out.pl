@@ -1,0 +1,14 @@
+use strict;
+use warnings FATAL => 'all';
+
+use Bench::Backlog qw(start_sites transfers);
+use Bench::Measure qw(compare ratio);
+
+return {
+	about => 'transfers from one packaged source to queues of another server, counting every delivery',
+	run => sub {
+		my @sites = start_sites();
+		my @sides = map { +{ %{ transfers(@sites, 'packaged', $_) }, label => "$_ transfers" } } 50, 5;
+		compare('Transfers from one source', \@sides, ratio(@sides, must => 0.8, aim => 1));
+	},
+};

@@ -1,0 +1,6 @@
+use strict;
+use warnings FATAL => 'all';
+
+use Bench::Basic qw(compare_enqueue);
+
+return { about => 'enqueue, against an INSERT into a table with a primary key, pgmq and PgQ', run => \&compare_enqueue };
