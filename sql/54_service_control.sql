@@ -113,9 +113,15 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	service dbqueue._service := dbqueue._hold_service(caller, request ->> 'name');
 	passed bigint := dbqueue._hold_cursor(service);
+	is_certified boolean := service.options ? 'certified';
 	status record;
 BEGIN
 	SELECT * INTO status FROM dbqueue._service_statuses() s WHERE s.id = service.id AND s.state = 'blocked';
+
+	-- A slow listener keeps the cursor from the message that blocks another.
+	IF is_certified AND status.blocked_no > passed THEN
+		passed := dbqueue._skip_for_listeners(service.id, status.blocked_no);
+	END IF;
 	IF dbqueue._dead_letter_next(service.queue, passed, status.blocked_no, status.error, service.name)
 		IS NOT TRUE
 	THEN
@@ -123,7 +129,7 @@ BEGIN
 			MESSAGE = format('service "%s" is not blocked by a message', service.name),
 			HINT = 'See its state in dbqueue.services.';
 	END IF;
-	PERFORM dbqueue._move_cursor(service, status.blocked_no, is_skip => true);
+	PERFORM dbqueue._move_cursor(service, status.blocked_no, is_skip => true) WHERE NOT is_certified;
 	RETURN to_jsonb(status.blocked_no);
 END
 $$;

@@ -37,7 +37,8 @@ SELECT pg_catalog.pg_extension_config_dump('dbqueue._listener_place',
 						 JOIN pg_catalog.pg_class c ON c.oid = s.queue
 						 WHERE c.relnamespace = 'dbq'::regnamespace)$$);
 
--- Messages that ran past time_limit. `listener` is all zeros if there was none.
+-- Messages that ran past time_limit. `listener` is all zeros if there was none, and equals `service`
+-- for a message that was skipped.
 CREATE TABLE dbqueue._failure (
 	service uuid NOT NULL,
 	listener uuid NOT NULL,
@@ -68,6 +69,16 @@ LANGUAGE sql
 BEGIN ATOMIC
 	DELETE FROM dbqueue._failure f WHERE f.service = service_id AND f.last_no < oldest_no;
 	INSERT INTO dbqueue._failure VALUES (service_id, listener_id, from_no, to_no);
+END;
+
+-- Has every listener pass over a message. Returns the number before it, or NULL if they already do.
+CREATE FUNCTION dbqueue._skip_for_listeners(service_id uuid, msg_no bigint) RETURNS bigint
+LANGUAGE sql
+BEGIN ATOMIC
+	INSERT INTO dbqueue._failure SELECT service_id, service_id, msg_no, msg_no
+	WHERE NOT EXISTS (SELECT FROM dbqueue._failure f
+					  WHERE f.service = service_id AND f.listener = service_id AND f.last_no = msg_no)
+	RETURNING first_no - 1;
 END;
 
 -- The caller holds the publisher's cursor.
@@ -279,4 +290,4 @@ COMMENT ON FUNCTION dbqueue.rotate_secret IS
 
 REVOKE ALL ON FUNCTION dbqueue._move_listener, dbqueue._note_failure, dbqueue._rewind_listeners,
 	dbqueue._forget_listeners, dbqueue._checked_certification, dbqueue._do_add_listener,
-	dbqueue._do_drop_listener, dbqueue._do_rotate_secret FROM PUBLIC;
+	dbqueue._do_drop_listener, dbqueue._do_rotate_secret, dbqueue._skip_for_listeners FROM PUBLIC;

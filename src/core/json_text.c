@@ -23,14 +23,23 @@ json_text_append_string(StringInfo json, const char *string, int length)
 	appendStringInfoCharMacro(json, '"');
 }
 
+/* A few bytes may stand for 131,072 digits. */
+static void
+append_number(StringInfo json, Numeric number)
+{
+	char *digits = DatumGetCString(DirectFunctionCall1(numeric_out, NumericGetDatum(number)));
+
+	appendStringInfoString(json, digits);
+	pfree(digits);
+}
+
 static void
 append_scalar(StringInfo json, const JsonbValue *value)
 {
 	if (value->type == jbvString)
 		json_text_append_string(json, value->val.string.val, value->val.string.len);
 	else if (value->type == jbvNumeric)
-		appendStringInfoString(json, DatumGetCString(DirectFunctionCall1(
-										 numeric_out, NumericGetDatum(value->val.numeric))));
+		append_number(json, value->val.numeric);
 	else if (value->type == jbvBool)
 		appendStringInfoString(json, value->val.boolean ? "true" : "false");
 	else

@@ -40,6 +40,12 @@ struct Exchange
 	size_t reply_bytes;
 };
 
+typedef struct Connection
+{
+	nng_pipe pipe;
+	bool is_trusted;
+} Connection;
+
 struct RepSocket
 {
 	nng_socket socket;
@@ -51,7 +57,7 @@ struct RepSocket
 
 	pthread_mutex_t lock; /* guards the connections */
 	int connection_count;
-	ConnectionId connections[MAX_CONNECTIONS];
+	Connection connections[MAX_CONNECTIONS]; /* the oldest first */
 
 	char url[FLEXIBLE_ARRAY_MEMBER];
 };
@@ -68,25 +74,42 @@ find_connection(const RepSocket *socket, ConnectionId connection)
 {
 	for (int i = 0; i < socket->connection_count; i++)
 	{
-		if (socket->connections[i] == connection)
+		if (socket->connections[i].pipe.id == connection)
 			return i;
 	}
 	return -1;
 }
 
 static void
+remove_connection(RepSocket *socket, int place)
+{
+	socket->connection_count--;
+	memmove(&socket->connections[place], &socket->connections[place + 1],
+			sizeof(Connection) * (socket->connection_count - place));
+}
+
+/* Makes room at the cost of the oldest stranger, so that idle ones cannot lock clients out. */
+static void
 on_connect(nng_pipe pipe, nng_pipe_ev event, void *argument)
 {
 	RepSocket *socket = argument;
+	nng_pipe unwanted = NNG_PIPE_INITIALIZER;
 
 	pthread_mutex_lock(&socket->lock);
-	bool has_room = socket->connection_count < MAX_CONNECTIONS;
-
-	if (has_room)
-		socket->connections[socket->connection_count++] = pipe.id;
+	for (int i = 0; socket->connection_count == MAX_CONNECTIONS && i < MAX_CONNECTIONS; i++)
+	{
+		if (socket->connections[i].is_trusted)
+			continue;
+		unwanted = socket->connections[i].pipe;
+		remove_connection(socket, i);
+	}
+	if (socket->connection_count < MAX_CONNECTIONS)
+		socket->connections[socket->connection_count++] = (Connection){.pipe = pipe};
+	else
+		unwanted = pipe;
 	pthread_mutex_unlock(&socket->lock);
-	if (!has_room)
-		(void) nng_pipe_close(pipe);
+	if (nng_pipe_id(unwanted) > 0)
+		(void) nng_pipe_close(unwanted);
 }
 
 static void
@@ -98,7 +121,7 @@ on_disconnect(nng_pipe pipe, nng_pipe_ev event, void *argument)
 	int place = find_connection(socket, pipe.id);
 
 	if (place >= 0)
-		socket->connections[place] = socket->connections[--socket->connection_count];
+		remove_connection(socket, place);
 	pthread_mutex_unlock(&socket->lock);
 	raise_signal(socket);
 }
@@ -268,6 +291,17 @@ rep_is_connected(RepSocket *socket, ConnectionId connection)
 
 	pthread_mutex_unlock(&socket->lock);
 	return is_connected;
+}
+
+void
+rep_trust(RepSocket *socket, ConnectionId connection)
+{
+	pthread_mutex_lock(&socket->lock);
+	int place = find_connection(socket, connection);
+
+	if (place >= 0)
+		socket->connections[place].is_trusted = true;
+	pthread_mutex_unlock(&socket->lock);
 }
 
 static void

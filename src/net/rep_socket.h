@@ -4,8 +4,10 @@
 
 #include "lib/stringinfo.h"
 
-/* A peer who sends more, or who is one too many, is disconnected. */
+/* A peer who sends more is disconnected. */
 #define MAX_REQUEST_BYTES (64 * 1024)
+
+/* One more displaces the oldest that is not trusted, or else is disconnected. */
 #define MAX_CONNECTIONS 512
 
 typedef struct RepSocket RepSocket;
@@ -29,6 +31,9 @@ extern void rep_clear_signal(RepSocket *socket);
 
 /* A connection may be gone before its last request has been received. */
 extern bool rep_is_connected(RepSocket *socket, ConnectionId connection);
+
+/* For a connection that has shown a secret. */
+extern void rep_trust(RepSocket *socket, ConnectionId connection);
 
 /* Replaces the contents of `request`. NULL if none is waiting; only then is a signal sure to come.
  */

@@ -267,7 +267,8 @@ note_success(Service *service, StepResult result)
 	if (service->is_undecided && service->status.state != SERVICE_SCHEDULED)
 		return;
 	if (service->obstacle != NULL)
-		(void) set_status(service, SERVICE_RETRYING, service->obstacle);
+		(void) set_status(service, service->blocked_no != 0 ? SERVICE_BLOCKED : SERVICE_RETRYING,
+						  service->obstacle);
 	else
 		(void) set_status(service, SERVICE_RUNNING, "");
 

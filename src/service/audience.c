@@ -39,15 +39,20 @@ static void
 read_failures(Audience *audience)
 {
 	static SqlStatement ahead = {
-		"SELECT first_no, last_no FROM dbqueue._failure WHERE service = $1 AND last_no > $2",
+		"SELECT first_no, last_no, listener = service FROM dbqueue._failure"
+		" WHERE service = $1 AND last_no > $2",
 		{UUIDOID, INT8OID}};
 	SqlResult rows = sql_run(&ahead, SQL_ARGUMENTS(SQL_VALUE(UUIDPGetDatum(&audience->service->id)),
 												   SQL_VALUE(Int64GetDatum(audience->cursor))));
 
 	for (int i = 0; i < rows.count; i++)
-		audience->earlier_failures =
-			lappend(audience->earlier_failures,
-					new_failure(integer_at(&rows, i, 0), integer_at(&rows, i, 1)));
+	{
+		Failure *failure = new_failure(integer_at(&rows, i, 0), integer_at(&rows, i, 1));
+
+		audience->earlier_failures = lappend(audience->earlier_failures, failure);
+		if (DatumGetBool(sql_value(&rows, i, 2).value))
+			audience->skipped = lappend(audience->skipped, failure);
+	}
 }
 
 void
@@ -97,6 +102,19 @@ audience_find(Audience *audience, const char *name)
 	return NULL;
 }
 
+bool
+audience_is_to_get(const Audience *audience, TupleTableSlot *row)
+{
+	ListCell *cell;
+
+	foreach(cell, audience->skipped)
+	{
+		if (((Failure *) lfirst(cell))->first == source_row_number(row))
+			return false;
+	}
+	return filter_passes(audience->filter, row);
+}
+
 static bool
 is_overdue(Audience *audience, TupleTableSlot *row, int64 time_limit_us, TimestampTz now)
 {
@@ -125,7 +143,7 @@ move_listener_on(Audience *audience, Listener *listener, Queue *source, int64 ti
 	{
 		int64 number = source_row_number(row);
 
-		if (filter_passes(audience->filter, row))
+		if (audience_is_to_get(audience, row))
 		{
 			if (!is_overdue(audience, row, time_limit_us, now))
 				break;
@@ -196,7 +214,7 @@ bool
 audience_may_pass_over(const Audience *audience, int64 time_limit_us)
 {
 	return time_limit_us != 0 || audience->filter->subject != NULL ||
-		   audience->filter->message_types != NIL;
+		   audience->filter->message_types != NIL || audience->skipped != NIL;
 }
 
 bool

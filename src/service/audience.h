@@ -37,6 +37,7 @@ typedef struct Audience
 	int64 cursor;
 	int64 delivered;
 	List *earlier_failures;
+	List *skipped; /* those of them that skip() has made, for every listener */
 	int64 oldest_no; /* in the queue; known only if something has failed in this step */
 
 	/* With no listener, `nobody` stands in, so that the filter and the time limit still apply. */
@@ -51,6 +52,9 @@ extern void audience_write(Audience *audience);
 
 /* NULL if there is none of that name. */
 extern Listener *audience_find(Audience *audience, const char *name);
+
+/* Does the filter pass the message, and has it not been skipped? */
+extern bool audience_is_to_get(const Audience *audience, TupleTableSlot *row);
 
 /* Can a listener come past a message without confirming it? */
 extern bool audience_may_pass_over(const Audience *audience, int64 time_limit_us);

@@ -8,6 +8,7 @@
 #include "core/compat.h"
 
 #include "access/xlog.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
@@ -24,6 +25,9 @@
 /* Lets the mark share a transaction with the confirmation, if that comes soon. */
 #define MARK_DELAY_MS 10
 
+/* The removal of a message sends no signal. */
+#define BLOCKED_LOOK_MS 1000
+
 /* What this process has sent to one listener. */
 typedef struct Trace
 {
@@ -33,12 +37,21 @@ typedef struct Trace
 	int64 sending;	/* in the step under way, or 0 */
 } Trace;
 
+/* The first message known not to fit in a reply. Finding that out again may take seconds. */
+typedef struct Blockage
+{
+	int64 msg_no; /* 0 for none */
+	int code;
+	char error[STATUS_ERROR_BYTES];
+} Blockage;
+
 typedef struct Certified
 {
 	Responder responder;
 	Filter filter;
 	int64 time_limit_us; /* 0 for none */
 	HTAB *traces;
+	Blockage blockage;
 } Certified;
 
 typedef struct Turn
@@ -126,29 +139,52 @@ confirm(Call *call, void *argument)
 	call_answer_number(call, "confirmed", listener->place.passed);
 }
 
+/* NULL if the message was added. */
+static const Blockage *
+add_message(Certified *publisher, Call *call, TupleTableSlot *row)
+{
+	int64 number = source_row_number(row);
+	Message message;
+
+	if (number == publisher->blockage.msg_no)
+		return &publisher->blockage;
+	message_from_row(&message, call->queue->def, row);
+
+	ErrorData *error = call_add_message(call, &message, NULL);
+
+	if (error == NULL)
+		return NULL;
+
+	Blockage *blockage = palloc(sizeof(Blockage));
+	char *text = psprintf("message %lld cannot be sent: %s", (long long) number, error->message);
+
+	*blockage = (Blockage){.msg_no = number, .code = error->sqlerrcode};
+	strlcpy(blockage->error, text,
+			pg_mbcliplen(text, (int) strlen(text), STATUS_ERROR_BYTES - 1) + 1);
+	if (publisher->blockage.msg_no == 0 || number < publisher->blockage.msg_no)
+		publisher->blockage = *blockage;
+	return blockage;
+}
+
 /* Returns the last number added, or 0. A message that cannot be sent ends the reply before it. */
 static int64
 add_messages(Turn *turn, Call *call, SourceScan *scan)
 {
 	TupleTableSlot *row;
-	Message message;
 	int64 last = 0;
 
 	for (int count = 0; count < call->request.max_messages && call->answer.len < FULL_REPLY_BYTES &&
 						(row = source_next(scan)) != NULL;)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (!filter_passes(&turn->publisher->filter, row))
+		if (!audience_is_to_get(&turn->audience, row))
 			continue;
-		message_from_row(&message, call->queue->def, row);
 
-		ErrorData *error = call_add_message(call, &message, NULL);
+		const Blockage *blockage = add_message(turn->publisher, call, row);
 
-		if (error != NULL && count == 0)
-			ereport(ERROR, errcode(error->sqlerrcode),
-					errmsg("message %lld cannot be sent: %s", (long long) source_row_number(row),
-						   error->message));
-		if (error != NULL)
+		if (blockage != NULL && count == 0)
+			ereport(ERROR, errcode(blockage->code), errmsg_internal("%s", blockage->error));
+		if (blockage != NULL)
 			break;
 		last = source_row_number(row);
 		count++;
@@ -163,7 +199,9 @@ fetch(Call *call, void *argument)
 	Listener *listener = listener_of(&turn->audience, call);
 	Trace *trace = trace_of(turn, listener);
 	int64 after = Min(Max(call->request.after, listener->place.passed), PG_INT64_MAX - 1);
-	SourceScan scan = source_begin_scan(call->queue, after);
+
+	/* A parked call does not walk again over what the filter has left out. */
+	SourceScan scan = source_begin_scan(call->queue, Max(after, call->watermark - 1));
 	int64 last = add_messages(turn, call, &scan);
 
 	source_end_scan(&scan);
@@ -216,6 +254,34 @@ mark_as_sent(Turn *turn)
 	}
 }
 
+static bool
+is_still_owed(Turn *turn, int64 msg_no)
+{
+	SourceScan scan = source_begin_scan(turn->source, Max(msg_no - 1, turn->audience.cursor));
+	TupleTableSlot *row = source_next(&scan);
+	bool is_owed =
+		row != NULL && source_row_number(row) == msg_no && audience_is_to_get(&turn->audience, row);
+
+	source_end_scan(&scan);
+	return is_owed;
+}
+
+/* The step itself succeeds, since listeners that are further back must still be served. */
+static void
+show_blockage(Turn *turn)
+{
+	Service *service = turn->audience.service;
+	Blockage *blockage = &turn->publisher->blockage;
+
+	if (blockage->msg_no != 0 && !is_still_owed(turn, blockage->msg_no))
+		blockage->msg_no = 0;
+	if (blockage->msg_no == 0)
+		return;
+	service->blocked_no = blockage->msg_no;
+	service->obstacle = blockage->error;
+	service_wake_at(service, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), BLOCKED_LOOK_MS));
+}
+
 static StepResult
 step(Service *service)
 {
@@ -248,6 +314,7 @@ step(Service *service)
 	bool has_more = audience_move_on(&turn.audience, turn.source, publisher->time_limit_us);
 
 	try_calls(&turn, OP_FETCH, fetch);
+	show_blockage(&turn);
 	queue_close(turn.source);
 	role_restore(saved);
 

@@ -1,13 +1,12 @@
 #include "core/compat.h"
 
-#include "access/xact.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/json.h"
 #include "utils/memutils.h"
-#include "utils/resowner.h"
 #include "utils/timestamp.h"
 
+#include "core/subtransaction.h"
 #include "service/frame.h"
 #include "service/responder.h"
 
@@ -38,34 +37,7 @@ typedef struct Addition
 	const char *receipt;
 } Addition;
 
-ErrorData *
-try_in_subtransaction(void (*work)(void *), void *argument)
-{
-	MemoryContext caller = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
-
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(caller);
-	PG_TRY();
-	{
-		work(argument);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(caller);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(caller);
-	CurrentResourceOwner = owner;
-	return error;
-}
-
-/* For a conversion, which holds nothing but memory when it meets a bad value. */
+/* For a conversion, which holds nothing but memory when a value is bad or too long. */
 static ErrorData *
 try_conversion(void (*work)(void *), void *argument)
 {
@@ -78,7 +50,9 @@ try_conversion(void (*work)(void *), void *argument)
 	}
 	PG_CATCH();
 	{
-		if (ERRCODE_TO_CATEGORY(geterrcode()) != ERRCODE_DATA_EXCEPTION)
+		int category = ERRCODE_TO_CATEGORY(geterrcode());
+
+		if (category != ERRCODE_DATA_EXCEPTION && category != ERRCODE_PROGRAM_LIMIT_EXCEEDED)
 			PG_RE_THROW();
 		MemoryContextSwitchTo(caller);
 		error = CopyErrorData();
@@ -136,8 +110,14 @@ call_add_message(Call *call, Message *message, const char *receipt)
 	int length = call->answer.len;
 	ErrorData *error = try_conversion(add_message, &(Addition){&call->answer, message, receipt});
 
-	if (error != NULL)
-		call->answer.len = length;
+	if (error == NULL)
+		return NULL;
+
+	/* The call may stay parked, and must not keep a gigabyte meanwhile. */
+	call->answer.data = repalloc(call->answer.data, length + 1);
+	call->answer.data[length] = '\0';
+	call->answer.len = length;
+	call->answer.maxlen = length + 1;
 	return error;
 }
 
@@ -207,7 +187,7 @@ attempt_call(Call *call, void (*work)(void *), void *argument)
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "dbqueue attempt", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	ErrorData *error = try_in_subtransaction(work, argument);
+	ErrorData *error = subtransaction_try(work, argument);
 
 	if (error != NULL)
 		answer_error(call, error->sqlerrcode, error->message);
@@ -276,6 +256,8 @@ responder_begin(Responder *responder, Protocol protocol, CallHandler authenticat
 			call->revision = responder->service.revision;
 			call->watermark = 0;
 			attempt_call(call, run_attempt, &(Attempt){call, authenticate, argument, InvalidOid});
+			if (!call->is_answered)
+				rep_trust(responder->socket, call->connection);
 		}
 		if (is_void || call->is_answered)
 		{

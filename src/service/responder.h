@@ -65,14 +65,11 @@ extern void call_answer_number(Call *call, const char *key, int64 number);
 
 /*
  * Adds a message to the answer; `receipt` may be NULL. If the message cannot be written as UTF-8
- * JSON, it adds nothing and returns the error.
+ * JSON of under 1 GB, it adds nothing and returns the error.
  */
 extern ErrorData *call_add_message(Call *call, Message *message, const char *receipt);
 
 /* Answers with the messages that were added, if any. */
 extern void call_answer_messages(Call *call);
-
-/* Runs the work in a subtransaction, and returns its error or NULL. */
-extern ErrorData *try_in_subtransaction(void (*work)(void *), void *argument);
 
 #endif

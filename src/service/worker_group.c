@@ -13,12 +13,13 @@
 #include "core/json.h"
 #include "core/settings.h"
 #include "core/sql.h"
+#include "core/subtransaction.h"
+#include "qtm/ledger.h"
 #include "qtm/worker.h"
 #include "queue/flush.h"
 #include "queue/lease.h"
 #include "service/crew.h"
 #include "service/kinds.h"
-#include "qtm/ledger.h"
 #include "service/responder.h"
 
 #define ELECTION_MS 200
@@ -253,7 +254,7 @@ reassign_orphans(Turn *turn, Member *member, TimestampTz now)
 		return;
 	orphans.refusal = (Refusal){
 		.has_due = true, .due = now, .reason = cstring_to_text(REASON_DISCONNECTED), .retry = true};
-	if (try_in_subtransaction(give_back, &orphans) == NULL)
+	if (subtransaction_try(give_back, &orphans) == NULL)
 		member_remove_jobs(member, orphans.receipts, orphans.count);
 }
 
@@ -315,7 +316,7 @@ hand_out(Call *call, void *argument)
 	}
 	foreach(cell, handout.unsendable)
 	{
-		(void) try_in_subtransaction(give_back, lfirst(cell));
+		(void) subtransaction_try(give_back, lfirst(cell));
 		group->responder.has_more = true;
 	}
 	if (handout.job_count == 0)

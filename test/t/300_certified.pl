@@ -125,6 +125,22 @@ is(ids($picky->ask(op => 'fetch')), '3 6', 'and only that is sent');
 $picky->ask(op => 'confirm', upto => 6);
 becomes('SELECT count(*) FROM dbq.picky', 0, 'the source empties, with what was left out');
 
+# A listener that reads ahead keeps its place, and so the start of its search, from moving.
+put('picky', 8, 8, q{'eu.a'});
+put('picky', 9, 5000, q{'us.a'});
+$picky->send_request(op => 'fetch', after => 8, wait_ms => 30_000);
+for my $id (5001 .. 5020)
+{
+	put('picky', $id, $id, q{'us.a'});
+	$picky->ask(op => 'confirm', upto => 0);
+}
+put('picky', 5021, 5021, q{'eu.a'});
+is(ids($picky->reply), '5021', 'a parked fetch waits past what is not for it');
+$picky->ask(op => 'confirm', upto => 5021);
+becomes("SELECT n_tup_del FROM pg_stat_user_tables WHERE relname = 'picky'", 5021, 'the statistics arrive');
+cmp_ok($session->query("SELECT idx_tup_fetch FROM pg_stat_user_tables WHERE relname = 'picky'"),
+	'<', 50_000, 'and it did not read all that again for each new message');
+
 publish('timed', "retention => '1 h', time_limit => '1 h'");
 my ($quick, $absent) = map { listener('timed', $_) } qw(q a);
 put('timed', 1, 3);
@@ -184,20 +200,6 @@ is( $session->query(
 		  . ' UNION ALL SELECT FROM dbqueue._listener_place) rest'),
 	0,
 	'a dropped publisher leaves nothing');
-
-# Such a database may hold bytes that are not UTF-8.
-$session->query("CREATE DATABASE bytes ENCODING 'SQL_ASCII' TEMPLATE template0");
-my $secret = $node->safe_psql('bytes', <<~"SQL") =~ s/\s//gr;
-	CREATE EXTENSION dbqueue;
-	SELECT dbqueue.create_queue('q', role => 'source');
-	SELECT dbqueue.create_publisher('q', 'q', 'ipc://$directory/bytes', true);
-	SELECT FROM unnest(ARRAY['a', E'\\xff', 'c']) WITH ORDINALITY s (s, n),
-		dbqueue.enqueue('q', '0', subject => s, id => n);
-	SELECT dbqueue.add_listener('q', 'x');
-	SQL
-my $strict = DBQueue::Client->new("ipc://$directory/bytes", listener => 'x', secret => $secret);
-is(ids($strict->ask(op => 'fetch')), '1', 'a reply ends before a message that cannot be sent');
-like($strict->ask(op => 'fetch', after => 1)->{error}{message}, qr/^message 2 cannot be sent/, 'which is named');
 
 $session->quit;
 done_testing();

@@ -98,7 +98,7 @@ for (
 	my ($asker, $expected, %request) = @$_;
 	is($asker->ask(%request)->{error}{code}, $expected, join(' ', sort keys %request) . ": $expected");
 }
-like($worker->ask(op => 'take', worker => 'w' x 49)->{error}{code}, qr/^(22|42|54)/, 'a name is checked');
+is($worker->ask(op => 'take', worker => 'w' x 49)->{error}{code}, '22023', 'a name is checked');
 
 my $boaster = listener();
 $boaster->write_raw(pack 'CQ>', 1, 2**40);
@@ -153,8 +153,24 @@ $locker->quit;
 is(scalar(grep { defined $_->reply->{confirmed} } @pushed), scalar @pushed, 'and all are answered after it');
 $_->hang_up for @pushers;
 
-my @crowd = grep { $_ && code_for_bytes($_, '') ne 'closed' } map { DBQueue::Client->try_new($group_url) } 1 .. 520;
-is(scalar @crowd, 511, 'and so are connections');
+sub is_served
+{
+	my ($asker) = @_;
+	return code_for_bytes($asker, qq({"op":"done","worker":"w","secret":"$group_secret","receipts":[]})) eq 'accepted';
+}
+
+ok(is_served($worker), 'a worker shows its secret');
+my @strangers = grep { $_ } map { DBQueue::Client->try_new($group_url) } 1 .. 520;
+is(scalar(grep { code_for_bytes($_, '{}') ne 'closed' } @strangers), 511, 'connections are limited');
+my @crowd;
+for (1 .. 520)
+{
+	my $newcomer = DBQueue::Client->try_new($group_url);
+	push @crowd, $newcomer if $newcomer && is_served($newcomer);
+	shift @strangers;    # spares this process's descriptors
+}
+is(scalar @crowd, 511, 'but strangers give way to clients with a secret');
+is(scalar(grep { is_served($_) } $worker, @crowd), 512, 'and those give way to nobody');
 @crowd = ();
 
 # On a slow machine, some have used up their wait by now.
