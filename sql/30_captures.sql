@@ -198,8 +198,10 @@ BEGIN
 		PERFORM dbqueue._report_duplicate('capture', capture_name, if_not_exists);
 		RETURN;
 	END IF;
+
+	-- Triggers fire in the order of their names, and another may change the same row again.
 	PERFORM dbqueue._store_capture(capture_name, source_table, dbqueue._local_name('queue', queue),
-								   operations, columns, 'dbq_capture_' || capture_name);
+								   operations, columns, '_dbq_capture_' || capture_name);
 END
 $$;
 COMMENT ON FUNCTION dbqueue.create_capture IS

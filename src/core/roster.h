@@ -53,6 +53,7 @@ typedef struct Worker
 	dsa_pointer statuses;	   /* the process's ServiceStatus array */
 	int status_count;
 	pg_atomic_uint64 busy_since; /* when its step began; 0 between steps */
+	bool was_cut_short; /* its QTM ended the last process, so the message in hand is not to blame */
 	MessageInHand in_hand; /* a handler's; for this entry's processes alone, so it needs no lock */
 } Worker;
 

@@ -80,7 +80,10 @@ dismiss(const WorkerKey *key, bool cuts_short)
 		SetLatch(worker->latch);
 	worker->wanted = false;
 	if (cuts_short && worker->pid != 0 && pg_atomic_read_u64(&worker->busy_since) != 0)
+	{
+		worker->was_cut_short = true;
 		(void) kill(worker->pid, SIGTERM);
+	}
 }
 
 static void

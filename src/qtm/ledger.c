@@ -27,6 +27,7 @@ typedef struct Uncommitted
 	pg_uuid_t service;
 	SubTransactionId subtransaction;
 	int64 delivered;
+	bool closes; /* the account */
 } Uncommitted;
 
 static List *uncommitted;
@@ -66,6 +67,23 @@ open_account(const pg_uuid_t *service, Oid queue)
 }
 
 static void
+apply(const Uncommitted *change)
+{
+	dsa_pointer *link = find_link(&change->service);
+	dsa_pointer pointer = *link;
+	Account *account = shared_address(pointer);
+
+	if (account == NULL)
+		return;
+	account->delivered += change->delivered;
+	if (change->closes)
+	{
+		*link = account->next;
+		dsa_free(shared_area(), pointer);
+	}
+}
+
+static void
 end_transaction(XactEvent event, void *argument)
 {
 	ListCell *cell;
@@ -76,11 +94,8 @@ end_transaction(XactEvent event, void *argument)
 	roster_lock(LW_EXCLUSIVE);
 	foreach(cell, uncommitted)
 	{
-		const Uncommitted *count = lfirst(cell);
-		Account *account = shared_address(*find_link(&count->service));
-
-		if (account != NULL && event != XACT_EVENT_ABORT)
-			account->delivered += count->delivered;
+		if (event != XACT_EVENT_ABORT)
+			apply(lfirst(cell));
 	}
 	roster_unlock();
 	uncommitted = NIL;
@@ -94,8 +109,8 @@ end_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId par
 		uncommitted = list_delete_last(uncommitted);
 }
 
-void
-ledger_count(const pg_uuid_t *service, Oid queue, int64 delivered)
+static void
+apply_at_commit(Uncommitted change)
 {
 	static bool is_registered;
 
@@ -105,16 +120,21 @@ ledger_count(const pg_uuid_t *service, Oid queue, int64 delivered)
 		RegisterSubXactCallback(end_subtransaction, NULL);
 		is_registered = true;
 	}
+
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	change.subtransaction = GetCurrentSubTransactionId();
+	uncommitted = lappend(uncommitted, memcpy(palloc(sizeof(change)), &change, sizeof(change)));
+	MemoryContextSwitchTo(caller);
+}
+
+void
+ledger_count(const pg_uuid_t *service, Oid queue, int64 delivered)
+{
 	roster_lock(LW_EXCLUSIVE);
 	(void) open_account(service, queue);
 	roster_unlock();
-
-	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-	Uncommitted *count = palloc(sizeof(Uncommitted));
-
-	*count = (Uncommitted){*service, GetCurrentSubTransactionId(), delivered};
-	uncommitted = lappend(uncommitted, count);
-	MemoryContextSwitchTo(caller);
+	apply_at_commit((Uncommitted){.service = *service, .delivered = delivered});
 }
 
 void
@@ -158,15 +178,8 @@ PG_FUNCTION_INFO_V1(dbqueue_close_ledger);
 Datum
 dbqueue_close_ledger(PG_FUNCTION_ARGS)
 {
-	roster_lock(LW_EXCLUSIVE);
-	dsa_pointer *link = find_link(PG_GETARG_UUID_P(0));
-	dsa_pointer account = *link;
-
-	if (DsaPointerIsValid(account))
-	{
-		*link = ((Account *) shared_address(account))->next;
-		dsa_free(shared_area(), account);
-	}
-	roster_unlock();
+	/* Attaching to shared memory can fail, which it must not do after the commit. */
+	(void) shared_root();
+	apply_at_commit((Uncommitted){.service = *PG_GETARG_UUID_P(0), .closes = true});
 	PG_RETURN_VOID();
 }

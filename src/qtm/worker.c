@@ -129,6 +129,9 @@ worker_start(void)
 		before_shmem_exit(leave_roster, 0);
 		worker->pid = MyProcPid;
 		worker->latch = MyLatch;
+		if (worker->was_cut_short)
+			worker->in_hand.msg_no = 0;
+		worker->was_cut_short = false;
 		my_worker = worker;
 	}
 	roster_unlock();

@@ -26,12 +26,15 @@ trigger_of(FunctionCallInfo fcinfo)
 	return (TriggerData *) fcinfo->context;
 }
 
-/* pg_dump's scripts and pg_restore begin with these two settings. */
+/*
+ * pg_dump's scripts and pg_restore begin with these two settings. Anyone can make them before
+ * calling the owner's SECURITY DEFINER function, and a replication worker may have both by chance.
+ */
 bool
 guard_is_restoring(Oid relid)
 {
-	return !check_function_bodies && namespace_search_path[0] == '\0' &&
-		   relation_ownercheck(relid, GetUserId());
+	return !check_function_bodies && namespace_search_path[0] == '\0' && !InLocalUserIdChange() &&
+		   !IsBackgroundWorker && relation_ownercheck(relid, GetUserId());
 }
 
 PG_FUNCTION_INFO_V1(dbqueue_guard_queue);

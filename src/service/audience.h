@@ -37,7 +37,7 @@ typedef struct Audience
 	int64 cursor;
 	int64 delivered;
 	List *earlier_failures;
-	List *skipped; /* those of them that skip() has made, for every listener */
+	List *skipped;	 /* those of them that skip() has made, for every listener */
 	int64 oldest_no; /* in the queue; known only if something has failed in this step */
 
 	/* With no listener, `nobody` stands in, so that the filter and the time limit still apply. */

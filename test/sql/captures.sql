@@ -22,7 +22,7 @@ ALTER TABLE sales ADD note text DEFAULT 'none';
 UPDATE sales SET price = 10;
 TABLE changes;
 
-ALTER TABLE sales ENABLE ALWAYS TRIGGER dbq_capture_orders;
+ALTER TABLE sales ENABLE ALWAYS TRIGGER _dbq_capture_orders;
 SELECT set_option('capture', 'orders', 'operations', '{INSERT}'::text),
 	set_option('capture', 'orders', 'columns', ARRAY['code', 'note']);
 SET session_replication_role = replica;
@@ -34,6 +34,22 @@ ALTER TABLE sales DROP note;
 INSERT INTO sales VALUES ('c');
 TABLE changes;
 SELECT * FROM health WHERE entity LIKE 'capture %';
+
+-- A row's changes keep their order when another trigger changes it again.
+CREATE FUNCTION amend() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+	DELETE FROM sales WHERE sales = NEW;
+	RETURN NULL;
+END
+$$;
+CREATE TRIGGER amend AFTER INSERT ON sales FOR EACH ROW EXECUTE FUNCTION amend();
+BEGIN;
+SELECT drop_capture('orders'), create_capture('orders', 'sales', 'q', columns => '{code}');
+INSERT INTO sales VALUES ('amended');
+SELECT flush();
+TABLE changes;
+ROLLBACK;
+DROP FUNCTION amend CASCADE;
 
 -- A data-only restore is quiet.
 SET check_function_bodies = off;
@@ -137,10 +153,21 @@ CALL pg_temp.refused('42501', 'INSERT INTO mine VALUES (1)');
 DROP TABLE mine;
 CALL pg_temp.refused('42501', $$CREATE TRIGGER forged AFTER INSERT ON sales FOR EACH ROW
 	EXECUTE FUNCTION _capture('{"name": "forged", "queue": "q"}')$$);
-CALL pg_temp.refused('42501', $$CREATE OR REPLACE TRIGGER dbq_capture_sales AFTER INSERT ON sales FOR EACH ROW
+CALL pg_temp.refused('42501', $$CREATE OR REPLACE TRIGGER _dbq_capture_sales AFTER INSERT ON sales FOR EACH ROW
 	EXECUTE FUNCTION _capture('{"name": "sales", "queue": "other"}')$$);
 RESET SESSION AUTHORIZATION;
 SELECT msg_sender, body FROM dequeue('q', 100);
+
+-- A writer cannot pass for a restore by going through the owner's function.
+CREATE FUNCTION sell() RETURNS void LANGUAGE sql SECURITY DEFINER AS $$INSERT INTO public.sales VALUES ('h')$$;
+BEGIN;
+SET LOCAL ROLE regress_writer;
+SET LOCAL check_function_bodies = off;
+SELECT set_config('search_path', '', true);
+SELECT public.sell();
+COMMIT;
+DROP FUNCTION sell;
+TABLE changes;
 
 REVOKE INSERT ON dbq.q FROM regress_owner;
 CALL pg_temp.refused('42501', $$INSERT INTO sales VALUES ('g')$$);

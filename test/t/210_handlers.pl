@@ -119,6 +119,20 @@ $app->query(<<~'SQL');
 wait_for_query($node, "SELECT count(*) FROM dbq.dead WHERE msg_id = $sleeper", 1, 'the sleeper is cancelled');
 companions_are('app', 'and the second process leaves');
 
+my $stopped = put('SELECT pg_sleep(3600) WHERE NOT EXISTS (TABLE late)');
+wait_for_query($node, q{SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'}, 1, 'a call sleeps');
+
+# The next QTM is there before the call has ended.
+my ($companion, $qtm) = split /[|]/,
+  $admin->query(q{SELECT a.pid, q.pid FROM pg_stat_activity a, dbqueue.qtms q WHERE wait_event = 'PgSleep'});
+kill 'STOP', $companion;
+$admin->query("SELECT pg_terminate_backend($qtm); INSERT INTO late VALUES ('SELECT')");
+wait_for_query($node, "SELECT count(*) FROM dbqueue.qtms WHERE state = 'primary' AND pid <> $qtm", 1, 'its QTM is replaced');
+status_is(qr/^running/, 'and keeps the handler');
+kill 'CONT', $companion;
+wait_for_query($node, "SELECT count(*) FROM dbq.q WHERE msg_id = $stopped", 0, 'the call is cut short');
+is($admin->query("SELECT attempts FROM done WHERE id = $stopped"), 1, 'which is not held against the message');
+
 $app->query(q{SELECT dbqueue.set_option('queue', 'q', 'max_attempts', 5)});
 my $flaky = put('SELECT 1 / (attempts - 1) FROM done WHERE place = lastval()');
 wait_for_query($node, "SELECT attempts FROM done WHERE id = $flaky", 2, 'a failed message is tried again');
@@ -134,8 +148,9 @@ status_is(qr/^retrying\|.*row-level security/, 'so does row-level security');
 is($admin->query('SELECT msg_id, msg_attempts FROM dbq.q'), "$waiting|0", 'neither costs an attempt');
 $app->query(q{ALTER TABLE dbq.q DISABLE ROW LEVEL SECURITY; SELECT dbqueue.resume('h')});
 handled($waiting, 'it goes on');
+$app->query(q{BEGIN; SELECT dbqueue.drop_service('h'); ROLLBACK});
 is($admin->query(q{SELECT delivered FROM dbqueue.services}),
-	$admin->query('SELECT count(*) FROM done'), 'delivered counts the calls that succeeded');
+	$admin->query('SELECT count(*) FROM done'), 'delivered counts the calls that succeeded, also after a drop that is undone');
 
 $admin->query('REVOKE CONNECT ON DATABASE postgres FROM PUBLIC; GRANT CONNECT ON DATABASE postgres TO app');
 $admin->query('ALTER TABLE dbq.q OWNER TO heir');

@@ -2,13 +2,12 @@
 use strict;
 use warnings FATAL => 'all';
 
+use DBQueue::Random qw(seed);
 use DBQueue::Session;
 use DBQueue::Test qw(new_node wait_for_query);
 use Test::More;
 
-my $seed = $ENV{SEED} // 1;
-srand $seed;
-note "seed $seed";
+seed();
 
 my $node = new_node('pollers', preload => 1);
 my $admin = DBQueue::Session->new($node);
