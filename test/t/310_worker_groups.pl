@@ -97,6 +97,10 @@ $session->query(<<~'SQL');
 	RESET ROLE;
 	SQL
 is($two->ask(op => 'fail', receipts => [ $receipt{2} ], reason => 'again')->{failed}, 1, 'the last attempt fails');
+$session->query('ALTER TABLE dbq.dead ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY');
+is($two->ask(op => 'fail', receipts => [ $receipt{3} ], retry => \0)->{error}{code},
+	'55000', 'a message with nowhere to go stays');
+$session->query('ALTER TABLE dbq.dead DISABLE ROW LEVEL SECURITY');
 $two->ask(op => 'fail', receipts => [ $receipt{3} ], reason => 'hopeless', retry => \0);
 is($session->query("SELECT msg_id, msg_headers #>> '{dead_letter,reason}' FROM dbq.dead ORDER BY 1"),
 	"2|again\n3|hopeless", 'dead letters are written, with the owner\'s rights');
