@@ -37,7 +37,8 @@ sub run_workload
 {
 	my ($found, %machine) = @_;
 	my $workload = do $found->{path} or die "cannot load $found->{path}: ", $@ || $!, "\n";
-	local %SETTING = (%SETTING, %{ $workload->{settings} // {} });
+	my %own = %{ $workload->{settings} // {} };
+	local @SETTING{ keys %own } = values %own;
 	print "## $found->{name}\n\n\u$workload->{about}.\n\n";
 
 	my $began = time;

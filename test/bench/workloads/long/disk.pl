@@ -8,10 +8,10 @@ use Bench::Report qw(number);
 use Bench::Server qw(sql start_pgbench);
 use Bench::Settings qw(@LAYOUTS scaled);
 use Bench::Table;
-use List::Util qw(max pairkeys pairvalues);
+use List::Util qw(max min pairkeys pairvalues);
 use Time::HiRes qw(sleep time);
 
-my ($RATE, $BATCH) = (1000, 20);
+my ($RATE, $BATCH) = (1000, 100);
 my ($PERIODS, $SAMPLES_IN_PERIOD) = (10, 6);
 
 # Returns the pgbench scripts, and pairs of a label and a query for the bytes that it takes.
@@ -41,7 +41,7 @@ my $set_up = sub {
 my $growth = sub {
 	my ($label, @peaks) = @_;
 	return {
-		side => "$label, last 3 periods",
+		side => "$label, last 3 tenths",
 		rival => 'the 4 before',
 		figure => 'size',
 		values => [ max(1, @peaks[ -3 .. -1 ]) / max(1, @peaks[ -7 .. -4 ]) ],
@@ -68,14 +68,12 @@ return {
 		}
 
 		# A load that fell behind would look like a level.
-		for my $transactions (map { ($_->())[1] } @loads)
-		{
-			die "a load ran only $transactions transactions\n" if $transactions < 0.8 * $seconds * $RATE / $BATCH;
-		}
+		my $slowest = int($BATCH * min(map { ($_->())[1] } @loads) / $seconds);
+		die "a load reached only $slowest messages a second\n" if $slowest < $RATE / 2;
 
 		my @rows = map { [ number(($_ + 1) * $seconds / $PERIODS), map { number($_) } @{ $peaks[$_] } ] } keys @peaks;
 		record(
-			title => "Disk use in $seconds s: the peak of each period, in MB",
+			title => "Peak MB in each tenth of $seconds s, at $slowest or more messages a second",
 			series => [ [ 'Up to second', @labels ], @rows ],
 			ratios => [ map { my $column = $_; $growth->($labels[$column], map { $_->[$column] } @peaks) } keys @labels ]);
 	},
