@@ -56,18 +56,23 @@ return {
 		my $database = start_peer('steady', 'autovacuum = on', 'checkpoint_timeout = 5min')->{database};
 		my ($scripts, @sizes) = $set_up->($database);
 		my @labels = pairkeys @sizes;
+		my $began = time;
 		my @loads = map { start_pgbench($database, $_, 1, "--time=$seconds", '--rate=' . $RATE / $BATCH) } @$scripts;
 
-		my ($began, @peaks) = (time);
-		for my $sample (0 .. $PERIODS * $SAMPLES_IN_PERIOD - 1)
+		# A sample belongs to the time at which it ends. Any after the load would look like a level.
+		my @peaks;
+		while (1)
 		{
-			sleep max(0, $began + ($sample + 1) * $seconds / $PERIODS / $SAMPLES_IN_PERIOD - time);
 			my @bytes = split /\n/, sql($database, join ';', pairvalues @sizes);
-			my $period = $peaks[ $sample / $SAMPLES_IN_PERIOD ] //= [];
+			my $elapsed = time - $began;
+			last if $elapsed >= $seconds;
+			my $period = $peaks[ $PERIODS * $elapsed / $seconds ] //= [];
 			$period->[$_] = max($period->[$_] // 0, $bytes[$_] / 1e6) for keys @bytes;
+			sleep $seconds / $PERIODS / $SAMPLES_IN_PERIOD;
 		}
+		die "the run is too short to sample each tenth of it\n" if grep { !$peaks[$_] } 0 .. $PERIODS - 1;
 
-		# A load that fell behind would look like a level.
+		# So would a load that fell behind.
 		my $slowest = int($BATCH * min(map { ($_->())[1] } @loads) / $seconds);
 		die "a load reached only $slowest messages a second\n" if $slowest < $RATE / 2;
 
