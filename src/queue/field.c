@@ -56,6 +56,39 @@ is_json_array(const JsonbValue *value)
 	return value->type == jbvBinary && JsonContainerIsArray(value->val.binary.data);
 }
 
+/* to_jsonb writes int2vector and oidvector as arrays, which their input functions do not read. */
+static char *
+vector_text(JsonbValue *array)
+{
+	char *text = json_text(array);
+
+	for (char *at = text; *at != '\0'; at++)
+	{
+		if (strchr("[],\"", *at) != NULL)
+			*at = ' ';
+	}
+	return text;
+}
+
+static bool
+is_vector(const JsonbValue *value, Oid type)
+{
+	if ((type != INT2VECTOROID && type != OIDVECTOROID) || !is_json_array(value))
+		return false;
+
+	const JsonbValue *first = getIthJsonbValueFromContainer(value->val.binary.data, 0);
+
+	return first == NULL || !is_json_array(first);
+}
+
+static char *
+value_text(JsonbValue *value, Oid type)
+{
+	if (is_json_type(type))
+		return json_text(value);
+	return is_vector(value, type) ? vector_text(value) : scalar_text(value);
+}
+
 /* Writes a JSON array as an array literal. Arrays within it are further dimensions. */
 static void
 append_array(StringInfo literal, JsonbValue *array, Oid element_type)
@@ -78,12 +111,12 @@ append_array(StringInfo literal, JsonbValue *array, Oid element_type)
 
 		if (element.type == jbvNull)
 			appendStringInfoString(literal, "NULL");
-		else if (is_json_array(&element) && !is_json_type(element_type))
+		else if (is_json_array(&element) && !is_json_type(element_type) &&
+				 !is_vector(&element, element_type))
 			append_array(literal, &element, element_type);
 		else
 		{
-			const char *at =
-				is_json_type(element_type) ? json_text(&element) : scalar_text(&element);
+			const char *at = value_text(&element, element_type);
 
 			appendStringInfoChar(literal, '"');
 			for (; *at != '\0'; at++)
@@ -98,31 +131,13 @@ append_array(StringInfo literal, JsonbValue *array, Oid element_type)
 	appendStringInfoChar(literal, '}');
 }
 
-/* to_jsonb writes int2vector and oidvector as arrays, which their input functions do not read. */
-static char *
-vector_text(JsonbValue *array)
-{
-	char *text = json_text(array);
-
-	for (char *at = text; *at != '\0'; at++)
-	{
-		if (strchr("[],\"", *at) != NULL)
-			*at = ' ';
-	}
-	return text;
-}
-
 static char *
 input_text(const Field *field, JsonbValue *value)
 {
 	StringInfoData literal;
 
-	if (field->type == JSONOID)
-		return json_text(value);
-	if (is_json_array(value) && (field->type == INT2VECTOROID || field->type == OIDVECTOROID))
-		return vector_text(value);
 	if (!field->is_array || !is_json_array(value))
-		return scalar_text(value);
+		return value_text(value, field->type);
 
 	initStringInfo(&literal);
 	append_array(&literal, value, field->input_parameter);
@@ -208,12 +223,11 @@ cast_argument(Message *message, int position, void *source)
  * A message that could not be packed, or unpacked again, would block its consumers. json holds text
  * that jsonb refuses, and a body cannot tell a JSON null from a missing field.
  */
-static void
-convert_argument(Message *message, int position, void *source)
+void
+field_check_packable(Message *message, int position)
 {
 	const Field *field = &message->type->fields[position];
 
-	cast_argument(message, position, source);
 	if (message->field_nulls[position] ||
 		(!is_json_type(field->type) && field->type != JSONARRAYOID))
 		return;
@@ -225,6 +239,13 @@ convert_argument(Message *message, int position, void *source)
 
 	if (field->is_required && JsonbExtractScalar(&json->root, &scalar) && scalar.type == jbvNull)
 		message->field_nulls[position] = true;
+}
+
+static void
+convert_argument(Message *message, int position, void *source)
+{
+	cast_argument(message, position, source);
+	field_check_packable(message, position);
 }
 
 static void

@@ -10,4 +10,7 @@
 extern void fields_from_json(Message *message, Jsonb *body);
 extern void fields_from_arguments(Message *message, FunctionCallInfo fcinfo, int first);
 
+/* For a value that did not come from a body. A required JSON null then counts as missing. */
+extern void field_check_packable(Message *message, int position);
+
 #endif

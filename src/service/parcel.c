@@ -11,6 +11,7 @@
 #include "catalog/name.h"
 #include "core/json.h"
 #include "core/json_text.h"
+#include "queue/field.h"
 #include "service/parcel.h"
 
 #define FORMAT_VERSION 1
@@ -389,6 +390,7 @@ read_fields(Parcel *parcel, ParcelType *type, Message *message)
 								type->local->fields[column->field].typmod);
 		message->field_nulls[column->field] = false;
 		require_form(value.cursor == value.len);
+		field_check_packable(message, column->field);
 	}
 	for (int i = 0; i < type->local->field_count; i++)
 	{

@@ -29,7 +29,8 @@ INSERT INTO sample VALUES
 	('smallint[]', $$'{1,NULL}'$$), ('integer[]', $$'{{1,2},{3,4}}'$$), ('text[]', $$'{}'$$),
 	('text[]', $$'{"a,b","NULL",NULL}'$$), ('varchar(2)[]', $$ARRAY['ab']$$),
 	('real[]', 'ARRAY[1.5]'), ('numeric(3,1)[]', $$'{1.25}'$$), ('jsonb[]', $$'{"{\"a\": 1}",2}'$$),
-	('box[]', $$'{(1,1),(0,0);(2,2),(1,1)}'$$), ('bytea[]', $$'{"\\x00"}'$$);
+	('box[]', $$'{(1,1),(0,0);(2,2),(1,1)}'$$), ('bytea[]', $$'{"\\x00"}'$$),
+	('int2vector[]', $$'{"1 2",3,"",NULL}'$$), ('oidvector[]', $$'{{"1 2"},{"3 4"}}'$$);
 
 -- Lists the paths by which the value does not arrive as it would in a table's column.
 CREATE FUNCTION pg_temp.faults(type text, literal text) RETURNS SETOF text LANGUAGE plpgsql AS $$

@@ -11,12 +11,14 @@ my $node    = new_node('main');
 my $session = DBQueue::Session->new($node);
 my $EPOCH   = q{'00000000-0000-0000-0000-000000000001'};
 my $NO_TIME = -2**63;
-my ($INT4, $TEXT) = (23, 25);
+my ($INT4, $TEXT, $JSON) = (23, 25, 114);
 
 $session->query(<<~"SQL");
 	SET client_encoding = UTF8;
 	SELECT dbqueue.create_message_type('item', 'n int not null, name text');
 	SELECT dbqueue.create_queue('orders', '{json,item}');
+	SELECT dbqueue.create_message_type('paper', 'raw json not null');
+	SELECT dbqueue.create_queue('papers', '{paper}', 'visible');
 	SELECT dbqueue.create_queue('relay', role => 'source');
 	CREATE FUNCTION verdict(parcel bytea, queue text = 'orders') RETURNS text LANGUAGE plpgsql AS \$\$
 	BEGIN
@@ -93,6 +95,18 @@ for (
 }
 is($session->query('SELECT verdict(' . $bytea->($one->(origin => 'default:local:relay')) . ", 'relay')"),
 	'22023', 'refused: a message that comes back to its first queue');
+
+for ([ '"\u0000"', '22P05' ], [ '1e999999', '22003' ], [ 'null', '42804' ])
+{
+	my ($value, $state) = @$_;
+	my $bytes =
+	  $parcel->(1, $type->('paper', [ raw => $JSON ]), $message->(kind => 'F', values => [$value]));
+	like(
+		$session->query_error(
+			"SELECT dbqueue.accept_transfer('papers', $EPOCH, NULL, 0, $EPOCH, 1, " . $bytea->($bytes) . ')'),
+		qr/^ERROR:  $state/,
+		"refused: the json $value, which a body could not carry");
+}
 
 my ($whole, $length) = ($bytea->($good), length $good);
 is($session->query("SELECT DISTINCT verdict(substr($whole, 1, n)) FROM generate_series(0, $length - 1) n"),
