@@ -82,7 +82,10 @@ set_field(dbqueue_message *message, char **room, const Field *field, Span value)
 	else if (fits && field->kind == FIELD_INT64)
 		*(int64_t *) target = json_integer_value(scalar);
 	else if (fits)
+	{
 		*(int *) target = (int) json_integer_value(scalar);
+		fits = *(int *) target == json_integer_value(scalar);
+	}
 	json_decref(scalar);
 	return fits;
 }
