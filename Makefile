@@ -3,6 +3,8 @@ EXTVERSION := $(shell sed -n "s/^default_version *= *'\(.*\)'/\1/p" $(EXTENSION)
 
 MODULE_big = dbqueue
 SOURCES := $(sort $(wildcard src/module.c $(patsubst %,src/%/*.c,core catalog queue qtm net service)))
+# Sanitized and fuzzing builds link in code of their own.
+SOURCES += $(TEST_SOURCES)
 OBJS = $(SOURCES:.c=.o)
 
 SQL_PARTS := $(sort $(wildcard sql/[0-9][0-9]_*.sql))
@@ -12,7 +14,7 @@ DATA := $(wildcard sql/$(EXTENSION)--*--*.sql)
 PG_CPPFLAGS = -Isrc -I$(libpq_srcdir) -idirafter scripts/include -DDBQUEUE_VERSION='"$(EXTVERSION)"'
 PG_CFLAGS = -Wno-declaration-after-statement -fvisibility=hidden
 SHLIB_LINK_INTERNAL = $(libpq)
-SHLIB_LINK = -lnng
+SHLIB_LINK = -lnng $(TEST_LIBS)
 
 REGRESS := $(sort $(basename $(notdir $(wildcard test/sql/*.sql))))
 REGRESS_OPTS = --inputdir=test --load-extension=$(EXTENSION) --encoding=UTF8 --no-locale
@@ -90,9 +92,11 @@ bench:
 	@PG_CONFIG='$(PG_CONFIG)' test/bench/run $(WORKLOADS)
 torture:
 	@PG_CONFIG='$(PG_CONFIG)' test/torture/run '$(SECONDS)' '$(SEED)'
+fuzz:
+	@PG_CONFIG='$(PG_CONFIG)' test/fuzz/run $(PARSERS)
 lint:
 	@PG_CONFIG='$(PG_CONFIG)' .ci/lint $(FILES)
 format:
 	clang-format -i $(or $(FILES),$$(find src test examples -name '*.[ch]' -o -name '*.cpp'))
 
-.PHONY: test demo bench torture lint format print-cppflags all-clients install-clients uninstall-clients FORCE
+.PHONY: test demo bench torture fuzz lint format print-cppflags all-clients install-clients uninstall-clients FORCE

@@ -3,7 +3,7 @@ use strict;
 use warnings FATAL => 'all';
 
 use DBQueue::Session;
-use DBQueue::Test           qw(new_node);
+use DBQueue::Test           qw(memory_below new_node);
 use List::Util              qw(max);
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
@@ -28,6 +28,7 @@ sub peak_private_memory
 		sleep 0.01;
 	}
 	$session->wait_result;
+	$peak > 0 or BAIL_OUT('the query ended before its memory was read');
 	return $peak / 1024;
 }
 
@@ -36,7 +37,7 @@ my $peak = peak_private_memory(<<~'SQL');
 	SELECT count(dbqueue.enqueue('jobs', to_jsonb(repeat('x', 100)), id => n))
 	FROM generate_series(1, 1000000) n
 	SQL
-ok($peak > 0 && $peak < 100, "enqueuing a million takes $peak MB");
+memory_below($peak, 100, "enqueuing a million takes $peak MB");
 is($session->query('SELECT count(*), count(*) FILTER (WHERE msg_no = msg_id) FROM dbq.jobs'),
 	'1000000|1000000', 'they are numbered in order');
 
@@ -48,7 +49,7 @@ $peak = peak_private_memory(<<~'SQL');
 		END LOOP;
 	END $$
 	SQL
-ok($peak > 0 && $peak < 50, "dequeuing 100,000 one by one takes $peak MB");
+memory_below($peak, 50, "dequeuing 100,000 one by one takes $peak MB");
 
 $session->quit;
 $node->stop('immediate');

@@ -6,7 +6,7 @@ use DBQueue::Proxy;
 use DBQueue::Random qw(scaled);
 use DBQueue::Session;
 use DBQueue::Sites          qw(new_pair new_route qtm_pid reach wait_for_status);
-use DBQueue::Test           qw(wait_for);
+use DBQueue::Test           qw(memory_below wait_for);
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
@@ -39,7 +39,7 @@ my $work = sub {
 $work->(200, 50);
 my ($memory, $open) = ($kilobytes->()->{RssAnon}, $descriptors->());
 $work->(scaled(1000), scaled(300));
-cmp_ok($kilobytes->()->{RssAnon} - $memory, '<', 1024, 'batches and failures leave no memory behind');
+memory_below($kilobytes->()->{RssAnon} - $memory, 1024, 'batches and failures leave no memory behind');
 wait_for($descriptors, $open, 'nor descriptors');
 
 # Each transfer's backlog is more than it may have under way, and the target reads nothing for now.
@@ -67,8 +67,8 @@ $here->query(
 wait_for($backlog, 0, 'so does one of more than 100 MB');
 
 my $now = $kilobytes->();
-cmp_ok($now->{VmHWM} - $now->{RssFile} - $now->{RssShmem},
-	'<', 100 * 1024, 'and private memory never reached 100 MB');
+memory_below($now->{VmHWM} - $now->{RssFile} - $now->{RssShmem},
+	100 * 1024, 'and private memory never reached 100 MB');
 is(qtm_pid($source), $pid, 'all in one process');
 
 $_->quit for $here, $there;

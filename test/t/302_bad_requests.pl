@@ -4,7 +4,7 @@ use warnings FATAL => 'all';
 
 use DBQueue::Client;
 use DBQueue::Session;
-use DBQueue::Test           qw(new_node wait_for);
+use DBQueue::Test           qw(memory_below new_node wait_for);
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 use Time::HiRes qw(sleep time);
@@ -120,14 +120,14 @@ sub round_of_noise
 round_of_noise();
 my ($memory, $descriptors) = (megabytes(), descriptors());
 round_of_noise() for 1 .. 2;
-cmp_ok(megabytes() - $memory, '<', 8, 'memory levels off under noise');
+memory_below(megabytes() - $memory, 8, 'memory levels off under noise');
 wait_for(sub { descriptors() <= $descriptors }, 1, 'and so do descriptors');
 
 my $deaf = listener();
 $deaf->send_request(op => 'fetch') for 1 .. 300;
 wait_for(sub { $deaf->send_request(op => 'fetch') }, 0,
 	'a client that repeats its request and reads no reply is disconnected');
-cmp_ok(megabytes() - $memory, '<', 100, 'long before its 300 MB are in memory');
+memory_below(megabytes() - $memory, 100, 'long before its 300 MB are in memory');
 
 my $greedy = listener();
 park($greedy) for 1 .. 1025;

@@ -11,7 +11,7 @@ use PostgreSQL::Test::Utils ();
 use Test::More;
 use Time::HiRes qw(sleep time);
 
-our @EXPORT_OK = qw(crash drain_ids enqueue_ids new_node wait_for wait_for_ids wait_for_query);
+our @EXPORT_OK = qw(crash drain_ids enqueue_ids memory_below new_node wait_for wait_for_ids wait_for_query);
 
 # new_node(NAME, preload => 0|1, conf => LINES, init => {OPTIONS OF init})
 #
@@ -108,6 +108,17 @@ sub drain_ids
 	my ($node, $queue) = @_;
 	return $node->safe_psql('postgres', "SELECT msg_id FROM dbqueue.dequeue('$queue', 10000)") =~
 	  tr/\n/ /r;
+}
+
+# memory_below(USED, LIMIT, NAME)
+#
+# One test of a process's size. The sanitizer adds memory of its own, and holds freed memory back.
+sub memory_below
+{
+	my ($used, $limit, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return Test::Builder->new->skip("not under the sanitizer: $name") if $ENV{SANITIZE};
+	return cmp_ok($used, '<', $limit, $name);
 }
 
 # Stops the server with no checkpoint, and starts it again.

@@ -84,6 +84,8 @@ sub check
 		{
 			my @medians = _medians_of_quarters($process->{$unit});
 			$line .= "  @medians $unit";
+			# The sanitizer holds freed memory back.
+			next if $unit eq 'kB' && $ENV{SANITIZE};
 			push @growing, "$process->{name}: @medians $unit" if $medians[3] - $medians[1] > $SLACK{$unit};
 		}
 		push @lines, $line;
