@@ -1,5 +1,7 @@
-/* cc sale_odbc.c -lodbc -o sale && ./sale 'Driver=PostgreSQL
- * Unicode;Server=localhost;Database=shop' */
+/*
+ * cc sale_odbc.c -lodbc -o sale
+ * ./sale 'Driver=PostgreSQL Unicode;Server=localhost;Database=shop'
+ */
 #include <stdio.h>
 #include <stdlib.h>
 

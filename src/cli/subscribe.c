@@ -76,13 +76,28 @@ confirm_last(dbqueue_listener *listener)
 	return report_error("the last messages are not confirmed, and will come again", &error);
 }
 
+/* A failure is final: a second fsync may succeed although the data is lost. */
+static bool
+is_output_stored(void *argument)
+{
+	int *status = argument;
+
+	if (*status == EXIT_OK)
+		*status = output_sync();
+	return *status == EXIT_OK;
+}
+
 static int
-hear_certified(const Options *options, const dbqueue_socket_options *socket)
+hear_certified(const Options *options, dbqueue_socket_options *socket)
 {
 	dbqueue_error error;
-	dbqueue_listener *listener = dbqueue_listener_open(options->operands[0], socket, &error);
 	int64_t printed = 0;
 	int status = EXIT_OK;
+
+	socket->before_confirm = is_output_stored;
+	socket->confirm_argument = &status;
+
+	dbqueue_listener *listener = dbqueue_listener_open(options->operands[0], socket, &error);
 
 	if (listener == NULL)
 		return endpoint_report_failure(&error);

@@ -171,19 +171,27 @@ work_on(Runner *runner, const dbqueue_message *message)
 			   was_held < 0 ? error.message : "its lease was lost");
 }
 
+/* After a signal it still runs what has been taken, or that would lose an attempt untried. */
 static void *
 keep_working(void *runner)
 {
-	while (endpoint_stop_signal() == 0 && exit_status == EXIT_OK)
+	while (exit_status == EXIT_OK)
 	{
 		const dbqueue_message *message;
 		dbqueue_error error;
+		bool is_stopping = endpoint_stop_signal() != 0;
+
+		if (is_stopping)
+			dbqueue_worker_stop_taking(worker);
+
 		int found = dbqueue_worker_next(worker, ENDPOINT_POLL_MS, &message, &error);
 
 		if (found < 0)
 			stop_for(&error);
 		else if (found > 0)
 			work_on(runner, message);
+		else if (is_stopping)
+			break;
 	}
 	return NULL;
 }

@@ -181,6 +181,10 @@ typedef struct dbqueue_socket_options
 	/* Told of connections made and lost, and of retries. It may be called on any thread. */
 	void (*on_notice)(void *argument, const char *notice);
 	void *notice_argument;
+
+	/* Lets a listener make its work durable, once for many messages. False confirms nothing. */
+	bool (*before_confirm)(void *argument);
+	void *confirm_argument;
 } dbqueue_socket_options;
 
 /* For one thread at a time. A message is valid until the next call. */
@@ -209,8 +213,10 @@ void dbqueue_listener_close(dbqueue_listener *listener);
 /*
  * For any number of threads, until it is closed. A thread of the library extends each message's
  * lease until _done or _fail, which free the message whatever they return: 1, or 0 if the lease
- * was no longer held. They wait up to 30 s for a connection. A close gives back what is still
- * held.
+ * was no longer held. They wait up to 30 s for a connection.
+ *
+ * A close gives back what is still held, which costs each message an attempt. To end cleanly, call
+ * _stop_taking, and then _next until it returns 0: several messages may have been taken at once.
  */
 typedef struct dbqueue_worker dbqueue_worker;
 
@@ -222,6 +228,7 @@ int dbqueue_worker_done(dbqueue_worker *worker, const dbqueue_message *message,
 						dbqueue_error *error);
 int dbqueue_worker_fail(dbqueue_worker *worker, const dbqueue_message *message, const char *reason,
 						bool retry, dbqueue_error *error);
+void dbqueue_worker_stop_taking(dbqueue_worker *worker);
 void dbqueue_worker_close(dbqueue_worker *worker);
 
 #ifdef __GNUC__

@@ -16,6 +16,8 @@ struct dbqueue_listener
 {
 	Requester requester;
 	int max_messages;
+	bool (*before_confirm)(void *argument);
+	void *confirm_argument;
 	dbqueue_messages fetched;
 	size_t handed_out;
 	int64_t unconfirmed; /* the last message that is handled but not confirmed, or 0 */
@@ -33,6 +35,8 @@ dbqueue_listener_open(const char *url, const dbqueue_socket_options *options, db
 	else if (requester_open(&listener->requester, "listener", url, options, error) == 0)
 	{
 		listener->max_messages = options->max_messages != 0 ? options->max_messages : DEFAULT_FETCH;
+		listener->before_confirm = options->before_confirm;
+		listener->confirm_argument = options->confirm_argument;
 		return listener;
 	}
 	free(listener);
@@ -54,6 +58,10 @@ confirm_handled(dbqueue_listener *listener, Deadline deadline, dbqueue_error *er
 
 	if (listener->unconfirmed == 0)
 		return 1;
+	if (listener->before_confirm != NULL && !listener->before_confirm(listener->confirm_argument))
+		return error_set(
+			error, SQLSTATE_IO_ERROR,
+			"messages that could not be stored are not confirmed, and will come again");
 
 	json_t *request =
 		json_pack("{s:s, s:I}", "op", "confirm", "upto", (json_int_t) listener->unconfirmed);

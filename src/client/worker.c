@@ -40,6 +40,7 @@ struct dbqueue_worker
 	pthread_cond_t changed;
 	TAILQ_HEAD(, Task) tasks;
 	bool is_taking;
+	bool takes_no_more;
 	bool is_closing;
 };
 
@@ -265,12 +266,22 @@ dbqueue_worker_next(dbqueue_worker *worker, int wait_ms, const dbqueue_message *
 	{
 		if (worker->is_taking)
 			deadline_wait(deadline, &worker->changed, &worker->lock);
+		else if (worker->takes_no_more)
+			break;
 		else
 			status = take(worker, deadline, error);
 		has_time = deadline_left(deadline, 1) > 0;
 	}
 	pthread_mutex_unlock(&worker->lock);
 	return status < 0 ? -1 : *message != NULL;
+}
+
+void
+dbqueue_worker_stop_taking(dbqueue_worker *worker)
+{
+	pthread_mutex_lock(&worker->lock);
+	worker->takes_no_more = true;
+	pthread_mutex_unlock(&worker->lock);
 }
 
 static void

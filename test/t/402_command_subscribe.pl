@@ -2,7 +2,7 @@
 use strict;
 use warnings FATAL => 'all';
 
-use DBQueue::Command qw(bodies dbqueue need_clients run_program);
+use DBQueue::Command qw(bodies compile dbqueue need_clients run_program);
 use DBQueue::Test    qw(crash enqueue_ids new_node wait_for wait_for_query);
 use IO::Socket::INET;
 use Test::More;
@@ -83,6 +83,11 @@ wait_for(sub { $mistaken->err }, qr/another kind of service/, 'a forgotten --lis
 $mistaken->signal('INT')->finish;
 
 is((run_program([ 'sh', '-c', "dbqueue @listen >/dev/full" ]))[0], 1, 'output that fails');
+my $disk = compile('cc', 'test/client/failing_disk.c', qw(-shared -fPIC));
+like(
+	join(':', run_program([ 'sh', '-c', "LD_PRELOAD=$disk dbqueue @listen --count $_ >$directory/bills" ])),
+	qr/\A1::.*could not write.*will come again/s,
+	'or does not reach the disk') for 1, 150;
 is(bodies((dbqueue([ @listen, qw(--count 150) ]))[1]), join('|', 1 .. 150), 'confirms nothing');
 is(sql($waiting), 150, '--count confirms just what it printed');
 

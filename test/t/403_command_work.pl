@@ -49,6 +49,17 @@ is(sql('SELECT tasks, weight FROM dbqueue.workers'), '4|7', '--tasks and --weigh
 is($worker->signal('INT')->finish, 0, 'Ctrl-C ends an idle worker');
 is(join(' ', sort { $a <=> $b } split /\|/, bodies($worker->out)), "@{[ 1 .. 100 ]}", 'each ran once');
 
+# One request takes messages for several tasks, and a signal may come while it is under way.
+enqueue_ids($node, 'jobs', 1, 20_000);
+for my $round (1 .. 5)
+{
+	$worker = work('cat', qw(--tasks 16));
+	wait_for(sub { scalar(() = $worker->out =~ /"receipt"/g) > 32 }, 1, 'a worker is busy');
+	is($worker->signal('TERM')->finish . sql("$left WHERE msg_attempts > 0"),
+		'00', 'its end costs no message an attempt');
+}
+sql("SELECT dbqueue.purge('jobs')");
+
 enqueue_ids($node, 'jobs', 1, 5);
 $worker = work(gated('slow'), qw(--tasks 3));
 wait_until_started($worker, 3, 'commands run side by side');
