@@ -16,7 +16,9 @@ static const struct
 	const char *title;
 	const char *columns;
 } sections[] = {
-	{"queues", "Queues", "name, role, layout, ready, delayed, leased, oldest_age"},
+	{"queues", "Queues",
+	 "name, role, layout, CASE WHEN name IN (SELECT name FROM dbqueue.queue_options WHERE estimated)"
+	 "  THEN '~' ELSE '' END || ready AS ready, delayed, leased, oldest_age"},
 	{"services", "Services", "name, kind, source, target, state, backlog, delivered"},
 	{"qtms", "QTMs", "name, instance, pid, state"},
 	{"health", "Problems", "severity, entity, problem, remedy"},
@@ -98,7 +100,7 @@ print_section(PGconn *conn, size_t index, bool as_json)
 {
 	const char *view = sections[index].view;
 	int status = EXIT_OK;
-	char query[256];
+	char query[512];
 
 	if (as_json)
 		snprintf(query, sizeof(query),

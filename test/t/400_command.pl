@@ -59,6 +59,13 @@ like(
 	qr/^  name  role    layout    ready .*\n  q     target  packaged  3000 /m,
 	'and tables on a terminal');
 
+$node->safe_psql('postgres', <<~'SQL');
+	SELECT dbqueue.create_queue('vast');
+	SELECT count(dbqueue.enqueue('vast', to_jsonb(repeat('x', 1500)))) FROM generate_series(1, 25000);
+	SQL
+like((run_program([ qw(script --quiet --command), 'dbqueue status', '/dev/null' ]))[1],
+	qr/^  vast .* ~\d+ /m, 'which mark an estimate');
+
 for my $redirection ('>/dev/full', '>&-', '| true')
 {
 	my (undef, undef, $err) = run_program([ 'sh', '-c', "dbqueue dequeue q --count 3000 $redirection" ]);
