@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "console/console.h"
@@ -12,6 +11,7 @@
 #include "console/http.h"
 #include "console/reply.h"
 
+#define ENDING_SECONDS 3
 #define TOKEN_BYTES 24
 #define MIN_TOKEN_LENGTH 16
 #define TOKEN_VARIABLE "DBQUEUE_CONSOLE_TOKEN"
@@ -68,11 +68,29 @@ check_database(void)
 	return status;
 }
 
+static void *
+keep_sampling(void *unused)
+{
+	(void) unused;
+	do
+		history_sample();
+	while (database_pause(HISTORY_INTERVAL_SECONDS));
+	return NULL;
+}
+
+static void
+give_up_waiting(int number)
+{
+	(void) number;
+	_exit(EXIT_SUCCESS);
+}
+
 static int
 serve(uint16_t port, const char *token)
 {
-	const struct timespec interval = {.tv_sec = HISTORY_INTERVAL_SECONDS};
+	pthread_t sampler;
 	sigset_t endings;
+	int ending;
 
 	/* The server's threads inherit the mask, which leaves these signals to this one. */
 	sigemptyset(&endings);
@@ -84,21 +102,24 @@ serve(uint16_t port, const char *token)
 
 	if (!http_start(&port, token))
 		return EXIT_FAILURE;
+	if (pthread_create(&sampler, NULL, keep_sampling, NULL) != 0)
+		must(NULL);
 	printf("http://127.0.0.1:%u/?token=%s\n", port, token);
 	fflush(stdout);
 	if (isatty(STDERR_FILENO))
 		fputs("Open that address in a browser. Ctrl-C ends the console.\n", stderr);
 
-	do
-		history_sample();
-	while (sigtimedwait(&endings, NULL, &interval) < 0);
+	sigwait(&endings, &ending);
 
-	/* A second signal does not wait for the requests that are under way. */
+	/* A database that does not answer holds up the end only so long, or until a second signal. */
+	signal(SIGALRM, give_up_waiting);
+	alarm(ENDING_SECONDS);
 	signal(SIGINT, SIG_DFL);
 	signal(SIGTERM, SIG_DFL);
 	pthread_sigmask(SIG_UNBLOCK, &endings, NULL);
 	database_interrupt();
 	http_stop();
+	pthread_join(sampler, NULL);
 	history_fini();
 	return EXIT_SUCCESS;
 }

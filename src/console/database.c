@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "client/deadline.h"
 #include "console/database.h"
 
 #define POOL_SIZE 8
@@ -19,6 +20,7 @@ typedef struct Slot
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t slot_freed = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t interrupted;
 static Slot slots[POOL_SIZE];
 static const char *target;
 static bool is_interrupted;
@@ -27,6 +29,7 @@ void
 database_init(const char *conninfo)
 {
 	target = conninfo;
+	deadline_init_condition(&interrupted);
 }
 
 static void
@@ -36,13 +39,16 @@ ignore_notice(void *argument, const char *message)
 	(void) message;
 }
 
-/* What comes before dbname is a default, and what comes after it overrides the user's choice. */
+/*
+ * What comes before dbname is a default, and what comes after it overrides the user's choice. The
+ * keepalives find out a host that has restarted, or gone, while a query was under way.
+ */
 static PGconn *
 open_connection(void)
 {
-	const char *keys[] = {"connect_timeout", "fallback_application_name", "dbname",
-						  "client_encoding", NULL};
-	const char *values[] = {"5", "dbqueue console", target, "UTF8", NULL};
+	const char *keys[] = {"connect_timeout", "keepalives_idle", "keepalives_interval",
+						  "dbname",			 "client_encoding", NULL};
+	const char *values[] = {"5", "5", "2", target, "UTF8", NULL};
 	PGconn *connection = PQconnectdbParams(keys, values, true);
 
 	PQsetNoticeProcessor(connection, ignore_notice, NULL);
@@ -151,6 +157,21 @@ database_read(const char *sql, int count, const char *const *parameters)
 	return result;
 }
 
+bool
+database_pause(int seconds)
+{
+	Deadline deadline = deadline_after(seconds * 1000);
+
+	pthread_mutex_lock(&lock);
+	while (!is_interrupted && deadline_left(deadline, 1) > 0)
+		deadline_wait(deadline, &interrupted, &lock);
+
+	bool may_go_on = !is_interrupted;
+
+	pthread_mutex_unlock(&lock);
+	return may_go_on;
+}
+
 void
 database_interrupt(void)
 {
@@ -162,6 +183,7 @@ database_interrupt(void)
 		if (slots[i].is_lent && slots[i].cancel != NULL)
 			PQcancel(slots[i].cancel, error, sizeof error);
 	pthread_cond_broadcast(&slot_freed);
+	pthread_cond_broadcast(&interrupted);
 	pthread_mutex_unlock(&lock);
 }
 

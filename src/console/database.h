@@ -1,9 +1,14 @@
 #ifndef DBQUEUE_CONSOLE_DATABASE_H
 #define DBQUEUE_CONSOLE_DATABASE_H
 
+#include <stdbool.h>
+
 #include <libpq-fe.h>
 
 void database_init(const char *conninfo);
+
+/* Sleeps, and returns false as soon as database_interrupt has been called. */
+bool database_pause(int seconds);
 
 /* Cancels the running statements, and refuses new ones. */
 void database_interrupt(void);

@@ -31,7 +31,7 @@ static const char state_sql[] =
 		"SELECT s.*, " AGE ", o.options FROM dbqueue.services s "
 		"LEFT JOIN dbqueue.service_options o USING (name, data_source)") ","
 	"'types', " ROWS(
-		"SELECT t.name, t.queues, " ROWS(
+		"SELECT t.name, " ROWS(
 			"SELECT f.name, format_type(f.type, f.typmod) AS type, f.is_required "
 			"FROM dbqueue._message_fields(t.name) f ORDER BY f.place") " AS fields "
 		"FROM dbqueue.message_types t") ","
@@ -64,11 +64,13 @@ static const char domain_sql[] = "SELECT " ROWS("SELECT *, " AGE " FROM dbqueue.
 	"  WHERE msg_no = m.msg_no LIMIT 1) t ON true "
 
 /*
- * A search for text reads a bounded stretch of the queue, and "after" tells the page where to go
- * on, so that no request takes long however many messages wait.
+ * A request reads a bounded stretch of the queue, and "after" tells the page where to go on, so
+ * that none takes long however many messages wait. The page fits the next stretch to "ms", which
+ * comes last so that it covers the work, and leaves out the network's delay.
  */
 #define MESSAGES_SQL \
-	"WITH bounds (page, stretch) AS (VALUES (25, CASE WHEN $6::text IS NULL THEN 26 ELSE 20000 END))," \
+	"WITH bounds (page, stretch) AS (VALUES (25," \
+	"  greatest(1, least($7::int, CASE WHEN $6::text IS NULL THEN 26 ELSE 20000 END))))," \
 	"seen AS MATERIALIZED (" \
 	"  SELECT * FROM dbqueue.browse($1, (SELECT stretch FROM bounds), $2, $3, $4, $5))," \
 	"found AS MATERIALIZED (" \
@@ -77,11 +79,13 @@ static const char domain_sql[] = "SELECT " ROWS("SELECT *, " AGE " FROM dbqueue.
 	"  ORDER BY msg_no LIMIT (SELECT page + 1 FROM bounds))," \
 	"shown AS (SELECT * FROM found ORDER BY msg_no LIMIT (SELECT page FROM bounds)) " \
 	"SELECT json_build_object('messages', " ROWS( \
-		"SELECT " HEADER_COLUMNS "left(m.body::text, 300) AS body " \
+		"SELECT " HEADER_COLUMNS "left(m.body::text, 300) AS body," \
+		"  left(m.msg_headers #>> '{dead_letter,reason}', 300) AS reason " \
 		"FROM shown m " JOIN_TABLE "ORDER BY m.msg_no") "," \
 	"'searched', (SELECT count(*) FROM seen)," \
 	"'after', CASE WHEN (SELECT count(*) FROM found) > page THEN (SELECT max(msg_no) FROM shown)" \
-	"  WHEN (SELECT count(*) FROM seen) = stretch THEN (SELECT max(msg_no) FROM seen) END::text) " \
+	"  WHEN (SELECT count(*) FROM seen) = stretch THEN (SELECT max(msg_no) FROM seen) END::text," \
+	"'ms', 1000 * extract(epoch FROM clock_timestamp() - statement_timestamp())) " \
 	"FROM bounds"
 
 #define MESSAGE_SQL \
@@ -137,9 +141,10 @@ route_messages(const Request *request)
 	const char *parameters[] = {
 		request_parameter(request, "queue"),   request_parameter(request, "after"),
 		request_parameter(request, "subject"), request_parameter(request, "id"),
-		request_parameter(request, "type"),	   request_parameter(request, "text")};
+		request_parameter(request, "type"),	   request_parameter(request, "text"),
+		request_parameter(request, "stretch")};
 
-	return read_queue(MESSAGES_SQL, 6, parameters);
+	return read_queue(MESSAGES_SQL, 7, parameters);
 }
 
 Reply

@@ -86,6 +86,8 @@ is($console->get('/api/messages', queue => 'long')->{json}{searched}, 26, 'a pag
 is_deeply([ search(text => '999') ], [ "@{[ grep { /999/ } 1 .. 45_000 ]}", 20_000 ],
 	'a search finds every match');
 is_deeply([ search(text => '44999') ], [ 44_999, 20_000 ], 'a stretch at a time');
+is_deeply([ search(text => '44999', stretch => $_->[0]) ], [ 44_999, $_->[1] ], "of $_->[1], for $_->[0]")
+  for [ 7000, 7000 ], [ 10**9, 20_000 ];
 
 wait_for(sub { join ' ', @{ $console->get('/api/history', queue => 'long')->{json}[-1] }[ 1 .. 5 ] },
 	'45000 0 0 45000 0', 'the history follows the queue');

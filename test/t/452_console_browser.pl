@@ -125,11 +125,14 @@ press('Change');
 submit(max_attempts => 1, dead_letter => \'dead');
 $node->safe_psql('postgres', <<~'SQL');
 	SELECT dbqueue.enqueue('factory', '{"product": "kite"}');
-	SELECT dbqueue.nack('factory', receipt) FROM dbqueue.receive('factory');
+	SELECT dbqueue.nack('factory', receipt, reason => '<i>torn</i>') FROM dbqueue.receive('factory');
 	SQL
 open_page('Health');
 shows('//main', qr/dead letters/, 'a dead letter is a problem');
+open_page('Overview');
+shows('//main', qr/queue dead: holds dead letters/, 'also on the first page');
 open_page('Queues', 'dead');
+shows('//main//tbody', qr{<i>torn</i>}, 'the list gives its reason');
 press('Redrive');
 submit();
 open_page('Queues', 'factory');
@@ -178,6 +181,11 @@ shows('//dialog//pre', qr/^\w{32,}$/, 'a secret is shown');
 confirm();
 shows('//main', qr/crew.*drain.*feed.*handle.*changes/s, 'each kind of service has a form');
 
+open_page('Overview');
+$browser->type(q{//input[@type = 'search']}, 'handle');
+wait_for(sub { $browser->evaluate('[...document.querySelectorAll("svg a .name")].map((n) => n.textContent).join()') },
+	'factory,handle', 'the diagram narrows to the routes through a name');
+
 open_page('QTMs');
 press('Change');
 submit(instances => 2);
@@ -204,6 +212,9 @@ is($site->safe_psql('postgres', 'SELECT address FROM dbqueue.queues'),
 	'acme:boston:inbox', 'a queue is implemented at another site');
 $site->stop;
 shows('//main', qr/boston\s*unreachable/, 'whose fault shows in the diagram');
+
+open_page('Types');
+shows('//main', qr/boston:inbox/, 'a type lists the queues of other sites too');
 
 is_deeply([ $browser->script_errors ], [], 'no script failed');
 $console->stop;

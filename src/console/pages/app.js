@@ -43,7 +43,7 @@ function navigation() {
 store.redraw = () => {
 	update(header, navigation());
 	update(outage, Boolean(store.outage) && [failure(store.outage),
-		h('p', {}, 'Trying again. Until then, the figures below are old.')]);
+		h('p', {}, 'The figures below are old. The page goes on by itself when there is an answer.')]);
 	main.classList.toggle('stale', Boolean(store.outage));
 	if (store.state) update(main, page ? page.render() : empty('There is no such page.'));
 };

@@ -1,6 +1,6 @@
 // Looks through a queue's messages, a page at a time.
 
-import { get } from './api.js';
+import { Failure, get } from './api.js';
 import { openForm, showOutcome } from './dialog.js';
 import { h, keep } from './dom.js';
 import { count, time } from './format.js';
@@ -10,6 +10,11 @@ import { isDeadLetterQueue, store } from './store.js';
 import { badge, button, download, empty, failure, table } from './widgets.js';
 
 const PAGE_SIZE = 25;
+const LONGEST_STRETCH = 20000;
+const REQUEST_MS = 500;
+const TIMED_OUT = '57014';
+// A list that is slow to read is read again only after this many times as long.
+const REST_FACTOR = 5;
 
 /**
  * @param {Queue} queue
@@ -52,10 +57,34 @@ export function messageBrowser(name) {
 	let searched = 0;
 	let loads = 0;
 	let isLoading = false;
+	let restsUntil = 0;
+	let stretch = 2;
 
-	// The server searches a stretch at a time, so a search shows its progress and can be replaced.
-	async function load() {
+	/**
+	 * Reads as many messages as fit in a short request, since they may be bytes or megabytes each.
+	 * @param {string} after
+	 * @returns {Promise<{messages: Message[], after: string | null, searched: number}>}
+	 */
+	async function readStretch(after) {
+		try {
+			const part = await get('messages', { queue: name, after, stretch: String(stretch), ...filter });
+			const growth = Math.min(16, REQUEST_MS / Math.max(1, part.ms));
+			if (part.searched > 0) stretch = Math.min(LONGEST_STRETCH, Math.ceil(part.searched * growth));
+			return part;
+		} catch (error) {
+			if (!(error instanceof Failure) || error.code !== TIMED_OUT || stretch === 1) throw error;
+			stretch = 1;
+			return { messages: [], after, searched: 0 };
+		}
+	}
+
+	/**
+	 * Goes a stretch at a time, so that a search shows its progress and can be replaced.
+	 * @param {boolean} showsProgress
+	 */
+	async function load(showsProgress) {
 		const mine = ++loads;
+		const start = performance.now();
 		/** @type {Message[]} */
 		let messages = [];
 		/** @type {string | null} */
@@ -64,21 +93,25 @@ export function messageBrowser(name) {
 		searched = 0;
 		try {
 			while (after !== null && messages.length < PAGE_SIZE) {
-				/** @type {{messages: Message[], after: string | null, searched: number}} */
-				const part = await get('messages', { queue: name, after, ...filter });
+				const part = await readStretch(after);
 				if (mine !== loads) return;
 				messages = [...messages, ...part.messages];
 				after = messages.length > PAGE_SIZE ? messages[PAGE_SIZE - 1].msg_no : part.after;
 				searched += part.searched;
-				page = { messages: messages.slice(0, PAGE_SIZE), after };
-				if (filter.text) store.redraw();
+				if (showsProgress && (filter.text || performance.now() - start > REQUEST_MS)) {
+					page = { messages: messages.slice(0, PAGE_SIZE), after };
+					trouble = null;
+					store.redraw();
+				}
 			}
+			page = { messages: messages.slice(0, PAGE_SIZE), after };
 			trouble = null;
 		} catch (error) {
 			if (mine !== loads) return;
 			trouble = error;
 		}
 		isLoading = false;
+		restsUntil = trouble ? 0 : performance.now() + REST_FACTOR * (performance.now() - start);
 		store.redraw();
 	}
 
@@ -97,7 +130,7 @@ export function messageBrowser(name) {
 	/** @param {string[]} pages */
 	function turnTo(pages) {
 		starts = pages;
-		load();
+		load(true);
 	}
 
 	/** @param {Queue} queue */
@@ -109,7 +142,9 @@ export function messageBrowser(name) {
 			['No.', (message) => message.msg_no, 'number'],
 			['Id', (message) => message.msg_id, 'number'],
 			['Enqueued', (message) => time(message.msg_time), 'tight'],
-			['State', (message) => badge(message.state)],
+			isDeadLetterQueue(queue)
+				? ['Reason', ({ reason }) => h('span', { title: reason }, reason), 'subject']
+				: ['State', (message) => badge(message.state)],
 			['Type', (message) => message.msg_type, 'tight'],
 			['Subject', (message) => message.msg_subject, 'subject'],
 			['Body', (message) => h('code', {}, message.body), 'body'],
@@ -124,7 +159,8 @@ export function messageBrowser(name) {
 		 * @param {boolean} hasChanged
 		 */
 		refresh(hasChanged) {
-			if (hasChanged || (!isLoading && !isPointedAt() && Object.keys(filter).length === 0)) load();
+			const isIdle = !isLoading && !isPointedAt() && performance.now() > restsUntil;
+			if (hasChanged || (isIdle && Object.keys(filter).length === 0)) load(hasChanged);
 		},
 		stop() {
 			loads += 1;

@@ -4,7 +4,7 @@ import { formButton } from './dialog.js';
 import { h } from './dom.js';
 import { plural, time } from './format.js';
 import { callForm, changeForm, created, dropForm, nameField } from './forms.js';
-import { fullAddress, here, store } from './store.js';
+import { here, store } from './store.js';
 import { badge, heading, queueLink, section, table } from './widgets.js';
 
 const MAX_LISTED_QUEUES = 8;
@@ -39,11 +39,12 @@ function fieldsView(type) {
 		h('code', {}, field.name), ' ', h('small', {}, field.type, field.is_required && ' not null')));
 }
 
-/** @param {string[]} names */
-function queuesView(names) {
+/** @param {MessageType} type */
+function queuesView(type) {
+	const queues = store.state.queues.filter((queue) => queue.message_types.includes(type.name));
 	return [
-		names.slice(0, MAX_LISTED_QUEUES).map((name, place) => [place > 0 && ', ', queueLink(fullAddress(name))]),
-		names.length > MAX_LISTED_QUEUES && ` and ${names.length - MAX_LISTED_QUEUES} more`,
+		queues.slice(0, MAX_LISTED_QUEUES).map(({ address }, place) => [place > 0 && ', ', queueLink(address)]),
+		queues.length > MAX_LISTED_QUEUES && ` and ${queues.length - MAX_LISTED_QUEUES} more`,
 	];
 }
 
@@ -57,7 +58,7 @@ export function typesPage() {
 			table(store.state.types, (type) => type.name, [
 				['Name', (type) => type.name, 'name'],
 				['Columns', fieldsView, 'tight'],
-				['Queues', (type) => queuesView(type.queues)],
+				['Queues', queuesView],
 				['', ({ name }) => name !== 'json' && [
 					formButton('Add column', () => addColumn(name)),
 					formButton('Drop', () => dropForm('drop_message_type', { name }, `type ${name}`,

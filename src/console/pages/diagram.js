@@ -2,7 +2,7 @@
 
 import { h, svg } from './dom.js';
 import { count, rate, short, words } from './format.js';
-import { connectedParts, layOut, linkKey } from './layout.js';
+import { layOut, linkKey } from './layout.js';
 import {
 	fullAddress, isDeadLetterQueue, isHere, here, queueCondition, rateOf, routeOf, serviceCondition,
 	serviceKey, siteOf, sourceCondition, store,
@@ -13,6 +13,7 @@ const QUEUE = { width: 184, height: 66 };
 const SERVICE = { width: 200, height: 46 };
 const MARGIN = 20;
 const MIN_SCALE = 0.7;
+const KEPT_LETTERS = 7;
 // Lines from more queues than this to one dead-letter queue would hide the routes.
 const MAX_DEAD_LETTER_LINES = 3;
 
@@ -26,7 +27,7 @@ const ruler = /** @type {CanvasRenderingContext2D} */ (h('canvas').getContext('2
 const FONTS = { name: '600 12.5px system-ui', minor: '11.5px system-ui', figure: '600 17px system-ui' };
 
 /**
- * A line of text, cut to fit its box.
+ * A line of text, cut to fit its box. A name keeps its end, which often tells it from the next.
  * @param {keyof FONTS} style
  * @param {number} x
  * @param {number} y
@@ -35,9 +36,10 @@ const FONTS = { name: '600 12.5px system-ui', minor: '11.5px system-ui', figure:
 function label(style, x, y, text) {
 	const room = style === 'figure' ? Infinity : QUEUE.width - 22;
 	const letters = [...text];
+	const end = style === 'name' ? letters.splice(-KEPT_LETTERS).join('') : '';
 	let shown = text;
 	ruler.font = FONTS[style];
-	while (ruler.measureText(shown).width > room && letters.pop()) shown = `${letters.join('')}…`;
+	while (ruler.measureText(shown).width > room && letters.pop()) shown = `${letters.join('')}…${end}`;
 	return svg('text', { class: style, x, y }, shown);
 }
 
@@ -185,8 +187,9 @@ function curve(from, points, to) {
 /**
  * @param {string} site
  * @param {import('./layout.js').Area} area
+ * @param {boolean} isRepeated
  */
-function frame(site, area) {
+function frame(site, area, isRepeated) {
 	const source = store.state.data_sources.find(({ name }) => name === site);
 	const { state = 'unknown', tone = '', problems = [] } = source ? sourceCondition(source) : {};
 	const note = source?.is_local ? 'this database' : state === 'defined' ? 'not implemented' : state;
@@ -194,25 +197,36 @@ function frame(site, area) {
 		svg('title', {}, tipOf(site, problems)),
 		svg('rect', { ...area, rx: 10 }),
 		svg('text', { x: area.x + 12, y: area.y + 21 },
-			svg('tspan', { class: 'name' }, site), svg('tspan', { class: 'minor', dx: 8 }, note)));
+			svg('tspan', { class: 'name' }, site), svg('tspan', { class: 'minor', dx: 8 }, isRepeated ? 'continued' : note)));
+}
+
+/**
+ * These boxes, and all that messages can reach from them, or reach them from.
+ * @param {string[]} ids
+ * @param {Line[]} lines
+ */
+function routesThrough(ids, lines) {
+	const [downstream, upstream] = [new Set(ids), new Set(ids)];
+	for (const id of downstream) lines.filter(({ from }) => from === id).forEach(({ to }) => downstream.add(to));
+	for (const id of upstream) lines.filter(({ to }) => to === id).forEach(({ from }) => upstream.add(from));
+	return new Set([...downstream, ...upstream]);
 }
 
 /** @type {{key: string, layout: import('./layout.js').Layout} | undefined} */
 let cached;
 
 /**
- * @param {string} filter only the parts that hold such a name are drawn
+ * @param {string} filter only the routes through such a name are drawn
  * @param {number} room the width in pixels
  */
 export function diagram(filter, room) {
 	if (typeof dagre === 'undefined') return empty('This build has no diagram: dagre was missing.');
 
 	const all = topology();
-	const wanted = new Set(all.shapes.filter(({ name }) => name.toLowerCase().includes(filter)).map(({ id }) => id));
-	const ids = new Set(connectedParts(all.shapes, all.lines)
-		.filter((part) => part.some(({ id }) => wanted.has(id))).flat().map(({ id }) => id));
+	const found = all.shapes.filter(({ name }) => name.toLowerCase().includes(filter)).map(({ id }) => id);
+	const ids = filter ? routesThrough(found, all.lines) : new Set(found);
 	const shapes = all.shapes.filter(({ id }) => ids.has(id));
-	const lines = all.lines.filter(({ from }) => ids.has(from));
+	const lines = all.lines.filter(({ from, to }) => ids.has(from) && ids.has(to));
 	if (shapes.length === 0) return empty('No queue or service has such a name.');
 
 	const sites = [...new Set([
@@ -234,14 +248,16 @@ export function diagram(filter, room) {
 		{ width: width * scale, height: height * scale, viewBox: `${-MARGIN} ${-MARGIN} ${width} ${height}` },
 		svg('marker', { id: 'arrow', markerUnits: 'userSpaceOnUse', markerWidth: 8, markerHeight: 8, refX: 1, refY: 4 },
 			svg('path', { d: 'M0,0L8,4L0,8z' })),
-		layout.frames.map(([site, area]) => frame(site, area)),
+		layout.frames.map(([site, area], place) =>
+			frame(site, area, layout.frames.findIndex(([other]) => other === site) < place)),
 		lines.map((line) => svg('path', {
 			class: `line ${line.style}`,
 			d: curve(areaOf(line.from), bends.get(linkKey(line)) ?? [], areaOf(line.to)),
 			'marker-end': 'url(#arrow)',
 		})),
 		shapes.map(({ id, style, href, tip, texts, width, height }) =>
-			svg('a', { class: style, href, 'data-key': id, transform: `translate(${areaOf(id).x},${areaOf(id).y})` },
+			svg('a', { class: filter && found.includes(id) ? `${style} found` : style, href, 'data-key': id,
+				transform: `translate(${areaOf(id).x},${areaOf(id).y})` },
 				svg('title', {}, tip),
 				svg('rect', { width, height, rx: id.startsWith('queue') ? 7 : height / 2 }),
 				texts,

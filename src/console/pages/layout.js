@@ -1,6 +1,8 @@
 // Places the diagram's boxes. dagre lays out each connected part, and the parts are set in rows,
 // since dagre alone would make one tall column of fifty unrelated queues.
 
+import { byName } from './store.js';
+
 const GAP = 16;
 const FRAME = { side: 14, top: 38 };
 
@@ -27,7 +29,7 @@ export function linkKey({ from, to }) {
  * @param {Link[]} links
  * @returns {Box[][]} the largest first
  */
-export function connectedParts(boxes, links) {
+function connectedParts(boxes, links) {
 	const partOf = new Map(boxes.map((box) => [box.id, [box]]));
 	for (const { from, to } of links) {
 		const [large, small] = [partOf.get(from) ?? [], partOf.get(to) ?? []].sort((a, b) => b.length - a.length);
@@ -55,7 +57,7 @@ function layOutPart(boxes, allLinks) {
 	graph.setGraph({ rankdir: 'LR', nodesep: frames.length > 0 ? 30 : 14, edgesep: frames.length > 0 ? 34 : 10,
 		ranksep: 54 });
 	for (const site of frames) graph.setNode(`site ${site}`, {});
-	for (const { id, site, width, height } of [...boxes].sort((a, b) => b.id.localeCompare(a.id))) {
+	for (const { id, site, width, height } of [...boxes].sort((a, b) => byName(b.id, a.id))) {
 		graph.setNode(id, { width, height });
 		if (frames.length > 0) graph.setParent(id, `site ${site}`);
 	}

@@ -11,6 +11,8 @@ import { newServiceButton } from './services.js';
 import { allProblems, fullAddress, here, queueCondition, rateOf, serviceKey, store } from './store.js';
 import { badge, empty, filterBox, heading, queueLink, serviceHref, table, tiles } from './widgets.js';
 
+const MAX_SHOWN_PROBLEMS = 3;
+
 /** @param {(number | null)[]} figures */
 function sum(figures) {
 	return figures.reduce((/** @type {number} */ total, figure) => total + (figure ?? 0), 0);
@@ -36,6 +38,16 @@ function totals() {
 	]);
 }
 
+// In a large diagram the faults may be far down.
+function worstProblems() {
+	const problems = allProblems();
+	return problems.length > 0 && h('div', { class: 'card padded problems' },
+		problems.slice(0, MAX_SHOWN_PROBLEMS).map(({ severity, entity, problem }) =>
+			h('p', { title: problem }, badge(severity), ' ', entityLink(entity), `: ${problem}`)),
+		problems.length > MAX_SHOWN_PROBLEMS &&
+			h('p', {}, h('a', { href: '#/health' }, `${problems.length - MAX_SHOWN_PROBLEMS} more`)));
+}
+
 /** @returns {Page} */
 export function overviewPage() {
 	let filter = '';
@@ -52,7 +64,7 @@ export function overviewPage() {
 					formButton('New queue', createQueue, queues.length === 0 ? 'primary' : ''),
 					newServiceButton(''),
 					pendingCount() > 0 && implementButton('primary')),
-				queues.length === 0 ? welcome() : [totals(), diagram(filter, room)],
+				queues.length === 0 ? welcome() : [totals(), h('div', {}, worstProblems()), diagram(filter, room)],
 			];
 		},
 	};

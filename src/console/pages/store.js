@@ -4,9 +4,10 @@ import { get } from './api.js';
 import { interval } from './format.js';
 
 const RATE_SECONDS = 6;
+const PATIENCE_MS = 5000;
 const INTERVALS = ['complete_time', 'duration', 'every', 'polling_interval', 'retention', 'time_limit', 'timeout'];
 const FAULTS = ['blocked', 'missing', 'unreachable'];
-const byName = new Intl.Collator('en', { numeric: true }).compare;
+export const byName = new Intl.Collator('en', { numeric: true }).compare;
 
 export const store = {
 	/** @type {State} Set before any page is drawn. */
@@ -58,6 +59,10 @@ function accept(state) {
 }
 
 export async function loadState() {
+	const timer = setTimeout(() => {
+		store.outage ??= new Error('the database is slow to answer');
+		store.redraw();
+	}, PATIENCE_MS);
 	try {
 		/** @type {State} */
 		const state = await get('state');
@@ -67,6 +72,7 @@ export async function loadState() {
 		store.outage = error;
 		readings = [];
 	}
+	clearTimeout(timer);
 }
 
 export async function loadStatuses() {

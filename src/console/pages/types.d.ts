@@ -47,7 +47,6 @@ interface Service {
 
 interface MessageType {
 	name: string;
-	queues: string[];
 	fields: { name: string; type: string; is_required: boolean }[];
 }
 
@@ -140,6 +139,7 @@ interface Message {
 	msg_headers?: string | null;
 	msg_holder?: string | null;
 	msg_error?: string | null;
+	reason?: string | null;
 	state: string;
 	body: string;
 }

@@ -92,7 +92,7 @@ export function facts(pairs) {
  */
 export function optionFacts(options) {
 	return Object.entries(options).map(([name, value]) => [
-		name === 'qtm' ? 'QTM' : sentence(words(name)),
+		['qtm', 'url'].includes(name) ? name.toUpperCase() : sentence(words(name)),
 		Array.isArray(value) ? value.join(', ') : value === true ? 'yes' : value,
 	]);
 }
