@@ -16,6 +16,7 @@
 /* libpq takes the last value of a keyword, so a server's options override these. */
 static const char *const defaults[][2] = {
 	{"fallback_application_name", "dbqueue"},
+	{"target_session_attrs", "read-write"},
 	{"keepalives_idle", "30"},
 	{"keepalives_interval", "10"},
 	{"keepalives_count", "3"},

@@ -2,7 +2,6 @@
 
 #include "lib/ilist.h"
 #include "mb/pg_wchar.h"
-#include "storage/fd.h"
 #include "storage/latch.h"
 #include "storage/proc.h"
 #include "storage/procarray.h"
@@ -11,10 +10,11 @@
 
 #include "core/settings.h"
 #include "net/data_source.h"
+#include "net/dial.h"
 #include "net/remote.h"
 
 #define MAX_ARGUMENTS 12
-#define FAILURE_BYTES 512
+#define FAILURE_BYTES 1024
 
 typedef struct Call
 {
@@ -28,13 +28,14 @@ struct Remote
 	dlist_node node;
 	MemoryContext memory;
 	DataSource *source;
-	PGconn *connection; /* NULL once it has failed */
-	bool is_ready;
+	Dial *dial;
+	PGconn *connection; /* NULL until it is ready, and once it has failed */
+	bool is_in_doubt;	/* the call being answered has committed, perhaps without its standby */
 	int events;
 	TimestampTz heard_at;
 	dlist_head links;
 	dlist_head calls;
-	int failure_code;
+	int failure_code; /* 0 until it has failed */
 	char failure[FAILURE_BYTES];
 };
 
@@ -78,12 +79,8 @@ free_calls(dlist_head *calls)
 static void
 disconnect(Remote *remote)
 {
-	if (remote->connection == NULL)
-		return;
-	PQfinish(remote->connection);
-	ReleaseExternalFD();
+	dial_hang_up(remote->dial);
 	remote->connection = NULL;
-	remote->is_ready = false;
 	free_calls(&remote->calls);
 }
 
@@ -99,37 +96,43 @@ fail(Remote *remote, int code, const char *reason)
 static void
 fail_as_libpq_says(Remote *remote)
 {
-	fail(remote,
-		 remote->is_ready ? ERRCODE_CONNECTION_FAILURE
-						  : ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION,
-		 PQerrorMessage(remote->connection));
+	fail(remote, ERRCODE_CONNECTION_FAILURE, PQerrorMessage(remote->connection));
+}
+
+/* A commit whose wait for a synchronous standby is cancelled succeeds, with only a warning. */
+static void
+take_notice(void *argument, const PGresult *notice)
+{
+	const char *function = PQresultErrorField(notice, PG_DIAG_SOURCE_FUNCTION);
+
+	if (function != NULL && strcmp(function, "SyncRepWaitForLSN") == 0)
+		((Remote *) argument)->is_in_doubt = true;
 }
 
 static void
-ignore_notice(void *argument, const PGresult *notice)
+go_on_connecting(Remote *remote)
 {
-}
+	DialProgress progress = dial_advance(remote->dial);
 
-static void
-start_connecting(Remote *remote)
-{
-	if (!AcquireExternalFD())
+	remote->events = dial_events(remote->dial);
+	if (progress == DIAL_FAILED)
 	{
-		fail(remote, ERRCODE_INSUFFICIENT_RESOURCES, "too many open files");
-		return;
+		int code;
+		const char *reason = dial_failure(remote->dial, &code);
+
+		fail(remote, code, reason);
 	}
-	remote->connection = PQconnectStartParams(remote->source->keywords, remote->source->values, 0);
-	remote->events = WL_SOCKET_WRITEABLE;
-	remote->heard_at = GetCurrentTimestamp();
-	if (remote->connection == NULL)
+	else if (progress == DIAL_CONNECTED)
 	{
-		ReleaseExternalFD();
-		fail(remote, ERRCODE_OUT_OF_MEMORY, "out of memory");
+		remote->connection = dial_connection(remote->dial);
+		remote->events = WL_SOCKET_READABLE;
+		(void) PQsetNoticeReceiver(remote->connection, take_notice, remote);
+		if (PQsetnonblocking(remote->connection, 1) != 0 ||
+			!PQenterPipelineMode(remote->connection))
+			fail_as_libpq_says(remote);
 	}
-	else if (PQstatus(remote->connection) == CONNECTION_BAD)
-		fail_as_libpq_says(remote);
-	else
-		(void) PQsetNoticeReceiver(remote->connection, ignore_notice, NULL);
+	if (progress != DIAL_UNCHANGED)
+		notify_links(remote);
 }
 
 static Remote *
@@ -142,12 +145,13 @@ find_or_connect(const char *server)
 	Remote *remote = palloc0(sizeof(Remote));
 	dlist_iter iterator;
 
+	remote->dial = dial_create(source);
 	MemoryContextSwitchTo(caller);
 	dlist_foreach(iterator, &remotes)
 	{
 		Remote *other = dlist_container(Remote, node, iterator.cur);
 
-		if (other->connection != NULL && data_source_equal(other->source, source))
+		if (other->failure_code == 0 && data_source_equal(other->source, source))
 		{
 			MemoryContextDelete(memory);
 			return other;
@@ -160,7 +164,7 @@ find_or_connect(const char *server)
 	dlist_init(&remote->links);
 	dlist_init(&remote->calls);
 	dlist_push_head(&remotes, &remote->node);
-	start_connecting(remote);
+	go_on_connecting(remote);
 	return remote;
 }
 
@@ -206,51 +210,6 @@ remote_release(RemoteLink *link)
 	disconnect(remote);
 	dlist_delete(&remote->node);
 	MemoryContextDelete(remote->memory);
-}
-
-static void
-finish_connecting(Remote *remote)
-{
-	PGconn *connection = remote->connection;
-
-	if (remote->source->needs_password && !PQconnectionUsedPassword(connection))
-		fail(remote, ERRCODE_S_R_E_PROHIBITED_SQL_STATEMENT_ATTEMPTED,
-			 "it did not ask for a password, and only superusers may connect without one");
-	else if (PQsetnonblocking(connection, 1) != 0 || !PQenterPipelineMode(connection))
-		fail_as_libpq_says(remote);
-	else
-	{
-		remote->is_ready = true;
-		remote->events = WL_SOCKET_READABLE;
-	}
-}
-
-static bool
-socket_is_ready(const Remote *remote, int events)
-{
-	return (WaitLatchOrSocket(NULL, events | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-							  PQsocket(remote->connection), 0, 0) &
-			events) != 0;
-}
-
-/* libpq must not be polled before the socket is ready for what it asked. */
-static void
-go_on_connecting(Remote *remote)
-{
-	while (remote->connection != NULL && !remote->is_ready &&
-		   socket_is_ready(remote, remote->events))
-	{
-		PostgresPollingStatusType status = PQconnectPoll(remote->connection);
-
-		if (status == PGRES_POLLING_FAILED)
-			fail_as_libpq_says(remote);
-		else if (status == PGRES_POLLING_OK)
-			finish_connecting(remote);
-		else
-			remote->events =
-				status == PGRES_POLLING_READING ? WL_SOCKET_READABLE : WL_SOCKET_WRITEABLE;
-		notify_links(remote);
-	}
 }
 
 /* A call's rows arrive before its commit, which can still fail. Only the sync ends it. */
@@ -310,6 +269,13 @@ exchange(Remote *remote)
 
 		if (result == NULL && was_null)
 			break;
+		if (remote->is_in_doubt)
+		{
+			PQclear(result);
+			fail(remote, ERRCODE_CONNECTION_FAILURE,
+				 "its wait for a synchronous standby was cancelled");
+			return;
+		}
 		was_null = result == NULL;
 		if (result != NULL)
 			take_result(remote, result);
@@ -323,14 +289,16 @@ remote_pump(RemoteLink *link)
 {
 	Remote *remote = link->remote;
 
-	go_on_connecting(remote);
+	if (remote->connection == NULL && remote->failure_code == 0)
+		go_on_connecting(remote);
+	if (remote->connection == NULL)
+		return;
 
 	/* Room in a socket that was full is a sign of life, or a large call would need a fast network.
 	 */
-	if (remote_is_congested(link) && socket_is_ready(remote, WL_SOCKET_WRITEABLE))
+	if (remote_is_congested(link) && dial_socket_is_ready(remote->dial, WL_SOCKET_WRITEABLE))
 		remote->heard_at = GetCurrentTimestamp();
-	if (remote->is_ready)
-		exchange(remote);
+	exchange(remote);
 	if (remote->connection != NULL && GetCurrentTimestamp() >= remote_deadline(link))
 		fail(remote, ERRCODE_CONNECTION_FAILURE, "no answer within dbqueue.remote_timeout");
 }
@@ -357,13 +325,13 @@ remote_check(RemoteLink *link)
 {
 	Remote *remote = link->remote;
 
-	if (remote->connection == NULL)
+	if (remote->failure_code != 0)
 		ereport(ERROR, errcode(remote->failure_code),
 				errmsg("could not reach server \"%s\": %s", remote->source->server,
 					   readable(remote->failure)),
 				errhint("Check that it is running, and the options of the foreign server and the "
 						"user mapping."));
-	return remote->is_ready;
+	return remote->connection != NULL;
 }
 
 void
@@ -460,9 +428,7 @@ remote_answer(RemoteLink *link, int columns)
 pgsocket
 remote_socket(const RemoteLink *link)
 {
-	PGconn *connection = link->remote->connection;
-
-	return connection == NULL ? PGINVALID_SOCKET : PQsocket(connection);
+	return dial_socket(link->remote->dial);
 }
 
 int
@@ -474,7 +440,7 @@ remote_events(const RemoteLink *link)
 bool
 remote_is_congested(const RemoteLink *link)
 {
-	return link->remote->is_ready && (link->remote->events & WL_SOCKET_WRITEABLE) != 0;
+	return link->remote->connection != NULL && (link->remote->events & WL_SOCKET_WRITEABLE) != 0;
 }
 
 TimestampTz
@@ -482,7 +448,9 @@ remote_deadline(const RemoteLink *link)
 {
 	Remote *remote = link->remote;
 
-	if (remote->is_ready && dlist_is_empty(&remote->calls))
+	if (remote->connection == NULL)
+		return dial_deadline(remote->dial);
+	if (dlist_is_empty(&remote->calls))
 		return DT_NOEND;
 	return TimestampTzPlusMilliseconds(remote->heard_at, setting_remote_timeout);
 }
@@ -491,7 +459,8 @@ Oid
 remote_local_database(const RemoteLink *link)
 {
 	const Remote *remote = link->remote;
-	PGPROC *process = remote->is_ready ? BackendPidGetProc(PQbackendPID(remote->connection)) : NULL;
+	PGPROC *process =
+		remote->connection != NULL ? BackendPidGetProc(PQbackendPID(remote->connection)) : NULL;
 
 	return process != NULL ? process->databaseId : InvalidOid;
 }

@@ -26,7 +26,8 @@ is_passing_trouble(const ErrorData *error)
 
 	return category == ERRCODE_CONNECTION_EXCEPTION || category == ERRCODE_TRANSACTION_ROLLBACK ||
 		   category == ERRCODE_INSUFFICIENT_RESOURCES ||
-		   category == ERRCODE_OPERATOR_INTERVENTION || category == ERRCODE_SYSTEM_ERROR;
+		   category == ERRCODE_OPERATOR_INTERVENTION || category == ERRCODE_SYSTEM_ERROR ||
+		   error->sqlerrcode == ERRCODE_READ_ONLY_SQL_TRANSACTION;
 }
 
 /* An index may reject a row long after it was taken, so only halving tells which one it was. */

@@ -11,7 +11,8 @@ use PostgreSQL::Test::Utils ();
 use Test::More;
 use Time::HiRes qw(sleep time);
 
-our @EXPORT_OK = qw(crash drain_ids enqueue_ids memory_below new_node wait_for wait_for_ids wait_for_query);
+our @EXPORT_OK =
+  qw(crash drain_ids enqueue_ids memory_below new_copy new_node wait_for wait_for_ids wait_for_query);
 
 # new_node(NAME, preload => 0|1, conf => LINES, init => {OPTIONS OF init})
 #
@@ -37,6 +38,20 @@ sub new_node
 	$node->start;
 	$node->safe_psql('postgres', 'CREATE EXTENSION dbqueue');
 	return $node;
+}
+
+# new_copy(NODE, NAME, OPTIONS OF init_from_backup)
+#
+# Returns a running server made from a base backup of NODE: a standby with has_streaming => 1.
+sub new_copy
+{
+	my ($node, $name, @options) = @_;
+	my $copy = PostgreSQL::Test::Cluster->new($name);
+
+	$node->backup($name);
+	$copy->init_from_backup($node, $name, @options);
+	$copy->start;
+	return $copy;
 }
 
 # wait_for(PROBE, EXPECTED, NAME)
