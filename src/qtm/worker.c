@@ -1,10 +1,12 @@
 #include "core/compat.h"
 
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
+#include "replication/syncrep.h"
 #include "storage/ipc.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
@@ -238,6 +240,21 @@ worker_commit_lazily(void)
 {
 	(void) set_config_option("synchronous_commit", "off", PGC_SUSET, PGC_S_SESSION,
 							 GUC_ACTION_LOCAL, true, 0, false);
+}
+
+void
+worker_secure_commits(XLogRecPtr upto)
+{
+	/* A queue's state knows nothing of the commits that came before the server's start. */
+	static XLogRecPtr earlier_commits;
+
+	if (XLogRecPtrIsInvalid(earlier_commits))
+		earlier_commits = GetFlushRecPtr(NULL);
+	XLogFlush(upto);
+	HOLD_INTERRUPTS();
+	SyncRepWaitForLSN(Max(upto, earlier_commits), false);
+	RESUME_INTERRUPTS();
+	CHECK_FOR_INTERRUPTS();
 }
 
 TimestampTz

@@ -2,6 +2,8 @@
 #ifndef DBQUEUE_WORKER_H
 #define DBQUEUE_WORKER_H
 
+#include "access/xlogdefs.h"
+
 #include "core/roster.h"
 
 /* DROP DATABASE waits five seconds for the database's other sessions to leave. */
@@ -34,6 +36,12 @@ extern ErrorData *worker_try(void (*work)(void *), void *argument);
 
 /* Lets the current transaction commit without waiting for the disk or a standby. */
 extern void worker_commit_lazily(void);
+
+/*
+ * Nobody outside may hear of a commit that a crash, or a failover to a synchronous standby, could
+ * still undo. A visible one may be such: it was lazy, or its wait was cut short.
+ */
+extern void worker_secure_commits(XLogRecPtr upto);
 
 /* Doubles with each failure in a row, up to `longest_ms`. */
 extern TimestampTz worker_backoff(int failures, int first_ms, int longest_ms);

@@ -12,6 +12,7 @@
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
+#include "replication/syncrep.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
@@ -136,14 +137,35 @@ set_for_transaction(const char *name, const char *value)
 							 false);
 }
 
+/* The source will delete what it is told has arrived. */
+static void
+commit_durably(void)
+{
+	if (synchronous_commit == SYNCHRONOUS_COMMIT_OFF)
+		set_for_transaction("synchronous_commit", "on");
+}
+
+/*
+ * A commit becomes visible without its synchronous standby if the wait is cut short, as by a crash.
+ * Writing the cursor again makes the answer wait until no failover can take it back.
+ */
+static void
+vouch_for_arrival(const Queue *queue, NullableDatum transfer, const Arrival *arrival)
+{
+	if (arrival->epoch.isnull || SyncRepStandbyNames == NULL || SyncRepStandbyNames[0] == '\0')
+		return;
+	commit_durably();
+	write_arrival(queue, transfer, arrival);
+}
+
 static const char *
 accept_parcel(Queue *queue, FunctionCallInfo fcinfo, Arrival *arrival)
 {
 	Arrival before = *arrival;
 
-	/* The source will delete what it is told has arrived. And other transfers wait behind this. */
-	if (synchronous_commit == SYNCHRONOUS_COMMIT_OFF)
-		set_for_transaction("synchronous_commit", "on");
+	commit_durably();
+
+	/* Other transfers wait behind this. */
 	set_for_transaction("lock_timeout", "100ms");
 
 	int settings = settings_begin_portable();
@@ -186,9 +208,11 @@ dbqueue_accept_transfer(PG_FUNCTION_ARGS)
 	if (queue != NULL && lock_try(LOCK_ARRIVAL, lock_key_of_service(transfer), ExclusiveLock))
 	{
 		arrival = read_arrival(queue, fcinfo->args[ARGUMENT_TRANSFER]);
-		outcome = PG_ARGISNULL(ARGUMENT_PARCEL) || !is_where_sender_thinks(&arrival, fcinfo)
-					  ? "elsewhere"
-					  : accept_parcel(queue, fcinfo, &arrival);
+		outcome = "elsewhere";
+		if (!PG_ARGISNULL(ARGUMENT_PARCEL) && is_where_sender_thinks(&arrival, fcinfo))
+			outcome = accept_parcel(queue, fcinfo, &arrival);
+		else
+			vouch_for_arrival(queue, fcinfo->args[ARGUMENT_TRANSFER], &arrival);
 	}
 	if (queue != NULL)
 		queue_close(queue);

@@ -7,7 +7,6 @@
  */
 #include "core/compat.h"
 
-#include "access/xlog.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -211,8 +210,7 @@ fetch(Call *call, void *argument)
 		return;
 	}
 
-	/* Nobody may hear of a message that a crash could still undo. */
-	XLogFlush(scan.watermark.commit_lsn);
+	worker_secure_commits(scan.watermark.commit_lsn);
 	call_answer_messages(call);
 	trace->sending = Max(trace->sending, last);
 	if (listener->place.sent < 0)

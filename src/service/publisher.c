@@ -1,7 +1,6 @@
 /* A plain publisher. It sends a batch and then moves its cursor, so a crash may repeat frames. */
 #include "core/compat.h"
 
-#include "access/xlog.h"
 #include "utils/timestamp.h"
 
 #include "core/json.h"
@@ -69,9 +68,8 @@ step(Service *service)
 													   batch.delivered_before + batch.delivered));
 	}
 
-	/* Nobody may hear of a message that a crash could still undo. */
 	if (frames != NIL)
-		XLogFlush(batch.scan.watermark.commit_lsn);
+		worker_secure_commits(batch.scan.watermark.commit_lsn);
 
 	/* The new position becomes visible only at commit, after the frames have gone. */
 	StepResult result = batch_end(&batch);

@@ -10,7 +10,6 @@
  */
 #include "core/compat.h"
 
-#include "access/xlog.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -409,8 +408,7 @@ launch_flight(RemoteTransfer *transfer)
 
 	Mark from = transfer->sent;
 
-	/* A message whose commit a crash could still undo must not leave. */
-	XLogFlush(watermark.commit_lsn);
+	worker_secure_commits(watermark.commit_lsn);
 	transfer->sent.msg_no = reader->last_taken_no;
 	call_target(transfer, &from, &transfer->sent, &parcel);
 	transfer->flights[transfer->flight_count++] =
