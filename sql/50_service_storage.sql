@@ -20,7 +20,7 @@ SELECT 'default', 1, 1, false WHERE NOT EXISTS (SELECT FROM dbqueue._qtm WHERE n
 CREATE TABLE dbqueue._service_kind (
 	name text PRIMARY KEY,
 	reads_source boolean NOT NULL,    -- it has a cursor, and so must keep order
-	reaches_outside boolean NOT NULL, -- it is held in a copy of the database
+	reaches_outside boolean NOT NULL, -- or may, by users' code; it is held in a copy of the database
 	options text[] NOT NULL           -- those that set_option can change, beside qtm
 );
 
@@ -46,7 +46,7 @@ CREATE TABLE dbqueue._home (
 CREATE VIEW dbqueue._live_services AS
 SELECT s.id, s.name, s.kind, s.queue, s.qtm, s.options, s.is_paused, k.reads_source,
 	   c.relname::text COLLATE "default" AS queue_name, c.relowner AS owner,
-	   (k.reaches_outside OR s.options ? 'server') AND NOT EXISTS (
+	   (k.reaches_outside OR s.options ? 'server') AND s.qtm IS NOT NULL AND NOT EXISTS (
 		   SELECT FROM dbqueue._home h JOIN pg_catalog.pg_database d ON d.oid = h.database
 		   WHERE h.service = s.id AND d.datname = pg_catalog.current_database()) AS is_held
 FROM dbqueue._service s
@@ -83,7 +83,8 @@ FROM dbqueue._all_qtms q
 JOIN dbqueue._schedulers c ON c.qtm = q.name
 JOIN dbqueue._live_services s ON s.id = c.id
 WHERE NOT q.is_stopped
-GROUP BY q.name, q.instances, q.tokens;
+GROUP BY q.name, q.instances, q.tokens
+HAVING NOT bool_and(s.is_held);
 
 CREATE FUNCTION dbqueue._upkeep_id(queue regclass) RETURNS uuid
 LANGUAGE sql IMMUTABLE
@@ -98,5 +99,6 @@ SELECT c.qtm, id,
 	   name, queue, options, is_paused
 FROM dbqueue._live_services JOIN dbqueue._schedulers c USING (id) WHERE NOT is_held
 UNION ALL
-SELECT min(qtm), dbqueue._upkeep_id(queue), 'upkeep', queue_name, queue, '{}', false
+SELECT min(qtm), dbqueue._upkeep_id(queue), 'upkeep', queue_name, queue,
+	   jsonb_build_object('is_held', bool_or(is_held)), false
 FROM dbqueue._live_services WHERE reads_source GROUP BY queue, queue_name;

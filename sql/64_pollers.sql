@@ -1,7 +1,7 @@
 -- Pollers. The table is stored by name, and looked up by whoever polls.
 
 INSERT INTO dbqueue._service_kind
-VALUES ('poller', false, false,
+VALUES ('poller', false, true,
 		'{source_table,strategy,status_column,unread_value,read_value,order_by,polling_interval,'
 		'max_transaction_size,max_raise_size,rows_per_interval,subject,message_type}');
 

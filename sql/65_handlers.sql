@@ -1,6 +1,6 @@
 -- Handlers. The function is stored by name, so it can be replaced, or dropped and made again.
 
-INSERT INTO dbqueue._service_kind VALUES ('handler', false, false, '{function,timeout}');
+INSERT INTO dbqueue._service_kind VALUES ('handler', false, true, '{function,timeout}');
 
 -- Has no search_path of its own, since it is to use the caller's. An unknown name comes back as it is.
 CREATE FUNCTION dbqueue._qualified_function(name text) RETURNS text

@@ -22,7 +22,7 @@ COMMENT ON COLUMN dbqueue.qtms.name IS 'the QTM';
 COMMENT ON COLUMN dbqueue.qtms.instance IS 'counts from 1';
 COMMENT ON COLUMN dbqueue.qtms.pid IS 'its process, if it has one';
 COMMENT ON COLUMN dbqueue.qtms.state IS
-	'primary, standby, waiting (for a process) or stopped (by stop_qtm, or for want of services)';
+	'primary, standby, waiting (for a process) or stopped (by stop_qtm, or for want of services that are not held)';
 
 CREATE VIEW dbqueue.services AS
 SELECT s.name, s.kind, coalesce((SELECT data_source FROM dbqueue._site), 'local') AS data_source,
@@ -87,7 +87,9 @@ BEGIN
 	SELECT format('%s %s', s.kind, s.name), f.severity, f.problem, f.remedy
 	FROM dbqueue.services s, LATERAL (
 		SELECT 'error', concat_ws(': ', 'it is blocked', s.last_error),
-			   format('Remove the cause, or call dbqueue.skip(%L).', s.name)
+			   CASE WHEN s.last_error LIKE 'another server has been sending%'
+					THEN 'If this server is the one that should send, stop the other and call dbqueue.rewind().'
+					ELSE format('Remove the cause, or call dbqueue.skip(%L).', s.name) END
 		WHERE s.state = 'blocked'
 		UNION ALL
 		SELECT 'warning', concat_ws(': ', 'it is retrying', s.last_error),

@@ -8,6 +8,7 @@
 #include "catalog/pg_type.h"
 #include "utils/timestamp.h"
 
+#include "core/json.h"
 #include "core/locks.h"
 #include "core/sql.h"
 #include "qtm/worker.h"
@@ -29,6 +30,7 @@
 typedef struct Upkeep
 {
 	Service service;
+	bool is_held; /* a copy keeps what it has, for it may be there to recover messages from */
 	TimestampTz pruned_at;
 	bool has_seen_backlog; /* since the last step */
 	TimestampTz deferred_since;
@@ -97,12 +99,18 @@ prune_history(Upkeep *upkeep, TimestampTz now)
 	upkeep->pruned_at = now;
 }
 
+static void
+start(Service *service, Jsonb *options)
+{
+	((Upkeep *) service)->is_held = json_get_boolean(options, "is_held");
+}
+
 static StepResult
 step(Service *service)
 {
 	TimestampTz began = GetCurrentTimestamp();
 	bool may_trim = lock_try(LOCK_RETENTION, service->queue, ExclusiveLock);
-	int64 bound = may_trim ? find_trim_bound(service) : 0;
+	int64 bound = may_trim && !((Upkeep *) service)->is_held ? find_trim_bound(service) : 0;
 	RoleSwitch saved;
 	Queue *queue = service_open_queue(service, &saved);
 
@@ -122,7 +130,7 @@ step(Service *service)
 	if (may_trim)
 		prune_history((Upkeep *) service, began);
 
-	/* If a crash undoes this, it is done again; and whoever acts on it flushes the WAL first. */
+	/* If a crash undoes this, it is done again; and whoever acts on it secures it first. */
 	worker_commit_lazily();
 
 	if (staged == SOURCE_PENDING || trimmed == SOURCE_PENDING)
@@ -138,5 +146,6 @@ step(Service *service)
 const ServiceKind upkeep_kind = {
 	.name = "upkeep",
 	.size = sizeof(Upkeep),
+	.start = start,
 	.step = step,
 };

@@ -28,6 +28,7 @@ $node->safe_psql('postgres', 'CREATE DATABASE copy');
 $node->command_ok([ 'pg_restore', '--jobs=2', '--exit-on-error', '--dbname=copy', $dump ], 'restore');
 
 $node->safe_psql('copy', q{INSERT INTO orders VALUES (2); SELECT dbqueue.start_qtm('default')});
+$node->safe_psql('copy', q{SELECT dbqueue.resume('p'), dbqueue.resume('h')});
 is($node->safe_psql('copy', q{SELECT body #> '{new,id}' FROM dbq.changes ORDER BY msg_no}),
 	"1\n2", 'the capture was quiet, and goes on');
 wait_for_query($node, 'SELECT id FROM shipped ORDER BY id', "1\n2", 'the poller and the handler run',
