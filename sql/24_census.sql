@@ -38,7 +38,7 @@ EXCEPTION
 END
 $$;
 
--- The messages of a source queue that lie beyond a cursor.
+-- The messages of a source queue that lie beyond a cursor, or have yet to be numbered.
 CREATE FUNCTION dbqueue._backlog(queue regclass, after bigint,
 								 OUT backlog bigint, OUT oldest timestamptz)
 LANGUAGE sql

@@ -54,7 +54,7 @@ typedef struct Census
 	Snapshot snapshot;
 	TupleTableSlot *row;
 	TimestampTz now;
-	int64 first_number;
+	int64 first_number; /* staged messages count too, since they will get higher ones */
 	int64 counts[PARTS][STANDINGS];
 	int64 own_removals;
 	TimestampTz oldest; /* when the oldest ready message became available */
@@ -195,9 +195,10 @@ count_row(Census *census, TupleTableSlot *row)
 {
 	bool is_source = census->queue->def->is_source;
 	bool isnull;
+	int64 number = DatumGetInt64(slot_getattr(row, MSG_NO + 1, &isnull));
 	Position position;
 
-	if (DatumGetInt64(slot_getattr(row, MSG_NO + 1, &isnull)) < census->first_number)
+	if (number >= 0 && number < census->first_number)
 		return;
 
 	TimestampTz due = is_source ? NO_TIME : column_time(row, MSG_DUE, NO_TIME);
@@ -213,13 +214,8 @@ count_row(Census *census, TupleTableSlot *row)
 
 /* Says whether it reached the end. */
 static bool
-count_lane(Census *census, Lane lane)
+count_along(Census *census, Cursor *cursor)
 {
-	Cursor *cursor = lane == LANE_NUMBER
-						 ? cursor_open_numbers(census->queue, census->first_number, PG_INT64_MAX,
-											   census->snapshot)
-						 : cursor_open(census->queue, lane, (Range){POSITION_FIRST, POSITION_LAST},
-									   census->snapshot);
 	TupleTableSlot *row;
 
 	cursor->budget = LANE_BUDGET;
@@ -233,6 +229,25 @@ count_lane(Census *census, Lane lane)
 
 	cursor_close(cursor);
 	return is_complete;
+}
+
+static bool
+count_lane(Census *census, Lane lane)
+{
+	Queue *queue = census->queue;
+	Snapshot snapshot = census->snapshot;
+	Range whole = {POSITION_FIRST, POSITION_LAST};
+
+	if (lane != LANE_NUMBER)
+		return count_along(census, cursor_open(queue, lane, whole, snapshot));
+
+	bool has_all_staged =
+		!queue->def->is_source || census->first_number < 0 ||
+		count_along(census, cursor_open_numbers(queue, PG_INT64_MIN, 0, snapshot));
+
+	return count_along(census,
+					   cursor_open_numbers(queue, census->first_number, PG_INT64_MAX, snapshot)) &&
+		   has_all_staged;
 }
 
 static void
