@@ -34,7 +34,7 @@ bool
 guard_is_restoring(Oid relid)
 {
 	return !check_function_bodies && namespace_search_path[0] == '\0' && !InLocalUserIdChange() &&
-		   !IsBackgroundWorker && relation_ownercheck(relid, GetUserId());
+		   MyBackendType != B_BG_WORKER && relation_ownercheck(relid, GetUserId());
 }
 
 PG_FUNCTION_INFO_V1(dbqueue_guard_queue);
