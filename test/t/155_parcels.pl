@@ -88,11 +88,13 @@ for (
 	[ 'a value that is too long', '22P03', $fields->('12345', undef) ],
 	[ 'a NULL that is forbidden', '42804', $fields->(undef,   'radio') ],
 	[ 'an unknown type',          '42704', $parcel->(1, $type->('other'), $message->()) ],
-	[ 'too many types',           '54000', $parcel->(1, $json x 5000,     $message->()) ])
+	[ 'too many types',           '54000', $parcel->(1, $json x 4097,     $message->()) ])
 {
 	my ($name, $state, $bytes) = @$_;
 	is($session->query('SELECT verdict(' . $bytea->($bytes) . ')'), $state, "refused: $name");
 }
+is($session->query('SELECT verdict(' . $bytea->($parcel->(1, $json x 4096, $message->())) . ')'),
+	'TAKEN', 'but not the most that are allowed');
 is($session->query('SELECT verdict(' . $bytea->($one->(origin => 'default:local:relay')) . ", 'relay')"),
 	'22023', 'refused: a message that comes back to its first queue');
 
