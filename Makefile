@@ -43,6 +43,8 @@ PG_PROVE_FLAGS += -I test/perl
 # may be older: gcc knows this warning from version 14.
 ifeq ($(shell command -v $(firstword $(CC))),)
 CC = cc
+endif
+ifneq ($(shell $(CC) -Werror -Wmissing-variable-declarations -E - </dev/null >/dev/null 2>&1; echo $$?),0)
 override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 endif
 

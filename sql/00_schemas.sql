@@ -67,6 +67,9 @@ LANGUAGE c STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'dbqueue_full_address';
 CREATE FUNCTION dbqueue._is_preloaded() RETURNS boolean
 LANGUAGE c STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'dbqueue_is_preloaded';
 
+CREATE FUNCTION dbqueue._library_version() RETURNS text
+LANGUAGE c STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'dbqueue_library_version';
+
 -- Runs dbqueue._do_ACTION(caller regrole, request jsonb) as the extension's owner. Anyone may ask
 -- for any action, so each one checks the caller's rights and the whole request.
 CREATE FUNCTION dbqueue._elevate(action text, request jsonb) RETURNS jsonb

@@ -145,8 +145,17 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	max_age interval;
 BEGIN
-	-- The setting exists once the library is loaded.
-	PERFORM dbqueue._is_preloaded();
+	RETURN QUERY
+	SELECT 'dbqueue', 'error',
+		   format('the dbqueue library is version %s, but the extension is version %s',
+				  dbqueue._library_version(), e.extversion),
+		   'Run ALTER EXTENSION dbqueue UPDATE, or restart the server if the library is the older one.'
+	FROM pg_extension e WHERE e.extname = 'dbqueue' AND e.extversion <> dbqueue._library_version();
+	IF FOUND THEN
+		RETURN;
+	END IF;
+
+	-- The setting exists now that the library is loaded.
 	max_age := current_setting('dbqueue.health_max_age')::interval;
 
 	RETURN QUERY SELECT * FROM dbqueue._queue_health(max_age);

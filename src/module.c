@@ -5,6 +5,7 @@
 #include "core/compat.h"
 
 #include "miscadmin.h"
+#include "utils/builtins.h"
 
 #include "core/roster.h"
 #include "core/settings.h"
@@ -30,4 +31,12 @@ Datum
 dbqueue_is_preloaded(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_BOOL(preloaded);
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_library_version);
+
+Datum
+dbqueue_library_version(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_TEXT_P(cstring_to_text(DBQUEUE_VERSION));
 }

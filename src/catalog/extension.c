@@ -48,7 +48,8 @@ extension_owner(void)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("the dbqueue library is version %s, but the extension is version %s",
 					   DBQUEUE_VERSION, version),
-				errhint("Run ALTER EXTENSION dbqueue UPDATE in this database."));
+				errhint("Run ALTER EXTENSION dbqueue UPDATE in this database, or restart the "
+						"server if the library is the older one."));
 	return owner;
 }
 

@@ -368,6 +368,27 @@ report_missing_column(const ParcelType *type, const char *column, const char *en
 		errhint("Give the message type the same columns at both ends."));
 }
 
+/* A server without infinite intervals would take their binary form for a very long one. */
+static void
+refuse_infinite_intervals(const Field *field, const StringInfoData *value)
+{
+	static const uint8 infinities[][sizeof(Interval)] = {
+		{0x7F, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0x7F, 0xFF, 0xFF, 0xFF, 0x7F, 0xFF, 0xFF,
+		 0xFF},
+		{0x80, 0, 0, 0, 0, 0, 0, 0, 0x80, 0, 0, 0, 0x80, 0, 0, 0}};
+
+	if (field->type != INTERVALOID && field->type != INTERVALARRAYOID)
+		return;
+	for (int i = 0; i < lengthof(infinities); i++)
+	{
+		if (memmem(value->data, value->len, infinities[i], sizeof(Interval)) != NULL)
+			ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+					errmsg("column \"%s\" holds an infinite interval, which needs PostgreSQL 17 at "
+						   "the target",
+						   field->name));
+	}
+}
+
 static void
 read_fields(Parcel *parcel, ParcelType *type, Message *message)
 {
@@ -385,6 +406,8 @@ read_fields(Parcel *parcel, ParcelType *type, Message *message)
 			continue;
 		if (column->field < 0)
 			report_missing_column(type, column->name, "target");
+		if (!HAS_INFINITE_INTERVALS)
+			refuse_infinite_intervals(&type->local->fields[column->field], &value);
 		message->fields[column->field] =
 			ReceiveFunctionCall(&column->function, &value, column->parameter,
 								type->local->fields[column->field].typmod);

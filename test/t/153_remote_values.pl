@@ -36,7 +36,7 @@ my %node = (
 		extra_float_digits = -5
 		bytea_output = escape
 		CONF
-	west => new_node('west', conf => <<~'CONF'));
+	west => new_node('west', install_path => $ENV{DBQUEUE_WEST_SERVER}, conf => <<~'CONF'));
 		timezone = 'America/St_Johns'
 		datestyle = 'SQL, MDY'
 		intervalstyle = iso_8601

@@ -14,7 +14,7 @@ use Time::HiRes qw(sleep time);
 our @EXPORT_OK =
   qw(crash drain_ids enqueue_ids memory_below new_copy new_node wait_for wait_for_ids wait_for_query);
 
-# new_node(NAME, preload => 0|1, conf => LINES, init => {OPTIONS OF init})
+# new_node(NAME, preload => 0|1, conf => LINES, init => {OPTIONS OF init}, install_path => DIRECTORY)
 #
 # Returns a running PostgreSQL::Test::Cluster, with dbqueue created in its UTF8 database "postgres".
 sub new_node
@@ -23,7 +23,7 @@ sub new_node
 	my %init = %{ $options{init} // {} };
 	$init{extra} = [ '--encoding=UTF8', '--no-locale', @{ $init{extra} // [] } ];
 
-	my $node = PostgreSQL::Test::Cluster->new($name);
+	my $node = PostgreSQL::Test::Cluster->new($name, install_path => $options{install_path});
 	$node->init(%init);
 	$node->append_conf('postgresql.conf', <<~'CONF');
 		log_statement = none
