@@ -6,7 +6,7 @@ use DBQueue::Estate;
 use DBQueue::Test           qw(new_node);
 use DBQueue::Versions       qw(oldest_first other_server successor_of);
 use File::Copy              qw(copy);
-use PostgreSQL::Test::Utils qw(command_ok slurp_file);
+use PostgreSQL::Test::Utils qw(run_log slurp_file);
 use Test::More;
 
 my ($older, $newer) = oldest_first(other_server());
@@ -31,12 +31,12 @@ $old->append_conf('postgresql.conf', 'log_min_messages = debug1');
 copy($old->data_dir . '/postgresql.conf', $new->data_dir) or die "could not copy the settings: $!";
 
 my $logs = $new->data_dir . '/pg_upgrade_output.d/*/log';
-command_ok(
+ok( run_log(
 	[
 		"$newer/bin/pg_upgrade", '--no-sync', '--retain', '--socketdir=' . $new->host,
 		"--old-bindir=$older/bin", '--old-datadir=' . $old->data_dir, '--old-port=' . $old->port,
 		"--new-bindir=$newer/bin", '--new-datadir=' . $new->data_dir, '--new-port=' . $new->port
-	],
+	]),
 	'pg_upgrade passes')
   or die join "\n", map { slurp_file($_) =~ /^(.*\berror:.*(?:\n.*){0,20})/m } glob "$logs/*.log";
 $new->start;
