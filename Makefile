@@ -71,9 +71,11 @@ $(DATA_built): $(SQL_PARTS) .build/files
 	awk 1 $(SQL_PARTS) </dev/null >$@
 
 # The clients have a make of their own, since the server's flags do not suit them.
+ifneq ($(WITH_CLIENTS),no)
 all: all-clients
 install: install-clients
 uninstall: uninstall-clients
+endif
 all-clients install-clients uninstall-clients: %-clients:
 	@$(MAKE) --no-print-directory -f clients.mk $*
 install-clients: all-clients
@@ -100,5 +102,7 @@ lint:
 	@PG_CONFIG='$(PG_CONFIG)' .ci/lint $(FILES)
 format:
 	clang-format -i $(or $(FILES),$$(find src test examples -name '*.[ch]' -o -name '*.cpp'))
+
+include dist.mk
 
 .PHONY: test demo bench torture fuzz lint format print-cppflags all-clients install-clients uninstall-clients FORCE

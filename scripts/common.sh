@@ -11,6 +11,11 @@ die() {
 	exit 1
 }
 
+# Usage: extension_version SOURCE_DIRECTORY
+extension_version() {
+	sed -n "s/^default_version *= *'\(.*\)'/\1/p" "$1/dbqueue.control"
+}
+
 pg_config_major() {
 	"$PG_CONFIG" --version | sed -E 's/^PostgreSQL ([0-9]+).*/\1/'
 }

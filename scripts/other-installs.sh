@@ -8,7 +8,7 @@
 install_from() {
 	local scripts=$root/scripts install=$1-install
 	local root=$1
-	(umask 022 && project_make -j"$(nproc)" install DESTDIR="$install" PKG_CONFIG=false) >/dev/null &&
+	(umask 022 && project_make -j"$(nproc)" install DESTDIR="$install" WITH_CLIENTS=no) >/dev/null &&
 		"$scripts/copy-server" "$install" &&
 		dirname "$install$("$PG_CONFIG" --bindir)"
 }
