@@ -15,11 +15,20 @@ jobs:
     container:
       image: debian:12
       options: --init
-    timeout-minutes: 45
+    timeout-minutes: 60
     steps:
       - run: apt-get update -qq && apt-get install -qq --yes --no-install-recommends ca-certificates git
       - uses: actions/checkout@v4
-      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+        with:
+          # The update test builds an earlier commit.
+          fetch-depth: 0
+      - run: git config --global --add safe.directory '*'
+      # It fetches PostgreSQL 18.
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          micromamba-binary-path: /usr/local/bin/micromamba
+          init-shell: none
+          generate-run-shell: false
       - run: .ci/run
       - uses: actions/upload-artifact@v4
         if: failure()
