@@ -2,7 +2,8 @@
 \ir types.psql
 SELECT dbqueue.create_queue('relay', '{json,wide}', role => 'source');
 
-CREATE FUNCTION target(input bytea) RETURNS void LANGUAGE plpgsql AS $$
+-- The source has put a body's dates in ISO form. Any other is read as the target of a transfer does.
+CREATE FUNCTION target(input bytea) RETURNS void LANGUAGE plpgsql SET datestyle = 'ISO, YMD' AS $$
 DECLARE
 	queue text := ('{packed,shown,relay}'::text[])[get_byte(input, 0) % 3 + 1];
 	id CONSTANT uuid := '00000000-0000-0000-0000-000000000001';
