@@ -107,7 +107,8 @@ sub definitions
 	my ($self) = @_;
 	return $self->query(<<~'SQL');
 		SELECT name, address, layout, role, message_types, implemented FROM dbqueue.queues ORDER BY 2;
-		SELECT name, kind, data_source, qtm, source, target FROM dbqueue.services ORDER BY 1;
+		SELECT name, kind, data_source, source, target FROM dbqueue.services ORDER BY 1;
+		SELECT qtm, weight FROM dbqueue.schedulers ORDER BY 1;
 		SELECT name, instance FROM dbqueue.qtms ORDER BY 1, 2;
 		SELECT o::text FROM dbqueue.queue_options o ORDER BY 1;
 		SELECT o::text FROM dbqueue.service_options o ORDER BY 1;
