@@ -187,16 +187,15 @@ keep_up_other_indexes(Writer *writer, TupleTableSlot **rows, int count)
 	role_restore(saved);
 }
 
+/*
+ * The lanes come last, since they cut. During REINDEX CONCURRENTLY one of the other indexes is a
+ * lane's twin, which a consumer may be reading already, or still.
+ */
 static void
 index_rows(Writer *writer, TupleTableSlot **rows, int count)
 {
 	Entry *entries = palloc(sizeof(Entry) * count);
 
-	for (Lane lane = 0; lane < LANE_COUNT; lane++)
-	{
-		if (OidIsValid(writer->queue->def->lanes[lane]))
-			index_lane(writer, lane, rows, count, entries);
-	}
 	if (writer->executor != NULL)
 	{
 		/* The executor keeps what it prepares in the current context. */
@@ -204,6 +203,11 @@ index_rows(Writer *writer, TupleTableSlot **rows, int count)
 
 		keep_up_other_indexes(writer, rows, count);
 		MemoryContextSwitchTo(scratch);
+	}
+	for (Lane lane = 0; lane < LANE_COUNT; lane++)
+	{
+		if (OidIsValid(writer->queue->def->lanes[lane]))
+			index_lane(writer, lane, rows, count, entries);
 	}
 }
 
