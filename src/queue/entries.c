@@ -164,6 +164,9 @@ fill_leaf(Leaf *leaf, Relation table, Entry *entries, int count)
 	if (leaf->key == NULL)
 		leaf->key = _bt_mkscankey(leaf->index, form_tuple(leaf->index, entries));
 	aim_at(leaf, entries);
+
+	/* The search may finish a split, and nbtree asserts that no page is noted then. */
+	RelationSetTargetBlock(leaf->index, InvalidBlockNumber);
 	_bt_freestack(lock_btree_leaf(leaf->index, table, leaf->key, &leaf->buffer));
 	leaf->page = BufferGetPage(leaf->buffer);
 	plan(leaf, entries, count);
@@ -177,7 +180,8 @@ fill_leaf(Leaf *leaf, Relation table, Entry *entries, int count)
 	BlockNumber block = BufferGetBlockNumber(leaf->buffer);
 
 	_bt_relbuf(leaf->index, leaf->buffer);
-	RelationSetTargetBlock(leaf->index, is_last ? block : InvalidBlockNumber);
+	if (is_last)
+		RelationSetTargetBlock(leaf->index, block);
 	return leaf->count;
 }
 
