@@ -32,6 +32,9 @@ INSERT INTO sample VALUES
 	('box[]', $$'{(1,1),(0,0);(2,2),(1,1)}'$$), ('bytea[]', $$'{"\\x00"}'$$),
 	('int2vector[]', $$'{"1 2",3,"",NULL}'$$), ('oidvector[]', $$'{{"1 2"},{"3 4"}}'$$);
 
+CREATE FUNCTION pg_temp.plain_json(value anyelement) RETURNS text LANGUAGE sql
+SET datestyle = 'ISO' SET intervalstyle = 'postgres' AS 'SELECT to_jsonb(value)::text';
+
 -- Lists the paths by which the value does not arrive as it would in a table's column.
 CREATE FUNCTION pg_temp.faults(type text, literal text) RETURNS SETOF text LANGUAGE plpgsql AS $$
 DECLARE
@@ -45,6 +48,8 @@ BEGIN
 	PERFORM create_queue('shown', '{one}', 'visible'), create_queue('packed', '{one}');
 	EXECUTE format('SELECT dbq.enq_shown(%s, msg_subject => %L)', literal, 'literal');
 	PERFORM flush();
+	RETURN QUERY SELECT format('the body is %s', body) FROM browse('shown'), reference r
+		WHERE body::text <> pg_temp.plain_json(r);
 	PERFORM enqueue('shown', body, subject => 'visible'), enqueue('packed', body)
 	FROM browse('shown');
 	PERFORM flush();
