@@ -3,11 +3,13 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "lib/stringinfo.h"
+#include "lib/ilist.h"
 #include "storage/fd.h"
+#include "utils/memutils.h"
 
 #include "core/settings.h"
 #include "net/listen.h"
+#include "net/watchdog.h"
 
 #include <nng/supplemental/tls/tls.h>
 
@@ -19,6 +21,17 @@ typedef struct Credentials
 	char *certificate; /* NULL without TLS */
 	char *key;
 } Credentials;
+
+typedef struct Listening
+{
+	dlist_node node;
+	nng_socket socket;
+	nng_listener listener;
+	ListenerWatch watch;
+	char url[FLEXIBLE_ARRAY_MEMBER];
+} Listening;
+
+static dlist_head listenings = DLIST_STATIC_INIT(listenings);
 
 static bool
 has_scheme(const char *url, const char *scheme)
@@ -85,16 +98,24 @@ use_tls(nng_listener listener, const Credentials *credentials)
 	return failure;
 }
 
-static int
-start_listener(nng_socket socket, const char *url, const Credentials *credentials,
-			   size_t receive_limit)
+static void
+forget_credentials(const Credentials *credentials)
 {
-	nng_listener listener;
-	int failure = nng_socket_set_size(socket, NNG_OPT_RECVMAXSZ, receive_limit);
+	if (credentials->key == NULL)
+		return;
+	explicit_bzero(credentials->key, strlen(credentials->key));
+	pfree(credentials->key);
+	pfree(credentials->certificate);
+}
 
-	if (failure == 0)
-		failure = nng_listener_create(&listener, socket, url);
-	if (failure == 0 && has_scheme(url, IPC_SCHEME))
+static int
+start_listener(Listening *listening, const Credentials *credentials)
+{
+	int failure = nng_listener_create(&listening->listener, listening->socket, listening->url);
+	nng_listener listener = listening->listener;
+
+	listening->watch = LISTENER_WATCH_INITIALIZER;
+	if (failure == 0 && has_scheme(listening->url, IPC_SCHEME))
 		failure = nng_listener_set_int(listener, NNG_OPT_IPC_PERMISSIONS, setting_ipc_permissions);
 	else if (failure == 0)
 		failure = nng_listener_set_bool(listener, NNG_OPT_TCP_KEEPALIVE, true);
@@ -103,35 +124,99 @@ start_listener(nng_socket socket, const char *url, const Credentials *credential
 	return failure != 0 ? failure : nng_listener_start(listener, 0);
 }
 
+static void
+report_failure(const char *url, int failure)
+{
+	ereport(ERROR, errcode(ERRCODE_CONNECTION_EXCEPTION),
+			errmsg("could not listen on \"%s\": %s", url, nng_strerror(failure)));
+}
+
 nng_socket
 listen_on(const char *url, SocketOpener open_socket, void *argument, size_t receive_limit)
 {
-	nng_socket socket;
-	sigset_t all;
-	sigset_t previous;
-
 	protect_ipc_path(url);
 
 	Credentials credentials = read_credentials(url);
+	size_t url_size = strlen(url) + 1;
+	Listening *listening = MemoryContextAllocZero(TopMemoryContext, sizeof(Listening) + url_size);
+	sigset_t previous = watchdog_block_signals();
+	int failure = open_socket(&listening->socket, argument);
 
-	/* nng's threads inherit the mask, and must never run the server's signal handlers. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &previous);
-
-	int failure = open_socket(&socket, argument);
-
-	if (failure == 0 && (failure = start_listener(socket, url, &credentials, receive_limit)) != 0)
-		(void) nng_close(socket);
-	pthread_sigmask(SIG_SETMASK, &previous, NULL);
-
-	if (credentials.key != NULL)
+	memcpy(listening->url, url, url_size);
+	if (failure == 0)
 	{
-		explicit_bzero(credentials.key, strlen(credentials.key));
-		pfree(credentials.key);
-		pfree(credentials.certificate);
+		failure = nng_socket_set_size(listening->socket, NNG_OPT_RECVMAXSZ, receive_limit);
+		if (failure != 0 || (failure = start_listener(listening, &credentials)) != 0)
+			(void) nng_close(listening->socket);
 	}
+	pthread_sigmask(SIG_SETMASK, &previous, NULL);
+	forget_credentials(&credentials);
+
 	if (failure != 0)
-		ereport(ERROR, errcode(ERRCODE_CONNECTION_EXCEPTION),
-				errmsg("could not listen on \"%s\": %s", url, nng_strerror(failure)));
-	return socket;
+	{
+		pfree(listening);
+		report_failure(url, failure);
+		pg_unreachable();
+	}
+	dlist_push_tail(&listenings, &listening->node);
+	return listening->socket;
+}
+
+bool
+listen_close(nng_socket socket)
+{
+	dlist_mutable_iter each;
+
+	dlist_foreach_modify(each, &listenings)
+	{
+		Listening *listening = dlist_container(Listening, node, each.cur);
+
+		if (listening->socket.id != socket.id)
+			continue;
+		watchdog_forget_listener(&listening->watch);
+		dlist_delete(&listening->node);
+		pfree(listening);
+	}
+	return watchdog_close(socket);
+}
+
+/* Its peers are disconnected, and come back by themselves. */
+static void
+listen_again(Listening *listening)
+{
+	ereport(LOG, errmsg("dbqueue is listening anew on \"%s\"", listening->url),
+			errdetail("nng had stopped accepting connections there."));
+	(void) nng_listener_close(listening->listener);
+	protect_ipc_path(listening->url);
+
+	Credentials credentials = read_credentials(listening->url);
+	int failure = start_listener(listening, &credentials);
+
+	forget_credentials(&credentials);
+	if (failure != 0)
+		report_failure(listening->url, failure);
+}
+
+void
+listen_attend(void)
+{
+	dlist_iter each;
+	nng_stat *statistics;
+
+	if (watchdog_nng_is_stuck())
+		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+				errmsg("nng can no longer end connections, so this QTM starts again"));
+	if (dlist_is_empty(&listenings) || nng_stats_get(&statistics) != 0)
+		return;
+
+	dlist_foreach(each, &listenings)
+	{
+		Listening *listening = dlist_container(Listening, node, each.cur);
+
+		/* A WebSocket listener sees no handshake: nng's HTTP server takes it. */
+		if (!has_scheme(listening->url, "ws") &&
+			watchdog_listener_is_deaf(&listening->watch, listening->listener, statistics))
+			listen_again(listening);
+	}
+	nng_stats_free(statistics);
 }

@@ -4,6 +4,7 @@
 #include "utils/timestamp.h"
 
 #include "net/pacer.h"
+#include "net/watchdog.h"
 
 /* A subscriber that takes less than this is not waited for. */
 #define KEEPING_UP_BYTES ((uint64) 1024 * 1024)
@@ -20,23 +21,16 @@ typedef struct Subscriber
 	uint64 bytes_then;
 } Subscriber;
 
-static uint64
-value_of(nng_stat *scope, const char *name)
-{
-	nng_stat *stat = nng_stat_find(scope, name);
-
-	return stat != NULL ? nng_stat_value(stat) : 0;
-}
-
 /* A new one has been given no frame that is known of. */
 static Subscriber *
 follow(const Pacer *pacer, nng_stat *pipe, int64 new_frames, int depth, TimestampTz now)
 {
 	Subscriber *subscriber = palloc(sizeof(Subscriber));
-	uint64 bytes = value_of(pipe, "tx_bytes");
+	uint64 bytes = watchdog_statistic(pipe, "tx_bytes");
 	ListCell *cell;
 
-	*subscriber = (Subscriber){value_of(pipe, "id"), value_of(pipe, "tx_msgs"), 0, now, bytes};
+	*subscriber = (Subscriber){watchdog_statistic(pipe, "id"), watchdog_statistic(pipe, "tx_msgs"),
+							   0, now, bytes};
 	foreach(cell, pacer->subscribers)
 	{
 		const Subscriber *before = lfirst(cell);
@@ -73,7 +67,8 @@ pacer_must_hold(Pacer *pacer, nng_socket socket, uint64 frames, int depth)
 	pacer->is_holding = false;
 	for (nng_stat *scope = nng_stat_child(root); scope != NULL; scope = nng_stat_next(scope))
 	{
-		if (strcmp(nng_stat_name(scope), "pipe") != 0 || value_of(scope, "socket") != socket.id)
+		if (strcmp(nng_stat_name(scope), "pipe") != 0 ||
+			watchdog_statistic(scope, "socket") != socket.id)
 			continue;
 
 		Subscriber *subscriber = follow(pacer, scope, new_frames, depth, now);

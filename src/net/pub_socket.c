@@ -10,6 +10,7 @@
 #include "net/listen.h"
 #include "net/pacer.h"
 #include "net/pub_socket.h"
+#include "net/watchdog.h"
 
 #include <nng/protocol/pubsub0/pub.h>
 
@@ -46,6 +47,8 @@ open_pub(nng_socket *socket, void *argument)
 
 	if (failure == 0 && (failure = nng_socket_set_int(*socket, NNG_OPT_SENDBUF, MAX_DEPTH)) != 0)
 		(void) nng_close(*socket);
+	if (failure == 0)
+		(void) nng_pipe_notify(*socket, NNG_PIPE_EV_REM_POST, watchdog_note_disconnect, NULL);
 	return failure;
 }
 
@@ -83,7 +86,7 @@ pub_socket_release(PubSocket *socket)
 	if (--socket->users > 0)
 		return;
 	dlist_delete(&socket->node);
-	(void) nng_close(socket->socket);
+	(void) listen_close(socket->socket);
 	pacer_free(&socket->pacer);
 	pfree(socket);
 }

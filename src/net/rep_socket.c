@@ -18,6 +18,7 @@
 
 #include "net/listen.h"
 #include "net/rep_socket.h"
+#include "net/watchdog.h"
 
 #include <nng/protocol/reqrep0/rep.h>
 
@@ -123,6 +124,7 @@ on_disconnect(nng_pipe pipe, nng_pipe_ev event, void *argument)
 	if (place >= 0)
 		remove_connection(socket, place);
 	pthread_mutex_unlock(&socket->lock);
+	watchdog_note_disconnect(pipe, event, NULL);
 	raise_signal(socket);
 }
 
@@ -248,9 +250,8 @@ rep_close(RepSocket *socket)
 		rep_abandon(socket->next);
 	}
 
-	/* This waits for every connection's end, so no callback comes after it. */
-	(void) nng_close(socket->socket);
-	free_socket(socket);
+	if (listen_close(socket->socket))
+		free_socket(socket);
 }
 
 const char *

@@ -17,6 +17,7 @@
 
 #include "catalog/extension.h"
 #include "core/sql.h"
+#include "net/listen.h"
 #include "qtm/companion.h"
 #include "qtm/service.h"
 #include "qtm/worker.h"
@@ -247,7 +248,7 @@ check_for_drops(void *argument)
 }
 
 static void
-watch_for_drops(void)
+keep_watch(void)
 {
 	static TimestampTz checked_at;
 	TimestampTz now = GetCurrentTimestamp();
@@ -256,6 +257,7 @@ watch_for_drops(void)
 		return;
 	checked_at = now;
 	(void) worker_try(check_for_drops, NULL);
+	listen_attend();
 }
 
 /*
@@ -343,7 +345,7 @@ dbqueue_qtm_main(Datum argument)
 		MemoryContextReset(memory);
 		ResetLatch(MyLatch);
 		worker_attend();
-		watch_for_drops();
+		keep_watch();
 
 		if (!follow_catalog())
 		{
