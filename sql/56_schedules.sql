@@ -10,21 +10,19 @@ SELECT pg_catalog.pg_extension_config_dump('dbqueue._run',
 	$$WHERE service IN (SELECT s.id FROM dbqueue._service s JOIN pg_catalog.pg_class c ON c.oid = s.queue
 						WHERE c.relnamespace = 'dbq'::regnamespace)$$);
 
-CREATE FUNCTION dbqueue._checked_period(service dbqueue._service, option text) RETURNS text
+CREATE FUNCTION dbqueue._checked_period(service dbqueue._service, option text, shortest text)
+RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET intervalstyle = iso_8601 AS $$
 DECLARE
 	period interval;
 BEGIN
-	IF service.options ->> option IS NULL THEN
-		RETURN NULL;
-	END IF;
 	BEGIN
 		period := (service.options ->> option)::interval;
 	EXCEPTION WHEN data_exception THEN
 		period := NULL;
 	END;
-	IF (period BETWEEN '100 ms' AND '100 years' AND period::text !~ '-') IS NOT TRUE THEN
-		PERFORM dbqueue._refuse_option(service, option, 'Give an interval from 100 ms to 100 years.');
+	IF (period BETWEEN shortest::interval AND '100 years' AND period::text !~ '-') IS NOT TRUE THEN
+		PERFORM dbqueue._refuse_option(service, option, format('Give an interval from %s to 100 years.', shortest));
 	END IF;
 	RETURN period::text;
 END
@@ -45,8 +43,10 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	zone text := coalesce(service.options ->> 'time_zone', current_setting('timezone'));
 	periods jsonb := jsonb_strip_nulls(jsonb_build_object(
-		'every', dbqueue._checked_period(service, 'every'),
-		'duration', dbqueue._checked_period(service, 'duration')));
+		'every', CASE WHEN service.options ->> 'every' IS NOT NULL
+			THEN dbqueue._checked_period(service, 'every', '100 ms') END,
+		'duration', CASE WHEN service.options ->> 'duration' IS NOT NULL
+			THEN dbqueue._checked_period(service, 'duration', '100 ms') END));
 	starts_at timestamptz;
 BEGIN
 	IF NOT dbqueue._is_time_zone(zone) THEN

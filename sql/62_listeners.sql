@@ -129,7 +129,7 @@ BEGIN
 	IF certified THEN
 		RETURN jsonb_strip_nulls(jsonb_build_object('certified', true, 'time_limit',
 			CASE WHEN service.options ->> 'time_limit' IS NOT NULL
-				 THEN dbqueue._checked_duration(service, 'time_limit') END));
+				 THEN dbqueue._checked_period(service, 'time_limit', '1 ms') END));
 	ELSIF service.options ->> 'time_limit' IS NOT NULL THEN
 		PERFORM dbqueue._refuse_option(service, 'time_limit', 'Only a certified publisher has one.');
 	ELSIF EXISTS (SELECT FROM dbqueue._listener l WHERE l.service = (_checked_certification.service).id) THEN
@@ -138,23 +138,6 @@ BEGIN
 			HINT = 'Drop them with dbqueue.drop_listener() first.';
 	END IF;
 	RETURN '{}'::jsonb;
-END
-$$;
-
-CREATE FUNCTION dbqueue._checked_duration(service dbqueue._service, option text) RETURNS text
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET intervalstyle = iso_8601 AS $$
-DECLARE
-	duration interval;
-BEGIN
-	BEGIN
-		duration := (service.options ->> option)::interval;
-	EXCEPTION WHEN data_exception THEN
-		duration := NULL;
-	END;
-	IF (duration BETWEEN '1 ms' AND '100 years' AND duration::text !~ '-') IS NOT TRUE THEN
-		PERFORM dbqueue._refuse_option(service, option, 'Give an interval from 1 ms to 100 years.');
-	END IF;
-	RETURN duration::text;
 END
 $$;
 

@@ -44,7 +44,7 @@ BEGIN
 	END IF;
 	RETURN jsonb_build_object(
 		'url', dbqueue._checked_url(caller, service, false),
-		'complete_time', dbqueue._checked_duration(service, 'complete_time'),
+		'complete_time', dbqueue._checked_period(service, 'complete_time', '1 ms'),
 		'schedulers', coalesce((SELECT s.options -> 'schedulers' FROM dbqueue._service s WHERE s.id = service.id),
 							   '{}'));
 END

@@ -2,34 +2,17 @@
 use strict;
 use warnings FATAL => 'all';
 
+use DBQueue::PgBouncer qw(start_pgbouncer);
 use DBQueue::Session;
-use DBQueue::Test qw(new_node wait_for wait_for_query);
-use IPC::Run      ();
+use DBQueue::Test qw(new_node wait_for_query);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils qw(append_to_file);
 use Test::More;
 
 my $node      = new_node('main');
-my $directory = PostgreSQL::Test::Utils::tempdir_short();
-my ($host, $port) = ($node->host, $node->port);
-my $user = $node->safe_psql('postgres', 'SELECT session_user');
-
-append_to_file("$directory/users",         qq{"$user" ""\n});
-append_to_file("$directory/pgbouncer.ini", <<~"INI");
-	[databases]
-	postgres = host=$host port=$port
-	[pgbouncer]
-	unix_socket_dir = $directory
-	listen_port = $port
-	auth_type = trust
-	auth_file = $directory/users
-	pool_mode = transaction
-	default_pool_size = 3
-	server_round_robin = 1
-	INI
-my $pgbouncer = IPC::Run::start([ 'pgbouncer', "$directory/pgbouncer.ini" ], '<', \undef);
-END { local $? = $?; $pgbouncer->kill_kill if $pgbouncer }
-wait_for(sub { -S "$directory/.s.PGSQL.$port" }, 1, 'PgBouncer listens');
+my $port      = $node->port;
+my $user      = $node->safe_psql('postgres', 'SELECT session_user');
+my $directory = start_pgbouncer($node, $user);
 
 my $pooled = "host=$directory port=$port dbname=postgres user=$user";
 my ($alice, $bob, $carol) = map { DBQueue::Session->new($node, connstr => $pooled) } 1 .. 3;

@@ -2,11 +2,11 @@
 use strict;
 use warnings FATAL => 'all';
 
+use DBQueue::PgBouncer qw(start_pgbouncer);
 use DBQueue::Session;
 use DBQueue::Sites          qw(new_pair wait_for_status);
-use DBQueue::Test           qw(enqueue_ids wait_for wait_for_ids wait_for_query);
-use IPC::Run                ();
-use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
+use DBQueue::Test           qw(enqueue_ids wait_for_ids wait_for_query);
+use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
 my ($source, $target) = new_pair();
@@ -78,24 +78,7 @@ wait_for_status(
 $source->safe_psql('postgres', 'ALTER TABLE dbq.orders OWNER TO alice');
 wait_for_ids($target, 'orders', [ 1, 2 ], 'the old one goes on');
 
-my $directory = PostgreSQL::Test::Utils::tempdir_short();
-append_to_file("$directory/users",         qq{"courier" "$PASSWORD"\n});
-append_to_file("$directory/pgbouncer.ini", <<~"INI");
-	[databases]
-	postgres = host=$host port=$port
-	[pgbouncer]
-	unix_socket_dir = $directory
-	listen_port = $port
-	auth_type = scram-sha-256
-	auth_file = $directory/users
-	pool_mode = transaction
-	default_pool_size = 3
-	server_round_robin = 1
-	INI
-my $pgbouncer = IPC::Run::start([ 'pgbouncer', "$directory/pgbouncer.ini" ], '<', \undef);
-END { local $? = $?; $pgbouncer->kill_kill if $pgbouncer }
-wait_for(sub { -S "$directory/.s.PGSQL.$port" }, 1, 'PgBouncer listens');
-
+my $directory = start_pgbouncer($target, 'courier', $PASSWORD);
 my @pooled = map {
 	DBQueue::Session->new($target,
 		connstr => "host=$directory port=$port dbname=postgres user=courier password=$PASSWORD")
