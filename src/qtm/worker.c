@@ -25,6 +25,8 @@ Worker *my_worker;
 
 static bool has_finished;
 static TimestampTz last_tick;
+static bool commits_lazily;
+static volatile sig_atomic_t was_cancelled;
 
 /* A database's owner can change its defaults, and none of that may steer a worker. */
 static const char *const fixed_settings[][2] = {
@@ -67,9 +69,17 @@ fix_settings(void)
 		SetConfigOption("synchronous_commit", "local", PGC_SUSET, PGC_S_SESSION);
 }
 
+static void
+note_cancel(SIGNAL_ARGS)
+{
+	was_cancelled = true;
+	StatementCancelHandler(postgres_signal_arg);
+}
+
 void
 worker_handle_signals(void)
 {
+	pqsignal(SIGINT, note_cancel);
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
@@ -212,6 +222,7 @@ worker_try(void (*work)(void *), void *argument)
 	MemoryContext caller = CurrentMemoryContext;
 	ErrorData *volatile error = NULL;
 
+	commits_lazily = false;
 	PG_TRY();
 	{
 		SetCurrentStatementStartTimestamp();
@@ -219,6 +230,11 @@ worker_try(void (*work)(void *), void *argument)
 		PushActiveSnapshot(GetTransactionSnapshot());
 		work(argument);
 		PopActiveSnapshot();
+
+		/* Only now, since the setting also turns off the wait in worker_secure_commits. */
+		if (commits_lazily)
+			(void) set_config_option("synchronous_commit", "off", PGC_SUSET, PGC_S_SESSION,
+									 GUC_ACTION_LOCAL, true, 0, false);
 		CommitTransactionCommand();
 	}
 	PG_CATCH();
@@ -238,8 +254,7 @@ worker_try(void (*work)(void *), void *argument)
 void
 worker_commit_lazily(void)
 {
-	(void) set_config_option("synchronous_commit", "off", PGC_SUSET, PGC_S_SESSION,
-							 GUC_ACTION_LOCAL, true, 0, false);
+	commits_lazily = true;
 }
 
 void
@@ -251,10 +266,17 @@ worker_secure_commits(XLogRecPtr upto)
 	if (XLogRecPtrIsInvalid(earlier_commits))
 		earlier_commits = GetFlushRecPtr(NULL);
 	XLogFlush(upto);
+	was_cancelled = false;
+	CHECK_FOR_INTERRUPTS();
 	HOLD_INTERRUPTS();
 	SyncRepWaitForLSN(Max(upto, earlier_commits), false);
 	RESUME_INTERRUPTS();
 	CHECK_FOR_INTERRUPTS();
+
+	/* The wait swallows a cancel, and returns as if the standby had answered. */
+	if (was_cancelled)
+		ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED),
+				errmsg("the wait for a synchronous standby was cancelled"));
 }
 
 TimestampTz

@@ -143,6 +143,10 @@ commit_durably(void)
 {
 	if (synchronous_commit == SYNCHRONOUS_COMMIT_OFF)
 		set_for_transaction("synchronous_commit", "on");
+
+	/* Only a warning tells the source that the wait for a standby was cancelled. */
+	if (client_min_messages > WARNING)
+		set_for_transaction("client_min_messages", "warning");
 }
 
 /*

@@ -10,6 +10,7 @@
  */
 #include "core/compat.h"
 
+#include "access/xlog.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -276,6 +277,9 @@ claim_epoch_or_send(RemoteTransfer *transfer)
 	if (strcmp(transfer->found.epoch, transfer->sent.epoch) == 0 &&
 		transfer->found.msg_no == transfer->sent.msg_no)
 		return;
+
+	/* A promoted standby that lacked the epoch would take it for another server's. */
+	worker_secure_commits(Max(XactLastCommitEnd, GetFlushRecPtr(NULL)));
 
 	/* Its answer says where the target stands, and so serves as that of the next question. */
 	parcel_start_writing(&empty);
