@@ -27,11 +27,12 @@ my %FIRST_PATRONI = (15 => v2.1.5, 16 => v3.0.3, 17 => v3.3.1, 18 => v4.1.0);
 
 # No lease runs out on a busy machine, so that the only change of leader is the one asked for.
 my %CLUSTER_SETTINGS = (
-	loop_wait        => 1,
-	ttl              => 600,
-	retry_timeout    => 60,
-	synchronous_mode => JSON::PP::true,
-	postgresql       => {
+	loop_wait               => 1,
+	ttl                     => 600,
+	retry_timeout           => 60,
+	synchronous_mode        => JSON::PP::true,
+	synchronous_mode_strict => JSON::PP::true,
+	postgresql              => {
 		parameters => {
 			shared_preload_libraries => 'dbqueue',
 			shared_buffers           => '32MB',
