@@ -16,8 +16,8 @@ my $old = new_node('hq', preload => 1, install_path => $older, init => { extra =
 my $estate = DBQueue::Estate->new($old, new_node('branch', preload => 1, install_path => $older));
 my ($messages, $definitions) = ($estate->messages, $estate->definitions);
 
-# Recent minor releases keep a private option on each column, which a pg_upgrade released before them
-# copies and then refuses, with or without dbqueue.
+# Debian's 15.20 keeps a private option on each column of every table. The pg_upgrade of a release that
+# does not know it copies it and then fails, with or without dbqueue.
 if (slurp_file("$newer/bin/pg_dump") !~ /pg_attver/)
 {
 	$old->safe_psql($_, q{UPDATE pg_attribute SET attoptions = NULL WHERE attoptions::text ~ '^{pg_attver=\d+}$'})
