@@ -133,14 +133,17 @@ watchdog_listener_is_deaf(ListenerWatch *watch, nng_listener listener, nng_stat 
 	bool is_silent = watch->probes > 0 && activity == watch->activity;
 
 	watchdog_forget_listener(watch);
-	watch->suspicious_errors = suspicious;
 	watch->activity = activity;
 	if (is_new_suspect || !is_silent)
 		watch->probes = 0;
 	if (watch->probes == UNANSWERED_PROBES)
 		return true;
 	if ((is_new_suspect || is_silent) && (watch->probe = send_probe(listener)) != PGINVALID_SOCKET)
+	{
+		/* Not before, for a deaf listener gives no second sign. */
+		watch->suspicious_errors = suspicious;
 		watch->probes++;
+	}
 	return false;
 }
 

@@ -66,6 +66,9 @@ sub hang_up_early
 		$peer->close;
 	}
 	connect_to($_)->close for qw(calm tls);
+
+	# So the first probes of this one fail, as they do for want of descriptors.
+	rename "$directory/ipc", "$directory/hidden" or die "could not hide the socket: $!";
 	kill 'CONT', $pid;
 	return;
 }
@@ -77,8 +80,9 @@ wait_for(sub { slurp_file('/proc/net/tcp') },
 my $pid = qtm_pid();
 hang_up_early($pid);
 
-for my $name (qw(ipc tcp))
+for my $name (qw(tcp ipc))
 {
+	rename "$directory/hidden", "$directory/ipc" or die "could not put the socket back: $!" if $name eq 'ipc';
 	wait_for(sub { answer_to(DBQueue::Client->new($url{$name})) },
 		'answered', "$name: a peer that left before the handshake keeps nobody out");
 }
