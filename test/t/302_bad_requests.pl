@@ -161,7 +161,10 @@ sub is_served
 
 ok(is_served($worker), 'a worker shows its secret');
 my @strangers = grep { $_ } map { DBQueue::Client->try_new($group_url) } 1 .. 520;
-is(scalar(grep { code_for_bytes($_, '{}') ne 'closed' } @strangers), 511, 'connections are limited');
+
+# The last to connect may not have been accepted yet, and so not have displaced the first.
+wait_for(sub { scalar grep { code_for_bytes($_, '{}') ne 'closed' } @strangers },
+	511, 'connections are limited');
 my @crowd;
 for (1 .. 520)
 {
