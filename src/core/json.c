@@ -7,11 +7,15 @@
 #include "utils/timestamp.h"
 
 #include "core/json.h"
+#include "core/json_quick.h"
 
 Jsonb *
 json_parse(const char *text)
 {
-	return DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(text)));
+	Jsonb *document = json_quick_parse(text);
+
+	return document != NULL ? document
+							: DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(text)));
 }
 
 static void

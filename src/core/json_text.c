@@ -5,15 +5,36 @@
 
 #include "core/json_text.h"
 
+#define BLOCK_BYTES 16
+
+static inline uint8
+is_special(char byte)
+{
+	return ((uint8) byte < ' ') | (byte == '"') | (byte == '\\');
+}
+
+/* In blocks of a fixed size, which compilers vectorise at -O2. */
+bool
+json_text_needs_escape(const char *string, int length)
+{
+	uint8 found[BLOCK_BYTES] = {0};
+	static const uint8 none[BLOCK_BYTES];
+
+	for (; length >= BLOCK_BYTES; string += BLOCK_BYTES, length -= BLOCK_BYTES)
+	{
+		for (int i = 0; i < BLOCK_BYTES; i++)
+			found[i] |= is_special(string[i]);
+	}
+	for (int i = 0; i < length; i++)
+		found[i] |= is_special(string[i]);
+	return memcmp(found, none, BLOCK_BYTES) != 0;
+}
+
 /* escape_json copies byte by byte, and most strings need no escape. */
 void
 json_text_append_string(StringInfo json, const char *string, int length)
 {
-	uint8 needs_escape = 0;
-
-	for (int i = 0; i < length; i++)
-		needs_escape |= ((uint8) string[i] < ' ') | (string[i] == '"') | (string[i] == '\\');
-	if (needs_escape)
+	if (json_text_needs_escape(string, length))
 	{
 		escape_json(json, pnstrdup(string, length));
 		return;

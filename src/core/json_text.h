@@ -6,5 +6,6 @@
 
 extern void json_text_append(StringInfo json, Jsonb *document);
 extern void json_text_append_string(StringInfo json, const char *string, int length);
+extern bool json_text_needs_escape(const char *string, int length);
 
 #endif

@@ -55,8 +55,12 @@ append_value(StringInfo json, Datum value, Oid type)
 			break;
 		}
 		case TIMESTAMPTZOID:
-			escape_json(json, JsonEncodeDateTime(NULL, value, TIMESTAMPTZOID, NULL));
+		{
+			char *time = JsonEncodeDateTime(NULL, value, TIMESTAMPTZOID, NULL);
+
+			json_text_append_string(json, time, (int) strlen(time));
 			break;
+		}
 		default:
 			json_text_append(json, DatumGetJsonbP(value));
 	}

@@ -9,6 +9,8 @@
 #include "utils/memutils.h"
 
 #include "catalog/queue_def.h"
+#include "core/json_quick.h"
+#include "core/json_text.h"
 #include "core/sql.h"
 #include "core/subtransaction.h"
 #include "service/filter.h"
@@ -154,4 +156,19 @@ fuzz_subject_matches(PG_FUNCTION_ARGS)
 	row->tts_values[MSG_SUBJECT] = PG_GETARG_DATUM(1);
 	row->tts_isnull[MSG_SUBJECT] = false;
 	PG_RETURN_BOOL(filter_passes(&filter, ExecStoreVirtualTuple(row)));
+}
+
+PG_FUNCTION_INFO_V1(fuzz_rewrite_json);
+
+/* NULL if the quick parser declines. */
+Datum
+fuzz_rewrite_json(PG_FUNCTION_ARGS)
+{
+	Jsonb *document = json_quick_parse(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+	StringInfo json = makeStringInfo();
+
+	if (document == NULL)
+		PG_RETURN_NULL();
+	json_text_append(json, document);
+	PG_RETURN_TEXT_P(cstring_to_text(json->data));
 }
