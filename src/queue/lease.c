@@ -1,5 +1,7 @@
 #include "core/compat.h"
 
+#include "access/itup.h"
+#include "access/relscan.h"
 #include "access/xact.h"
 #include "common/pg_prng.h"
 #include "lib/qunique.h"
@@ -56,7 +58,7 @@ compare_receipts(const void *a, const void *b)
 	const Receipt *second = b;
 
 	if (first->number != second->number)
-		return first->number < second->number ? -1 : 1;
+		return first->number > second->number ? -1 : 1;
 	return (first->token > second->token) - (first->token < second->token);
 }
 
@@ -94,23 +96,27 @@ settle_once(Settlement *settlement, Receipt *receipts, int count, int *settled)
 	for (int first = 0, end; first < count; first = end)
 	{
 		/* Receipts of one batch are mostly neighbours, which one scan serves. */
-		for (end = first + 1; end < count && receipts[end].number - receipts[end - 1].number <= 1;)
+		for (end = first + 1; end < count && receipts[end - 1].number - receipts[end].number <= 1;)
 			end++;
 
-		IndexScanDesc scan = queue_scan_numbers(queue, GetActiveSnapshot(), receipts[first].number,
-												receipts[end - 1].number);
+		IndexScanDesc scan = queue_scan_numbers(queue, GetActiveSnapshot(),
+												receipts[end - 1].number, receipts[first].number);
 		int next = first;
 
-		while (next < end && index_getnext_slot(scan, ForwardScanDirection, row))
+		while (next < end && index_getnext_tid(scan, BackwardScanDirection) != NULL)
 		{
 			bool isnull;
-			int64 number = DatumGetInt64(slot_getattr(row, MSG_NO + 1, &isnull));
+			int64 number =
+				DatumGetInt64(index_getattr(scan->xs_itup, 1, scan->xs_itupdesc, &isnull));
 
 			CHECK_FOR_INTERRUPTS();
-			for (; next < end && receipts[next].number <= number; next++)
+			while (next < end && receipts[next].number > number)
+				next++;
+			if (next == end || receipts[next].number != number || !index_fetch_heap(scan, row))
+				continue;
+			for (; next < end && receipts[next].number == number; next++)
 			{
-				if (receipts[next].number == number &&
-					settle_row(settlement, row, receipts[next], settled))
+				if (settle_row(settlement, row, receipts[next], settled))
 					receipts[again++] = receipts[next];
 			}
 		}
@@ -120,7 +126,10 @@ settle_once(Settlement *settlement, Receipt *receipts, int count, int *settled)
 	return again;
 }
 
-/* In the order of msg_no, so that two batches cannot deadlock. */
+/*
+ * Always in one order, so that two batches cannot deadlock. That is by falling msg_no: a backward
+ * scan mostly meets a message's newest version first, and need not read the others.
+ */
 static int
 settle(Settlement settlement, Receipt *receipts, int count, bool changes_rows)
 {

@@ -1,6 +1,7 @@
 #include "core/compat.h"
 
 #include "access/relation.h"
+#include "access/relscan.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
@@ -264,6 +265,7 @@ queue_scan_numbers(Queue *queue, Snapshot snapshot, int64 first, int64 last)
 
 	ScanKeyInit(&keys[0], 1, BTGreaterEqualStrategyNumber, F_INT8GE, Int64GetDatum(first));
 	ScanKeyInit(&keys[1], 1, BTLessEqualStrategyNumber, F_INT8LE, Int64GetDatum(last));
+	scan->xs_want_itup = true;
 	index_rescan(scan, keys, 2, NULL, 0);
 	return scan;
 }

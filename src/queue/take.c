@@ -79,6 +79,9 @@ take_before(Take *take, Queue *queue, TimestampTz deadline)
 			picker_pass(&picker, !is_lapsed);
 	}
 
+	/* Looking one row further costs far less than waking the next waiter to do so. */
+	take->is_exhausted =
+		taken < take->max_messages || (take->has_successor && picker_next(&picker) == NULL);
 	if (take->writer != NULL)
 		(void) writer_finish(take->writer);
 	picker_close(&picker);
@@ -109,6 +112,7 @@ wait_and_take(Take *take, Queue *queue, const char *address, TimestampTz deadlin
 {
 	Oid relid = queue->def->relid;
 
+	take->has_successor = selector_is_empty(&take->selector);
 	for (;;)
 	{
 		if (*waiter != NULL && !wait_is_for(*waiter, queue))
@@ -130,6 +134,8 @@ wait_and_take(Take *take, Queue *queue, const char *address, TimestampTz deadlin
 		queue = address != NULL ? queue_open(address, QUEUE_CONSUME)
 								: queue_open_table(relid, QUEUE_CONSUME);
 	}
+	if (take->is_exhausted && take->look_again_at == DT_NOEND)
+		wait_note_nothing_left(*waiter);
 	queue_close(queue);
 }
 

@@ -25,6 +25,9 @@ struct Take
 	/* If nothing was taken: when to look again even without a signal, or DT_NOEND. */
 	TimestampTz look_again_at;
 	bool has_retired;
+
+	bool has_successor; /* other waiters may rely on this one to wake them */
+	bool is_exhausted;	/* it is known that nothing more can be taken now */
 };
 
 /* Takes what there is, and returns how many. */

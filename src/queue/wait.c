@@ -18,6 +18,7 @@ struct Waiter
 	WaitKind kind;
 	Latch *latch;
 	pg_atomic_uint32 is_signalled;
+	bool saw_nothing_left;
 };
 
 Waiter *
@@ -51,10 +52,17 @@ wait_unregister(Waiter *waiter)
 	*link = waiter->next;
 
 	/* It may leave with a signal unused, or as the only one who knew when a message falls due. */
-	if (waiter->kind == WAIT_ANY_MESSAGE)
+	if (waiter->kind == WAIT_ANY_MESSAGE &&
+		(!waiter->saw_nothing_left || pg_atomic_read_u32(&waiter->is_signalled)))
 		wait_wake(state, (Wakeup){.consumers = 1});
 	LWLockRelease(&state->lock);
 	dsa_free(shared_area(), waiter->self);
+}
+
+void
+wait_note_nothing_left(Waiter *waiter)
+{
+	waiter->saw_nothing_left = true;
 }
 
 bool

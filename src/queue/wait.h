@@ -30,6 +30,9 @@ typedef struct Waiter Waiter;
 extern Waiter *wait_register(Queue *queue, WaitKind kind);
 extern void wait_unregister(Waiter *waiter);
 
+/* A consumer that leaves wakes the next, unless its last look found nothing, now or for later. */
+extern void wait_note_nothing_left(Waiter *waiter);
+
 extern bool wait_is_for(const Waiter *waiter, const Queue *queue);
 
 /* Says whether there was a signal, and clears it. */

@@ -52,6 +52,20 @@ for my $round (1 .. scaled(12))
 	$_->wait_result for @quitters;
 }
 
+# These bring many messages with one signal or none, so each waiter must wake the next.
+my $batch = join '', map { enqueue($_, 'NULL') } 1 .. @waiters;
+for ([ 'a prepared commit', "BEGIN; $batch PREPARE TRANSACTION 'p'", "COMMIT PREPARED 'p'" ],
+	[ 'the end of leases', "BEGIN; $batch SELECT dbqueue.flush()", "SELECT FROM dbqueue.receive('jobs', 99, '50 ms'); COMMIT" ])
+{
+	my ($name, $before, $after) = @$_;
+	$producer->query($before);
+	$_->send_query($take) for @waiters;
+	wait_for_query($node, $asleep, scalar @waiters, 'all wait');
+	$producer->query($after);
+	is(join(' ', sort { $a <=> $b } map { $_->wait_result } @waiters),
+		join(' ', 1 .. @waiters), "$name: each waiter gets one message");
+}
+
 $_->send_query($take) for @waiters;
 wait_for_query($node, $asleep, scalar @waiters, 'all wait');
 $producer->query(enqueue(1, q{'300 ms'}) . <<~'SQL');

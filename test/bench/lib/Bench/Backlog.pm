@@ -128,9 +128,11 @@ sub copy_pipe
 	my $name = "copied_$layout";
 	my ($source, $target) = _tables($from, $to, $name, $layout, 'binary COPY (the limit)');
 	my @psql = qw(psql --no-psqlrc --quiet --command);
+
+	# Without an output to read, IPC::Run polls for the end at ever longer intervals.
 	my $start = sub {
 		IPC::Run::run([ @psql, "COPY $name TO STDOUT (FORMAT binary)", $from->{tcp} ],
-			'|', [ @psql, "COPY $name FROM STDIN (FORMAT binary)", $to->{tcp} ])
+			'|', [ @psql, "COPY $name FROM STDIN (FORMAT binary)", $to->{tcp} ], '>', \my $output)
 		  or croak 'COPY failed';
 	};
 
