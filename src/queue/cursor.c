@@ -281,7 +281,6 @@ judge_entry(Cursor *cursor)
 {
 	RowStatus status = ROW_GONE;
 	bool has_successor = true;
-	Position position;
 
 	if (cursor->row == NULL)
 		cursor->row = queue_row_slot(cursor->queue);
@@ -291,8 +290,8 @@ judge_entry(Cursor *cursor)
 
 		status = Max(status, version);
 	}
-	if (status != ROW_GONE && cursor->lane == LANE_NUMBER &&
-		!lane_position(cursor->queue->def, LANE_NUMBER, cursor->row, &position))
+	if (status != ROW_GONE && cursor->lane == LANE_NUMBER && !cursor->queue->def->is_source &&
+		!column_is_null(cursor->row, MSG_DUE))
 		return ROW_GONE;
 	return status;
 }

@@ -17,6 +17,7 @@
 #ifndef DBQUEUE_LANE_H
 #define DBQUEUE_LANE_H
 
+#include "access/htup_details.h"
 #include "executor/tuptable.h"
 
 #include "catalog/queue_def.h"
@@ -24,6 +25,13 @@
 
 #define NO_TIME PG_INT64_MIN
 #define RANK_BITS 32
+
+/* For a stored row. Far cheaper than taking it apart up to that column. */
+static inline bool
+column_is_null(TupleTableSlot *row, MessageColumn column)
+{
+	return heap_attisnull(ExecFetchSlotHeapTuple(row, false, NULL), (int) column + 1, NULL);
+}
 
 /* False if the row does not belong to the lane. */
 extern bool lane_position(const QueueDef *queue, Lane lane, TupleTableSlot *row,

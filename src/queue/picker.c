@@ -78,9 +78,13 @@ static bool
 is_due(Picker *picker, TupleTableSlot *row)
 {
 	bool isnull;
+
+	if (column_is_null(row, MSG_DUE))
+		return true;
+
 	TimestampTz due = DatumGetTimestampTz(slot_getattr(row, MSG_DUE + 1, &isnull));
 
-	if (isnull || due <= picker->now)
+	if (due <= picker->now)
 		return true;
 	picker->next_due = Min(picker->next_due, due);
 	return false;

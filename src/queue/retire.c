@@ -4,6 +4,7 @@
 #include "utils/timestamp.h"
 
 #include "queue/dead_letter.h"
+#include "queue/lane.h"
 #include "queue/retire.h"
 #include "queue/row.h"
 #include "queue/tally.h"
@@ -36,6 +37,8 @@ retire_to(Queue *dead_letters, Queue *queue, TupleTableSlot *row, const char *re
 static const char *
 reason_to_retire(const QueueDef *queue, TupleTableSlot *row, TimestampTz now)
 {
+	if (column_is_null(row, MSG_DUE) && column_is_null(row, MSG_EXPIRES))
+		return NULL;
 	slot_getsomeattrs(row, HEADER_COLUMNS);
 
 	/* Only a lease spends attempts: a dead letter arrives with its own, and still gets a try. */

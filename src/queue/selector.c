@@ -45,6 +45,8 @@ text_matches(text *wanted, TupleTableSlot *row, MessageColumn column)
 bool
 selector_matches(const Selector *selector, TupleTableSlot *row)
 {
+	if (selector_is_empty(selector))
+		return true;
 	slot_getsomeattrs(row, MSG_SUBJECT + 1);
 	return (!selector->has_id || DatumGetInt64(row->tts_values[MSG_ID]) == selector->id) &&
 		   text_matches(selector->subject, row, MSG_SUBJECT) &&

@@ -13,7 +13,8 @@ struct Take
 	Selector selector;
 	int32 max_messages;
 
-	/* Claims the row and hands it on; false if another transaction got there first. */
+	/* Claims the row, which is not yet taken apart, and hands it on; false if another transaction
+	 * got there first. */
 	bool (*claim)(Take *take, Queue *queue, TupleTableSlot *row);
 	void *argument;
 
