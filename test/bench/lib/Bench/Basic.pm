@@ -70,9 +70,15 @@ sub compare_dequeue
 sub compare_lease
 {
 	my $stores = _stores('lease', label => 'UPDATE and DELETE', leases => 1);
+
+	# With its pages half empty, a table's lease needs no index entry and little WAL.
+	my $roomy = Bench::Table->new($stores->{tables}[0]{database},
+		'roomy', 'packaged', label => 'UPDATE and DELETE, fillfactor 50', leases => 1, fillfactor => 50);
+	push @{ $stores->{products} }, $roomy;
 	_contest(
 		'Receive and ack, 100', $stores, sub { consumer(@_, 'receive_and_ack', 100) },
 		table => [1.3],
+		$roomy->{label} => [1.3],
 		pgmq => [ 2, 4 ]);
 	return;
 }

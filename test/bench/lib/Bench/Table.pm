@@ -9,17 +9,18 @@ use parent 'Bench::Store';
 
 use Bench::Server qw(sql);
 
-# new(DATABASE, NAME, LAYOUT, label => NAME, leases => 0|1). The body is text to rival a visible
-# queue, and jsonb to rival a packaged one.
+# new(DATABASE, NAME, LAYOUT, label => NAME, leases => 0|1, fillfactor => 100). The body is text to
+# rival a visible queue, and jsonb to rival a packaged one.
 sub new
 {
 	my ($class, $database, $name, $layout, %options) = @_;
 	my ($type, $body) = $layout eq 'visible' ? ('text', ':text') : ('jsonb', ':json');
+	my $fillfactor = $options{fillfactor} // 100;
 	my $lease_columns =
 	  $options{leases} ? q{due timestamptz DEFAULT '-infinity', attempts integer DEFAULT 0,} : '';
 	sql($database, <<~"SQL");
 		CREATE TABLE $name (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, $lease_columns body $type)
-		WITH (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_cost_delay = 0)
+		WITH (fillfactor = $fillfactor, autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_cost_delay = 0)
 		SQL
 	my $family = $options{label} // 'SKIP LOCKED';
 	return bless {
