@@ -1,5 +1,8 @@
 #include "core/compat.h"
 
+#include <netdb.h>
+#include <unistd.h>
+
 #include "nodes/pg_list.h"
 #include "storage/fd.h"
 #include "storage/latch.h"
@@ -7,6 +10,7 @@
 
 #include "core/settings.h"
 #include "net/dial.h"
+#include "net/lookup.h"
 
 #define FAILURE_BYTES 1024
 
@@ -30,11 +34,23 @@ typedef struct HostList
 struct Dial
 {
 	const DataSource *source;
-	const char **values; /* the source's, with one host's items in place of the lists */
+
+	/* The source's, with one host's items in place of the lists; and last the address to try. */
+	const char **keywords;
+	const char **values;
+	int address_option;
+
 	HostList lists[LISTS];
+	bool leaves_names_to_libpq;
 	int hosts;
 	int hosts_tried;
 	int connect_timeout; /* in seconds, or 0 for dbqueue.remote_timeout */
+
+	/* Of the current host, if it has to be looked up. */
+	const char *name;
+	pgsocket lookup;
+	Addresses addresses;
+	int addresses_tried;
 
 	PGconn *connection;
 	int events;
@@ -62,7 +78,7 @@ split_at_commas(const char *text)
 	return items;
 }
 
-/* Lists that do not match count as one host: libpq gets them whole, and says what is wrong. */
+/* 0 if the lists do not match. */
 static int
 count_hosts(const HostList *lists)
 {
@@ -72,7 +88,7 @@ count_hosts(const HostList *lists)
 	int hosts = Max(Max(names, addresses), 1);
 
 	if ((names > 0 && addresses > 0 && names != addresses) || (ports > 1 && ports != hosts))
-		return 1;
+		return 0;
 	return hosts;
 }
 
@@ -91,6 +107,9 @@ dial_create(const DataSource *source)
 			if (strcmp(keyword, list_keywords[list]) == 0)
 				dial->lists[list] = (HostList){count, split_at_commas(source->values[count])};
 		}
+
+		/* Its file may have a hostaddr. */
+		dial->leaves_names_to_libpq |= strcmp(keyword, "service") == 0;
 		if (strcmp(keyword, "connect_timeout") == 0)
 		{
 			long seconds = strtol(source->values[count], NULL, 10);
@@ -99,22 +118,40 @@ dial_create(const DataSource *source)
 		}
 	}
 
-	Size size = sizeof(char *) * (count + 1);
+	Size size = sizeof(char *) * count;
+	int hosts = count_hosts(dial->lists);
 
 	dial->source = source;
-	dial->values = memcpy(palloc(size), source->values, size);
-	dial->hosts = count_hosts(dial->lists);
+	dial->keywords = memcpy(palloc0(size + 2 * sizeof(char *)), source->keywords, size);
+	dial->values = memcpy(palloc0(size + 2 * sizeof(char *)), source->values, size);
+	dial->keywords[count] = list_keywords[LIST_HOSTADDR];
+	dial->address_option = count;
+	dial->lookup = PGINVALID_SOCKET;
+
+	/* libpq gets lists that do not match whole, and says what is wrong. */
+	dial->hosts = Max(hosts, 1);
+	dial->leaves_names_to_libpq |= hosts == 0;
 	return dial;
+}
+
+static bool
+is_under_way(const Dial *dial)
+{
+	return dial->connection != NULL || dial->lookup != PGINVALID_SOCKET;
 }
 
 void
 dial_hang_up(Dial *dial)
 {
-	if (dial->connection == NULL)
+	if (!is_under_way(dial))
 		return;
-	PQfinish(dial->connection);
+	if (dial->connection != NULL)
+		PQfinish(dial->connection);
+	else
+		close(dial->lookup);
 	ReleaseExternalFD();
 	dial->connection = NULL;
+	dial->lookup = PGINVALID_SOCKET;
 }
 
 static void
@@ -136,19 +173,93 @@ give_up_as_libpq_says(Dial *dial)
 }
 
 static void
-give_up_waiting(Dial *dial)
+give_up_name(Dial *dial, const char *cause)
 {
 	char reason[FAILURE_BYTES];
 
-	snprintf(reason, sizeof(reason), "no answer within %s from \"%s\", port %s",
-			 dial->connect_timeout > 0 ? "connect_timeout" : "dbqueue.remote_timeout",
-			 PQhost(dial->connection), PQport(dial->connection));
+	snprintf(reason, sizeof(reason), "could not look up host name \"%s\": %s", dial->name, cause);
+	give_up_host(dial, ERRCODE_SQLCLIENT_UNABLE_TO_ESTABLISH_SQLCONNECTION, reason);
+}
+
+static void
+give_up_waiting(Dial *dial)
+{
+	const char *silence = dial->connect_timeout > 0 ? "no answer within connect_timeout"
+													: "no answer within dbqueue.remote_timeout";
+	char reason[FAILURE_BYTES];
+
+	if (dial->connection == NULL)
+	{
+		give_up_name(dial, silence);
+		return;
+	}
+	snprintf(reason, sizeof(reason), "%s from \"%s\", port %s", silence, PQhost(dial->connection),
+			 PQport(dial->connection));
 	give_up_host(dial, ERRCODE_CONNECTION_FAILURE, reason);
 }
 
 static void
 ignore_notice(void *argument, const PGresult *notice)
 {
+}
+
+/* A lookup or a connection. False if there is no descriptor for it. */
+static bool
+begin_attempt(Dial *dial, int events)
+{
+	dial->events = events;
+	dial->began_at = GetCurrentTimestamp();
+	if (AcquireExternalFD())
+		return true;
+	give_up_host(dial, ERRCODE_INSUFFICIENT_RESOURCES, "too many open files");
+	return false;
+}
+
+/* libpq still has the host's name, to check its certificate by. */
+static void
+try_address(Dial *dial, const char *address)
+{
+	if (!begin_attempt(dial, WL_SOCKET_WRITEABLE))
+		return;
+	dial->values[dial->address_option] = address;
+	dial->connection = PQconnectStartParams(dial->keywords, dial->values, 0);
+	if (dial->connection == NULL)
+	{
+		ReleaseExternalFD();
+		give_up_host(dial, ERRCODE_OUT_OF_MEMORY, "out of memory");
+	}
+	else if (PQstatus(dial->connection) == CONNECTION_BAD)
+		give_up_as_libpq_says(dial);
+	else
+		(void) PQsetNoticeReceiver(dial->connection, ignore_notice, NULL);
+}
+
+static void
+begin_lookup(Dial *dial)
+{
+	if (!begin_attempt(dial, WL_SOCKET_READABLE))
+		return;
+	dial->lookup = lookup_start(dial->name);
+	if (dial->lookup != PGINVALID_SOCKET)
+		return;
+	give_up_name(dial, strerror(errno));
+	ReleaseExternalFD();
+}
+
+static void
+end_lookup(Dial *dial)
+{
+	lookup_read(dial->lookup, &dial->addresses);
+	dial_hang_up(dial);
+	dial->addresses_tried = 0;
+	if (dial->addresses.count == 0)
+		give_up_name(dial, gai_strerror(dial->addresses.failure));
+}
+
+static const char *
+current_item(const Dial *dial, int list)
+{
+	return dial->lists[list].items == NIL ? "" : dial->values[dial->lists[list].option];
 }
 
 static void
@@ -162,24 +273,13 @@ try_next_host(Dial *dial)
 			dial->values[hosts->option] = list_nth(hosts->items, dial->hosts_tried);
 	}
 	dial->hosts_tried++;
+	dial->name = current_item(dial, LIST_HOST);
 
-	if (!AcquireExternalFD())
-	{
-		give_up_host(dial, ERRCODE_INSUFFICIENT_RESOURCES, "too many open files");
-		return;
-	}
-	dial->connection = PQconnectStartParams(dial->source->keywords, dial->values, 0);
-	dial->events = WL_SOCKET_WRITEABLE;
-	dial->began_at = GetCurrentTimestamp();
-	if (dial->connection == NULL)
-	{
-		ReleaseExternalFD();
-		give_up_host(dial, ERRCODE_OUT_OF_MEMORY, "out of memory");
-	}
-	else if (PQstatus(dial->connection) == CONNECTION_BAD)
-		give_up_as_libpq_says(dial);
+	if (!dial->leaves_names_to_libpq && current_item(dial, LIST_HOSTADDR)[0] == '\0' &&
+		lookup_is_needed(dial->name))
+		begin_lookup(dial);
 	else
-		(void) PQsetNoticeReceiver(dial->connection, ignore_notice, NULL);
+		try_address(dial, NULL);
 }
 
 /* True once it is connected. */
@@ -205,16 +305,21 @@ dial_advance(Dial *dial)
 {
 	for (DialProgress progress = DIAL_UNCHANGED;; progress = DIAL_MOVED)
 	{
-		if (dial->connection == NULL)
+		if (!is_under_way(dial))
 		{
-			if (dial->hosts_tried == dial->hosts)
+			if (dial->addresses_tried < dial->addresses.count)
+				try_address(dial, dial->addresses.numeric[dial->addresses_tried++]);
+			else if (dial->hosts_tried < dial->hosts)
+				try_next_host(dial);
+			else
 				return DIAL_FAILED;
-			try_next_host(dial);
 		}
 		/* libpq must not be polled before the socket is ready for what it asked. */
 		else if (dial_socket_is_ready(dial, dial->events))
 		{
-			if (poll_host(dial))
+			if (dial->connection == NULL)
+				end_lookup(dial);
+			else if (poll_host(dial))
 				return DIAL_CONNECTED;
 		}
 		else if (GetCurrentTimestamp() >= dial_deadline(dial))
@@ -235,7 +340,7 @@ dial_socket_is_ready(const Dial *dial, int events)
 pgsocket
 dial_socket(const Dial *dial)
 {
-	return dial->connection == NULL ? PGINVALID_SOCKET : PQsocket(dial->connection);
+	return dial->connection == NULL ? dial->lookup : PQsocket(dial->connection);
 }
 
 int

@@ -2,7 +2,7 @@
  * Makes a connection to the first of a foreign server's hosts that will do, without waiting.
  *
  * libpq leaves the time limit to a caller that does not wait, and cannot be told to go on to its
- * next host. So it is given one host at a time, and each has a deadline of its own.
+ * next host. So it is given one address at a time, and each has a deadline of its own.
  */
 #ifndef DBQUEUE_DIAL_H
 #define DBQUEUE_DIAL_H

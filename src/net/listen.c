@@ -9,6 +9,7 @@
 
 #include "core/settings.h"
 #include "net/listen.h"
+#include "net/thread.h"
 #include "net/watchdog.h"
 
 #include <nng/supplemental/tls/tls.h>
@@ -139,7 +140,7 @@ listen_on(const char *url, SocketOpener open_socket, void *argument, size_t rece
 	Credentials credentials = read_credentials(url);
 	size_t url_size = strlen(url) + 1;
 	Listening *listening = MemoryContextAllocZero(TopMemoryContext, sizeof(Listening) + url_size);
-	sigset_t previous = watchdog_block_signals();
+	sigset_t previous = thread_block_signals();
 	int failure = open_socket(&listening->socket, argument);
 
 	memcpy(listening->url, url, url_size);

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <netinet/in.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -11,6 +10,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "net/thread.h"
 #include "net/watchdog.h"
 
 #include <nng/protocol/bus0/bus.h>
@@ -153,17 +153,6 @@ watchdog_note_disconnect(nng_pipe pipe, nng_pipe_ev event, void *argument)
 	atomic_store(&has_disconnected, true);
 }
 
-sigset_t
-watchdog_block_signals(void)
-{
-	sigset_t all;
-	sigset_t previous;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &previous);
-	return previous;
-}
-
 static void *
 close_socket(void *argument)
 {
@@ -180,15 +169,10 @@ watchdog_close(nng_socket socket)
 {
 	Closing *closing = MemoryContextAllocZero(TopMemoryContext, sizeof(Closing));
 	int limit_ms = is_stuck ? CLOSE_LIMIT_MS / 100 : CLOSE_LIMIT_MS;
-	sigset_t previous = watchdog_block_signals();
-	pthread_t thread;
 
 	closing->socket = socket;
-	if (pthread_create(&thread, NULL, close_socket, closing) == 0)
-		(void) pthread_detach(thread);
-	else
+	if (thread_start(close_socket, closing) != 0)
 		(void) close_socket(closing);
-	pthread_sigmask(SIG_SETMASK, &previous, NULL);
 
 	for (int waited_ms = 0; !atomic_load(&closing->is_done); waited_ms++)
 	{

@@ -9,8 +9,6 @@
 #ifndef DBQUEUE_WATCHDOG_H
 #define DBQUEUE_WATCHDOG_H
 
-#include <signal.h>
-
 #include <nng/nng.h>
 
 typedef struct ListenerWatch
@@ -38,9 +36,5 @@ extern bool watchdog_close(nng_socket socket);
 
 /* True if connections no longer end. Only a new process helps then. */
 extern bool watchdog_nng_is_stuck(void);
-
-/* Threads inherit the mask, and must never run the server's signal handlers. Returns the old one.
- */
-extern sigset_t watchdog_block_signals(void);
 
 #endif
