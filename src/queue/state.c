@@ -59,12 +59,7 @@ remove_state(QueueKey key)
 
 	if (state == NULL)
 		return false;
-
-	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
-	bool has_waiters = DsaPointerIsValid(state->waiters);
-
-	LWLockRelease(&state->lock);
-	if (has_waiters)
+	if (pg_atomic_read_u32(&state->waiter_count) > 0)
 	{
 		dshash_release_lock(states, state);
 		return false;
@@ -120,6 +115,7 @@ create_state(QueueKey key)
 	{
 		*state = (QueueState){.key = key, .sweep_at = DT_NOEND};
 		pg_atomic_init_u64(&state->next_id, 1);
+		pg_atomic_init_u32(&state->waiter_count, 0);
 		LWLockInitialize(&state->lock, shared->tranche);
 	}
 	dshash_release_lock(states, state);

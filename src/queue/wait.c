@@ -31,6 +31,7 @@ wait_register(Queue *queue, WaitKind kind)
 
 	*waiter = (Waiter){.self = pointer, .state = state, .kind = kind, .latch = MyLatch};
 	pg_atomic_init_u32(&waiter->is_signalled, false);
+	pg_atomic_fetch_add_u32(&state->waiter_count, 1);
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
 	while (DsaPointerIsValid(*link))
@@ -56,6 +57,7 @@ wait_unregister(Waiter *waiter)
 		(!waiter->saw_nothing_left || pg_atomic_read_u32(&waiter->is_signalled)))
 		wait_wake(state, (Wakeup){.consumers = 1});
 	LWLockRelease(&state->lock);
+	pg_atomic_fetch_sub_u32(&state->waiter_count, 1);
 	dsa_free(shared_area(), waiter->self);
 }
 
