@@ -2,6 +2,7 @@
 
 #include "access/itup.h"
 #include "access/relscan.h"
+#include "access/tableam.h"
 #include "access/xact.h"
 #include "common/pg_prng.h"
 #include "lib/qunique.h"
@@ -58,7 +59,7 @@ compare_receipts(const void *a, const void *b)
 	const Receipt *second = b;
 
 	if (first->number != second->number)
-		return first->number > second->number ? -1 : 1;
+		return first->number < second->number ? -1 : 1;
 	return (first->token > second->token) - (first->token < second->token);
 }
 
@@ -85,6 +86,63 @@ settle_row(Settlement *settlement, TupleTableSlot *row, Receipt receipt, int *se
 	return is_running;
 }
 
+typedef struct Version
+{
+	int64 number;
+	ItemPointerData place;
+} Version;
+
+/* The index entries of a run of numbers, in order. */
+typedef struct Versions
+{
+	IndexScanDesc scan;
+	Version *items;
+	int count;
+	int passed;
+} Versions;
+
+static Versions
+find_versions(Queue *queue, int64 first, int64 last)
+{
+	int allocated = 8;
+	Versions versions = {.scan = queue_scan_numbers(queue, GetActiveSnapshot(), first, last),
+						 .items = palloc(sizeof(Version) * allocated)};
+	IndexScanDesc scan = versions.scan;
+	bool isnull;
+
+	while (index_getnext_tid(scan, ForwardScanDirection) != NULL)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (versions.count == allocated)
+		{
+			allocated *= 2;
+			versions.items = repalloc(versions.items, sizeof(Version) * allocated);
+		}
+		versions.items[versions.count++] =
+			(Version){DatumGetInt64(index_getattr(scan->xs_itup, 1, scan->xs_itupdesc, &isnull)),
+					  scan->xs_heaptid};
+	}
+	return versions;
+}
+
+/* For rising numbers. The last entry is mostly the newest, which spares reading the others. */
+static bool
+fetch_version(Versions *versions, int64 number, TupleTableSlot *row)
+{
+	while (versions->passed < versions->count && versions->items[versions->passed].number <= number)
+		versions->passed++;
+	for (int i = versions->passed - 1; i >= 0 && versions->items[i].number == number; i--)
+	{
+		ItemPointerData place = versions->items[i].place;
+		bool call_again = false;
+
+		if (table_index_fetch_tuple(versions->scan->xs_heapfetch, &place, GetActiveSnapshot(), row,
+									&call_again, NULL))
+			return true;
+	}
+	return false;
+}
+
 /* Moves the receipts to try again to the front, and returns how many they are. */
 static int
 settle_once(Settlement *settlement, Receipt *receipts, int count, int *settled)
@@ -96,39 +154,28 @@ settle_once(Settlement *settlement, Receipt *receipts, int count, int *settled)
 	for (int first = 0, end; first < count; first = end)
 	{
 		/* Receipts of one batch are mostly neighbours, which one scan serves. */
-		for (end = first + 1; end < count && receipts[end - 1].number - receipts[end].number <= 1;)
+		for (end = first + 1; end < count && receipts[end].number - receipts[end - 1].number <= 1;)
 			end++;
 
-		IndexScanDesc scan = queue_scan_numbers(queue, GetActiveSnapshot(),
-												receipts[end - 1].number, receipts[first].number);
-		int next = first;
+		Versions versions = find_versions(queue, receipts[first].number, receipts[end - 1].number);
 
-		while (next < end && index_getnext_tid(scan, BackwardScanDirection) != NULL)
+		for (int i = first; i < end; i++)
 		{
-			bool isnull;
-			int64 number =
-				DatumGetInt64(index_getattr(scan->xs_itup, 1, scan->xs_itupdesc, &isnull));
-
 			CHECK_FOR_INTERRUPTS();
-			while (next < end && receipts[next].number > number)
-				next++;
-			if (next == end || receipts[next].number != number || !index_fetch_heap(scan, row))
-				continue;
-			for (; next < end && receipts[next].number == number; next++)
-			{
-				if (settle_row(settlement, row, receipts[next], settled))
-					receipts[again++] = receipts[next];
-			}
+			if (fetch_version(&versions, receipts[i].number, row) &&
+				settle_row(settlement, row, receipts[i], settled))
+				receipts[again++] = receipts[i];
 		}
-		index_endscan(scan);
+		index_endscan(versions.scan);
+		pfree(versions.items);
 	}
 	ExecDropSingleTupleTableSlot(row);
 	return again;
 }
 
 /*
- * Always in one order, so that two batches cannot deadlock. That is by falling msg_no: a backward
- * scan mostly meets a message's newest version first, and need not read the others.
+ * By rising msg_no, as messages are handed out. So a batch deadlocks neither with another nor with
+ * a holder that goes through its receipts one by one, and dead letters keep their order.
  */
 static int
 settle(Settlement settlement, Receipt *receipts, int count, bool changes_rows)

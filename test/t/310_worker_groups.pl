@@ -105,6 +105,12 @@ $two->ask(op => 'fail', receipts => [ $receipt{3} ], reason => 'hopeless', retry
 is($session->query("SELECT msg_id, msg_headers #>> '{dead_letter,reason}' FROM dbq.dead ORDER BY 1"),
 	"2|again\n3|hopeless", 'dead letters are written, with the owner\'s rights');
 
+put(21 .. 23);
+is(take($two), '21 22 23', 'a worker takes several');
+$two->ask(op => 'fail', receipts => [ @receipt{ 21 .. 23 } ], retry => \0);
+is($session->query('SELECT msg_id FROM dbq.dead WHERE msg_id > 20 ORDER BY msg_no'),
+	"21\n22\n23", 'and they keep their order as dead letters');
+
 my @waiting = map { park(worker("w$_", weight => $_)) } 1, 9, 5;
 put(4, 5);
 is(join(',', map { ids($_->reply) } @waiting[ 1, 2 ]), '4,5', 'the highest weight is served first');
