@@ -52,7 +52,7 @@ for my $round (1 .. scaled(12))
 	$_->wait_result for @quitters;
 }
 
-# These bring many messages with one signal or none, so each waiter must wake the next.
+# These bring messages that the waiters have seen uncommitted.
 my $batch = join '', map { enqueue($_, 'NULL') } 1 .. @waiters;
 for ([ 'a prepared commit', "BEGIN; $batch PREPARE TRANSACTION 'p'", "COMMIT PREPARED 'p'" ],
 	[ 'the end of leases', "BEGIN; $batch SELECT dbqueue.flush()", "SELECT FROM dbqueue.receive('jobs', 99, '50 ms'); COMMIT" ])
@@ -64,6 +64,20 @@ for ([ 'a prepared commit', "BEGIN; $batch PREPARE TRANSACTION 'p'", "COMMIT PRE
 	$producer->query($after);
 	is(join(' ', sort { $a <=> $b } map { $_->wait_result } @waiters),
 		join(' ', 1 .. @waiters), "$name: each waiter gets one message");
+}
+
+# Each commit tells only the first waiter, which is asleep again by the next. So each that leaves
+# must wake another.
+for ([ 'together', '0' ], [ 'one after another', '30 ms' ])
+{
+	my ($name, $step) = @$_;
+	$_->send_query($take) for @waiters;
+	wait_for_query($node, $asleep, scalar @waiters, 'all wait');
+	my $due = $producer->query(q{SELECT now() + '2 s'});
+	$node->safe_psql('postgres', enqueue($_, "greatest('$due' - clock_timestamp(), '0') + $_ * interval '$step'"))
+	  for 1 .. @waiters;
+	is(join(' ', sort { $a <=> $b } map { $_->wait_result } @waiters),
+		join(' ', 1 .. @waiters), "messages fall due $name: each waiter gets one");
 }
 
 $_->send_query($take) for @waiters;
