@@ -18,9 +18,16 @@
 
 typedef struct Call
 {
-	dlist_node node;  /* in the connection's list, and then in the link's */
+	dlist_node node;  /* in the connection's lists, and then in the link's */
 	RemoteLink *link; /* NULL once that is released */
 	PGresult *result;
+
+	/* Until it is sent. */
+	const char *statement;
+	int count;
+	const char *values[MAX_ARGUMENTS];
+	int lengths[MAX_ARGUMENTS]; /* 0 for text */
+	char *copies;				/* where the values are */
 } Call;
 
 struct Remote
@@ -35,6 +42,11 @@ struct Remote
 	TimestampTz heard_at;
 	dlist_head links;
 	dlist_head calls;
+
+	/* libpq moves its whole buffer after each partial write, so calls wait here until it is empty.
+	 */
+	dlist_head unsent_calls;
+
 	int failure_code; /* 0 until it has failed */
 	char failure[FAILURE_BYTES];
 };
@@ -49,6 +61,7 @@ struct RemoteLink
 };
 
 static dlist_head remotes = DLIST_STATIC_INIT(remotes);
+static int link_count;
 
 static void
 notify_links(Remote *remote)
@@ -65,15 +78,26 @@ notify_links(Remote *remote)
 }
 
 static void
+free_copies(Call *call)
+{
+	if (call->copies != NULL)
+		pfree(call->copies);
+	call->copies = NULL;
+}
+
+static void
+free_call(Call *call)
+{
+	free_copies(call);
+	PQclear(call->result);
+	pfree(call);
+}
+
+static void
 free_calls(dlist_head *calls)
 {
 	while (!dlist_is_empty(calls))
-	{
-		Call *call = dlist_container(Call, node, dlist_pop_head_node(calls));
-
-		PQclear(call->result);
-		pfree(call);
-	}
+		free_call(dlist_container(Call, node, dlist_pop_head_node(calls)));
 }
 
 static void
@@ -82,6 +106,7 @@ disconnect(Remote *remote)
 	dial_hang_up(remote->dial);
 	remote->connection = NULL;
 	free_calls(&remote->calls);
+	free_calls(&remote->unsent_calls);
 }
 
 static void
@@ -163,6 +188,7 @@ find_or_connect(const char *server)
 	remote->source = source;
 	dlist_init(&remote->links);
 	dlist_init(&remote->calls);
+	dlist_init(&remote->unsent_calls);
 	dlist_push_head(&remotes, &remote->node);
 	go_on_connecting(remote);
 	return remote;
@@ -177,21 +203,37 @@ remote_open(const char *server, RemoteNotice notice, void *argument)
 	*link = (RemoteLink){.remote = remote, .notice = notice, .argument = argument};
 	dlist_init(&link->answers);
 	dlist_push_tail(&remote->links, &link->node);
+	link_count++;
 	return link;
+}
+
+int
+remote_link_count(void)
+{
+	return link_count;
 }
 
 void
 remote_forget_calls(RemoteLink *link)
 {
 	Remote *remote = link->remote;
-	dlist_iter iterator;
+	dlist_mutable_iter iterator;
 
-	dlist_foreach(iterator, &remote->calls)
+	dlist_foreach_modify(iterator, &remote->calls)
 	{
 		Call *call = dlist_container(Call, node, iterator.cur);
 
 		if (call->link == link)
 			call->link = NULL;
+	}
+	dlist_foreach_modify(iterator, &remote->unsent_calls)
+	{
+		Call *call = dlist_container(Call, node, iterator.cur);
+
+		if (call->link != link)
+			continue;
+		dlist_delete(&call->node);
+		free_call(call);
 	}
 	free_calls(&link->answers);
 }
@@ -204,6 +246,7 @@ remote_release(RemoteLink *link)
 	remote_forget_calls(link);
 	dlist_delete(&link->node);
 	pfree(link);
+	link_count--;
 
 	if (!dlist_is_empty(&remote->links))
 		return;
@@ -233,8 +276,7 @@ take_result(Remote *remote, PGresult *result)
 	dlist_delete(&call->node);
 	if (call->link == NULL)
 	{
-		PQclear(call->result);
-		pfree(call);
+		free_call(call);
 		return;
 	}
 	dlist_push_tail(&call->link->answers, &call->node);
@@ -242,11 +284,35 @@ take_result(Remote *remote, PGresult *result)
 		call->link->notice(call->link->argument);
 }
 
+/* Answers as PQflush does. Unless libpq then has something left to send, no call is unsent. */
+static int
+send_calls(Remote *remote)
+{
+	int unsent = PQflush(remote->connection);
+
+	while (unsent == 0 && !dlist_is_empty(&remote->unsent_calls))
+	{
+		Call *call = dlist_container(Call, node, dlist_pop_head_node(&remote->unsent_calls));
+		int formats[MAX_ARGUMENTS];
+
+		for (int i = 0; i < call->count; i++)
+			formats[i] = call->lengths[i] != 0;
+		dlist_push_tail(&remote->calls, &call->node);
+		if (!PQsendQueryParams(remote->connection, call->statement, call->count, NULL, call->values,
+							   call->lengths, formats, 0) ||
+			!PQpipelineSync(remote->connection))
+			return -1;
+		free_copies(call);
+		unsent = PQflush(remote->connection);
+	}
+	return unsent;
+}
+
 static void
 exchange(Remote *remote)
 {
 	PGconn *connection = remote->connection;
-	int unsent = PQflush(connection);
+	int unsent = send_calls(remote);
 	bool was_null = false;
 
 	if (unsent < 0 || !PQconsumeInput(connection))
@@ -334,36 +400,55 @@ remote_check(RemoteLink *link)
 	return remote->connection != NULL;
 }
 
+static Size
+value_size(const Call *call, int i)
+{
+	if (call->values[i] == NULL)
+		return 0;
+	return call->lengths[i] != 0 ? (Size) call->lengths[i] : strlen(call->values[i]) + 1;
+}
+
+static void
+copy_values(Call *call, MemoryContext memory)
+{
+	Size total = 0;
+
+	for (int i = 0; i < call->count; i++)
+		total += value_size(call, i);
+
+	char *next = call->copies = MemoryContextAllocHuge(memory, total);
+
+	for (int i = 0; i < call->count; i++)
+	{
+		Size size = value_size(call, i);
+
+		if (size > 0)
+			call->values[i] = memcpy(next, call->values[i], size);
+		next += size;
+	}
+}
+
 void
 remote_call(RemoteLink *link, const char *statement, const RemoteArgument *arguments, int count)
 {
 	Remote *remote = link->remote;
-	const char *values[MAX_ARGUMENTS];
-	int lengths[MAX_ARGUMENTS];
-	int formats[MAX_ARGUMENTS];
+	Call draft = {.link = link, .statement = statement, .count = count};
 
 	if (!remote_check(link) || count > MAX_ARGUMENTS)
 		elog(ERROR, "invalid call to server \"%s\"", remote->source->server);
 	for (int i = 0; i < count; i++)
 	{
-		values[i] = arguments[i].value;
-		lengths[i] = arguments[i].length;
-		formats[i] = arguments[i].length != 0;
+		draft.values[i] = arguments[i].value;
+		draft.lengths[i] = arguments[i].length;
 	}
+	copy_values(&draft, remote->memory);
 
-	Call *call = MemoryContextAllocZero(remote->memory, sizeof(Call));
+	Call *call = memcpy(MemoryContextAlloc(remote->memory, sizeof(Call)), &draft, sizeof(Call));
 
-	call->link = link;
 	if (dlist_is_empty(&remote->calls))
 		remote->heard_at = GetCurrentTimestamp();
-	dlist_push_tail(&remote->calls, &call->node);
-
-	if (PQsendQueryParams(remote->connection, statement, count, NULL, values, lengths, formats,
-						  0) &&
-		PQpipelineSync(remote->connection))
-		exchange(remote);
-	else
-		fail_as_libpq_says(remote);
+	dlist_push_tail(&remote->unsent_calls, &call->node);
+	exchange(remote);
 	(void) remote_check(link);
 }
 

@@ -28,6 +28,9 @@ typedef struct RemoteArgument
 /* In a transaction, as the role whose user mapping applies. Equal settings share a connection. */
 extern RemoteLink *remote_open(const char *server, RemoteNotice notice, void *argument);
 
+/* Of this process, over all its connections. */
+extern int remote_link_count(void);
+
 /* Calls under way may still take effect. Neither raises an error. */
 extern void remote_forget_calls(RemoteLink *link);
 extern void remote_release(RemoteLink *link);
@@ -38,6 +41,7 @@ extern void remote_pump(RemoteLink *link);
 /* Raises the connection's failure, if it has one. Otherwise: can it take calls? */
 extern bool remote_check(RemoteLink *link);
 
+/* The statement must last; the arguments are copied. */
 extern void remote_call(RemoteLink *link, const char *statement, const RemoteArgument *arguments,
 						int count);
 

@@ -102,7 +102,8 @@ batch_begin_after(Batch *batch, Reader *reader, int64 position)
 	reader->rows_taken = 0;
 	reader->is_sending = false;
 	*batch = (Batch){.reader = reader,
-					 .row_limit = position < reader->suspect_no ? reader->row_limit : BATCH_ROWS};
+					 .row_limit = position < reader->suspect_no ? reader->row_limit : BATCH_ROWS,
+					 .byte_limit = BATCH_BYTES};
 	batch->source = service_open_queue(service, &batch->saved_role);
 	if (batch->source == NULL)
 		return false;
@@ -131,7 +132,7 @@ batch_has_next(Batch *batch)
 	while (batch->row == NULL)
 	{
 		batch->is_full =
-			batch->reader->rows_taken >= batch->row_limit || batch->bytes >= BATCH_BYTES;
+			batch->reader->rows_taken >= batch->row_limit || batch->bytes >= batch->byte_limit;
 		if (batch->is_full || (batch->row = source_next(&batch->scan)) == NULL)
 			return false;
 		if (!filter_passes(&batch->reader->filter, batch->row))

@@ -39,6 +39,7 @@ typedef struct Batch
 	SourceScan scan;
 	RoleSwitch saved_role;
 	int row_limit;
+	Size byte_limit;
 	Size bytes;
 	TupleTableSlot *row; /* peeked at, and not yet taken */
 	bool is_full;

@@ -32,6 +32,9 @@
 
 #define MAX_FLIGHTS 3
 
+/* Shared among a QTM's transfers, each of which may have a parcel waiting to be sent. */
+#define WAITING_BYTES ((Size) 24 * 1024 * 1024)
+
 #define FIRST_PAUSE_MS 10
 #define LONGEST_PAUSE_MS 1000
 #define EPOCH_TEXT_BYTES 37
@@ -342,7 +345,7 @@ land_flights(RemoteTransfer *transfer)
 	}
 }
 
-/* libpq's buffer holds at most one parcel of each transfer, and none can starve the others. */
+/* At most one parcel of each transfer waits to be sent, and none can starve the others. */
 static bool
 may_launch(const RemoteTransfer *transfer)
 {
@@ -384,6 +387,7 @@ launch_flight(RemoteTransfer *transfer)
 
 	if (!batch_begin_after(&batch, reader, transfer->sent.msg_no))
 		return STEP_LOCKED;
+	batch.byte_limit = Min(batch.byte_limit, WAITING_BYTES / remote_link_count());
 	if (transfer->window > 0)
 		batch.row_limit = Min(batch.row_limit, transfer->window);
 

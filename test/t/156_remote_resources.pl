@@ -43,7 +43,7 @@ memory_below($kilobytes->()->{RssAnon} - $memory, 1024, 'batches and failures le
 wait_for($descriptors, $open, 'nor descriptors');
 
 # Each transfer's backlog is more than it may have under way, and the target reads nothing for now.
-my ($TRANSFERS, $MESSAGES) = (20, 7);
+my ($TRANSFERS, $MESSAGES) = (60, 4);
 $there->query(q{SELECT dbqueue.create_queue('bulky')});
 $here->query(<<~"SQL");
 	SELECT dbqueue.create_queue('bulky', role => 'source'), dbqueue.create_queue('near');
@@ -53,7 +53,7 @@ $here->query(<<~"SQL");
 	SELECT dbqueue.enqueue('bulky', '0');
 	SQL
 my $backlog = sub { $here->query('SELECT sum(backlog) FROM dbqueue.services') };
-wait_for($backlog, 0, 'twenty transfers share a connection');
+wait_for($backlog, 0, 'sixty transfers share a connection');
 $proxy->order('freeze');
 $here->query(
 	"SELECT dbqueue.enqueue('bulky', to_jsonb(repeat('x', 1100000))) FROM generate_series(1, $MESSAGES)");
