@@ -162,9 +162,9 @@ sub is_served
 ok(is_served($worker), 'a worker shows its secret');
 my @strangers = grep { $_ } map { DBQueue::Client->try_new($group_url) } 1 .. 520;
 
-# The last to connect may not have been accepted yet, and so not have displaced the first.
-wait_for(sub { scalar grep { code_for_bytes($_, '{}') ne 'closed' } @strangers },
-	511, 'connections are limited');
+# They stay silent until then, since nng 1.5 can hang if it closes a connection in mid-message.
+wait_for(sub { scalar grep { !$_->has_reply } @strangers }, 511, 'the last to connect displace the first');
+is(scalar(grep { code_for_bytes($_, '{}') ne 'closed' } @strangers), 511, 'so connections are limited');
 my @crowd;
 for (1 .. 520)
 {
