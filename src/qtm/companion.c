@@ -9,6 +9,7 @@
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
+#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
@@ -255,6 +256,8 @@ companion_choose_kind(const ServiceKind *kind, Oid owner)
 bool
 companion_lock_queue(Service *service)
 {
+	(void) set_config_option("lock_timeout", WORKER_LOCK_TIMEOUT, PGC_USERSET, PGC_S_SESSION,
+							 GUC_ACTION_LOCAL, true, 0, false);
 	return ConditionalLockRelationOid(service->queue, RowExclusiveLock) &&
 		   owner_of(service->queue) == my_worker->key.role;
 }

@@ -16,7 +16,10 @@
 /* What this process runs for a service of that kind and owner: the kind, its proxy, or NULL. */
 extern const ServiceKind *companion_choose_kind(const ServiceKind *kind, Oid owner);
 
-/* Locks the service's queue. False if it is locked, gone, or has passed to another owner. */
+/*
+ * Locks the service's queue, and limits the step's waits for further locks. False if it is locked,
+ * gone, or has passed to another owner.
+ */
 extern bool companion_lock_queue(Service *service);
 
 /* For a step that has picked its work and may now take long: lets administrators go on. */

@@ -42,9 +42,7 @@ static const char *const fixed_settings[][2] = {
 /* In a companion, users' code runs with its owner's defaults for these. */
 static const char *const own_code_settings[][2] = {
 	{"search_path", "pg_catalog, pg_temp"},
-
-	/* Below the usual deadlock_timeout, so that in a deadlock the worker gives way. */
-	{"lock_timeout", "500ms"},
+	{"lock_timeout", WORKER_LOCK_TIMEOUT},
 
 	/* Plans are kept, and a table that was small when they were made may fill with dead rows. */
 	{"enable_seqscan", "off"},

@@ -9,6 +9,9 @@
 /* DROP DATABASE waits five seconds for the database's other sessions to leave. */
 #define WORKER_TICK_MS 1000
 
+/* Below the usual deadlock_timeout, so that in a deadlock the worker gives way. */
+#define WORKER_LOCK_TIMEOUT "500ms"
+
 /* This process's roster entry; NULL in the launcher. */
 extern Worker *my_worker;
 

@@ -168,6 +168,9 @@ call_function(void *argument)
 	ConstraintsSetStmt immediately = {.type = T_ConstraintsSetStmt, .deferred = false};
 	int settings = NewGUCNestLevel();
 
+	/* The function waits for locks as long as its owner's sessions do. */
+	(void) set_config_option("lock_timeout", NULL, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+							 true, 0, false);
 	pgstat_report_activity(STATE_RUNNING, query);
 	if (call->handler->timeout_ms > 0)
 		enable_timeout_after(STATEMENT_TIMEOUT, call->handler->timeout_ms);
@@ -268,6 +271,14 @@ step(Service *service)
 	return has_message || charges_lost ? STEP_MORE : STEP_IDLE;
 }
 
+/* Giving way to a lock is no fault of the message. */
+static void
+finish(Service *service, const ErrorData *error)
+{
+	if (error != NULL && error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
+		my_worker->in_hand.msg_no = 0;
+}
+
 static bool
 recover(Service *service, const ErrorData *error)
 {
@@ -284,5 +295,6 @@ const ServiceKind handler_kind = {
 	.companions = 4,
 	.start = start,
 	.step = step,
+	.finish = finish,
 	.recover = recover,
 };

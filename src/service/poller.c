@@ -4,7 +4,6 @@
 #include "access/table.h"
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/timestamp.h"
 
 #include "catalog/extension.h"
@@ -49,10 +48,6 @@ step(Service *service)
 	}
 	if (!companion_lock_queue(service))
 		return STEP_LOCKED;
-
-	/* The owner's other pollers share this process. */
-	(void) set_config_option("lock_timeout", "500ms", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
-							 true, 0, false);
 	if (poll.max_rows > 0)
 		poll_run(&poll);
 

@@ -1,9 +1,10 @@
-# Companions as workers: idle, short of slots, and at shutdown.
+# Companions as workers: idle, in an administrator's way, short of slots, and at shutdown.
 use strict;
 use warnings FATAL => 'all';
 
 use DBQueue::Session;
-use DBQueue::Test qw(new_node wait_for_query);
+use DBQueue::Test           qw(new_node wait_for_query);
+use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
 my $node = new_node('companions', preload => 1, conf => "autovacuum = off\nmax_logical_replication_workers = 0");
@@ -33,6 +34,26 @@ wait_for_query($node, "SELECT ($scans) > 20 + " . $admin->query($scans), 't', 'p
 is($admin->query('SELECT pg_current_xact_id()'),
 	$before + 1, 'with only a locked row and a delayed message, no transaction id is used');
 $locker->quit;
+
+# DROP EXTENSION locks a queue's indexes before its table, and a step the table first.
+$admin->query(<<~'SQL');
+	CREATE TABLE timeouts (setting text);
+	CREATE FUNCTION note(m dbqueue.message) RETURNS void LANGUAGE sql
+		AS $$ INSERT INTO timeouts VALUES (current_setting('lock_timeout')) $$;
+	SELECT dbqueue.create_queue('r'), dbqueue.create_handler('note', 'r', 'note');
+	SQL
+my $producer = DBQueue::Session->new($node);
+$producer->query(q{SELECT dbqueue.enqueue('r', '0', delay => '1 h')});
+$admin->query('BEGIN; ALTER INDEX dbq."r$due" SET TABLESPACE pg_default');
+$producer->query(q{SELECT dbqueue.enqueue('r', '0')});
+$producer->quit;
+wait_for_query($node,
+	q{SELECT count(*) > 0 FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND backend_type ~ 'companion'},
+	't', 'a handler waits for an index');
+is($admin->query_error('LOCK dbq.r; COMMIT'), '', 'and gives way to a lock on its table');
+unlike(slurp_file($node->logfile), qr/deadlock detected/, 'before there is a deadlock');
+wait_for_query($node, 'TABLE timeouts', 0, "the function then runs, with its owner's lock_timeout");
+$admin->query(q{SELECT dbqueue.drop_service('note')});
 
 $admin->query('INSERT INTO jobs VALUES (3600)');
 wait_for_query($node, q{SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'}, 1, 'a call sleeps');
