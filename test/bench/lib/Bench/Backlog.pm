@@ -36,12 +36,11 @@ sub start_sites
 	return ($from, $to);
 }
 
-# Fills a Bench::Store with one round's messages, or with fewer if each goes to several READERS.
-# Returns their number.
+# Fills a Bench::Store with one round's messages, or with a SHARE of them. Returns their number.
 sub fill_backlog
 {
-	my ($queue, $readers) = @_;
-	my $transactions = ceil(250 * $SETTING{seconds} / ($readers // 1));
+	my ($queue, $share) = @_;
+	my $transactions = ceil(250 * $SETTING{seconds} * ($share // 1));
 	sql($queue->{database},
 			'CHECKPOINT; SET synchronous_commit = off;'
 		  . $queue->enqueue($TRANSACTION_ROWS) x $transactions
@@ -68,10 +67,11 @@ sub _time_arrival
 	return { rate => $rows * @targets / $seconds };
 }
 
-# transfers(FROM, TO, LAYOUT, COUNT): COUNT transfers from one source, each to a queue of its own.
+# transfers(FROM, TO, LAYOUT, COUNT, SHARE): COUNT transfers from one source, each to a queue of its
+# own. SHARE is that of fill_backlog.
 sub transfers
 {
-	my ($from, $to, $layout, $count) = @_;
+	my ($from, $to, $layout, $count, $share) = @_;
 	my $source = Bench::Queue->new($from->{database}, "${layout}_$count", $layout, role => 'source');
 	my @targets = map { Bench::Queue->new($to->{database}, "$source->{name}_$_", $layout) } 1 .. $count;
 	my $names = join ',', map { $_->{name} } @targets;
@@ -79,7 +79,7 @@ sub transfers
 	$for_each->("dbqueue.create_transfer(name, '$source->{name}', 'bench:target:' || name), dbqueue.pause(name)");
 
 	my $measure = sub {
-		my $rows = fill_backlog($source, $count);
+		my $rows = fill_backlog($source, $share);
 		my $figures = _time_arrival($rows, 'msg_no', sub { $for_each->('dbqueue.resume(name)') }, @targets);
 
 		# The next side is not to run beside this round's trimming.
