@@ -143,40 +143,37 @@ fetch_version(Versions *versions, int64 number, TupleTableSlot *row)
 	return false;
 }
 
-/* Moves the receipts to try again to the front, and returns how many they are. */
+/* Stops at the first receipt that needs a new snapshot, and returns how many came before it. */
 static int
 settle_once(Settlement *settlement, Receipt *receipts, int count, int *settled)
 {
 	Queue *queue = settlement->queue;
 	TupleTableSlot *row = queue_row_slot(queue);
-	int again = 0;
+	int done = 0;
 
-	for (int first = 0, end; first < count; first = end)
+	for (int end = 0; done == end && done < count;)
 	{
 		/* Receipts of one batch are mostly neighbours, which one scan serves. */
-		for (end = first + 1; end < count && receipts[end].number - receipts[end - 1].number <= 1;)
+		for (end++; end < count && receipts[end].number - receipts[end - 1].number <= 1;)
 			end++;
 
-		Versions versions = find_versions(queue, receipts[first].number, receipts[end - 1].number);
+		Versions versions = find_versions(queue, receipts[done].number, receipts[end - 1].number);
 
-		for (int i = first; i < end; i++)
+		for (; done < end; done++)
 		{
 			CHECK_FOR_INTERRUPTS();
-			if (fetch_version(&versions, receipts[i].number, row) &&
-				settle_row(settlement, row, receipts[i], settled))
-				receipts[again++] = receipts[i];
+			if (fetch_version(&versions, receipts[done].number, row) &&
+				settle_row(settlement, row, receipts[done], settled))
+				break;
 		}
 		index_endscan(versions.scan);
 		pfree(versions.items);
 	}
 	ExecDropSingleTupleTableSlot(row);
-	return again;
+	return done;
 }
 
-/*
- * By rising msg_no, as messages are handed out. So a batch deadlocks neither with another nor with
- * a holder that goes through its receipts one by one, and dead letters keep their order.
- */
+/* Strictly by rising msg_no, so that batches cannot deadlock and dead letters keep their order. */
 static int
 settle(Settlement settlement, Receipt *receipts, int count, bool changes_rows)
 {
@@ -185,13 +182,13 @@ settle(Settlement settlement, Receipt *receipts, int count, bool changes_rows)
 	qsort(receipts, count, sizeof(Receipt), compare_receipts);
 	count = (int) qunique(receipts, count, sizeof(Receipt), compare_receipts);
 	CommandCounterIncrement();
-	while (count > 0)
+	for (int done = 0; done < count;)
 	{
 		PushActiveSnapshot(GetTransactionSnapshot());
 		settlement.now = GetCurrentTimestamp();
 		if (changes_rows)
 			settlement.writer = writer_begin(settlement.queue, WRITE_NEW_VERSIONS);
-		count = settle_once(&settlement, receipts, count, &settled);
+		done += settle_once(&settlement, receipts + done, count - done, &settled);
 		if (changes_rows)
 			(void) writer_finish(settlement.writer);
 		PopActiveSnapshot();

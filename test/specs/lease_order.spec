@@ -19,7 +19,14 @@ step extend_first { SELECT dbqueue.extend_lease('q', receipt, '2 h') FROM held W
 step extend_second { SELECT dbqueue.extend_lease('q', receipt, '2 h') FROM held WHERE msg_no = 2; }
 step end_beat { COMMIT; }
 
+session other
+step hold_second { BEGIN; SELECT dbqueue.extend_lease('q', receipt, '3 h') FROM held WHERE msg_no = 2; }
+step let_go { COMMIT; }
+
 session worker
 step ack_all { SELECT dbqueue.ack_batch('q', array_agg(receipt ORDER BY msg_no DESC)) FROM held; }
 
 permutation extend_first ack_all extend_second end_beat
+
+# The batch gets the first, in its new version, before it waits for the second.
+permutation extend_first hold_second ack_all end_beat extend_first(ack_all) let_go
