@@ -159,6 +159,14 @@ claim(Take *take, Queue *queue, TupleTableSlot *row)
 	return true;
 }
 
+/* For the function, and for the commit, which writes what the function has enqueued. */
+static void
+wait_as_owner_does(GucAction action)
+{
+	(void) set_config_option("lock_timeout", NULL, PGC_USERSET, PGC_S_SESSION, action, true, 0,
+							 false);
+}
+
 /* Whatever the function sets, its role included, ends with the call. */
 static void
 call_function(void *argument)
@@ -168,9 +176,7 @@ call_function(void *argument)
 	ConstraintsSetStmt immediately = {.type = T_ConstraintsSetStmt, .deferred = false};
 	int settings = NewGUCNestLevel();
 
-	/* The function waits for locks as long as its owner's sessions do. */
-	(void) set_config_option("lock_timeout", NULL, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
-							 true, 0, false);
+	wait_as_owner_does(GUC_ACTION_SAVE);
 	pgstat_report_activity(STATE_RUNNING, query);
 	if (call->handler->timeout_ms > 0)
 		enable_timeout_after(STATEMENT_TIMEOUT, call->handler->timeout_ms);
@@ -268,6 +274,7 @@ step(Service *service)
 	else
 		service_wake_at(service, take.look_again_at);
 	queue_close(queue);
+	wait_as_owner_does(GUC_ACTION_LOCAL);
 	return has_message || charges_lost ? STEP_MORE : STEP_IDLE;
 }
 

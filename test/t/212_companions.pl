@@ -53,6 +53,20 @@ wait_for_query($node,
 is($admin->query_error('LOCK dbq.r; COMMIT'), '', 'and gives way to a lock on its table');
 unlike(slurp_file($node->logfile), qr/deadlock detected/, 'before there is a deadlock');
 wait_for_query($node, 'TABLE timeouts', 0, "the function then runs, with its owner's lock_timeout");
+
+$admin->query(<<~'SQL');
+	CREATE SEQUENCE calls;
+	SELECT dbqueue.create_queue('once');
+	CREATE UNIQUE INDEX ON dbq.once (msg_id);
+	CREATE OR REPLACE FUNCTION note(m dbqueue.message) RETURNS void LANGUAGE sql
+		AS $$ SELECT dbqueue.enqueue('once', to_jsonb(nextval('calls')), id => 1) $$;
+	SQL
+$admin->query(q{BEGIN; SELECT dbqueue.enqueue('once', '0', id => 1), dbqueue.flush()});
+$node->safe_psql('postgres', q{SELECT dbqueue.enqueue('r', '0')});
+wait_for_query($node, q{SELECT count(*) FROM pg_locks WHERE NOT granted AND waitstart < now() - interval '1 s'},
+	1, 'what it enqueues may wait as long, at commit');
+$admin->query('ROLLBACK');
+wait_for_query($node, 'SELECT body FROM dbq.once', 1, 'so it is called only once');
 $admin->query(q{SELECT dbqueue.drop_service('note')});
 
 $admin->query('INSERT INTO jobs VALUES (3600)');
