@@ -172,6 +172,14 @@ give_up_as_libpq_says(Dial *dial)
 				 PQerrorMessage(dial->connection));
 }
 
+/* A resolver may take seconds to turn to its second server, and connect_timeout is meant to be low.
+ */
+static bool
+uses_connect_timeout(const Dial *dial)
+{
+	return dial->connect_timeout > 0 && dial->lookup == PGINVALID_SOCKET;
+}
+
 static void
 give_up_name(Dial *dial, const char *cause)
 {
@@ -184,8 +192,8 @@ give_up_name(Dial *dial, const char *cause)
 static void
 give_up_waiting(Dial *dial)
 {
-	const char *silence = dial->connect_timeout > 0 ? "no answer within connect_timeout"
-													: "no answer within dbqueue.remote_timeout";
+	const char *silence = uses_connect_timeout(dial) ? "no answer within connect_timeout"
+													 : "no answer within dbqueue.remote_timeout";
 	char reason[FAILURE_BYTES];
 
 	if (dial->connection == NULL)
@@ -242,7 +250,7 @@ begin_lookup(Dial *dial)
 	dial->lookup = lookup_start(dial->name);
 	if (dial->lookup != PGINVALID_SOCKET)
 		return;
-	give_up_name(dial, strerror(errno));
+	give_up_name(dial, errno == EAGAIN ? "too many lookups are under way" : strerror(errno));
 	ReleaseExternalFD();
 }
 
@@ -352,7 +360,7 @@ dial_events(const Dial *dial)
 TimestampTz
 dial_deadline(const Dial *dial)
 {
-	if (dial->connect_timeout > 0)
+	if (uses_connect_timeout(dial))
 		return dial->began_at + dial->connect_timeout * USECS_PER_SEC;
 	return TimestampTzPlusMilliseconds(dial->began_at, setting_remote_timeout);
 }

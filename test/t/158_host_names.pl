@@ -3,9 +3,9 @@ use strict;
 use warnings FATAL => 'all';
 
 use DBQueue::Sites qw(new_route qtm_pid reach wait_for_status);
-use DBQueue::Test  qw(enqueue_ids new_node wait_for_ids);
+use DBQueue::Test  qw(enqueue_ids new_node wait_for wait_for_ids);
 use IO::Socket::INET;
-use POSIX                   qw(mkfifo);
+use POSIX                   qw(O_NONBLOCK O_WRONLY mkfifo);
 use PostgreSQL::Test::Utils qw(append_to_file system_or_bail);
 use Test::More;
 
@@ -23,17 +23,19 @@ my $source = do {
 	new_node('source', preload => 1, conf => q{dbqueue.remote_timeout = '1 d'});
 };
 my $here    = sub { $source->safe_psql('postgres', @_) };
+my $alter   = sub { $here->("BEGIN; ALTER SERVER site OPTIONS ($_[0]); SELECT dbqueue.run_now('orders'); COMMIT") };
 my $sent    = 0;
 my $reaches = sub {
 	my ($options, $name) = @_;
-	$here->("ALTER SERVER site OPTIONS ($options); SELECT dbqueue.run_now('orders')");
+	$alter->($options);
 	$sent++;
 	enqueue_ids($source, 'orders', $sent, $sent);
 	wait_for_ids($target, 'orders', [ 1 .. $sent ], $name);
+	wait_for_status($source, 'orders', 'running|0|', 'and the message is confirmed');
 };
 my $fails = sub {
 	my ($options, $error, $name) = @_;
-	$here->("ALTER SERVER site OPTIONS ($options); SELECT dbqueue.run_now('orders')");
+	$alter->($options);
 	wait_for_status($source, 'orders', qr/^retrying\|0\|.*$error/, $name);
 };
 
@@ -51,20 +53,27 @@ $reaches->(q{SET host 'none.test,good.test'}, 'and passed over');
 $reaches->(q{SET host 'slow.test', ADD hostaddr '127.0.0.1'}, 'with a hostaddr nothing is looked up');
 
 my $qtm = qtm_pid($source);
-$here->(q{ALTER SERVER site OPTIONS (DROP hostaddr); SELECT dbqueue.run_now('orders')});
-
-# Opening a FIFO waits for its reader, so the lookup is under way after this.
-open my $resolver, '>', "$names/slow.test" or BAIL_OUT("open: $!");
+my $resolver;
+$alter->('DROP hostaddr');
+wait_for(sub { sysopen($resolver, "$names/slow.test", O_WRONLY | O_NONBLOCK) ? 1 : 0 }, 1, 'without one it is');
 enqueue_ids($source, 'near', 1, 3);
 wait_for_ids($source, 'beside', [ 1 .. 3 ], "a slow lookup stops none of the QTM's other services");
 enqueue_ids($source, 'orders', ++$sent, $sent);
+
+# The transfer may have started over, and a FIFO answers only one reader.
+rename "$names/slow.test", "$names/stuck.test" or BAIL_OUT("rename: $!");
+append_to_file("$names/slow.test", "127.0.0.1\n");
 print {$resolver} "127.0.0.1\n";
 close $resolver or BAIL_OUT("close: $!");
 wait_for_ids($target, 'orders', [ 1 .. $sent ], 'and its answer is used when it comes');
 wait_for_status($source, 'orders', 'running|0|');
 
-$fails->(q{ADD connect_timeout '2'}, '"slow.test": no answer within connect_timeout', 'a lookup has a deadline');
-$reaches->(q{SET host 'slow.test,good.test'}, 'after which the next host is tried');
+$here->(q{ALTER SYSTEM SET dbqueue.remote_timeout = '3 s'; SELECT pg_reload_conf()});
+$fails->(
+	q{SET host 'stuck.test', ADD connect_timeout '2'},
+	'"stuck.test": no answer within dbqueue.remote_timeout',
+	'a lookup has a deadline, which is not that for connecting');
+$reaches->(q{SET host 'stuck.test,good.test'}, 'after it the next host is tried');
 
 SKIP:
 {
