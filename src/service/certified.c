@@ -169,7 +169,7 @@ add_message(Certified *publisher, Call *call, TupleTableSlot *row)
 static int64
 add_messages(Turn *turn, Call *call, SourceScan *scan)
 {
-	TupleTableSlot *row;
+	TupleTableSlot *row = NULL;
 	int64 last = 0;
 
 	for (int count = 0; count < call->request.max_messages && call->answer.len < FULL_REPLY_BYTES &&
@@ -188,6 +188,8 @@ add_messages(Turn *turn, Call *call, SourceScan *scan)
 		last = source_row_number(row);
 		count++;
 	}
+	if (row != NULL)
+		upkeep_note_backlog(call->queue->def->relid);
 	return last;
 }
 

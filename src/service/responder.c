@@ -108,10 +108,17 @@ ErrorData *
 call_add_message(Call *call, Message *message, const char *receipt)
 {
 	int length = call->answer.len;
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "dbqueue message", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	ErrorData *error = try_conversion(add_message, &(Addition){&call->answer, message, receipt});
 
+	MemoryContextSwitchTo(caller);
 	if (error == NULL)
+	{
+		MemoryContextDelete(scratch);
 		return NULL;
+	}
 
 	/* The call may stay parked, and must not keep a gigabyte meanwhile. */
 	call->answer.data = repalloc(call->answer.data, length + 1);
