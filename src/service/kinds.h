@@ -15,7 +15,7 @@ extern const ServiceKind worker_group_kind;
 /* Tells a source queue's upkeep that a cursor has moved. */
 extern void upkeep_request(Oid queue);
 
-/* Tells it that a service has filled a whole batch, and has more to send. */
+/* Tells it that a service has filled a whole batch, and so probably has more to send. */
 extern void upkeep_note_backlog(Oid queue);
 
 #endif

@@ -65,7 +65,8 @@ extern void call_answer_number(Call *call, const char *key, int64 number);
 
 /*
  * Adds a message to the answer; `receipt` may be NULL. If the message cannot be written as UTF-8
- * JSON of under 1 GB, it adds nothing and returns the error.
+ * JSON of under 1 GB, it adds nothing and returns the error. Either way, the message's values are
+ * no longer valid afterwards.
  */
 extern ErrorData *call_add_message(Call *call, Message *message, const char *receipt);
 

@@ -286,7 +286,9 @@ claim(Take *take, Queue *queue, TupleTableSlot *row)
 							{.reason = cstring_to_text(error->message), .retry = true}};
 		handout->unsendable = lappend(handout->unsendable, failure);
 	}
-	if (handout->call->answer.len >= FULL_REPLY_BYTES)
+
+	/* What cannot be sent takes memory too, though it adds nothing to the answer. */
+	if (error != NULL || handout->call->answer.len >= FULL_REPLY_BYTES)
 		take->max_messages = 0;
 	return true;
 }

@@ -6,7 +6,7 @@ use DBQueue::Proxy;
 use DBQueue::Random qw(scaled);
 use DBQueue::Session;
 use DBQueue::Sites          qw(new_pair new_route qtm_pid reach wait_for_status);
-use DBQueue::Test           qw(memory_below wait_for);
+use DBQueue::Test           qw(memory_below peak_private_kilobytes wait_for);
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
@@ -66,9 +66,7 @@ $here->query(
 	q{SELECT dbqueue.enqueue('orders', to_jsonb(repeat('x', 1000000))) FROM generate_series(1, 120)});
 wait_for($backlog, 0, 'so does one of more than 100 MB');
 
-my $now = $kilobytes->();
-memory_below($now->{VmHWM} - $now->{RssFile} - $now->{RssShmem},
-	100 * 1024, 'and private memory never reached 100 MB');
+memory_below(peak_private_kilobytes($pid), 100 * 1024, 'and private memory never reached 100 MB');
 is(qtm_pid($source), $pid, 'all in one process');
 
 $_->quit for $here, $there;

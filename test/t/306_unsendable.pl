@@ -4,7 +4,8 @@ use warnings FATAL => 'all';
 
 use DBQueue::Client;
 use DBQueue::Session;
-use DBQueue::Test           qw(new_node wait_for);
+use DBQueue::Sites          qw(qtm_pid);
+use DBQueue::Test           qw(memory_below new_node peak_private_kilobytes wait_for);
 use PostgreSQL::Test::Utils ();
 use Test::More;
 
@@ -76,15 +77,29 @@ $_->ask(op => 'confirm', upto => 5) for $quick, $slow;
 state_becomes('running|3|', 'a skipped message is not counted as delivered');
 is($session->query(q{SELECT string_agg(status, '') FROM dbqueue.delivery_status('feed')}), 'CFCC', 'but as failed');
 
-# Each number takes a few bytes in the queue, and 131,072 as text.
 my $secret = $session->query("SELECT dbqueue.create_worker_group('pool', 'jobs', 'ipc://$directory/pool')");
+my $worker = DBQueue::Client->new("ipc://$directory/pool", worker => 'w', secret => $secret);
+$session->query(<<~'SQL');
+	SELECT dbqueue.enqueue('jobs', to_jsonb(repeat('x', 4000000)), subject => E'\xff', id => 0)
+	FROM generate_series(1, 60);
+	SELECT dbqueue.enqueue('jobs', '0', id => 1);
+	SQL
+is($worker->ask(op => 'take', tasks => 100, wait_ms => 60_000)->{messages}[0]{msg_id},
+	1, 'a worker gets past 240 MB that cannot be sent');
+SKIP:
+{
+	skip 'needs /proc', 1 if !-e '/proc/self/status';
+	memory_below(peak_private_kilobytes(qtm_pid($node)), 100 * 1024, 'which is never in memory at once');
+}
+
+# Each number takes a few bytes in the queue, and 131,072 as text.
 $session->query(<<~'SQL');
 	SELECT dbqueue.enqueue(queue, CASE id WHEN 7 THEN huge ELSE '0' END, id => id)
 	FROM (SELECT jsonb_agg(1e131071) FROM generate_series(1, 8200)) h (huge),
 		(VALUES ('q', 6), ('q', 7), ('q', 8), ('jobs', 7), ('jobs', 8)) v (queue, id);
 	SQL
-my $worker = DBQueue::Client->new("ipc://$directory/pool", worker => 'w', secret => $secret);
-my $taken  = $worker->ask(op => 'take');
+$worker = DBQueue::Client->new("ipc://$directory/pool", worker => 'other', secret => $secret);
+my $taken = $worker->ask(op => 'take');
 $taken = $worker->ask(op => 'take') if !@{ $taken->{messages} };
 is($taken->{messages}[0]{msg_id}, 8, 'a worker gets past a message whose text would be over 1 GB');
 is($session->query('SELECT max(msg_id) FROM dbq.dead'), 7, 'which costs that message an attempt');

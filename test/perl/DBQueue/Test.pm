@@ -11,8 +11,8 @@ use PostgreSQL::Test::Utils ();
 use Test::More;
 use Time::HiRes qw(sleep time);
 
-our @EXPORT_OK =
-  qw(crash drain_ids enqueue_ids memory_below new_copy new_node wait_for wait_for_ids wait_for_query);
+our @EXPORT_OK = qw(crash drain_ids enqueue_ids memory_below new_copy new_node peak_private_kilobytes
+  wait_for wait_for_ids wait_for_query);
 
 # new_node(NAME, preload => 0|1, conf => LINES, init => {OPTIONS OF init}, install_path => DIRECTORY)
 #
@@ -134,6 +134,13 @@ sub memory_below
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 	return Test::Builder->new->skip("not under the sanitizer: $name") if $ENV{SANITIZE};
 	return cmp_ok($used, '<', $limit, $name);
+}
+
+sub peak_private_kilobytes
+{
+	my ($pid) = @_;
+	my %kilobytes = PostgreSQL::Test::Utils::slurp_file("/proc/$pid/status") =~ /^(\w+):\s+(\d+) kB/mg;
+	return $kilobytes{VmHWM} - $kilobytes{RssFile} - $kilobytes{RssShmem};
 }
 
 # Stops the server with no checkpoint, and starts it again.
