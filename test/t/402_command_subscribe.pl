@@ -84,8 +84,11 @@ $mistaken->signal('INT')->finish;
 
 is((run_program([ 'sh', '-c', "dbqueue @listen >/dev/full" ]))[0], 1, 'output that fails');
 my $disk = compile('cc', 'test/client/failing_disk.c', qw(-shared -fPIC));
+
+# AddressSanitizer would refuse to start behind another library.
+my $preload = "ASAN_OPTIONS=\$ASAN_OPTIONS:verify_asan_link_order=0 LD_PRELOAD=$disk";
 like(
-	join(':', run_program([ 'sh', '-c', "LD_PRELOAD=$disk dbqueue @listen --count $_ >$directory/bills" ])),
+	join(':', run_program([ 'sh', '-c', "$preload dbqueue @listen --count $_ >$directory/bills" ])),
 	qr/\A1::.*could not write.*will come again/s,
 	'or does not reach the disk') for 1, 150;
 is(bodies((dbqueue([ @listen, qw(--count 150) ]))[1]), join('|', 1 .. 150), 'confirms nothing');
