@@ -3,9 +3,8 @@ use strict;
 use warnings FATAL => 'all';
 
 use DBQueue::Session;
-use DBQueue::Test           qw(memory_below new_node);
-use List::Util              qw(max);
-use PostgreSQL::Test::Utils qw(slurp_file);
+use DBQueue::Test qw(memory_below new_node process_kilobytes);
+use List::Util    qw(max);
 use Test::More;
 use Time::HiRes qw(sleep);
 
@@ -13,7 +12,7 @@ plan skip_all => 'memory is read from /proc' if $^O ne 'linux';
 
 my $node    = new_node('main', conf => "max_wal_size = 2GB\nautovacuum = off");
 my $session = DBQueue::Session->new($node);
-my $status  = '/proc/' . $session->pid . '/status';
+my $pid     = $session->pid;
 
 # In megabytes.
 sub peak_private_memory
@@ -24,7 +23,7 @@ sub peak_private_memory
 	$session->send_query($sql);
 	until ($session->is_done)
 	{
-		$peak = max($peak, slurp_file($status) =~ /^RssAnon:\s+(\d+) kB/m);
+		$peak = max($peak, process_kilobytes($pid)->{RssAnon});
 		sleep 0.01;
 	}
 	$session->wait_result;

@@ -5,9 +5,8 @@ use warnings FATAL => 'all';
 use DBQueue::Proxy;
 use DBQueue::Random qw(scaled);
 use DBQueue::Session;
-use DBQueue::Sites          qw(new_pair new_route qtm_pid reach wait_for_status);
-use DBQueue::Test           qw(memory_below peak_private_kilobytes wait_for);
-use PostgreSQL::Test::Utils qw(slurp_file);
+use DBQueue::Sites qw(new_pair new_route qtm_pid reach wait_for_status);
+use DBQueue::Test  qw(memory_below peak_private_kilobytes process_kilobytes wait_for);
 use Test::More;
 
 plan skip_all => 'needs /proc' if !-e '/proc/self/status';
@@ -20,7 +19,6 @@ reach($source, 'site', $proxy);
 new_route($source, $target, 'orders');
 wait_for_status($source, 'orders', 'running|0|', 'the transfer runs');
 my $pid         = qtm_pid($source);
-my $kilobytes   = sub { +{ slurp_file("/proc/$pid/status") =~ /^(\w+):\s+(\d+) kB/mg } };
 my $descriptors = sub { scalar grep { (readlink($_) // '') !~ m{^/} } glob "/proc/$pid/fd/*" };
 
 my $work = sub {
@@ -37,9 +35,9 @@ my $work = sub {
 	}
 };
 $work->(200, 50);
-my ($memory, $open) = ($kilobytes->()->{RssAnon}, $descriptors->());
+my ($memory, $open) = (process_kilobytes($pid)->{RssAnon}, $descriptors->());
 $work->(scaled(1000), scaled(300));
-memory_below($kilobytes->()->{RssAnon} - $memory, 1024, 'batches and failures leave no memory behind');
+memory_below(process_kilobytes($pid)->{RssAnon} - $memory, 1024, 'batches and failures leave no memory behind');
 wait_for($descriptors, $open, 'nor descriptors');
 
 # Each transfer's backlog is more than it may have under way, and the target reads nothing for now.

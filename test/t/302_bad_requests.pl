@@ -4,7 +4,7 @@ use warnings FATAL => 'all';
 
 use DBQueue::Client;
 use DBQueue::Session;
-use DBQueue::Test           qw(memory_below new_node wait_for);
+use DBQueue::Test           qw(memory_below new_node process_kilobytes wait_for);
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 use Time::HiRes qw(sleep time);
@@ -45,7 +45,7 @@ my $worker = DBQueue::Client->new($group_url, worker => 'w', secret => $group_se
 my @parked = map { park(listener()) } 1 .. 200;
 my $pid    = $node->safe_psql('postgres', 'SELECT pid FROM dbqueue.qtms');
 
-sub megabytes { return (slurp_file("/proc/$pid/status") =~ /^RssAnon:\s*(\d+)/m)[0] / 1024 }
+sub megabytes { return process_kilobytes($pid)->{RssAnon} / 1024 }
 
 sub descriptors
 {

@@ -12,7 +12,7 @@ use Test::More;
 use Time::HiRes qw(sleep time);
 
 our @EXPORT_OK = qw(crash drain_ids enqueue_ids memory_below new_copy new_node peak_private_kilobytes
-  wait_for wait_for_ids wait_for_query);
+  process_kilobytes wait_for wait_for_ids wait_for_query);
 
 # new_node(NAME, preload => 0|1, conf => LINES, init => {OPTIONS OF init}, install_path => DIRECTORY)
 #
@@ -136,11 +136,18 @@ sub memory_below
 	return cmp_ok($used, '<', $limit, $name);
 }
 
+# The sizes in a process's /proc status, by name. Dies if the process is gone.
+sub process_kilobytes
+{
+	my ($pid) = @_;
+	return { PostgreSQL::Test::Utils::slurp_file("/proc/$pid/status") =~ /^(\w+):\s+(\d+) kB/mg };
+}
+
 sub peak_private_kilobytes
 {
 	my ($pid) = @_;
-	my %kilobytes = PostgreSQL::Test::Utils::slurp_file("/proc/$pid/status") =~ /^(\w+):\s+(\d+) kB/mg;
-	return $kilobytes{VmHWM} - $kilobytes{RssFile} - $kilobytes{RssShmem};
+	my $kilobytes = process_kilobytes($pid);
+	return $kilobytes->{VmHWM} - $kilobytes->{RssFile} - $kilobytes->{RssShmem};
 }
 
 # Stops the server with no checkpoint, and starts it again.

@@ -5,9 +5,8 @@ package Torture::Gauge;
 use strict;
 use warnings FATAL => 'all';
 
-use Cwd                     qw(realpath);
-use DBQueue::Test           qw(wait_for);
-use PostgreSQL::Test::Utils qw(slurp_file);
+use Cwd           qw(realpath);
+use DBQueue::Test qw(process_kilobytes wait_for);
 use Test::More;
 use Time::HiRes qw(time);
 
@@ -47,13 +46,13 @@ sub sample
 
 	for my $process (grep { !$_->{has_ended} } @{ $self->{processes} })
 	{
-		my %kilobytes = (eval { slurp_file("/proc/$process->{pid}/status") } // '') =~ /^(\w+):\s+(\d+) kB/mg;
-		if (!defined $kilobytes{RssAnon})
+		my $kilobytes = eval { process_kilobytes($process->{pid}) } // {};
+		if (!defined $kilobytes->{RssAnon})
 		{
 			$process->{has_ended} = 1;
 			next;
 		}
-		push @{ $process->{kB} }, $kilobytes{RssAnon} + $kilobytes{VmSwap};
+		push @{ $process->{kB} }, $kilobytes->{RssAnon} + $kilobytes->{VmSwap};
 
 		# PostgreSQL keeps a bounded cache of its own files open.
 		push @{ $process->{descriptors} },
