@@ -25,7 +25,9 @@ TAP_TESTS := $(if $(PROVE_TESTS),1)
 
 EXTRA_CLEAN = $(OBJS:.o=.d) .build test/output
 
-PG_CONFIG ?= pg_config
+ifndef PG_CONFIG
+PG_CONFIG := $(or $(shell scripts/find-postgresql 2>/dev/null),pg_config)
+endif
 PGXS := $(wildcard $(shell $(PG_CONFIG) --pgxs 2>/dev/null))
 
 ifneq ($(PGXS),)
@@ -55,7 +57,7 @@ define stamp
 @echo '$(subst ','\'',$(1))' | cmp -s - $@ || echo '$(subst ','\'',$(1))' >$@
 endef
 
-.build/flags: FORCE
+.build/flags: FORCE | check-needs
 	$(call stamp,$(VERSION) $(includedir_server) $(CC) $(COPT) $(EXTVERSION))
 .build/files: FORCE
 	$(call stamp,$(SOURCES) $(SQL_PARTS))
@@ -79,17 +81,25 @@ endif
 all-clients install-clients uninstall-clients: %-clients:
 	@$(MAKE) --no-print-directory -f clients.mk $*
 install-clients: all-clients
+all-clients: | check-needs
 
 print-cppflags:
 	@printf '%s\n' $(CPPFLAGS)
 else
-all install installcheck:
-	$(error "$(PG_CONFIG) --pgxs" names no file: install PostgreSQL's server headers, or set PG_CONFIG)
+all install installcheck: check-needs
+	@echo '"$(PG_CONFIG) --pgxs" names no file: install the server headers, or set PG_CONFIG.' >&2; false
 endif
+
+# Names what is missing before the compiler meets it. The script needs bash, but the build does not.
+check-needs:
+	@! command -v bash >/dev/null || PG_CONFIG='$(PG_CONFIG)' scripts/need-packages --check compile -- \
+		$(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $(filter -L%,$(libpq))
 
 # These targets install what they need, so they must work without PGXS.
 test:
 	@PG_CONFIG='$(PG_CONFIG)' scripts/run-tests $(TESTS)
+test-all:
+	@PG_CONFIG='$(PG_CONFIG)' TEST_GROUPS='$(or $(TEST_GROUPS),basic extra)' scripts/run-tests $(TESTS)
 demo:
 	@PG_CONFIG='$(PG_CONFIG)' demo/run
 bench:
@@ -105,4 +115,5 @@ format:
 
 include dist.mk
 
-.PHONY: test demo bench torture fuzz lint format print-cppflags all-clients install-clients uninstall-clients FORCE
+.PHONY: test test-all demo bench torture fuzz lint format
+.PHONY: check-needs print-cppflags all-clients install-clients uninstall-clients FORCE

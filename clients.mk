@@ -19,7 +19,8 @@ missing := $(strip $(missing))
 ifneq ($(shell uname -s),Linux)
 obstacle := they need Linux
 else ifneq ($(missing),)
-obstacle := $(PKG_CONFIG) does not find $(missing)
+obstacle := $(PKG_CONFIG) does not find $(missing) \
+	(on Debian and Ubuntu, install pkgconf libpq-dev libjansson-dev libmicrohttpd-dev)
 else ifeq ($(MAKECMDGOALS) $(origin CLIENT_PREFIX) $(DESTDIR),install file )
 # Someone who installs the extension into a PostgreSQL of their own may not be root.
 obstacle := $(shell test -w $(CLIENT_PREFIX) || echo $(CLIENT_PREFIX) is not writable, so set CLIENT_PREFIX)
@@ -44,6 +45,8 @@ all: $(out)/$(soname) $(out)/dbqueue
 # Rewritten only when its text changes, so that other flags or a removed file rebuild everything.
 settings := $(subst ','\'',$(CC) $(cppflags) $(cflags) $(LDFLAGS) $(library_objects) $(command_objects))
 $(out)/settings: FORCE
+	@! command -v bash >/dev/null || \
+		scripts/need-packages --check libraries -- $(CC) $(cppflags) $(cflags) $(LDFLAGS) $(filter -L%,$(library_libs))
 	@mkdir -p $(@D)
 	@echo '$(settings)' | cmp -s - $@ || echo '$(settings)' >$@
 

@@ -4,6 +4,7 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 export PG_CONFIG=${PG_CONFIG:-pg_config}
 readonly oldest_major=15 newest_major=18
+debian_postgresql=${DBQUEUE_DEBIAN_POSTGRESQL:-/usr/lib/postgresql}
 time_limit=(timeout --foreground --kill-after=10 "${TEST_TIMEOUT:-600}")
 
 die() {
@@ -18,6 +19,63 @@ extension_version() {
 
 pg_config_major() {
 	"$PG_CONFIG" --version | sed -E 's/^PostgreSQL ([0-9]+).*/\1/'
+}
+
+# Unless PG_CONFIG names one, this picks the PostgreSQL to use. The user's own comes first. Debian's
+# pg_config answers for the newest client, so there the servers decide, and failing that the headers.
+# An unsupported server is picked last, so that it can be refused by name.
+choose_postgresql() {
+	local major probe
+	[[ $PG_CONFIG == pg_config ]] || return 0
+	if [[ $(pg_config --bindir 2>/dev/null) != "$debian_postgresql"/* ]] &&
+		{ has_server || has_server_headers; } 2>/dev/null; then
+		return
+	fi
+	for probe in has_server has_server_headers; do
+		for ((major = newest_major; major >= oldest_major; major--)); do
+			PG_CONFIG=$debian_postgresql/$major/bin/pg_config
+			! "$probe" 2>/dev/null || return 0
+		done
+	done
+	for PG_CONFIG in "$debian_postgresql"/*/bin/pg_config; do
+		! has_server 2>/dev/null || return 0
+	done
+	PG_CONFIG=pg_config
+}
+
+# Usage: has_pg_file PG_CONFIG_OPTION [SUFFIX]
+has_pg_file() {
+	local path
+	path=$("$PG_CONFIG" "$1") && [[ -e $path${2:-} ]]
+}
+
+has_server() {
+	has_pg_file --bindir /postgres && has_pg_file --bindir /initdb
+}
+
+# Debian's client package has PGXS too, so that alone proves nothing.
+has_server_headers() {
+	has_pg_file --includedir-server /postgres.h && has_pg_file --pgxs
+}
+
+# Usage: need_packages JOB..., which may install the PostgreSQL to use.
+need_packages() {
+	"$root/scripts/need-packages" "$@"
+	choose_postgresql
+}
+
+as_root() {
+	if ((EUID == 0)); then
+		"$@"
+	else
+		sudo "$@"
+	fi
+}
+
+# Usage: copy_checkout DIRECTORY, without what has been built.
+copy_checkout() {
+	tar -C "$root" -c --exclude=./{.git,.build,dist,test/output,tmp_check} \
+		--exclude={node_modules,'*.o','*.d','*.bc','*.so'} . | tar -C "$1" -x
 }
 
 # Runs make on the checkout, free of the options of any make that called this script.
@@ -66,3 +124,5 @@ tap_module_dir() {
 	done
 	return 1
 }
+
+choose_postgresql

@@ -11,6 +11,8 @@
 
 #if PG_VERSION_NUM < 150001
 #error "dbqueue needs PostgreSQL 15.1 or later"
+#elif PG_VERSION_NUM >= 190000
+#error "dbqueue does not support PostgreSQL 19 or later"
 #endif
 
 /* The first member in every version. The struct's header would need Kerberos's to be installed. */

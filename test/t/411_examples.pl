@@ -1,4 +1,5 @@
 # Each example, with its real driver.
+# Needs: examples
 use strict;
 use warnings FATAL => 'all';
 

@@ -1,4 +1,5 @@
 # The console answers only its owner, on loopback, and with that owner's rights.
+# Needs: charts
 use strict;
 use warnings FATAL => 'all';
 

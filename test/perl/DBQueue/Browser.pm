@@ -1,4 +1,5 @@
 # Headless Chromium, driven through ChromeDriver. Elements are named by XPath.
+# Needs: browser
 package DBQueue::Browser;
 
 use strict;

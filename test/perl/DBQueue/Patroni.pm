@@ -7,6 +7,7 @@
 #   $cluster->hosts, $cluster->ports, $cluster->connstr
 #
 # Its processes end with the test.
+# Needs: patroni
 package DBQueue::Patroni;
 
 use strict;

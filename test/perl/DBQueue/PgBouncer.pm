@@ -1,4 +1,5 @@
 # PgBouncer in transaction mode, which gives each transaction the next of three backends.
+# Needs: pgbouncer
 package DBQueue::PgBouncer;
 
 use strict;

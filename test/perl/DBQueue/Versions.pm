@@ -1,5 +1,6 @@
 # Installations beside the one under test, as values for new_node's install_path. scripts/run-tests
 # builds them for the tests that name these functions. Without one, the test is skipped.
+# Needs: git
 package DBQueue::Versions;
 
 use strict;
