@@ -46,7 +46,7 @@ has_module() {
 nng_version() {
 	{ "${compiler[@]}" -w -E -x c - 2>/dev/null || true; } \
 		<<<$'#include <nng/nng.h>\nfound_nng NNG_MAJOR_VERSION NNG_MINOR_VERSION' |
-		grep -v '^#' | tr '\n' ' ' | sed -nE 's/.*found_nng +([0-9]+) +([0-9]+) *$/\1.\2/p'
+		sed '/^#/d' | tr '\n' ' ' | sed -nE 's/.*found_nng +([0-9]+) +([0-9]+) *$/\1.\2/p'
 }
 
 has_test_drivers() {
