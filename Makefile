@@ -8,8 +8,8 @@ SOURCES += $(TEST_SOURCES)
 OBJS = $(SOURCES:.c=.o)
 
 SQL_PARTS := $(sort $(wildcard sql/[0-9][0-9]_*.sql))
-DATA_built = $(EXTENSION)--$(EXTVERSION).sql
-DATA := $(wildcard sql/$(EXTENSION)--*--*.sql)
+RELEASES := $(patsubst sql/update/from-%.sql,%,$(wildcard sql/update/from-*.sql))
+DATA_built = $(patsubst %,$(EXTENSION)--%.sql,$(EXTVERSION) $(RELEASES:=--$(EXTVERSION)))
 
 PG_CPPFLAGS = -Isrc -I$(libpq_srcdir) -idirafter scripts/include -DDBQUEUE_VERSION='"$(EXTVERSION)"'
 PG_CFLAGS = -Wno-declaration-after-statement -fvisibility=hidden
@@ -68,9 +68,14 @@ $(OBJS:.o=.bc): %.bc: %.o
 $(shlib): .build/files
 -include $(OBJS:.o=.d)
 
-# awk ends each part with a newline, whether or not the file does.
-$(DATA_built): $(SQL_PARTS) .build/files
-	awk 1 $(SQL_PARTS) </dev/null >$@
+# Two builds share memory only if they are of the same code.
+source_checksum := $(firstword $(shell cat $(SOURCES) $(sort $(wildcard $(addsuffix *.h,$(dir $(SOURCES))))) | cksum))
+.build/checksum: FORCE
+	$(call stamp,$(source_checksum))
+src/core/shared.o: .build/checksum
+src/core/shared.o src/core/shared.bc print-cppflags: override CPPFLAGS += -DDBQUEUE_CHECKSUM='"$(source_checksum)"'
+
+include sql.mk
 
 # The clients have a make of their own, since the server's flags do not suit them.
 ifneq ($(WITH_CLIENTS),no)

@@ -78,6 +78,17 @@ copy_checkout() {
 		--exclude={node_modules,'*.o','*.d','*.bc','*.so'} . | tar -C "$1" -x
 }
 
+# Root's servers run as another user, who cannot read root's home.
+cache_directory() {
+	if [[ -n ${DBQUEUE_CACHE:-} ]]; then
+		echo "$DBQUEUE_CACHE"
+	elif ((EUID == 0)); then
+		echo /var/cache/dbqueue
+	else
+		echo "${XDG_CACHE_HOME:-$HOME/.cache}/dbqueue"
+	fi
+}
+
 # Runs make on the checkout, free of the options of any make that called this script.
 project_make() {
 	env -u MAKEFLAGS -u MAKELEVEL make -s -C "$root" PG_CONFIG="$PG_CONFIG" with_llvm=no \

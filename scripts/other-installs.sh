@@ -2,13 +2,16 @@
 # The further installations that some TAP tests need, built in the sandbox by scripts/run-tests.
 # test/perl/DBQueue/Versions.pm reads the variables that are set here.
 
-# Usage: install_from SOURCE_DIRECTORY
+# The commit of the last release.
+readonly released=${UPGRADE_FROM:-a77f561}
+
+# Usage: install_from SOURCE_DIRECTORY [MAKE_VARIABLE...]
 #
-# Builds the extension without the clients, and prints the directory that holds its server's bin/.
+# Builds and installs it, and prints the directory that holds its server's bin/.
 install_from() {
 	local scripts=$root/scripts install=$1-install
 	local root=$1
-	(umask 022 && project_make -j"$(nproc)" install DESTDIR="$install" WITH_CLIENTS=no) >/dev/null &&
+	(umask 022 && project_make -j"$(nproc)" install DESTDIR="$install" "${@:2}") >/dev/null &&
 		"$scripts/copy-server" "$install" &&
 		dirname "$install$("$PG_CONFIG" --bindir)"
 }
@@ -31,27 +34,27 @@ install_for_other_server() {
 	echo "== building for $("$other" --version) too"
 	mkdir "$source"
 	copy_checkout "$source"
-	DBQUEUE_OTHER_SERVER=$(PG_CONFIG=$other install_from "$source")
+	DBQUEUE_OTHER_SERVER=$(PG_CONFIG=$other install_from "$source" WITH_CLIENTS=no)
 	export DBQUEUE_OTHER_SERVER
 }
 
 install_earlier_commit() {
 	local source=$DBQUEUE_SANDBOX/earlier commit
-	[[ -n ${UPGRADE_FROM:-} || -e $root/.git ]] || return 0
-	commit=$(git -C "$root" rev-parse --verify --quiet --end-of-options "${UPGRADE_FROM:-HEAD}^{commit}") ||
-		die "UPGRADE_FROM is \"${UPGRADE_FROM:-HEAD}\", which is not a commit of this repository"
+	if ! commit=$(git -C "$root" rev-parse --verify --quiet --end-of-options "$released^{commit}" 2>/dev/null); then
+		# An archive or a shallow clone has no history, and skips these tests.
+		[[ -z ${UPGRADE_FROM:-}${CI:-} ]] || die "\"$released\" is not a commit of this repository"
+		return 0
+	fi
 
-	echo "== building ${UPGRADE_FROM:-HEAD} too"
+	echo "== building $released too"
 	mkdir "$source"
 	git -C "$root" archive "$commit" | tar -C "$source" -x
-	DBQUEUE_EARLIER_COMMIT=$(install_from "$source")
-	export DBQUEUE_EARLIER_COMMIT
+	DBQUEUE_EARLIER_COMMIT=$(COPT='' install_from "$source" CLIENT_PREFIX=/clients)
+	export DBQUEUE_EARLIER_COMMIT DBQUEUE_EARLIER_CLIENTS=$source-install/clients
 }
 
 # Usage: install_what_tests_need FILE...
 install_what_tests_need() {
 	! grep -qw other_server "$@" || install_for_other_server
 	! grep -qw earlier_commit "$@" || install_earlier_commit
-	# A test may add an upgrade script to the sandbox's own installation.
-	((EUID != 0)) || chown nobody: "$(pg_config --sharedir)/extension"
 }

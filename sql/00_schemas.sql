@@ -6,7 +6,6 @@
 CREATE SCHEMA dbqueue;
 CREATE SCHEMA dbq;
 CREATE SCHEMA dbq_type;
-GRANT USAGE ON SCHEMA dbqueue, dbq, dbq_type TO PUBLIC;
 
 COMMENT ON SCHEMA dbqueue IS 'functions and views of dbqueue';
 COMMENT ON SCHEMA dbq IS 'queues; CREATE on it allows creating queues and message types';
@@ -64,12 +63,6 @@ LANGUAGE c STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'dbqueue_local_name';
 CREATE FUNCTION dbqueue._full_address(kind text, address text) RETURNS text
 LANGUAGE c STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'dbqueue_full_address';
 
-CREATE FUNCTION dbqueue._is_preloaded() RETURNS boolean
-LANGUAGE c STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'dbqueue_is_preloaded';
-
-CREATE FUNCTION dbqueue._library_version() RETURNS text
-LANGUAGE c STABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'dbqueue_library_version';
-
 -- Runs dbqueue._do_ACTION(caller regrole, request jsonb) as the extension's owner. Anyone may ask
 -- for any action, so each one checks the caller's rights and the whole request.
 CREATE FUNCTION dbqueue._elevate(action text, request jsonb) RETURNS jsonb
@@ -85,4 +78,3 @@ BEGIN ATOMIC
 	INSERT INTO dbqueue._turn VALUES (_take_turn.key)
 	ON CONFLICT ON CONSTRAINT _turn_pkey DO UPDATE SET key = excluded.key;
 END;
-REVOKE ALL ON FUNCTION dbqueue._take_turn FROM PUBLIC;

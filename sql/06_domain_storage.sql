@@ -7,7 +7,6 @@ CREATE TABLE dbqueue._data_source (
 	owner regrole NOT NULL
 );
 SELECT pg_catalog.pg_extension_config_dump('dbqueue._data_source', '');
-GRANT SELECT ON dbqueue._site, dbqueue._data_source TO PUBLIC;
 
 CREATE FUNCTION dbqueue._here() RETURNS text
 LANGUAGE sql STABLE
@@ -52,4 +51,3 @@ SELECT pg_catalog.pg_extension_config_dump('dbqueue._plan', '');
 CREATE VIEW dbqueue._live_plan AS
 SELECT p.*, coalesce(p.place, dbqueue._here()) || ':' || p.name AS address
 FROM dbqueue._plan p WHERE NOT p.is_dropped;
-GRANT SELECT ON dbqueue._plan, dbqueue._live_plan TO PUBLIC;

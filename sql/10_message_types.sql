@@ -41,7 +41,6 @@ BEGIN
 	RETURN NULL;
 END
 $$;
-REVOKE ALL ON FUNCTION dbqueue._do_create_message_type FROM PUBLIC;
 
 CREATE FUNCTION dbqueue.create_message_type(name text, columns text,
 											if_not_exists boolean DEFAULT false)

@@ -164,4 +164,3 @@ BEGIN
 	RETURN NULL;
 END
 $$;
-REVOKE ALL ON FUNCTION dbqueue._do_drop_queue_functions FROM PUBLIC;

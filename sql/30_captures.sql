@@ -60,8 +60,6 @@ CROSS JOIN LATERAL (
 					  WHERE a.attrelid = c.source_table AND a.attname = listed)
 ) p (severity, problem, remedy);
 
-GRANT SELECT ON dbqueue.captures, dbqueue._capture_problems TO PUBLIC;
-
 -- For a capture or a poller.
 CREATE FUNCTION dbqueue._check_source_table(kind text, name text, source_table regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -135,7 +133,6 @@ BEGIN
 	RETURN NULL;
 END
 $$;
-REVOKE ALL ON FUNCTION dbqueue._do_hold_capture_name FROM PUBLIC;
 
 CREATE FUNCTION dbqueue._check_capture_queue(name text, queue text) RETURNS regclass
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -293,7 +290,6 @@ BEGIN
 	RETURN NULL;
 END
 $$;
-REVOKE ALL ON FUNCTION dbqueue._do_drop_captures FROM PUBLIC;
 
 CREATE FUNCTION dbqueue._release_captures(queue text, force boolean) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

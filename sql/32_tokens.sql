@@ -35,8 +35,6 @@ ORDER BY g.name COLLATE "C", h.fence;
 COMMENT ON VIEW dbqueue.tokens IS 'the tokens that connections hold';
 COMMENT ON COLUMN dbqueue.tokens.fence IS 'the fencing number that acquire_token returned';
 
-GRANT SELECT ON dbqueue.token_groups, dbqueue.tokens TO PUBLIC;
-
 CREATE FUNCTION dbqueue._check_tokens(name text, tokens integer) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN

@@ -33,7 +33,7 @@ CREATE TABLE dbqueue._service (
 	options jsonb NOT NULL,
 	is_paused boolean NOT NULL DEFAULT false
 );
-CREATE INDEX ON dbqueue._service (queue);
+CREATE INDEX _service_queue_idx ON dbqueue._service (queue);
 
 -- The database in which a service was created or resumed. A restore has no row here, and a copy
 -- of a template has another OID.
@@ -59,7 +59,6 @@ SELECT pg_catalog.pg_extension_config_dump('dbqueue._service',
 
 CREATE FUNCTION dbqueue._catalog_changed() RETURNS trigger
 LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_catalog_changed';
-REVOKE ALL ON FUNCTION dbqueue._catalog_changed FROM PUBLIC;
 
 CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE ON dbqueue._qtm
 EXECUTE FUNCTION dbqueue._catalog_changed();

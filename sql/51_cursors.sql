@@ -111,7 +111,3 @@ BEGIN
 	END LOOP;
 END
 $$;
-
-REVOKE ALL ON FUNCTION dbqueue._lock_cursor, dbqueue._lock_retention, dbqueue._position,
-	dbqueue._advance, dbqueue._highest_cursor, dbqueue._retention_cutoff, dbqueue._trim_bound,
-	dbqueue._prune_progress, dbqueue._set_cursor FROM PUBLIC;

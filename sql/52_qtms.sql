@@ -200,7 +200,3 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION dbqueue.drop_qtm IS 'drop a QTM; with force, also its services';
-
-REVOKE ALL ON FUNCTION dbqueue.create_qtm, dbqueue.stop_qtm, dbqueue.start_qtm, dbqueue.drop_qtm,
-	dbqueue._hold_qtm, dbqueue._store_qtm, dbqueue._do_create_qtm, dbqueue._do_stop_qtm,
-	dbqueue._do_set_qtm_option, dbqueue._do_drop_qtm FROM PUBLIC;

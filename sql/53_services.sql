@@ -283,7 +283,3 @@ BEGIN
 	PERFORM dbqueue._elevate('release_queue', jsonb_build_object('queue', queue::oid, 'force', force));
 END
 $$;
-
-REVOKE ALL ON FUNCTION dbqueue._take_queue_turn, dbqueue._hold_service, dbqueue._remove_service,
-	dbqueue._settle_here, dbqueue._checked_service, dbqueue._do_create_service, dbqueue._move_service,
-	dbqueue._do_set_service_option, dbqueue._do_drop_service, dbqueue._do_release_queue FROM PUBLIC;

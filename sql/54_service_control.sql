@@ -11,7 +11,6 @@ LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_ledger';
 
 CREATE FUNCTION dbqueue._close_ledger(service uuid) RETURNS void
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_close_ledger';
-REVOKE ALL ON FUNCTION dbqueue._close_ledger FROM PUBLIC;
 
 CREATE FUNCTION dbqueue._do_pause(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -139,6 +138,3 @@ LANGUAGE sql
 RETURN dbqueue._elevate('skip', jsonb_build_object('name', service))::bigint;
 COMMENT ON FUNCTION dbqueue.skip IS
 	'move the message that blocks a service to its source''s dead-letter queue, and return its msg_no';
-
-REVOKE ALL ON FUNCTION dbqueue._do_pause, dbqueue._hold_cursor, dbqueue._do_rewind,
-	dbqueue._dead_letter_next, dbqueue._do_skip FROM PUBLIC;

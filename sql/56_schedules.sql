@@ -155,5 +155,3 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION dbqueue.run_now IS 'have a transfer send its backlog now, whatever its schedule';
-
-REVOKE ALL ON FUNCTION dbqueue._schedule, dbqueue._finish_run, dbqueue._do_run_now FROM PUBLIC;

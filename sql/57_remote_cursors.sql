@@ -165,14 +165,9 @@ $$;
 CREATE VIEW dbqueue._gaps AS
 SELECT s.name, e.missing FROM dbqueue._epoch e JOIN dbqueue._live_services s ON s.id = e.service
 WHERE e.missing IS NOT NULL;
-GRANT SELECT ON dbqueue._gaps TO PUBLIC;
 
 CREATE FUNCTION dbqueue._clear_gaps(service_id uuid) RETURNS void
 LANGUAGE sql
 BEGIN ATOMIC
 	UPDATE dbqueue._epoch e SET missing = NULL WHERE e.service = service_id AND e.missing IS NOT NULL;
 END;
-
-REVOKE ALL ON FUNCTION dbqueue._arrive, dbqueue.accept_transfer, dbqueue._begin_epoch,
-	dbqueue._move_cursor, dbqueue._reroute, dbqueue._settle_handover, dbqueue._resume_point,
-	dbqueue._clear_gaps FROM PUBLIC;

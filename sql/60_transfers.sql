@@ -81,6 +81,3 @@ BEGIN
 	PERFORM dbqueue._elevate('check_queue_services', jsonb_build_object('queue', queue::oid));
 END
 $$;
-
-REVOKE ALL ON FUNCTION dbqueue._checked_local_target, dbqueue._check_transfer,
-	dbqueue._do_check_queue_services FROM PUBLIC;

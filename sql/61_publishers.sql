@@ -74,6 +74,3 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION dbqueue.create_publisher IS 'publish each message of a source queue on an nng socket';
-
-REVOKE ALL ON FUNCTION dbqueue.create_publisher, dbqueue._checked_url, dbqueue._check_publisher
-	FROM PUBLIC;

@@ -45,7 +45,7 @@ CREATE TABLE dbqueue._failure (
 	first_no bigint NOT NULL,
 	last_no bigint NOT NULL
 );
-CREATE INDEX ON dbqueue._failure (service, last_no);
+CREATE INDEX _failure_service_last_no_idx ON dbqueue._failure (service, last_no);
 SELECT pg_catalog.pg_extension_config_dump('dbqueue._failure',
 	$$WHERE service IN (SELECT s.id FROM dbqueue._service s JOIN pg_catalog.pg_class c ON c.oid = s.queue
 						WHERE c.relnamespace = 'dbq'::regnamespace)$$);
@@ -270,7 +270,3 @@ RETURN dbqueue._elevate('rotate_secret', jsonb_build_object('service', service, 
 	#>> '{}';
 COMMENT ON FUNCTION dbqueue.rotate_secret IS
 	'replace the secret of a listener or a worker group, and return the new one';
-
-REVOKE ALL ON FUNCTION dbqueue._move_listener, dbqueue._note_failure, dbqueue._rewind_listeners,
-	dbqueue._forget_listeners, dbqueue._checked_certification, dbqueue._do_add_listener,
-	dbqueue._do_drop_listener, dbqueue._do_rotate_secret, dbqueue._skip_for_listeners FROM PUBLIC;

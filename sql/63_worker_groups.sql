@@ -169,7 +169,3 @@ COMMENT ON FUNCTION dbqueue.drop_scheduler IS 'keep a QTM from scheduling a work
 
 CREATE FUNCTION dbqueue._active_schedulers() RETURNS TABLE (id uuid, qtm text)
 LANGUAGE c ROWS 5 AS 'MODULE_PATHNAME', 'dbqueue_active_schedulers';
-
-REVOKE ALL ON FUNCTION dbqueue.create_worker_group, dbqueue.add_scheduler, dbqueue._store_group_secret,
-	dbqueue._forget_group_secret, dbqueue._check_worker_group, dbqueue._do_create_worker_group,
-	dbqueue._do_add_scheduler, dbqueue._do_drop_scheduler, dbqueue._release_schedulers FROM PUBLIC;

@@ -175,7 +175,6 @@ BEGIN
 		'message_type', dbqueue._checked_poller_type(service, raise_size)));
 END
 $$;
-REVOKE ALL ON FUNCTION dbqueue._check_poller FROM PUBLIC;
 
 CREATE FUNCTION dbqueue.create_poller(
 	name text, source_table regclass, queue text, strategy text DEFAULT 'logical_delete',

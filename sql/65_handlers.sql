@@ -52,7 +52,6 @@ BEGIN
 												'timeout_ms', service.options -> 'timeout_ms'));
 END
 $$;
-REVOKE ALL ON FUNCTION dbqueue._check_handler FROM PUBLIC;
 
 CREATE FUNCTION dbqueue.create_handler(name text, queue text, function text, qtm text DEFAULT 'default',
 									   timeout interval DEFAULT '10 min',

@@ -74,8 +74,6 @@ COMMENT ON COLUMN dbqueue.services.last_error IS
 COMMENT ON COLUMN dbqueue.services.next_run IS 'when it will try again, or when its next window opens';
 COMMENT ON COLUMN dbqueue.services.implemented IS 'false while its definition waits for dbqueue.implement()';
 
-GRANT SELECT ON dbqueue.qtms, dbqueue.services TO PUBLIC;
-
 CREATE FUNCTION dbqueue._service_health()
 RETURNS TABLE (entity text, severity text, problem text, remedy text)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

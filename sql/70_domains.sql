@@ -92,7 +92,6 @@ BEGIN
 	RETURN NULL;
 END
 $$;
-REVOKE ALL ON FUNCTION dbqueue._do_join_domain FROM PUBLIC;
 
 CREATE FUNCTION dbqueue.create_domain(name text, data_source text, server text DEFAULT NULL,
 									  if_not_exists boolean DEFAULT false)
@@ -134,7 +133,6 @@ BEGIN
 	RETURN NULL;
 END
 $$;
-REVOKE ALL ON FUNCTION dbqueue._do_create_data_source FROM PUBLIC;
 
 CREATE FUNCTION dbqueue.create_data_source(name text, server text DEFAULT NULL,
 										   if_not_exists boolean DEFAULT false)
@@ -165,7 +163,6 @@ BEGIN
 	RETURN site;
 END
 $$;
-REVOKE ALL ON FUNCTION dbqueue._own_domain FROM PUBLIC;
 
 -- The server is the one option of a domain, and of a data source.
 CREATE FUNCTION dbqueue._do_set_server(caller regrole, request jsonb) RETURNS jsonb
@@ -204,7 +201,6 @@ BEGIN
 	RETURN NULL;
 END
 $$;
-REVOKE ALL ON FUNCTION dbqueue._do_set_server FROM PUBLIC;
 
 -- Forgetting a site leaves its database as it is, so that even a lost one can be dropped.
 CREATE FUNCTION dbqueue._remove_data_source(caller regrole, place text, force boolean) RETURNS void
@@ -239,7 +235,6 @@ BEGIN
 	DELETE FROM dbqueue._data_source d WHERE d.place = _remove_data_source.place;
 END
 $$;
-REVOKE ALL ON FUNCTION dbqueue._remove_data_source FROM PUBLIC;
 
 CREATE FUNCTION dbqueue._do_drop_data_source(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -260,7 +255,6 @@ BEGIN
 	RETURN NULL;
 END
 $$;
-REVOKE ALL ON FUNCTION dbqueue._do_drop_data_source FROM PUBLIC;
 
 CREATE FUNCTION dbqueue.drop_data_source(name text, if_exists boolean DEFAULT false,
 										 force boolean DEFAULT false)
@@ -302,7 +296,6 @@ BEGIN
 	RETURN NULL;
 END
 $$;
-REVOKE ALL ON FUNCTION dbqueue._do_drop_domain FROM PUBLIC;
 
 CREATE FUNCTION dbqueue.drop_domain(name text, if_exists boolean DEFAULT false,
 									force boolean DEFAULT false)
@@ -324,4 +317,3 @@ FROM (SELECT place, server, owner FROM dbqueue._data_source
 			 (SELECT s.owner FROM dbqueue._site s)) d
 ORDER BY d.place COLLATE "C";
 COMMENT ON VIEW dbqueue.data_sources IS 'this database, and the others that it knows';
-GRANT SELECT ON dbqueue.data_sources TO PUBLIC;

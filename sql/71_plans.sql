@@ -10,7 +10,6 @@ BEGIN ATOMIC
 	SELECT dbqueue._take_turn(CASE kind WHEN 'queue' THEN 'services of' ELSE kind END
 							  || ' ' || dbqueue._short_address(address));
 END;
-REVOKE ALL ON FUNCTION dbqueue._take_plan_turn FROM PUBLIC;
 
 -- Whether a call about this queue or QTM concerns a plan, and not an entity of this database.
 CREATE FUNCTION dbqueue._is_planned(kind text, address text) RETURNS boolean
@@ -67,7 +66,6 @@ BEGIN
 	RETURN plan;
 END
 $$;
-REVOKE ALL ON FUNCTION dbqueue._own_plan FROM PUBLIC;
 
 -- Takes the turn, and tells whether the caller may go on to define an entity at this address.
 CREATE FUNCTION dbqueue._claim_address(caller regrole, kind text, address text, if_not_exists boolean)
@@ -92,7 +90,6 @@ BEGIN
 	RETURN true;
 END
 $$;
-REVOKE ALL ON FUNCTION dbqueue._claim_address FROM PUBLIC;
 
 -- Defining an entity again calls off a drop that its site has refused.
 CREATE FUNCTION dbqueue._add_plan(caller regrole, kind text, address text, definition jsonb) RETURNS void
@@ -110,7 +107,6 @@ BEGIN ATOMIC
 			nullif(dbqueue._place_of(address), dbqueue._here()), kind, split_part(address, ':', 3),
 			caller, jsonb_strip_nulls(definition));
 END;
-REVOKE ALL ON FUNCTION dbqueue._add_plan FROM PUBLIC;
 
 CREATE FUNCTION dbqueue._change_plan(plan uuid, changes jsonb) RETURNS void
 LANGUAGE sql
@@ -120,7 +116,6 @@ BEGIN ATOMIC
 		revision = p.revision + 1
 	WHERE p.id = plan AND p.definition <> jsonb_strip_nulls(p.definition || changes);
 END;
-REVOKE ALL ON FUNCTION dbqueue._change_plan FROM PUBLIC;
 
 CREATE FUNCTION dbqueue._retire_plan(plan uuid, force boolean) RETURNS void
 LANGUAGE sql
@@ -131,7 +126,6 @@ BEGIN ATOMIC
 		revision = p.revision + 1, written_at = clock_timestamp()
 	WHERE p.id = plan;
 END;
-REVOKE ALL ON FUNCTION dbqueue._retire_plan FROM PUBLIC;
 
 -- Drops a queue's, a QTM's or a transfer's plan. Repeating that with force adds force to a drop that
 -- is still to be carried out.
@@ -174,7 +168,6 @@ BEGIN
 	RETURN NULL;
 END
 $$;
-REVOKE ALL ON FUNCTION dbqueue._do_drop_plan FROM PUBLIC;
 
 -- Implementing in turns keeps a site from receiving an older definition after a newer one.
 CREATE FUNCTION dbqueue._do_take_implementing_turn(caller regrole, request jsonb) RETURNS jsonb
@@ -189,7 +182,6 @@ BEGIN
 	RETURN request;
 END
 $$;
-REVOKE ALL ON FUNCTION dbqueue._do_take_implementing_turn FROM PUBLIC;
 
 -- Records how attempts to implement the caller's plans ended: [{id, revision, error}]. Returns how many
 -- were recorded. A request to resume is forgotten once it is met, so that a site can pause by itself.
@@ -220,4 +212,3 @@ BEGIN
 	RETURN to_jsonb(cardinality(settled));
 END
 $$;
-REVOKE ALL ON FUNCTION dbqueue._do_settle_plans FROM PUBLIC;

@@ -28,7 +28,6 @@ BEGIN
 	END IF;
 END
 $$;
-REVOKE ALL ON FUNCTION dbqueue._require_queue FROM PUBLIC;
 
 -- The name of an entity that must be at a place. A bare name means that place.
 CREATE FUNCTION dbqueue._name_at(place text, kind text, address text) RETURNS text
@@ -75,7 +74,6 @@ BEGIN
 	END IF;
 END
 $$;
-REVOKE ALL ON FUNCTION dbqueue._check_queue_plan FROM PUBLIC;
 
 CREATE FUNCTION dbqueue._do_plan_queue(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -96,7 +94,6 @@ BEGIN
 	RETURN NULL;
 END
 $$;
-REVOKE ALL ON FUNCTION dbqueue._do_plan_queue FROM PUBLIC;
 
 CREATE FUNCTION dbqueue._do_set_queue_plan_option(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -118,7 +115,6 @@ BEGIN
 	RETURN NULL;
 END
 $$;
-REVOKE ALL ON FUNCTION dbqueue._do_set_queue_plan_option FROM PUBLIC;
 
 -- Deals with what depends on a queue that is being dropped, be that queue a plan or a table. What
 -- belongs to another role stays.
@@ -151,7 +147,6 @@ BEGIN
 	END LOOP;
 END
 $$;
-REVOKE ALL ON FUNCTION dbqueue._release_queue_plans FROM PUBLIC;
 
 -- The name of a message type, which must be the caller's.
 CREATE FUNCTION dbqueue._own_message_type(caller regrole, name text) RETURNS text
@@ -165,7 +160,6 @@ BEGIN
 	RETURN type_name;
 END
 $$;
-REVOKE ALL ON FUNCTION dbqueue._own_message_type FROM PUBLIC;
 
 CREATE FUNCTION dbqueue._do_outdate_type_plans(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -177,7 +171,6 @@ BEGIN
 	RETURN NULL;
 END
 $$;
-REVOKE ALL ON FUNCTION dbqueue._do_outdate_type_plans FROM PUBLIC;
 
 -- For a message type that is being dropped. Each site is told, and drops it if it got it from here.
 CREATE FUNCTION dbqueue._do_release_type_plans(caller regrole, request jsonb) RETURNS jsonb
@@ -214,4 +207,3 @@ BEGIN
 	RETURN NULL;
 END
 $$;
-REVOKE ALL ON FUNCTION dbqueue._do_release_type_plans FROM PUBLIC;

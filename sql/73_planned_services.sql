@@ -17,7 +17,6 @@ FROM (SELECT s.id, s.name, s.owner::regrole, false, dbqueue._here(),
 	  SELECT p.id, p.name, p.owner, true, dbqueue._place_of(p.address), p.definition
 	  FROM dbqueue._live_plan p WHERE p.kind = 'transfer'
 ) t (id, name, owner, is_planned, place, options);
-GRANT SELECT ON dbqueue._routes TO PUBLIC;
 
 CREATE FUNCTION dbqueue._remove_route(route uuid) RETURNS void
 LANGUAGE sql
@@ -328,9 +327,3 @@ BEGIN
 	END LOOP;
 END
 $$;
-
-REVOKE ALL ON FUNCTION dbqueue._remove_route, dbqueue._check_no_cycle, dbqueue._check_route,
-	dbqueue._checked_remote_target,
-	dbqueue._checked_transfer_plan, dbqueue._do_plan_transfer, dbqueue._do_set_transfer_plan_option,
-	dbqueue._do_pause_plan, dbqueue._do_plan_qtm, dbqueue._do_change_qtm_plan, dbqueue._release_qtm_plans
-FROM PUBLIC;

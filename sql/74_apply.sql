@@ -172,7 +172,6 @@ BEGIN
 	RETURN coalesce(action, 'alter');
 END
 $$;
-GRANT SELECT ON dbqueue._all_qtms TO PUBLIC;
 
 CREATE FUNCTION dbqueue._apply_transfer(name text, wanted jsonb) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

@@ -4,7 +4,6 @@
 -- The keys of the entities that the catalog has made or adopted here. It can drop no others.
 CREATE TABLE dbqueue._implemented (key text PRIMARY KEY);
 SELECT pg_catalog.pg_extension_config_dump('dbqueue._implemented', '');
-GRANT SELECT ON dbqueue._implemented TO PUBLIC;
 
 CREATE FUNCTION dbqueue._do_mark_implemented(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -15,7 +14,6 @@ BEGIN
 	RETURN NULL;
 END
 $$;
-REVOKE ALL ON FUNCTION dbqueue._do_mark_implemented FROM PUBLIC;
 
 CREATE FUNCTION dbqueue._explain(message text, detail text, hint text) RETURNS text
 LANGUAGE sql IMMUTABLE

@@ -12,4 +12,3 @@ SELECT s.name, s.kind, split_part(s.place, ':', 2) AS data_source,
 FROM service s JOIN dbqueue._service_kind k ON k.name = s.kind;
 
 COMMENT ON VIEW dbqueue.service_options IS 'the settings of each service that dbqueue.set_option() can change';
-GRANT SELECT ON dbqueue.service_options TO PUBLIC;

@@ -82,5 +82,3 @@ FROM message_type t LEFT JOIN used u ON u.name = t.name
 ORDER BY t.name COLLATE "C";
 
 COMMENT ON VIEW dbqueue.message_types IS 'message types, their columns and the queues that take them';
-
-GRANT SELECT ON dbqueue.queues, dbqueue.queue_options, dbqueue.message_types TO PUBLIC;

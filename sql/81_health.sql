@@ -145,6 +145,13 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	max_age interval;
 BEGIN
+	BEGIN
+		PERFORM dbqueue._attach();
+	EXCEPTION WHEN object_not_in_prerequisite_state THEN
+		RETURN NEXT ('server'::text, 'error'::text, SQLERRM, 'Restart the server.'::text);
+		RETURN;
+	END;
+
 	RETURN QUERY
 	SELECT 'dbqueue', 'error',
 		   format('the dbqueue library is version %s, but the extension is version %s',
@@ -169,4 +176,3 @@ CREATE VIEW dbqueue.health AS
 SELECT * FROM dbqueue._health() ORDER BY severity COLLATE "C", entity COLLATE "C", problem COLLATE "C";
 
 COMMENT ON VIEW dbqueue.health IS 'each problem with its remedy, errors first; empty when all is well';
-GRANT SELECT ON dbqueue.health TO PUBLIC;

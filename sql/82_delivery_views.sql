@@ -53,7 +53,6 @@ BEGIN
 			FROM dbqueue._listener_places l WHERE l.service = publisher.id));
 END
 $$;
-REVOKE ALL ON FUNCTION dbqueue._do_describe_deliveries FROM PUBLIC;
 
 CREATE FUNCTION dbqueue.delivery_status(publisher text)
 RETURNS TABLE (msg_no bigint, msg_id bigint, status text, waiting_for text[])
@@ -111,5 +110,3 @@ LEFT JOIN dbqueue._active_schedulers() a ON a.id = s.id AND a.qtm = c.qtm
 WHERE s.kind = 'worker_group';
 
 COMMENT ON VIEW dbqueue.schedulers IS 'the QTMs that may schedule each worker group, and the one that does';
-
-GRANT SELECT ON dbqueue.listeners, dbqueue.workers, dbqueue.schedulers TO PUBLIC;

@@ -33,6 +33,15 @@ dbqueue_is_preloaded(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(preloaded);
 }
 
+PG_FUNCTION_INFO_V1(dbqueue_attach);
+
+Datum
+dbqueue_attach(PG_FUNCTION_ARGS)
+{
+	(void) shared_root();
+	PG_RETURN_VOID();
+}
+
 PG_FUNCTION_INFO_V1(dbqueue_library_version);
 
 Datum

@@ -13,14 +13,22 @@
 
 #include "catalog/extension.h"
 
+#define EARLIER_RELEASE "0.1.0"
+
+typedef struct Installed
+{
+	Oid owner;
+	bool is_updated;
+} Installed;
+
 Oid
 extension_oid(void)
 {
 	return get_extension_oid("dbqueue", true);
 }
 
-Oid
-extension_owner(void)
+static Installed
+read_installed(void)
 {
 	ScanKeyData key;
 	bool isnull;
@@ -44,19 +52,32 @@ extension_owner(void)
 	systable_endscan(scan);
 	table_close(extensions, AccessShareLock);
 
-	if (!creating_extension && strcmp(version, DBQUEUE_VERSION) != 0)
+	bool is_updated = strcmp(version, DBQUEUE_VERSION) == 0;
+	if (!is_updated && !creating_extension && strcmp(version, EARLIER_RELEASE) != 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("the dbqueue library is version %s, but the extension is version %s",
 					   DBQUEUE_VERSION, version),
-				errhint("Run ALTER EXTENSION dbqueue UPDATE in this database, or restart the "
-						"server if the library is the older one."));
-	return owner;
+				errhint("Install version %s of dbqueue on this server, and restart the server.",
+						version));
+	return (Installed){owner, is_updated};
+}
+
+Oid
+extension_owner(void)
+{
+	return read_installed().owner;
+}
+
+bool
+extension_is_updated(void)
+{
+	return read_installed().is_updated;
 }
 
 void
 extension_check_version(void)
 {
-	(void) extension_owner();
+	(void) read_installed();
 }
 
 Oid

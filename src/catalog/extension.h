@@ -9,9 +9,14 @@
 /* Invalid if the extension is not installed in this database. */
 extern Oid extension_oid(void);
 
-/* Raises an error unless the extension is installed, in this library's version. */
+/*
+ * The library also serves a database that has not been updated from an earlier release, so C code
+ * may use newer SQL objects only where extension_is_updated(). These three raise an error if the
+ * extension is missing, or of a version that this library does not know.
+ */
 extern Oid extension_owner(void);
 extern void extension_check_version(void);
+extern bool extension_is_updated(void);
 
 /* Invalid if there is no such relation. */
 extern Oid extension_relation(const char *schema, const char *name);

@@ -5,24 +5,67 @@
 
 #include "core/shared.h"
 
+#define BUILD DBQUEUE_VERSION " (build " DBQUEUE_CHECKSUM ")"
+
+/*
+ * The same in every version but 0.1.0, whose root is smaller and names no build. The server itself
+ * refuses whoever asks for a name with another size, so that keeps 0.1.0 apart in both directions.
+ */
+#define ROOT_BYTES 1024
+StaticAssertDecl(sizeof(Shared) <= ROOT_BYTES, "the root must keep its size");
+
 static Shared *root;
 static dsa_area *area;
+
+static void
+refuse_other_build(const char *running)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("restart the server, since the dbqueue library has been replaced"),
+			errdetail("Other sessions run version %s, and this one has loaded %s.", running, BUILD),
+			errhint("With dbqueue in shared_preload_libraries, the old library goes on working "
+					"until the restart."));
+}
+
+static Shared *
+claim_root(bool *found)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	Shared *volatile shared = NULL;
+
+	PG_TRY();
+	{
+		shared = ShmemInitStruct("dbqueue", ROOT_BYTES, found);
+	}
+	PG_CATCH();
+	{
+		if (geterrcode() != ERRCODE_INTERNAL_ERROR)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(caller);
+		FlushErrorState();
+		refuse_other_build("0.1.0");
+	}
+	PG_END_TRY();
+	return shared;
+}
 
 static Shared *
 find_root(void)
 {
-	bool found;
+	bool found = false;
 
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-	Shared *shared = ShmemInitStruct("dbqueue", sizeof(Shared), &found);
-
+	Shared *shared = claim_root(&found);
 	if (!found)
 	{
 		memset(shared, 0, sizeof(Shared));
+		strlcpy(shared->build, BUILD, sizeof(shared->build));
 		shared->tranche = LWLockNewTrancheId();
 		LWLockInitialize(&shared->lock, shared->tranche);
 	}
 	LWLockRelease(AddinShmemInitLock);
+	if (strcmp(shared->build, BUILD) != 0)
+		refuse_other_build(shared->build);
 	LWLockRegisterTranche(shared->tranche, "dbqueue");
 	return shared;
 }

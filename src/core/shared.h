@@ -2,6 +2,9 @@
  * The root of the extension's shared memory. It is created at first use, from the server's spare
  * memory, and everything else hangs off it in one dynamic area. All of it can be rebuilt from the
  * tables, so a restart loses nothing but speed and statistics.
+ *
+ * Unless the library is preloaded, a package upgrade brings two builds of it into one server. The
+ * memory belongs to the build that came first, and the other refuses to attach.
  */
 #ifndef DBQUEUE_SHARED_H
 #define DBQUEUE_SHARED_H
@@ -14,6 +17,7 @@
 
 typedef struct Shared
 {
+	char build[64]; /* first in every version */
 	LWLock lock; /* guards this struct and the roster; never held with a queue's lock */
 	int tranche;
 	bool has_area;
@@ -28,7 +32,7 @@ typedef struct Shared
 	TimestampTz launcher_requested_at;
 } Shared;
 
-/* Both attach on first use. */
+/* Both attach on first use, or raise an error if the memory is another build's. */
 extern Shared *shared_root(void);
 extern dsa_area *shared_area(void);
 

@@ -52,9 +52,29 @@ resign(int code, Datum argument)
 	roster_unlock();
 }
 
+/* After an error the server would start this process again, every second until its own restart. */
+static void
+attach_or_leave(void)
+{
+	PG_TRY();
+	{
+		(void) shared_root();
+	}
+	PG_CATCH();
+	{
+		if (geterrcode() != ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE)
+			PG_RE_THROW();
+		EmitErrorReport();
+		proc_exit(0);
+	}
+	PG_END_TRY();
+}
+
 static bool
 take_office(void)
 {
+	attach_or_leave();
+
 	Shared *shared = shared_root();
 
 	before_shmem_exit(resign, 0);

@@ -35,6 +35,7 @@ PGDLLEXPORT void dbqueue_qtm_main(Datum argument);
 
 static List *services;
 static Oid extension;
+static bool was_updated;
 static int tokens;
 static uint64 loaded_revision; /* 0 if the catalog is to be read in any case */
 
@@ -114,6 +115,7 @@ read_catalog(void *argument)
 
 	check_extension(NULL);
 
+	was_updated = extension_is_updated();
 	RoleSwitch saved = role_assume(extension_owner());
 	MemoryContext caller = MemoryContextSwitchTo(catalog->memory);
 	NullableDatum name = SQL_VALUE(CStringGetTextDatum(NameStr(my_worker->key.qtm)));
@@ -230,13 +232,15 @@ follow_catalog(void)
 	return true;
 }
 
-/* A plain DROP TABLE announces nothing either, and an idle service would never notice it. */
+/* Nor does an update or a plain DROP TABLE, and an idle service would never notice them. */
 static void
-check_for_drops(void *argument)
+check_for_changes(void *argument)
 {
 	ListCell *cell;
 
 	check_extension(NULL);
+	if (loaded_revision != 0 && was_updated != extension_is_updated())
+		roster_announce_change();
 	foreach(cell, services)
 	{
 		if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(((Service *) lfirst(cell))->queue)))
@@ -256,7 +260,7 @@ keep_watch(void)
 	if (now >= checked_at && !TimestampDifferenceExceeds(checked_at, now, WORKER_TICK_MS / 2))
 		return;
 	checked_at = now;
-	(void) worker_try(check_for_drops, NULL);
+	(void) worker_try(check_for_changes, NULL);
 	listen_attend();
 }
 

@@ -1,61 +1,54 @@
-# Under a library that is newer than the installed extension nothing is touched, the errors say what
-# to do, and ALTER EXTENSION UPDATE sets everything going again.
+# A database of the last release goes on working under the new library before it is updated. One that
+# is ahead of the library is not touched, and says what to do.
 use strict;
 use warnings FATAL => 'all';
 
+use DBQueue::Estate;
 use DBQueue::Session;
-use DBQueue::Sites          qw(new_pair new_route reach wait_for_status);
-use DBQueue::Test           qw(enqueue_ids wait_for wait_for_ids);
-use PostgreSQL::Test::Utils qw(append_to_file run_command slurp_file);
+use DBQueue::Test           qw(enqueue_ids new_node wait_for wait_for_ids wait_for_query);
+use DBQueue::Versions       qw(earlier_commit move_data);
+use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
-plan skip_all => 'only make test has an installation to add a script to' if !$ENV{DBQUEUE_SANDBOX};
+my $earlier = earlier_commit();
+my ($old, $branch) = map { new_node($_, preload => 1, install_path => $earlier) } qw(hq branch);
+my $estate   = DBQueue::Estate->new($old, $branch);
+my $messages = $estate->messages;
+my $hq       = move_data($old);
 
-my ($source, $target) = new_pair();
-reach($source, 'site', $target);
-new_route($source, $target, 'orders');
-enqueue_ids($source, 'orders', 1, 3);
-wait_for_ids($target, 'orders', [ 1 .. 3 ], 'messages flow');
-$target->safe_psql('postgres', <<~'SQL');
-	SELECT dbqueue.create_queue('local', role => 'source'), dbqueue.create_queue('copy');
-	SELECT dbqueue.create_transfer('local', 'local', 'copy'), dbqueue.stop_qtm('default');
-	SQL
-enqueue_ids($target, 'local', 1, 3);
+$estate->move_to($hq);
+is($estate->messages, $messages, 'the messages are whole');
+$estate->carries_on;
+like(
+	$estate->query('SELECT * FROM dbqueue.health'),
+	qr/^dbqueue\|error\|the dbqueue library is version .*\|Run ALTER EXTENSION dbqueue UPDATE/,
+	'health asks for the update');
 
-# The extension passes for an older one, from which an empty script leads to this version.
-my $version = $target->safe_psql('postgres', q{SELECT extversion FROM pg_extension WHERE extname = 'dbqueue'});
-my ($sharedir) = run_command([qw(pg_config --sharedir)]);
-append_to_file("$sharedir/extension/dbqueue--0.0.0--$version.sql", '');
-$target->safe_psql('postgres', <<~'SQL');
-	BEGIN;
-	SELECT dbqueue.start_qtm('default');
-	UPDATE pg_extension SET extversion = '0.0.0' WHERE extname = 'dbqueue';
-	COMMIT;
-	SQL
-$target->restart;
+my $version = $estate->query('SELECT dbqueue._library_version()');
+$estate->query(q{UPDATE pg_extension SET extversion = '99.0.0' WHERE extname = 'dbqueue'});
+$hq->restart;
 
-my $mismatch = qr/the dbqueue library is version \Q$version\E, but the extension is version 0\.0\.0/;
-my $remedy   = qr/ALTER EXTENSION dbqueue UPDATE/;
-my $session  = DBQueue::Session->new($target);
+my $mismatch = qr/the dbqueue library is version \Q$version\E, but the extension is version 99\.0\.0/;
+my $remedy   = qr/Install version 99\.0\.0 of dbqueue on this server, and restart/;
+my $session  = DBQueue::Session->new($hq, dbname => 'shop');
 for my $call (
-	q{enqueue('orders', '0')}, q{dequeue('orders')}, q{receive('orders')}, q{browse('orders')},
-	q{purge('orders')}, q{create_queue('more')}, q{drop_queue('copy', force => true)}, q{pause('local')})
+	q{enqueue('quick', '0')}, q{dequeue('quick')},     q{receive('quick')}, q{browse('quick')},
+	q{purge('quick')},        q{create_queue('more')}, q{drop_queue('quick', force => true)}, q{pause('quick')})
 {
 	like($session->query_error("SELECT dbqueue.$call"), qr/55000: $mismatch/, "$call is refused");
-	like($session->notices, $remedy, 'with the remedy');
+	like($session->notices,                             $remedy,              'with the remedy');
 }
-like($session->query('SELECT * FROM dbqueue.health'), qr/^dbqueue\|error\|$mismatch\|.*$remedy/, 'dbqueue.health says the same');
-wait_for(sub { slurp_file($target->logfile) }, qr/LOG: .*$mismatch\n.*$remedy/, 'so does the log');
+like($session->query('SELECT * FROM dbqueue.health'), qr/^dbqueue\|error\|$mismatch\|/, 'health says the same');
+wait_for(sub { slurp_file($hq->logfile) }, qr/LOG: .*$mismatch\n.*$remedy/, 'so does the log');
 
-enqueue_ids($source, 'orders', 4, 6);
-wait_for_status($source, 'orders', qr/^\w+\|3\|.*$mismatch/, 'and the sender, which keeps its messages');
-is($session->query('SELECT count(*) FROM dbq.orders; SELECT count(*) FROM dbq.copy'),
-	"3\n0", 'plain SQL still reads the queues, and nothing has moved');
+enqueue_ids($branch, 'till', 7, 9);
+wait_for_query($branch, q{SELECT backlog, last_error FROM dbqueue.services WHERE name = 'inward'},
+	qr/^3\|.*$mismatch/, 'and a sender, which keeps its messages');
+is($session->query('SELECT count(*) FROM dbq.takings'), 6, 'plain SQL still reads the queues, and nothing has moved');
 
-$session->query('ALTER EXTENSION dbqueue UPDATE');
-wait_for_ids($target, 'copy',   [ 1 .. 3 ], 'after the update, services start by themselves');
-wait_for_ids($target, 'orders', [ 1 .. 6 ], 'the sender goes on');
-is($session->query(q{SELECT msg_id FROM dbqueue.dequeue('orders')}), 1, 'and so does an open session');
+$session->query(q{UPDATE pg_extension SET extversion = '0.1.0' WHERE extname = 'dbqueue'});
+wait_for_ids($hq, 'takings', [ 1 .. 9 ], 'once the versions fit, the sender goes on', dbname => 'shop');
+is($session->query(q{SELECT msg_id FROM dbqueue.dequeue('takings')}), 1, 'and so does an open session');
 $session->quit;
 
 done_testing();

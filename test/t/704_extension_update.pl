@@ -1,29 +1,28 @@
-# A database made by the commit UPGRADE_FROM and updated to the working tree keeps everything, and
-# cannot be told from one that the working tree made.
+# A database made by the last release and updated to the working tree keeps everything, and cannot be
+# told from one that the working tree made.
 use strict;
 use warnings FATAL => 'all';
 
 use DBQueue::Estate;
 use DBQueue::Test           qw(new_node);
-use DBQueue::Versions       qw(earlier_commit successor_of);
-use PostgreSQL::Test::Utils qw(append_to_file run_command slurp_file);
+use DBQueue::Versions       qw(earlier_commit move_data);
+use PostgreSQL::Test::Utils qw(append_to_file run_command);
 use Test::More;
 
 my $earlier = earlier_commit();
 
-# The name and the text of the install script.
-sub install_script
+sub plain_dump
 {
-	my ($pg_config) = @_;
-	my ($sharedir)  = run_command([ $pg_config, '--sharedir' ]);
-	my ($version)   = slurp_file("$sharedir/extension/dbqueue.control") =~ /^default_version *= *'(.*)'/m;
-	return ($version, slurp_file("$sharedir/extension/dbqueue--$version.sql"));
-}
+	my ($node, $database, @options) = @_;
+	my ($dump, $error) = run_command([ 'pg_dump', @options, $node->connstr($database) ]);
+	die "pg_dump failed: $error" if $error;
 
-my ($old_version, $old_script) = install_script("$earlier/bin/pg_config");
-my ($new_version, $new_script) = install_script('pg_config');
-plan skip_all => 'sql/ has uncommitted changes, to which no update leads from HEAD'
-  if !$ENV{UPGRADE_FROM} && $old_version eq $new_version && $old_script ne $new_script;
+	$dump =~ s/^\\(un)?restrict .*//mg;
+	$dump =~ s/port '\d+'/port/g;
+	# Rows may lie in any order.
+	$dump =~ s/^COPY .*\n\K((?s:.*?))(?=^\\\.$)/join '', sort split m{^}, $1/mge;
+	return $dump;
+}
 
 # pg_dump leaves out an extension's members and their first privileges, so this sets them free.
 sub dissolve_and_dump
@@ -41,13 +40,8 @@ sub dissolve_and_dump
 		DELETE FROM pg_init_privs WHERE privtype = 'e';
 		UPDATE pg_extension SET extconfig = NULL, extcondition = NULL;
 		SQL
-	my ($dump, $error) = run_command([ 'pg_dump', @options, $node->connstr($database) ]);
-	die "pg_dump failed: $error" if $error || $dump !~ /^CREATE FUNCTION dbqueue\.enqueue\(/m;
-
-	$dump =~ s/^\\(un)?restrict .*//mg;
-	$dump =~ s/port '\d+'/port/g;
-	# Rows may lie in any order.
-	$dump =~ s/^COPY .*\n\K((?s:.*?))(?=^\\\.$)/join '', sort split m{^}, $1/mge;
+	my $dump = plain_dump($node, $database, @options);
+	die 'the dump lacks the members' if $dump !~ /^CREATE FUNCTION dbqueue\.enqueue\(/m;
 	return "$membership\n$dump\n";
 }
 
@@ -59,6 +53,7 @@ sub outcome
 		definitions => $estate->definitions,
 		messages    => $estate->messages(
 			'msg_type, msg_subject, msg_priority, msg_origin, msg_headers, msg_attempts, body'),
+		'dump of what users made'              => plain_dump($node, 'shop', '--schema-only'),
 		'schema of a database in use'          => dissolve_and_dump($node, 'shop', '--schema-only'),
 		'schema and rows of an empty database' => dissolve_and_dump($node, 'postgres'));
 	$node->stop;
@@ -69,14 +64,23 @@ sub outcome
 my ($old, $branch) = map { new_node($_, preload => 1, install_path => $earlier) } qw(hq branch);
 my $estate   = DBQueue::Estate->new($old, $branch);
 my $messages = $estate->messages;
-$old->stop;
 
-my $new = successor_of($old);
-rename $old->data_dir, $new->data_dir or die "could not move the data directory: $!";
-$new->start;
+my $new = move_data($old);
+my $files = q{SELECT oid::regclass, relfilenode FROM pg_class WHERE relnamespace = 'dbq'::regnamespace ORDER BY 1};
+my $files_before = $new->safe_psql('shop', $files);
 $new->safe_psql($_, 'ALTER EXTENSION dbqueue UPDATE') for qw(postgres shop);
 $estate->move_to($new);
-is($estate->messages, $messages, "the messages are whole after the update from $old_version to $new_version");
+
+# In a fresh install, the estate's grants on all objects also cover those that the release lacks.
+$estate->query(<<~'SQL');
+	SELECT format('GRANT %s ON %s %s TO auditor', right_, kind, o.identity)
+	FROM pg_depend, pg_identify_object(classid, objid, 0) o,
+		(VALUES ('function', 'EXECUTE', 'FUNCTION'), ('table', 'SELECT', 'TABLE'), ('view', 'SELECT', 'TABLE'))
+			k (type, right_, kind)
+	WHERE deptype = 'e' AND o.type = k.type AND objid > 'auditor'::regrole::oid \gexec
+	SQL
+is($estate->messages, $messages, 'the messages are whole after the update');
+is($estate->query($files), $files_before, 'and no queue or index has been rewritten');
 $estate->carries_on;
 my $updated = outcome($new, $estate);
 $branch->stop;

@@ -6,12 +6,15 @@ package DBQueue::Versions;
 use strict;
 use warnings FATAL => 'all';
 
-use Exporter qw(import);
+use Carp       qw(croak);
+use Exporter   qw(import);
+use File::Copy qw(cp);
+use File::Path qw(make_path);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils qw(run_command);
 use Test::More;
 
-our @EXPORT_OK = qw(earlier_commit oldest_first other_server successor_of);
+our @EXPORT_OK = qw(earlier_commit install_over move_data oldest_first other_server replaceable successor_of);
 
 # The working tree, built for another major version of PostgreSQL.
 sub other_server
@@ -22,10 +25,10 @@ sub other_server
 	return $other;
 }
 
-# The commit UPGRADE_FROM, built for the server under test.
+# The last release, built for the server under test.
 sub earlier_commit
 {
-	return $ENV{DBQUEUE_EARLIER_COMMIT} // plan skip_all => 'needs make test in a git checkout';
+	return $ENV{DBQUEUE_EARLIER_COMMIT} // plan skip_all => 'needs make test in a git checkout with its history';
 }
 
 sub _major
@@ -52,6 +55,58 @@ sub successor_of
 		$node->name . '_upgraded',
 		port         => $node->port,
 		install_path => $install);
+}
+
+# Stops NODE, and starts the installation under test on its data, as a package upgrade would.
+sub move_data
+{
+	my ($node) = @_;
+	my $successor = successor_of($node);
+	$node->stop;
+	rename $node->data_dir, $successor->data_dir or croak "could not move the data directory: $!";
+	$successor->start;
+	return $successor;
+}
+
+sub _directory
+{
+	my ($pg_config, $option) = @_;
+	return (run_command([ $pg_config, "--$option" ]))[0];
+}
+
+sub _copy_dbqueue
+{
+	my ($from, $to) = @_;
+	my $pg_config = $from ? "$from/bin/pg_config" : 'pg_config';
+
+	for my $place ([ pkglibdir => '' ], [ sharedir => '/extension' ])
+	{
+		my ($option, $below) = @$place;
+		my $target = $to->($option) . $below;
+		make_path($target);
+		# A package manager writes new files, so a running process keeps the old ones.
+		unlink glob "$target/dbqueue*";
+		cp($_, $target) or croak "could not copy $_: $!" for glob _directory($pg_config, $option) . "$below/dbqueue*";
+	}
+	return;
+}
+
+# A private copy of an installation (undef for the one under test), for install_over.
+sub replaceable
+{
+	my ($install) = @_;
+	my $copy = PostgreSQL::Test::Utils::tempdir_short();
+
+	_copy_dbqueue($install, sub { $copy . _directory($ENV{PG_CONFIG}, @_) });
+	PostgreSQL::Test::Utils::system_or_bail('scripts/copy-server', $copy);
+	return $copy . _directory($ENV{PG_CONFIG}, 'bindir') =~ s{/bin\z}{}r;
+}
+
+# install_over(COPY, INSTALL): replaces dbqueue's files in the copy, even under a running server.
+sub install_over
+{
+	my ($copy, $install) = @_;
+	return _copy_dbqueue($install, sub { _directory("$copy/bin/pg_config", @_) });
 }
 
 1;

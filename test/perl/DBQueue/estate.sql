@@ -34,7 +34,29 @@ SELECT create_capture('watch', 'sales', 'changes', '{insert}');
 SELECT create_poller('drain', 'sales', 'polled', status_column => 'state', read_value => 'read',
 					 polling_interval => '50 ms');
 SELECT create_handler('shipper', 'polled', 'ship');
+
+-- One on its last lease, and one that waits for a retry.
+SELECT create_queue('ending', max_attempts => 2, dead_letter => 'dead');
+SELECT enqueue('ending', to_jsonb(n), id => n) FROM generate_series(1, 2) n;
+SELECT nack('ending', receipt, delay => CASE msg_id WHEN 1 THEN '0' ELSE interval '1 day' END)
+FROM receive('ending', 2);
+SELECT msg_id FROM receive('ending', lease => '1 day');
+
+-- Users' own objects depend on the extension's, internal ones too.
+CREATE VIEW overview AS
+SELECT q.name, q.ready, s.state, h.problem, dbqueue._here()
+FROM queues q LEFT JOIN services s ON s.source = q.name LEFT JOIN health h ON h.entity = q.name;
+CREATE FUNCTION send(n int) RETURNS bigint RETURN enqueue('changes', to_jsonb(n));
+CREATE TABLE archive (message dbqueue.message);
+CREATE INDEX ON dbq.dead (dbqueue._place_of(msg_origin));
 RESET ROLE;
+
+CREATE ROLE auditor;
+GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA dbqueue TO auditor;
+GRANT SELECT ON ALL TABLES IN SCHEMA dbqueue TO auditor;
+GRANT EXECUTE ON FUNCTION create_qtm TO PUBLIC;
+REVOKE EXECUTE ON FUNCTION purge FROM PUBLIC;
+REVOKE SELECT ON tokens FROM PUBLIC;
 
 SELECT create_queue('orders', role => 'source'), create_queue('branch:till', role => 'source');
 SELECT create_queue(name)

@@ -1,0 +1,69 @@
+-- What PUBLIC may do with the extension's objects. Nobody else gets a right, whatever ALTER DEFAULT
+-- PRIVILEGES has asked for.
+--
+-- Only the objects that this script has created are touched: an update keeps the grants that
+-- administrators have made or revoked.
+DO $$
+DECLARE
+	-- So are all the _do_ functions. PUBLIC may execute the rest.
+	closed_functions CONSTANT regproc[] := ARRAY(SELECT ('dbqueue.' || name)::regproc FROM unnest('{
+		accept_transfer, add_scheduler, create_publisher, create_qtm, create_worker_group, drop_qtm,
+		start_qtm, stop_qtm,
+
+		_add_plan, _advance, _arrive, _begin_epoch, _catalog_changed, _change_plan, _check_handler,
+		_check_no_cycle, _check_poller, _check_publisher, _check_queue_plan, _check_route,
+		_check_transfer, _check_worker_group, _checked_certification, _checked_local_target,
+		_checked_remote_target, _checked_service, _checked_transfer_plan, _checked_url,
+		_claim_address, _clear_gaps, _close_ledger, _dead_letter_next, _finish_run,
+		_forget_group_secret, _forget_listeners, _highest_cursor, _hold_cursor, _hold_qtm,
+		_hold_service, _lock_cursor, _lock_retention, _move_cursor, _move_listener, _move_service,
+		_note_failure, _own_domain, _own_message_type, _own_plan, _position, _prune_progress,
+		_release_qtm_plans, _release_queue_plans, _release_schedulers, _remove_data_source,
+		_remove_route, _remove_service, _require_queue, _reroute, _resume_point, _retention_cutoff,
+		_retire_plan, _rewind_listeners, _schedule, _set_cursor, _settle_handover, _settle_here,
+		_skip_for_listeners, _store_group_secret, _store_qtm, _take_plan_turn, _take_queue_turn,
+		_take_turn, _trim_bound}'::text[]) name);
+
+	-- So are all the views whose names have no leading "_".
+	readable_relations CONSTANT regclass[] := ARRAY(SELECT ('dbqueue.' || name)::regclass FROM unnest('{
+		_all_qtms, _capture_problems, _data_source, _gaps, _implemented, _live_plan, _plan, _routes,
+		_site}'::text[]) name);
+	command text;
+BEGIN
+	FOR command IN
+		WITH created AS (
+			-- The extension's own row has been written by the same command.
+			SELECT d.classid, d.objid FROM pg_depend d JOIN pg_extension e ON e.oid = d.refobjid
+			WHERE d.refclassid = 'pg_extension'::regclass AND d.deptype = 'e' AND e.extname = 'dbqueue'
+				AND d.xmin = e.xmin
+		), object (name, owner, grants, public_right) AS (
+			SELECT 'FUNCTION ' || oid::regprocedure, proowner, coalesce(proacl, acldefault('f', proowner)),
+				   CASE WHEN oid::regproc <> ALL (closed_functions) AND proname !~ '^_do_' THEN 'EXECUTE' END
+			FROM pg_proc WHERE (tableoid, oid) IN (TABLE created)
+			UNION ALL
+			SELECT 'TABLE ' || oid::regclass, relowner, relacl,
+				   CASE WHEN oid = ANY (readable_relations) OR relname !~ '^_' THEN 'SELECT' END
+			FROM pg_class WHERE (tableoid, oid) IN (TABLE created)
+			UNION ALL
+			SELECT 'SCHEMA ' || oid::regnamespace, nspowner, nspacl, 'USAGE'
+			FROM pg_namespace WHERE (tableoid, oid) IN (TABLE created)
+			UNION ALL
+			SELECT 'TYPE ' || oid::regtype, typowner, typacl, 'USAGE'
+			FROM pg_type WHERE (tableoid, oid) IN (TABLE created) AND typacl IS NOT NULL
+		), change (step, command) AS (
+			SELECT 1, format('REVOKE %s ON %s FROM %s', a.privilege_type, o.name,
+							 CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END)
+			FROM object o, aclexplode(o.grants) a
+			WHERE a.grantee <> o.owner AND (a.grantee, a.privilege_type) IS DISTINCT FROM (0, o.public_right)
+			UNION ALL
+			SELECT 2, format('GRANT %s ON %s TO PUBLIC', o.public_right, o.name)
+			FROM object o
+			WHERE o.public_right IS NOT NULL AND NOT EXISTS (
+				SELECT FROM aclexplode(o.grants) a WHERE a.grantee = 0 AND a.privilege_type = o.public_right)
+		)
+		SELECT c.command FROM change c ORDER BY c.step
+	LOOP
+		EXECUTE command;
+	END LOOP;
+END
+$$;
