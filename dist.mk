@@ -1,8 +1,5 @@
 # The files that carry the version, and the packages. Included by the Makefile.
 
-META.json: META.json.in dbqueue.control
-	sed 's/@VERSION@/$(EXTVERSION)/' $< >$@
-
 debian/changelog: debian/control.in dbqueue.control
 	printf 'dbqueue (%s) unstable; urgency=medium\n\n  * Release %s.\n\n -- %s  %s\n' \
 		'$(EXTVERSION)' '$(EXTVERSION)' "$$(sed -n 's/^Maintainer: //p' $<)" \
