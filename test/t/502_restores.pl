@@ -24,12 +24,21 @@ sub ids
 	return $reply->{error}{message} // join ' ', map { $_->{msg_id} } @{ $reply->{messages} };
 }
 
+# The backup scheduler may start first. Its workers are cut off when it hands over.
+sub steady_worker
+{
+	my ($database) = @_;
+	wait_for_query($node, 'SELECT qtm FROM dbqueue.schedulers WHERE active',
+		'default', "$database: the group's own QTM schedules it", dbname => $database);
+	return $shop->worker;
+}
+
 $node->safe_psql('shop', join '', map { $shop->sale($_) } 1 .. 3);
 $node->safe_psql('shop', q{SELECT dbq.enq_jobs('radio', msg_id => n) FROM generate_series(1, 3) n});
 my $quick = $shop->listener('quick');
 $quick->ask(op => 'confirm', upto => $quick->ask(op => 'fetch', max => 2)->{messages}[1]{msg_no});
 my $receipt = $node->safe_psql('shop', q{SELECT receipt FROM dbqueue.receive('jobs', lease => '1 day')});
-my $worker  = $shop->worker;
+my $worker  = steady_worker('shop');
 my $job     = $worker->ask(op => 'take', tasks => 1)->{messages}[0];
 
 my $producer = DBQueue::Session->new($node, dbname => 'shop');
@@ -102,7 +111,7 @@ for (
 	$await->(q{SELECT string_agg(id::text, ' ' ORDER BY id) FROM booked}, "@ids", 'each row is polled and handled once');
 	is(ids($shop->listener('quick')->ask(op => 'fetch', max => 2)), '3 4', "$copy: a listener goes on from its place");
 	is(ids($shop->listener('slow')->ask(op => 'fetch', max => 2)),  '1 2', "$copy: and another from its own");
-	$worker = $shop->worker;
+	$worker = steady_worker($copy);
 	is(ids($worker->ask(op => 'take', tasks => 5)), 3, "$copy: leases hold");
 	is($worker->ask(op => 'done', receipts => [ $job->{receipt} ])->{done}, 1, "$copy: so does a worker's receipt");
 	is($sql->("SELECT dbqueue.ack('jobs', '$receipt')"), 't', "$copy: and a consumer's");
