@@ -14,7 +14,8 @@ jobs:
     # A fixed distribution, because the verdicts of clang-format and clang-tidy vary by version.
     container:
       image: debian:12
-      options: --init
+      # .ci/fresh-root makes namespaces and mounts of its own.
+      options: --init --privileged
     timeout-minutes: 60
     steps:
       - run: apt-get update -qq && apt-get install -qq --yes --no-install-recommends ca-certificates git

@@ -8,7 +8,7 @@ use DBQueue::Test           qw(new_node);
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
-plan skip_all => 'only make test provides the drivers' if !$ENV{DBQUEUE_SANDBOX};
+plan skip_all => 'only make test-all provides the drivers' if !$ENV{DBQUEUE_SANDBOX};
 
 # JDBC has no Unix sockets.
 my $node = new_node('main', conf => "listen_addresses = '127.0.0.1'");
