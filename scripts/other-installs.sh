@@ -50,7 +50,7 @@ install_earlier_commit() {
 	mkdir "$source"
 	git -C "$root" archive "$commit" | tar -C "$source" -x
 	DBQUEUE_EARLIER_COMMIT=$(COPT='' install_from "$source" CLIENT_PREFIX=/clients)
-	export DBQUEUE_EARLIER_COMMIT DBQUEUE_EARLIER_CLIENTS=$source-install/clients
+	export DBQUEUE_EARLIER_COMMIT DBQUEUE_EARLIER_SOURCE=$source DBQUEUE_EARLIER_CLIENTS=$source-install/clients
 }
 
 # Usage: install_what_tests_need FILE...

@@ -1,5 +1,6 @@
 #include "core/compat.h"
 
+#include "access/xact.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
@@ -91,6 +92,7 @@ cache_lookup(Oid relid, CacheBuilder build)
 {
 	bool found;
 
+	Assert(IsTransactionState());
 	if (entries == NULL)
 		create_cache();
 	if (outdated_since_eviction > hash_get_num_entries(entries) / 2)

@@ -21,6 +21,7 @@
 #include "catalog/name.h"
 #include "catalog/queue_def.h"
 #include "core/json.h"
+#include "core/locks.h"
 
 #define GUARD_TRIGGER "dbqueue_guard"
 #define WATCH_TRIGGER "dbqueue_watch"
@@ -334,10 +335,17 @@ build_queue(Oid relid)
 	return cached;
 }
 
+static const CachedQueue *
+look_up(Oid relid)
+{
+	Assert(lock_is_held_on_table(relid, AccessShareLock));
+	return cache_lookup(relid, build_queue);
+}
+
 const QueueDef *
 queue_def_try_lookup(Oid relid)
 {
-	const CachedQueue *cached = cache_lookup(relid, build_queue);
+	const CachedQueue *cached = look_up(relid);
 
 	return cached->defect == NULL ? &cached->def : NULL;
 }
@@ -345,7 +353,7 @@ queue_def_try_lookup(Oid relid)
 const QueueDef *
 queue_def_lookup(Oid relid)
 {
-	const CachedQueue *cached = cache_lookup(relid, build_queue);
+	const CachedQueue *cached = look_up(relid);
 
 	if (cached->defect != NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

@@ -40,6 +40,32 @@ lock_release(LockKind kind, uint32 key, LOCKMODE mode)
 	(void) LockRelease(&tag, mode, false);
 }
 
+static bool
+is_held(const LOCKTAG *tag, LOCKMODE mode)
+{
+	while (mode <= AccessExclusiveLock && !holds_lock(tag, mode))
+		mode++;
+	return mode <= AccessExclusiveLock;
+}
+
+bool
+lock_is_held(LockKind kind, uint32 key, LOCKMODE mode)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, kind, key, ADVISORY_CLASS);
+	return is_held(&tag, mode);
+}
+
+bool
+lock_is_held_on_table(Oid relid, LOCKMODE mode)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
+	return is_held(&tag, mode);
+}
+
 uint32
 lock_key_of_service(const pg_uuid_t *id)
 {

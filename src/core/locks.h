@@ -23,6 +23,10 @@ typedef enum LockKind
 extern void lock_acquire(LockKind kind, uint32 key, LOCKMODE mode);
 extern bool lock_try(LockKind kind, uint32 key, LOCKMODE mode);
 extern void lock_release(LockKind kind, uint32 key, LOCKMODE mode);
+/* For assertions. Both count a stronger mode too. */
+extern bool lock_is_held(LockKind kind, uint32 key, LOCKMODE mode);
+extern bool lock_is_held_on_table(Oid relid, LOCKMODE mode);
+
 extern uint32 lock_key_of_service(const pg_uuid_t *id);
 
 /* Is someone dropping, renaming, moving or copying the database? Needs a transaction. */

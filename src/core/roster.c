@@ -25,6 +25,7 @@ roster_unlock(void)
 Worker *
 roster_find(const WorkerKey *key)
 {
+	Assert(LWLockHeldByMe(&shared_root()->lock));
 	foreach_worker(worker)
 	{
 		if (memcmp(&worker->key, key, sizeof(WorkerKey)) == 0)
@@ -38,6 +39,7 @@ roster_enter(const WorkerKey *key)
 {
 	Worker *worker = roster_find(key);
 
+	Assert(LWLockHeldByMeInMode(&shared_root()->lock, LW_EXCLUSIVE));
 	if (worker == NULL)
 	{
 		dsa_pointer pointer = dsa_allocate0(shared_area(), sizeof(Worker));
@@ -67,6 +69,8 @@ roster_remove_unwanted(void)
 {
 	dsa_pointer *link = &shared_root()->roster;
 
+	Assert(LWLockHeldByMeInMode(&shared_root()->lock, LW_EXCLUSIVE));
+	Assert(shared_root()->launcher == MyLatch);
 	while (DsaPointerIsValid(*link))
 	{
 		dsa_pointer pointer = *link;
@@ -85,6 +89,7 @@ roster_remove_unwanted(void)
 void
 roster_wake_launcher(void)
 {
+	Assert(LWLockHeldByMeInMode(&shared_root()->lock, LW_EXCLUSIVE));
 	if (shared_root()->launcher != NULL)
 		SetLatch(shared_root()->launcher);
 }

@@ -16,6 +16,8 @@ int setting_remote_timeout = 30000;
 int setting_ipc_permissions = 0600;
 char *setting_tls_cert_file;
 char *setting_tls_key_file;
+bool setting_direct_index_writes = true;
+bool setting_skip_empty_ranges = true;
 
 /* Read in SQL only. */
 static int health_max_age = 300;
@@ -51,6 +53,12 @@ settings_define(void)
 							   NULL, &setting_tls_cert_file, "", PGC_SIGHUP, 0, NULL, NULL, NULL);
 	DefineCustomStringVariable("dbqueue.tls_key_file", "Private key for sockets that use TLS.",
 							   NULL, &setting_tls_key_file, "", PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomBoolVariable("dbqueue.direct_index_writes",
+							 "Writes a batch's index entries a leaf page at a time.", NULL,
+							 &setting_direct_index_writes, true, PGC_SUSET, 0, NULL, NULL, NULL);
+	DefineCustomBoolVariable("dbqueue.skip_empty_ranges",
+							 "Lets scans remember and jump over runs of dead index entries.", NULL,
+							 &setting_skip_empty_ranges, true, PGC_SUSET, 0, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("dbqueue");
 }
 

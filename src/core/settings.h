@@ -6,6 +6,8 @@ extern int setting_remote_timeout;
 extern int setting_ipc_permissions;
 extern char *setting_tls_cert_file;
 extern char *setting_tls_key_file;
+extern bool setting_direct_index_writes;
+extern bool setting_skip_empty_ranges;
 
 extern void settings_define(void);
 

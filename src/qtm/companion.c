@@ -256,6 +256,7 @@ companion_choose_kind(const ServiceKind *kind, Oid owner)
 bool
 companion_lock_queue(Service *service)
 {
+	Assert(worker_is_companion() && GetSessionUserId() == my_worker->key.role);
 	(void) set_config_option("lock_timeout", WORKER_LOCK_TIMEOUT, PGC_USERSET, PGC_S_SESSION,
 							 GUC_ACTION_LOCAL, true, 0, false);
 	return ConditionalLockRelationOid(service->queue, RowExclusiveLock) &&

@@ -38,6 +38,7 @@ find_link(const pg_uuid_t *service)
 {
 	dsa_pointer *link = &shared_root()->ledger;
 
+	Assert(LWLockHeldByMe(&shared_root()->lock));
 	while (DsaPointerIsValid(*link))
 	{
 		Account *account = shared_address(*link);

@@ -1,6 +1,7 @@
 #include "core/compat.h"
 
 #include "access/htup_details.h"
+#include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
@@ -36,6 +37,7 @@ service_create(const ServiceKind *kind, const pg_uuid_t *id)
 {
 	Service *service = MemoryContextAllocZero(TopMemoryContext, kind->size);
 
+	Assert(kind->size >= sizeof(Service));
 	service->kind = kind;
 	service->id = service->status.id = *id;
 	service->memory =
@@ -73,6 +75,7 @@ service_define(Service *service, const char *name, Oid queue, Jsonb *options, bo
 void
 service_destroy(Service *service)
 {
+	Assert(!IsTransactionState());
 	stop_all_waiting(service);
 	service_wait_for_socket(service, PGINVALID_SOCKET, 0);
 	if (service->kind->stop != NULL)
@@ -129,6 +132,8 @@ service_sockets_changed(void)
 Queue *
 service_open_queue(Service *service, RoleSwitch *saved)
 {
+	Assert(lock_is_held(LOCK_CATALOG, 0, ShareLock));
+
 	/* The lock keeps the owner from changing. */
 	if (!ConditionalLockRelationOid(service->queue, RowExclusiveLock))
 		return NULL;

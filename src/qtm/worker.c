@@ -2,11 +2,15 @@
 
 #include "access/xact.h"
 #include "access/xlog.h"
+#include "access/xloginsert.h"
+#include "catalog/pg_control.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
 #include "replication/syncrep.h"
+#include "replication/walsender.h"
+#include "replication/walsender_private.h"
 #include "storage/ipc.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
@@ -255,6 +259,31 @@ worker_commit_lazily(void)
 	commits_lazily = true;
 }
 
+static bool
+must_wait_for_standby(XLogRecPtr upto)
+{
+	int mode = synchronous_commit == SYNCHRONOUS_COMMIT_REMOTE_WRITE ? SYNC_REP_WAIT_WRITE
+																	 : SYNC_REP_WAIT_FLUSH;
+
+	if (!SyncRepRequested() || SyncRepStandbyNames == NULL || SyncRepStandbyNames[0] == '\0')
+		return false;
+	LWLockAcquire(SyncRepLock, LW_SHARED);
+	XLogRecPtr confirmed = WalSndCtl->lsn[mode];
+	LWLockRelease(SyncRepLock);
+	return confirmed < upto;
+}
+
+/* The server expects no two processes to wait for the same place in the WAL. */
+static XLogRecPtr
+write_own_place(void)
+{
+	char nothing = 0;
+
+	XLogBeginInsert();
+	XLogRegisterData(&nothing, sizeof(nothing));
+	return XLogInsert(RM_XLOG_ID, XLOG_NOOP);
+}
+
 void
 worker_secure_commits(XLogRecPtr upto)
 {
@@ -263,11 +292,14 @@ worker_secure_commits(XLogRecPtr upto)
 
 	if (XLogRecPtrIsInvalid(earlier_commits))
 		earlier_commits = GetFlushRecPtr(NULL);
+	upto = Max(upto, earlier_commits);
+	if (must_wait_for_standby(upto))
+		upto = write_own_place();
 	XLogFlush(upto);
 	was_cancelled = false;
 	CHECK_FOR_INTERRUPTS();
 	HOLD_INTERRUPTS();
-	SyncRepWaitForLSN(Max(upto, earlier_commits), false);
+	SyncRepWaitForLSN(upto, false);
 	RESUME_INTERRUPTS();
 	CHECK_FOR_INTERRUPTS();
 

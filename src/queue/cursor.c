@@ -9,7 +9,9 @@
 #include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
 
+#include "core/settings.h"
 #include "queue/cursor.h"
+#include "queue/range_audit.h"
 #include "queue/tally.h"
 
 /* Walking fewer dead entries than this is cheaper than jumping over them. */
@@ -30,27 +32,23 @@ typedef enum RowStatus
 	ROW_VISIBLE
 } RowStatus;
 
-static bool
-remembers(const Cursor *cursor)
-{
-	return cursor->lane != LANE_ID && cursor->queue->ranges_apply;
-}
-
 static Cursor *
 create_cursor(Queue *queue, Lane lane, Range range, Snapshot snapshot)
 {
 	Cursor *cursor = palloc(sizeof(Cursor));
 
-	*cursor = (Cursor){.earliest = PG_INT64_MIN,
-					   .latest = PG_INT64_MAX,
-					   .budget = PG_INT64_MAX,
-					   .next_time = PG_INT64_MAX,
-					   .memory = CurrentMemoryContext,
-					   .queue = queue,
-					   .lane = lane,
-					   .snapshot = snapshot,
-					   .rest = range,
-					   .run.range = {range.from, range.from}};
+	*cursor =
+		(Cursor){.earliest = PG_INT64_MIN,
+				 .latest = PG_INT64_MAX,
+				 .budget = PG_INT64_MAX,
+				 .next_time = PG_INT64_MAX,
+				 .remembers = lane != LANE_ID && queue->ranges_apply && setting_skip_empty_ranges,
+				 .memory = CurrentMemoryContext,
+				 .queue = queue,
+				 .lane = lane,
+				 .snapshot = snapshot,
+				 .rest = range,
+				 .run.range = {range.from, range.from}};
 	return cursor;
 }
 
@@ -95,7 +93,7 @@ end_run(Cursor *cursor, Position end, Position next)
 	QueueState *state = cursor->queue->state;
 	Range range = {run->range.from, end};
 
-	if (run->entries > 0 && remembers(cursor) && position_before(range.from, range.to))
+	if (run->entries > 0 && cursor->remembers && position_before(range.from, range.to))
 	{
 		/* The tally hears first: if that fails, nothing has been published. */
 		hand_over_held(cursor);
@@ -113,7 +111,7 @@ extend_run(Cursor *cursor, bool is_mine)
 	EmptyRun *run = &cursor->run;
 
 	/* Another version of this very row is there. */
-	if (!remembers(cursor) || position_before(cursor->position, run->range.from))
+	if (!cursor->remembers || position_before(cursor->position, run->range.from))
 		return;
 
 	run->entries++;
@@ -146,7 +144,7 @@ begin_scan(Cursor *cursor, ScanKey keys, int count)
 		cursor->scan->xs_want_itup = cursor->lane != LANE_ID;
 
 		/* Entries that the index hides still cost their pages, so they are worth learning. */
-		if (remembers(cursor))
+		if (cursor->remembers)
 			cursor->scan->ignore_killed_tuples = false;
 	}
 	index_rescan(cursor->scan, keys, count, NULL, 0);
@@ -158,17 +156,7 @@ scan_stretch(Cursor *cursor, Range stretch)
 {
 	ScanKeyData keys[2];
 
-	if (cursor->lane == LANE_NUMBER)
-	{
-		ScanKeyInit(&keys[0], 1, BTGreaterEqualStrategyNumber, F_INT8GE,
-					Int64GetDatum(stretch.from.number));
-		ScanKeyInit(&keys[1], 1, BTLessStrategyNumber, F_INT8LT, Int64GetDatum(stretch.to.number));
-	}
-	else
-	{
-		ScanKeyInit(&keys[0], 1, BTGreaterEqualStrategyNumber, F_BYTEAGE, lane_key(stretch.from));
-		ScanKeyInit(&keys[1], 1, BTLessStrategyNumber, F_BYTEALT, lane_key(stretch.to));
-	}
+	lane_scan_keys(cursor->lane, stretch, keys);
 	cursor->scan_end = stretch.to;
 	begin_scan(cursor, keys, 2);
 }
@@ -192,12 +180,13 @@ start_scan(Cursor *cursor)
 		return true;
 	}
 
-	if (remembers(cursor))
+	if (cursor->remembers)
 	{
 		LWLockAcquire(&state->lock, LW_SHARED);
 		cursor->generation = state->empty[cursor->lane].generation;
 		stretch = ranges_skip(&state->empty[cursor->lane], cursor->rest.from);
 		LWLockRelease(&state->lock);
+		range_audit(cursor->queue, cursor->lane, ((Range){cursor->rest.from, stretch.from}));
 	}
 	cursor->rest.from = stretch.from;
 	cursor->run = (EmptyRun){.range = {stretch.from, stretch.from}};
@@ -323,6 +312,16 @@ pass_removed(Cursor *cursor, bool is_mine)
 		extend_run(cursor, is_mine);
 }
 
+/* REINDEX forms its keys in SQL, and they must be those that the engine forms. */
+static inline bool
+entry_matches_row(const Cursor *cursor)
+{
+	Position position;
+
+	return lane_position(cursor->queue->def, cursor->lane, cursor->row, &position) &&
+		   position_compare(position, cursor->position) == 0;
+}
+
 /* Deals with the entry under the scan, and says whether its row is the caller's next. */
 static bool
 examine_entry(Cursor *cursor)
@@ -354,6 +353,7 @@ examine_entry(Cursor *cursor)
 		break_run(cursor);
 		return false;
 	}
+	Assert(cursor->lane == LANE_ID || entry_matches_row(cursor));
 	cursor->is_contended = status == ROW_CONTENDED;
 	return true;
 }
@@ -401,6 +401,7 @@ cursor_peek_up_to(Cursor *cursor, int64 last_group)
 void
 cursor_advance(Cursor *cursor, bool removed)
 {
+	Assert(cursor->has_row);
 	cursor->has_row = false;
 	if (removed)
 		pass_removed(cursor, true);

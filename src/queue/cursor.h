@@ -36,6 +36,7 @@ typedef struct Cursor
 	bool saw_uncommitted; /* a row that may yet come to be available */
 	bool is_contended;	  /* another transaction is removing the current row */
 
+	bool remembers; /* it jumps over empty ranges, and teaches them */
 	bool has_row;
 	bool is_scanning;
 	bool scan_ends_at_range;

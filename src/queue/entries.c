@@ -8,6 +8,7 @@
 #include "storage/predicate.h"
 #include "storage/smgr.h"
 
+#include "core/settings.h"
 #include "queue/entries.h"
 
 /* What the WAL record of one entry takes, besides the entry. */
@@ -157,6 +158,25 @@ apply(const Leaf *leaf)
 	END_CRIT_SECTION();
 }
 
+/* Does each new entry lie where its key belongs, by the index's own comparison? */
+static inline bool
+is_in_order(Leaf *leaf, Entry *entries)
+{
+	BTPageOpaque opaque = BTPageGetOpaque(leaf->page);
+
+	for (int i = 0; i < leaf->count; i++)
+	{
+		int offset = leaf->offsets[i];
+
+		aim_at(leaf, &entries[i]);
+		if (compare_at(leaf, offset) != 0 ||
+			(offset > P_FIRSTDATAKEY(opaque) && compare_at(leaf, offset - 1) <= 0) ||
+			(offset < PageGetMaxOffsetNumber(leaf->page) && compare_at(leaf, offset + 1) >= 0))
+			return false;
+	}
+	return true;
+}
+
 /* Returns how many of the entries it inserted. */
 static int
 fill_leaf(Leaf *leaf, Relation table, Entry *entries, int count)
@@ -172,6 +192,7 @@ fill_leaf(Leaf *leaf, Relation table, Entry *entries, int count)
 	plan(leaf, entries, count);
 	if (leaf->count > 0)
 		apply(leaf);
+	Assert(is_in_order(leaf, entries));
 
 	/* index_insert tries this page first, after checking it; by itself it notes only a tall tree's.
 	 */
@@ -205,7 +226,9 @@ entries_insert(Relation index, Relation table, Entry *entries, int count, bool c
 	{
 		Entry *next = &entries[done];
 		bool has_shortcut = count == 1 && BlockNumberIsValid(RelationGetTargetBlock(index));
-		int inserted = has_shortcut ? 0 : fill_leaf(&leaf, table, next, count - done);
+		int inserted = has_shortcut || !setting_direct_index_writes
+						   ? 0
+						   : fill_leaf(&leaf, table, next, count - done);
 
 		if (inserted == 0)
 			(void) index_insert(index, next->key, unconstify(bool *, &no_nulls[0]), &next->row,

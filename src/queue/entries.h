@@ -4,7 +4,8 @@
  *
  * Only the plain case is handled here: the page has room, and nothing on it equals the new entry.
  * Splits, deletion of dead entries and unique violations are left to index_insert. The WAL records
- * are PostgreSQL's own, so recovery needs no dbqueue.
+ * are PostgreSQL's own, so recovery needs no dbqueue. With dbqueue.direct_index_writes off, every
+ * entry goes through index_insert.
  */
 #ifndef DBQUEUE_ENTRIES_H
 #define DBQUEUE_ENTRIES_H

@@ -152,6 +152,7 @@ write_spool(bool is_preparing)
 	{
 		if (destinations[i].queue == NULL)
 			continue;
+		Assert(destinations[i].numbers_left == 0);
 		capacity_note_written(destinations[i].queue, writer_finish(destinations[i].writer));
 		queue_close(destinations[i].queue);
 	}
@@ -223,6 +224,7 @@ flush_finally(bool is_preparing)
 {
 	spool_seal();
 	flush(is_preparing);
+	Assert(spool_is_empty());
 	if (is_preparing)
 		stage_flushed_rows();
 	spool_close_file();

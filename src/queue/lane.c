@@ -2,6 +2,7 @@
 
 #include "common/hashfn.h"
 #include "port/pg_bswap.h"
+#include "utils/fmgroids.h"
 #include "utils/timestamp.h"
 
 #include "queue/lane.h"
@@ -123,6 +124,22 @@ lane_key_position(Datum key)
 	return (Position){(int64) (pg_ntoh64(parts[0]) ^ SIGN_BIT),
 					  (int64) (pg_ntoh64(parts[1]) ^ SIGN_BIT),
 					  (int64) (pg_ntoh64(parts[2]) ^ SIGN_BIT)};
+}
+
+void
+lane_scan_keys(Lane lane, Range stretch, ScanKeyData keys[2])
+{
+	if (lane == LANE_NUMBER)
+	{
+		ScanKeyInit(&keys[0], 1, BTGreaterEqualStrategyNumber, F_INT8GE,
+					Int64GetDatum(stretch.from.number));
+		ScanKeyInit(&keys[1], 1, BTLessStrategyNumber, F_INT8LT, Int64GetDatum(stretch.to.number));
+	}
+	else
+	{
+		ScanKeyInit(&keys[0], 1, BTGreaterEqualStrategyNumber, F_BYTEAGE, lane_key(stretch.from));
+		ScanKeyInit(&keys[1], 1, BTLessStrategyNumber, F_BYTEALT, lane_key(stretch.to));
+	}
 }
 
 PG_FUNCTION_INFO_V1(dbqueue_lane_key);

@@ -18,6 +18,7 @@
 #define DBQUEUE_LANE_H
 
 #include "access/htup_details.h"
+#include "access/skey.h"
 #include "executor/tuptable.h"
 
 #include "catalog/queue_def.h"
@@ -44,5 +45,8 @@ extern int64 lane_subject_group(text *subject);
 
 extern Datum lane_key(Position position);
 extern Position lane_key_position(Datum key);
+
+/* The bounds of an index scan over a stretch of a lane. */
+extern void lane_scan_keys(Lane lane, Range stretch, ScanKeyData keys[2]);
 
 #endif

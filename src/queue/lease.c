@@ -41,6 +41,7 @@ lease_grant(Take *take, Queue *queue, TupleTableSlot *row, TimestampTz until, te
 	Delivery delivery = row_delivery(queue->def, row);
 
 	*receipt = (Receipt){DatumGetInt64(row->tts_values[MSG_NO]), receipt_new_token()};
+	Assert(take->writer != NULL && delivery.due <= take->now && receipt->token > 0);
 	if (delivery.lease != 0)
 		delivery.error = cstring_to_text(LEASE_RAN_OUT);
 	if (delivery.attempts < PG_INT32_MAX)

@@ -49,6 +49,7 @@ numbering_floor(Queue *queue)
 void
 numbering_restart(QueueState *state, int64 floor)
 {
+	Assert(LWLockHeldByMeInMode(&state->lock, LW_EXCLUSIVE));
 	state->next_number = Max(state->next_number, floor + 1);
 	state->first_number = state->next_number;
 	state->incarnation = pg_prng_uint64(&pg_global_prng_state);
@@ -74,7 +75,10 @@ open_run(QueueState *state, int64 first)
 		state->open_runs = larger;
 		state->open_runs_allocated = allocated;
 	}
-	((int64 *) shared_address(state->open_runs))[state->open_run_count++] = first;
+
+	int64 *runs = shared_address(state->open_runs);
+	Assert(state->open_run_count == 0 || runs[state->open_run_count - 1] < first);
+	runs[state->open_run_count++] = first;
 }
 
 /* Runs open in ascending order, and stay so. */
@@ -83,6 +87,7 @@ numbering_close_run(QueueState *state, int64 first)
 {
 	int64 *runs = shared_address(state->open_runs);
 
+	Assert(LWLockHeldByMeInMode(&state->lock, LW_EXCLUSIVE));
 	for (int i = 0; i < state->open_run_count; i++)
 	{
 		if (runs[i] != first)
@@ -90,6 +95,7 @@ numbering_close_run(QueueState *state, int64 first)
 		memmove(&runs[i], &runs[i + 1], sizeof(int64) * (--state->open_run_count - i));
 		return;
 	}
+	Assert(!"the run is open");
 }
 
 int64
@@ -100,6 +106,8 @@ numbering_reserve(Queue *queue, int64 count, bool stage)
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
 	int64 first = state->next_number;
+	Assert(state->is_counting && first > 0 && count > 0);
+	Assert(queue->def->is_source || !stage);
 
 	/* One open run, the earliest, covers all later ones at this level of the transaction. */
 	if (queue->def->is_source && !stage && tally->open_run == 0)
@@ -126,6 +134,7 @@ numbering_watermark(Queue *queue)
 		.incarnation = state->incarnation,
 	};
 
+	Assert(watermark.number <= state->next_number);
 	LWLockRelease(&state->lock);
 	return watermark;
 }

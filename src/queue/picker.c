@@ -40,6 +40,7 @@ open_cursors(Picker *picker, int64 expected)
 void
 picker_open(Picker *picker, Queue *queue, const Selector *selector, int64 expected)
 {
+	Assert(!queue->def->is_source);
 	CommandCounterIncrement();
 	PushActiveSnapshot(GetTransactionSnapshot());
 	*picker = (Picker){.queue = queue,
@@ -93,6 +94,7 @@ is_due(Picker *picker, TupleTableSlot *row)
 TupleTableSlot *
 picker_next(Picker *picker)
 {
+	Assert(picker->snapshot == GetActiveSnapshot());
 	while ((picker->current = first_in_order(picker)) != NULL)
 	{
 		TupleTableSlot *row = picker->current->row;

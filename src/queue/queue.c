@@ -245,6 +245,7 @@ queue_require_visible(const Queue *queue)
 Relation
 queue_index(Queue *queue, Lane lane)
 {
+	Assert(OidIsValid(queue->def->lanes[lane]));
 	if (queue->indexes[lane] == NULL)
 		queue->indexes[lane] = index_open(queue->def->lanes[lane], queue->lock_mode);
 	return queue->indexes[lane];

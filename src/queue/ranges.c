@@ -15,6 +15,33 @@ ranges_of(const RangeSet *set)
 	return shared_address(set->ranges);
 }
 
+static inline LWLock *
+lock_of(const RangeSet *set)
+{
+	return (LWLock *) (unconstify(char *, (const char *) set) + set->lock_offset);
+}
+
+/* Looks only beside one place, since a set may be large. */
+static inline bool
+is_sorted_around(const RangeSet *set, int index)
+{
+	const Range *ranges = ranges_of(set);
+
+	for (int i = Max(index - 1, 0); i <= index + 1 && i < set->count; i++)
+	{
+		if (!position_before(ranges[i].from, ranges[i].to) ||
+			(i > 0 && !position_before(ranges[i - 1].to, ranges[i].from)))
+			return false;
+	}
+	return true;
+}
+
+void
+ranges_init(RangeSet *set, LWLock *lock)
+{
+	*set = (RangeSet){.lock_offset = (char *) lock - (char *) set};
+}
+
 /* The index of the first range that ends after the position, or at it if `or_at`. */
 static int
 first_ending_after(const RangeSet *set, Position position, bool or_at)
@@ -42,6 +69,8 @@ ranges_skip(const RangeSet *set, Position from)
 	const Range *ranges = ranges_of(set);
 	int i = first_ending_after(set, from, false);
 
+	Assert(LWLockHeldByMe(lock_of(set)));
+	Assert(is_sorted_around(set, i));
 	if (i < set->count && !position_before(from, ranges[i].from))
 		from = ranges[i++].to;
 	return (Range){from, i < set->count ? ranges[i].from : POSITION_LAST};
@@ -98,6 +127,7 @@ insert_at(RangeSet *set, int index, Range range)
 	memmove(&ranges[index + 1], &ranges[index], sizeof(Range) * (set->count - index));
 	ranges[index] = range;
 	set->count++;
+	Assert(is_sorted_around(set, index));
 }
 
 static void
@@ -121,6 +151,7 @@ merge(RangeSet *set, Range range, bool only_extend)
 	ranges[first].to =
 		position_before(range.to, ranges[end - 1].to) ? ranges[end - 1].to : range.to;
 	remove_span(set, first + 1, end);
+	Assert(is_sorted_around(set, first));
 }
 
 static Range
@@ -134,6 +165,8 @@ extent_of_cut(Position position)
 void
 ranges_add(RangeSet *set, Range range, uint64 seen_generation, bool only_extend)
 {
+	Assert(LWLockHeldByMeInMode(lock_of(set), LW_EXCLUSIVE));
+	Assert(seen_generation <= set->generation);
 	if (set->generation - seen_generation > RECENT_CUTS)
 		return;
 
@@ -161,6 +194,7 @@ ranges_erase(RangeSet *set, Range range)
 	Range *ranges = ranges_of(set);
 	int first = first_ending_after(set, range.from, false);
 
+	Assert(LWLockHeldByMeInMode(lock_of(set), LW_EXCLUSIVE));
 	if (first < set->count && position_before(ranges[first].from, range.from))
 	{
 		Range rest = {range.to, ranges[first].to};
@@ -180,6 +214,7 @@ ranges_erase(RangeSet *set, Range range)
 	if (end < set->count && position_before(ranges[end].from, range.to))
 		ranges[end].from = range.to;
 	remove_span(set, first, end);
+	Assert(is_sorted_around(set, first));
 }
 
 void
@@ -194,11 +229,13 @@ ranges_cut(RangeSet *set, Position position)
 		cut.to = POSITION_LAST;
 	set->recent_cuts[set->generation++ % RECENT_CUTS] = position;
 	ranges_erase(set, cut);
+	Assert(position_compare(ranges_skip(set, position).from, position) == 0);
 }
 
 void
 ranges_forget(RangeSet *set)
 {
+	Assert(LWLockHeldByMeInMode(lock_of(set), LW_EXCLUSIVE));
 	if (set->allocated > 0)
 		dsa_free(shared_area(), set->ranges);
 	set->ranges = InvalidDsaPointer;

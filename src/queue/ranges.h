@@ -7,7 +7,8 @@
  * - A scan notes the generation before it reads the index, and what it adds is first reduced by
  *   every cut since then. If those are too many to recall, it adds nothing.
  *
- * So a scan either saw the entry, or loses the range at that key to the cut.
+ * So a scan either saw the entry, or loses the range at that key to the cut. Writers cut even with
+ * dbqueue.skip_empty_ranges off, so sessions may differ in that setting.
  *
  * The caller holds the queue's lock: shared for ranges_skip, exclusive for the rest. None of these
  * raises an error; without memory they forget.
@@ -15,6 +16,7 @@
 #ifndef DBQUEUE_RANGES_H
 #define DBQUEUE_RANGES_H
 
+#include "storage/lwlock.h"
 #include "utils/dsa.h"
 
 typedef struct Position
@@ -41,6 +43,7 @@ typedef struct RangeSet
 	dsa_pointer ranges; /* sorted; neither overlapping nor touching */
 	int count;
 	int allocated;
+	ptrdiff_t lock_offset; /* from the set to its lock, which is the same in every process */
 	uint64 generation;
 	Position recent_cuts[RECENT_CUTS];
 } RangeSet;
@@ -70,6 +73,8 @@ position_after(Position position)
 		position.number++;
 	return position;
 }
+
+extern void ranges_init(RangeSet *set, LWLock *lock);
 
 /* The first stretch, at or after `from`, that is not known to be empty. */
 extern Range ranges_skip(const RangeSet *set, Position from);

@@ -37,6 +37,7 @@ retire_to(Queue *dead_letters, Queue *queue, TupleTableSlot *row, const char *re
 static const char *
 reason_to_retire(const QueueDef *queue, TupleTableSlot *row, TimestampTz now)
 {
+	Assert(row_delivery(queue, row).lease == 0 || row_delivery(queue, row).due <= now);
 	if (column_is_null(row, MSG_DUE) && column_is_null(row, MSG_EXPIRES))
 		return NULL;
 	slot_getsomeattrs(row, HEADER_COLUMNS);

@@ -5,6 +5,7 @@
 #include "access/xact.h"
 #include "utils/snapmgr.h"
 
+#include "core/locks.h"
 #include "queue/source.h"
 #include "queue/tally.h"
 #include "queue/writer.h"
@@ -63,6 +64,8 @@ stored_row(TupleTableSlot *row)
 SourceWork
 source_trim(Queue *queue, int64 last)
 {
+	Assert(queue->def->is_source && lock_is_held(LOCK_RETENTION, queue->def->relid, ExclusiveLock));
+
 	SourceScan scan = scan_numbers(queue, 1, last + 1);
 	SourceWork work = SOURCE_DONE;
 	int removed = 0;

@@ -29,7 +29,7 @@ typedef enum SourceWork
 	SOURCE_PENDING /* on another transaction, whose end will send no signal */
 } SourceWork;
 
-/* Removes a bounded share of the messages numbered up to `last`. */
+/* Removes a bounded share of the messages numbered up to `last`. Needs LOCK_RETENTION. */
 extern SourceWork source_trim(Queue *queue, int64 last);
 
 /* Stages the rows, from `first` on, that this transaction numbered before it came to prepare. */

@@ -6,6 +6,7 @@
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
 
+#include "core/locks.h"
 #include "queue/state.h"
 #include "queue/tally.h"
 
@@ -65,8 +66,11 @@ remove_state(QueueKey key)
 		return false;
 	}
 
+	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
+	Assert(!DsaPointerIsValid(state->waiters));
 	for (size_t lane = 0; lane < lengthof(state->empty); lane++)
 		ranges_forget(&state->empty[lane]);
+	LWLockRelease(&state->lock);
 	if (DsaPointerIsValid(state->open_runs))
 		dsa_free(shared_area(), state->open_runs);
 	dshash_delete_entry(states, state);
@@ -117,6 +121,8 @@ create_state(QueueKey key)
 		pg_atomic_init_u64(&state->next_id, 1);
 		pg_atomic_init_u32(&state->waiter_count, 0);
 		LWLockInitialize(&state->lock, shared->tranche);
+		for (size_t lane = 0; lane < lengthof(state->empty); lane++)
+			ranges_init(&state->empty[lane], &state->lock);
 	}
 	dshash_release_lock(states, state);
 
@@ -134,6 +140,7 @@ state_lookup(Oid relid)
 {
 	QueueKey key = {MyDatabaseId, relid};
 
+	Assert(lock_is_held_on_table(relid, AccessShareLock));
 	if (states == NULL)
 		attach();
 

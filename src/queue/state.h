@@ -29,7 +29,7 @@ typedef struct QueueState
 	QueueKey key;
 	pg_atomic_uint64 next_id;
 	pg_atomic_uint32 waiter_count; /* a waiter counts until it has let go of the lock */
-	LWLock lock;				   /* guards all that follows; no other lock is taken under it */
+	LWLock lock; /* guards all that follows; only the allocator's locks are taken under it */
 
 	/* What the table looked like when this state was last made to match it; see queue.c. */
 	bool is_counting;

@@ -39,6 +39,8 @@ reprieve(Queue *queue, Writer *writer, TupleTableSlot *row)
 TimestampTz
 sweep_queue(Queue *queue)
 {
+	Assert(!queue->def->is_source);
+
 	/* From here on every commit reports its own deadlines, so the snapshot need not have them. */
 	set_sweep_time(queue->state, DT_NOEND, false);
 	PushActiveSnapshot(GetTransactionSnapshot());

@@ -137,6 +137,7 @@ settle(const Tally *tally, Outcome outcome)
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
 	state->reserved -= tally->reserved;
+	Assert(state->reserved >= 0);
 	if (tally->open_run != 0)
 	{
 		if (outcome == COMMITTED)
@@ -296,6 +297,8 @@ tally_at_current_level(Oid relid, QueueState *state)
 	Tally *outer = find_innermost(relid);
 	int level = GetCurrentTransactionNestLevel();
 
+	Assert(stack == NULL || stack->level <= level);
+	Assert(outer == NULL || outer->state == state);
 	if (outer != NULL && outer->level == level)
 		return outer;
 
@@ -398,5 +401,6 @@ tally_note_removal(Queue *queue)
 void
 tally_hold(Queue *queue, Lane lane, Range range)
 {
+	Assert(!queue->def->is_source);
 	hold(tally_of(queue), lane, range);
 }

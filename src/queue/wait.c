@@ -47,6 +47,7 @@ wait_unregister(Waiter *waiter)
 	QueueState *state = waiter->state;
 	dsa_pointer *link = &state->waiters;
 
+	Assert(waiter->latch == MyLatch && pg_atomic_read_u32(&state->waiter_count) > 0);
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
 	while (*link != waiter->self)
 		link = &((Waiter *) shared_address(*link))->next;
@@ -103,6 +104,8 @@ wait_wake(QueueState *state, Wakeup wakeup)
 {
 	int64 consumers_woken = 0;
 
+	Assert(LWLockHeldByMeInMode(&state->lock, LW_EXCLUSIVE));
+	Assert(!LWLockHeldByMe(&shared_root()->lock));
 	for (Waiter *waiter = shared_address(state->waiters); waiter != NULL;
 		 waiter = shared_address(waiter->next))
 	{

@@ -73,6 +73,7 @@ writer_begin(Queue *queue, WriteKind kind)
 {
 	Writer *writer = palloc(sizeof(Writer));
 
+	Assert(queue->lock_mode == RowExclusiveLock && queue->ranges_apply);
 	writer->queue = queue;
 	writer->kind = kind;
 	writer->memory = CurrentMemoryContext;

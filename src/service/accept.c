@@ -78,6 +78,8 @@ write_arrival(const Queue *queue, NullableDatum transfer, const Arrival *arrival
 	static SqlStatement arrive = {"SELECT dbqueue._arrive($1, $2, $3, $4, $5)",
 								  {REGCLASSOID, UUIDOID, UUIDOID, INT8OID, INT8OID}};
 
+	Assert(lock_is_held(LOCK_ARRIVAL, lock_key_of_service(DatumGetUUIDP(transfer.value)),
+						ExclusiveLock));
 	(void) run_as_extension_owner(
 		&arrive, SQL_ARGUMENTS(SQL_VALUE(ObjectIdGetDatum(queue->def->relid)), transfer,
 							   arrival->epoch, SQL_VALUE(Int64GetDatum(arrival->msg_no)),

@@ -267,6 +267,7 @@ audience_write(Audience *audience)
 	static SqlStatement advance = {"SELECT dbqueue._advance($1, $2, $3)",
 								   {UUIDOID, INT8OID, INT8OID}};
 
+	Assert(!InSecurityRestrictedOperation() && audience->cursor >= audience->stored_cursor);
 	write_failure(audience, &audience->nobody);
 	for (int i = 0; i < audience->count; i++)
 	{

@@ -1,7 +1,9 @@
 #include "core/compat.h"
 
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 
+#include "core/locks.h"
 #include "core/settings.h"
 #include "core/sql.h"
 #include "service/kinds.h"
@@ -76,6 +78,8 @@ reader_advance(Reader *reader, int64 msg_no, int64 newly_delivered)
 	static SqlStatement advance = {"SELECT dbqueue._advance($1, $2, $3)",
 								   {UUIDOID, INT8OID, INT8OID}};
 
+	Assert(lock_is_held(LOCK_CURSOR, lock_key_of_service(&reader->service.id), ShareLock));
+	Assert(!InSecurityRestrictedOperation());
 	(void) sql_run(&advance, SQL_ARGUMENTS(SQL_VALUE(UUIDPGetDatum(&reader->service.id)),
 										   SQL_VALUE(Int64GetDatum(msg_no)),
 										   SQL_VALUE(Int64GetDatum(newly_delivered))));
@@ -121,6 +125,9 @@ batch_begin_after(Batch *batch, Reader *reader, int64 position)
 static void
 pass_row(Batch *batch)
 {
+	Assert(source_row_number(batch->row) < batch->scan.watermark.number);
+	Assert(batch->reader->rows_taken == 0 ||
+		   source_row_number(batch->row) > batch->reader->last_taken_no);
 	batch->reader->rows_taken++;
 	batch->reader->last_taken_no = source_row_number(batch->row);
 	batch->row = NULL;

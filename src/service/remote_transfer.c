@@ -415,6 +415,7 @@ launch_flight(RemoteTransfer *transfer)
 	}
 
 	Mark from = transfer->sent;
+	Assert(transfer->phase == PHASE_SENDING && transfer->flight_count < MAX_FLIGHTS);
 
 	worker_secure_commits(watermark.commit_lsn);
 	transfer->sent.msg_no = reader->last_taken_no;
