@@ -19,6 +19,7 @@
 typedef struct Exchange
 {
 	Link *link;
+	nng_ctx context;
 	nng_aio *operation;
 	bool is_complete;
 } Exchange;
@@ -34,9 +35,9 @@ on_completion(void *argument)
 	pthread_mutex_unlock(&exchange->link->lock);
 }
 
-/* Returns the operation's result, which is NNG_ECANCELED if it had to be given up. */
-static int
-await(Exchange *exchange, Deadline deadline)
+/* False if it is time to give up. */
+static bool
+completes_in_time(Exchange *exchange, Deadline deadline)
 {
 	Link *link = exchange->link;
 
@@ -55,15 +56,34 @@ await(Exchange *exchange, Deadline deadline)
 		link_tend(link);
 		pthread_mutex_lock(&link->lock);
 	}
+
+	bool is_complete = exchange->is_complete;
+
 	pthread_mutex_unlock(&link->lock);
-	nng_aio_cancel(exchange->operation);
+	return is_complete;
+}
+
+/*
+ * Returns the operation's result, which is NNG_ECANCELED if it had to be given up.
+ *
+ * It gives up by closing the context, since an operation may finish just as it is cancelled. nng 1.12
+ * then overwrites its result, and with 1.9 to 1.11 the wait can end before the callback has run.
+ */
+static int
+await(Exchange *exchange, Deadline deadline)
+{
+	if (!completes_in_time(exchange, deadline))
+		(void) nng_ctx_close(exchange->context);
 	nng_aio_wait(exchange->operation);
 	exchange->is_complete = false;
-	return nng_aio_result(exchange->operation);
+
+	int result = nng_aio_result(exchange->operation);
+
+	return result == NNG_ECLOSED ? NNG_ECANCELED : result;
 }
 
 static int
-send_and_receive(Exchange *exchange, nng_ctx context, const char *text, Deadline deadline)
+send_and_receive(Exchange *exchange, const char *text, Deadline deadline)
 {
 	nng_msg *request;
 	size_t length = strlen(text);
@@ -73,13 +93,13 @@ send_and_receive(Exchange *exchange, nng_ctx context, const char *text, Deadline
 		return failure;
 	memcpy(nng_msg_body(request), text, length);
 	nng_aio_set_msg(exchange->operation, request);
-	nng_ctx_send(context, exchange->operation);
+	nng_ctx_send(exchange->context, exchange->operation);
 	if ((failure = await(exchange, deadline)) != 0)
 	{
 		nng_msg_free(nng_aio_get_msg(exchange->operation));
 		return failure;
 	}
-	nng_ctx_recv(context, exchange->operation);
+	nng_ctx_recv(exchange->context, exchange->operation);
 	return await(exchange, deadline);
 }
 
@@ -87,19 +107,18 @@ send_and_receive(Exchange *exchange, nng_ctx context, const char *text, Deadline
 static int
 exchange_once(Link *link, const json_t *request, Deadline deadline, nng_msg **reply)
 {
-	Exchange exchange = {.link = link};
-	nng_ctx context = NNG_CTX_INITIALIZER;
+	Exchange exchange = {.link = link, .context = NNG_CTX_INITIALIZER};
 	char *text = json_dumps(request, JSON_COMPACT);
-	int failure = text != NULL ? nng_ctx_open(&context, link->socket) : NNG_ENOMEM;
+	int failure = text != NULL ? nng_ctx_open(&exchange.context, link->socket) : NNG_ENOMEM;
 
 	if (failure == 0)
 		failure = nng_aio_alloc(&exchange.operation, on_completion, &exchange);
 	if (failure == 0)
-		failure = send_and_receive(&exchange, context, text, deadline);
+		failure = send_and_receive(&exchange, text, deadline);
 	if (failure == 0)
 		*reply = nng_aio_get_msg(exchange.operation);
 	nng_aio_free(exchange.operation);
-	(void) nng_ctx_close(context);
+	(void) nng_ctx_close(exchange.context);
 	free(text);
 	return failure;
 }

@@ -207,6 +207,18 @@ rep_open(const char *url)
 	return socket;
 }
 
+/*
+ * Ends the operation if it is still under way, and returns its result. nng_aio_stop will not do: if
+ * the operation finishes at that moment, nng 1.9 to 1.11 return before its callback has run.
+ */
+static int
+end_operation(Exchange *exchange)
+{
+	(void) nng_ctx_close(exchange->context);
+	nng_aio_wait(exchange->operation);
+	return nng_aio_result(exchange->operation);
+}
+
 void
 rep_abandon(Exchange *exchange)
 {
@@ -219,8 +231,7 @@ rep_abandon(Exchange *exchange)
 static void
 end_reply(RepSocket *socket, Exchange *exchange)
 {
-	nng_aio_stop(exchange->operation);
-	if (nng_aio_result(exchange->operation) != 0)
+	if (end_operation(exchange) != 0)
 	{
 		nng_msg_free(nng_aio_get_msg(exchange->operation));
 		(void) nng_pipe_close(exchange->pipe);
@@ -244,8 +255,7 @@ rep_close(RepSocket *socket)
 		end_oldest_reply(socket);
 	if (socket->next != NULL)
 	{
-		nng_aio_stop(socket->next->operation);
-		if (nng_aio_result(socket->next->operation) == 0)
+		if (end_operation(socket->next) == 0)
 			nng_msg_free(nng_aio_get_msg(socket->next->operation));
 		rep_abandon(socket->next);
 	}
