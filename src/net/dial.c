@@ -10,6 +10,7 @@
 
 #include "core/settings.h"
 #include "net/dial.h"
+#include "net/libpq_options.h"
 #include "net/lookup.h"
 
 #define FAILURE_BYTES 1024
@@ -93,8 +94,9 @@ count_hosts(const HostList *lists)
 }
 
 Dial *
-dial_create(const DataSource *source)
+dial_create(const DataSource *given)
 {
+	const DataSource *source = libpq_options_complete(given);
 	Dial *dial = palloc0(sizeof(Dial));
 	int count = 0;
 
@@ -107,9 +109,6 @@ dial_create(const DataSource *source)
 			if (strcmp(keyword, list_keywords[list]) == 0)
 				dial->lists[list] = (HostList){count, split_at_commas(source->values[count])};
 		}
-
-		/* Its file may have a hostaddr. */
-		dial->leaves_names_to_libpq |= strcmp(keyword, "service") == 0;
 		if (strcmp(keyword, "connect_timeout") == 0)
 		{
 			long seconds = strtol(source->values[count], NULL, 10);
@@ -130,7 +129,7 @@ dial_create(const DataSource *source)
 
 	/* libpq gets lists that do not match whole, and says what is wrong. */
 	dial->hosts = Max(hosts, 1);
-	dial->leaves_names_to_libpq |= hosts == 0;
+	dial->leaves_names_to_libpq = hosts == 0;
 	return dial;
 }
 

@@ -3,6 +3,7 @@
  *
  * libpq leaves the time limit to a caller that does not wait, and cannot be told to go on to its
  * next host. So it is given one address at a time, and each has a deadline of its own.
+ * That holds too for hosts that come from a service file or from the server's environment.
  */
 #ifndef DBQUEUE_DIAL_H
 #define DBQUEUE_DIAL_H
@@ -23,7 +24,7 @@ typedef enum DialProgress
 } DialProgress;
 
 /* In the current memory context. No other function here allocates there, or raises an error. */
-extern Dial *dial_create(const DataSource *source);
+extern Dial *dial_create(const DataSource *given);
 
 /* Does what is possible now. The first call begins with the first host. */
 extern DialProgress dial_advance(Dial *dial);

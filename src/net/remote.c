@@ -167,10 +167,8 @@ find_or_connect(const char *server)
 		AllocSetContextCreate(CurrentMemoryContext, "dbqueue connection", ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(memory);
 	DataSource *source = data_source_lookup(server);
-	Remote *remote = palloc0(sizeof(Remote));
 	dlist_iter iterator;
 
-	remote->dial = dial_create(source);
 	MemoryContextSwitchTo(caller);
 	dlist_foreach(iterator, &remotes)
 	{
@@ -183,6 +181,11 @@ find_or_connect(const char *server)
 		}
 	}
 
+	Remote *remote = MemoryContextAllocZero(memory, sizeof(Remote));
+
+	MemoryContextSwitchTo(memory);
+	remote->dial = dial_create(source);
+	MemoryContextSwitchTo(caller);
 	MemoryContextSetParent(memory, TopMemoryContext);
 	remote->memory = memory;
 	remote->source = source;
