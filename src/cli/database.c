@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "cli/database.h"
+#include "cli/grace.h"
 #include "cli/report.h"
 #include "client/error.h"
 
@@ -71,11 +72,13 @@ report_no_connection(PGconn *conn)
 }
 
 static void
-say_in_handler(const char *text)
+say_what_is_undone(void)
 {
-	ssize_t written = write(STDERR_FILENO, text, strlen(text));
-
-	(void) written;
+	if (undone_text == NULL)
+		return;
+	report_in_handler("\ndbqueue: interrupted; ");
+	report_in_handler(is_committing ? "the commit may or may not have happened" : undone_text);
+	report_in_handler("\n");
 }
 
 /* Only the server knows whether a commit was cancelled in time, so that waits for its answer. */
@@ -86,18 +89,16 @@ on_signal(int number)
 	bool is_repeated = caught_signal != 0;
 
 	caught_signal = number;
-
-	/* libpq documents PQcancel as safe in a signal handler. */
 	if (!is_repeated)
-		(void) PQcancel(cancel, unused, sizeof(unused)); /* NOLINT(bugprone-signal-handler) */
-	if (is_committing && !is_repeated)
-		return;
-	if (undone_text != NULL)
 	{
-		say_in_handler("\ndbqueue: interrupted; ");
-		say_in_handler(is_committing ? "the commit may or may not have happened" : undone_text);
-		say_in_handler("\n");
+		grace_begin(number, say_what_is_undone);
+
+		/* libpq documents PQcancel as safe in a signal handler. It waits for the server. */
+		(void) PQcancel(cancel, unused, sizeof(unused)); /* NOLINT(bugprone-signal-handler) */
+		if (is_committing)
+			return;
 	}
+	say_what_is_undone();
 	_exit(128 + number);
 }
 

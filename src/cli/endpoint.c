@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cli/endpoint.h"
+#include "cli/grace.h"
 #include "cli/report.h"
 #include "client/error.h"
 
@@ -39,10 +40,30 @@ endpoint_report_failure(const dbqueue_error *error)
 }
 
 static void
+give_up_waiting(void)
+{
+	if (before_exit != NULL)
+		before_exit();
+	report_in_handler("dbqueue: gave up waiting for the server, or for the output to be read\n");
+}
+
+void
+endpoint_renew_grace(void)
+{
+	int number = endpoint_stop_signal();
+
+	if (number != 0)
+		grace_begin(number, give_up_waiting);
+}
+
+static void
 on_signal(int number)
 {
 	if (atomic_exchange(&stop_signal, number) == 0)
+	{
+		endpoint_renew_grace();
 		return;
+	}
 	if (before_exit != NULL)
 		before_exit();
 	_exit(128 + number);

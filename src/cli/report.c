@@ -73,6 +73,14 @@ report_notice(void *unused, const char *notice)
 }
 
 void
+report_in_handler(const char *text)
+{
+	ssize_t written = write(STDERR_FILENO, text, strlen(text));
+
+	(void) written;
+}
+
+void
 report_progress(const char *format, ...)
 {
 	va_list arguments;

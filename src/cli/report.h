@@ -15,6 +15,9 @@ extern int report_error(const char *place, const dbqueue_error *error);
 /* Fits dbqueue_socket_options.on_notice. */
 extern void report_notice(void *unused, const char *notice);
 
+/* Writes the text as it is. Only this is safe in a signal handler. */
+extern void report_in_handler(const char *text);
+
 /* A line that rewrites itself, on a terminal, once the work has taken a while. */
 extern void report_progress(const char *format, ...) __attribute__((format(printf, 1, 2)));
 extern void report_progress_now(const char *text);

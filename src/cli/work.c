@@ -30,6 +30,7 @@ typedef struct Runner
 static dbqueue_worker *worker;
 static char **command;
 static Runner runners[MAX_WORK_TASKS];
+static atomic_int runners_ended;
 static atomic_int exit_status;
 
 static bool
@@ -193,6 +194,7 @@ keep_working(void *runner)
 		else if (is_stopping)
 			break;
 	}
+	runners_ended++;
 	return NULL;
 }
 
@@ -240,6 +242,14 @@ run_until_stopped(int tasks)
 		nanosleep(&pause, NULL);
 	if (endpoint_stop_signal() != 0 && count_commands() > 0)
 		report("waiting for running commands; a second Ctrl-C ends them");
+
+	/* Commands may take as long as they need. Only the wait for the server is bounded. */
+	while (runners_ended < started)
+	{
+		if (count_commands() > 0)
+			endpoint_renew_grace();
+		nanosleep(&pause, NULL);
+	}
 	while (started > 0)
 		pthread_join(runners[--started].thread, NULL);
 }

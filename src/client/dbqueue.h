@@ -166,6 +166,9 @@ int dbqueue_set_option(PGconn *conn, const char *kind, const char *name, const c
  * Each _next function returns 1 and a message, or 0 if none came within `wait_ms`. A listener
  * or worker whose request is under way waits up to a minute longer for a connected server to
  * reply.
+ *
+ * Each _close function returns within about 3 s, whatever the server or nng does, not counting
+ * the time that callbacks take. No callback comes after it.
  */
 
 typedef struct dbqueue_socket_options

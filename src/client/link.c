@@ -5,10 +5,12 @@
 
 #include "client/error.h"
 #include "client/link.h"
+#include "client/thread.h"
 
 #define FIRST_REDIAL_MS 50
 #define LONGEST_REDIAL_MS 1000
 #define NEW_DIALER_MS 5000
+#define CLOSE_LIMIT_MS 1000
 
 void
 link_notice(Link *link, const char *format, ...)
@@ -23,12 +25,17 @@ link_notice(Link *link, const char *format, ...)
 	va_end(arguments);
 
 	pthread_mutex_lock(&link->lock);
-	bool is_new = strcmp(notice, link->last_notice) != 0;
-
-	memcpy(link->last_notice, notice, strlen(notice) + 1);
-	pthread_mutex_unlock(&link->lock);
-	if (is_new)
+	if (!link->is_closing && strcmp(notice, link->last_notice) != 0)
+	{
+		memcpy(link->last_notice, notice, strlen(notice) + 1);
+		link->notices_under_way++;
+		pthread_mutex_unlock(&link->lock);
 		link->on_notice(link->notice_argument, notice);
+		pthread_mutex_lock(&link->lock);
+		link->notices_under_way--;
+		pthread_cond_broadcast(&link->changed);
+	}
+	pthread_mutex_unlock(&link->lock);
 }
 
 int
@@ -46,7 +53,6 @@ on_pipe_event(nng_pipe pipe, nng_pipe_ev event, void *argument)
 
 	(void) pipe;
 	pthread_mutex_lock(&link->lock);
-	bool is_closing = link->is_closing;
 	bool was_accepted = link->is_accepted;
 
 	link->is_accepted = event == NNG_PIPE_EV_ADD_POST;
@@ -55,7 +61,7 @@ on_pipe_event(nng_pipe pipe, nng_pipe_ev event, void *argument)
 	pthread_cond_broadcast(&link->changed);
 	pthread_mutex_unlock(&link->lock);
 
-	if (is_closing || event == NNG_PIPE_EV_ADD_PRE)
+	if (event == NNG_PIPE_EV_ADD_PRE)
 		return;
 	if (event == NNG_PIPE_EV_ADD_POST)
 		link_notice(link, "connected to %s", link->url);
@@ -123,7 +129,8 @@ link_tend(Link *link)
 
 	pthread_mutex_lock(&link->lock);
 	nng_dialer old = link->dialer;
-	bool is_due = link->connections == 0 && deadline_left(link->redial_at, 1) == 0;
+	bool is_due =
+		!link->is_closing && link->connections == 0 && deadline_left(link->redial_at, 1) == 0;
 
 	if (is_due)
 		link->redial_at = deadline_after(NEW_DIALER_MS);
@@ -168,10 +175,19 @@ dial(Link *link, dbqueue_error *error)
 	return 0;
 }
 
-int
-link_open(Link *link, nng_socket socket, const char *url, const dbqueue_socket_options *options,
+Link *
+link_open(nng_socket socket, const char *url, const dbqueue_socket_options *options,
 		  dbqueue_error *error)
 {
+	Link *link = malloc(sizeof(Link));
+
+	if (link == NULL)
+	{
+		/* It has had no connection, so this cannot get stuck. */
+		(void) nng_close(socket);
+		error_no_memory(error);
+		return NULL;
+	}
 	*link = (Link){.socket = socket,
 				   .url = strdup(url != NULL ? url : ""),
 				   .ca_file = options->ca_file != NULL ? strdup(options->ca_file) : NULL,
@@ -183,29 +199,85 @@ link_open(Link *link, nng_socket socket, const char *url, const dbqueue_socket_o
 
 	int status = link->url != NULL ? dial(link, error) : error_no_memory(error);
 
-	if (status < 0)
-		link_close(link);
-	return status;
+	if (status == 0)
+		return link;
+	link_close(link);
+	return NULL;
 }
 
 void
-link_interrupt(Link *link)
+link_begin_closing(Link *link)
 {
 	pthread_mutex_lock(&link->lock);
 	link->is_closing = true;
 	pthread_cond_broadcast(&link->changed);
+
+	/* The application may free the notices' argument as soon as the close returns. */
+	while (link->notices_under_way > 0)
+		deadline_wait(DEADLINE_NEVER, &link->changed, &link->lock);
 	pthread_mutex_unlock(&link->lock);
+}
+
+static void
+free_link(Link *link)
+{
+	pthread_cond_destroy(&link->changed);
+	pthread_mutex_destroy(&link->lock);
+	free(link->ca_file);
+	free(link->url);
+	free(link);
+}
+
+static void *
+close_socket(void *argument)
+{
+	Link *link = argument;
+
+	if (link->hang_up != NULL)
+		link->hang_up(link);
+
+	/* This waits for the connection's end, so no callback comes after it. */
+	(void) nng_close(link->socket);
+
+	pthread_mutex_lock(&link->lock);
+	bool is_abandoned = link->is_abandoned;
+
+	link->is_closed = true;
+	pthread_cond_broadcast(&link->changed);
+	pthread_mutex_unlock(&link->lock);
+	if (is_abandoned)
+		free_link(link);
+	return NULL;
 }
 
 void
 link_close(Link *link)
 {
-	link_interrupt(link);
+	pthread_t closer;
 
-	/* This waits for the connection's end, so no callback comes after it. */
-	(void) nng_close(link->socket);
-	pthread_cond_destroy(&link->changed);
-	pthread_mutex_destroy(&link->lock);
-	free(link->ca_file);
-	free(link->url);
+	link_begin_closing(link);
+	if (thread_create(&closer, close_socket, link) != 0)
+	{
+		/* This ends the connection without waiting. The socket stays, and so must the link. */
+		(void) nng_dialer_close(link->dialer);
+		return;
+	}
+
+	Deadline limit = deadline_after(CLOSE_LIMIT_MS);
+
+	pthread_mutex_lock(&link->lock);
+	while (!link->is_closed && deadline_left(limit, 1) > 0)
+		deadline_wait(limit, &link->changed, &link->lock);
+
+	bool is_closed = link->is_closed;
+
+	link->is_abandoned = !is_closed;
+	pthread_mutex_unlock(&link->lock);
+	if (is_closed)
+	{
+		pthread_join(closer, NULL);
+		free_link(link);
+	}
+	else
+		pthread_detach(closer);
 }

@@ -128,6 +128,7 @@ dbqueue_listener_close(dbqueue_listener *listener)
 {
 	if (listener == NULL)
 		return;
+	link_begin_closing(listener->requester.link);
 	(void) confirm_handled(listener, deadline_after(0), NULL);
 	requester_close(&listener->requester);
 	dbqueue_messages_free(&listener->fetched);

@@ -14,6 +14,10 @@
 /* A reply may hold leases, so it is awaited past the deadline while the connection stands. */
 #define PATIENCE_MS 60000
 
+/* A close waits too, though briefly: to hang up in the middle of a reply can leave either end
+ * stuck. */
+#define CLOSING_PATIENCE_MS 1000
+
 #define RETRY_PAUSE_MS 250
 
 typedef struct Exchange
@@ -22,6 +26,7 @@ typedef struct Exchange
 	nng_ctx context;
 	nng_aio *operation;
 	bool is_complete;
+	Deadline closing_limit; /* DEADLINE_NEVER until the link is seen to be closing */
 } Exchange;
 
 static void
@@ -35,6 +40,20 @@ on_completion(void *argument)
 	pthread_mutex_unlock(&exchange->link->lock);
 }
 
+/* The caller holds the link's lock. */
+static Deadline
+time_to_give_up(Exchange *exchange, Deadline deadline)
+{
+	const Link *link = exchange->link;
+
+	if (!link->is_closing)
+		return link->connections > 0 && deadline != DEADLINE_NEVER ? deadline + PATIENCE_MS
+																   : deadline;
+	if (exchange->closing_limit == DEADLINE_NEVER)
+		exchange->closing_limit = deadline_after(CLOSING_PATIENCE_MS);
+	return link->connections > 0 ? exchange->closing_limit : deadline_after(0);
+}
+
 /* False if it is time to give up. */
 static bool
 completes_in_time(Exchange *exchange, Deadline deadline)
@@ -43,10 +62,9 @@ completes_in_time(Exchange *exchange, Deadline deadline)
 
 	link_tend(link);
 	pthread_mutex_lock(&link->lock);
-	while (!exchange->is_complete && !link->is_closing)
+	while (!exchange->is_complete)
 	{
-		Deadline limit =
-			link->connections > 0 && deadline != DEADLINE_NEVER ? deadline + PATIENCE_MS : deadline;
+		Deadline limit = time_to_give_up(exchange, deadline);
 
 		if (deadline_left(limit, 1) == 0)
 			break;
@@ -66,8 +84,9 @@ completes_in_time(Exchange *exchange, Deadline deadline)
 /*
  * Returns the operation's result, which is NNG_ECANCELED if it had to be given up.
  *
- * It gives up by closing the context, since an operation may finish just as it is cancelled. nng 1.12
- * then overwrites its result, and with 1.9 to 1.11 the wait can end before the callback has run.
+ * It gives up by closing the context, since an operation may finish just as it is cancelled.
+ * nng 1.12 then overwrites its result, and with 1.9 to 1.11 the wait can end before the callback
+ * has run.
  */
 static int
 await(Exchange *exchange, Deadline deadline)
@@ -107,7 +126,8 @@ send_and_receive(Exchange *exchange, const char *text, Deadline deadline)
 static int
 exchange_once(Link *link, const json_t *request, Deadline deadline, nng_msg **reply)
 {
-	Exchange exchange = {.link = link, .context = NNG_CTX_INITIALIZER};
+	Exchange exchange = {
+		.link = link, .context = NNG_CTX_INITIALIZER, .closing_limit = DEADLINE_NEVER};
 	char *text = json_dumps(request, JSON_COMPACT);
 	int failure = text != NULL ? nng_ctx_open(&exchange.context, link->socket) : NNG_ENOMEM;
 
@@ -160,7 +180,7 @@ is_final(const char *sqlstate)
 static int
 ask(Requester *requester, json_t *request, Deadline deadline, nng_msg **reply, dbqueue_error *error)
 {
-	Link *link = &requester->link;
+	Link *link = requester->link;
 	dbqueue_error refusal;
 
 	if (json_object_update(request, requester->identity) != 0)
@@ -232,7 +252,7 @@ int
 requester_timed_out(const Requester *requester, dbqueue_error *error)
 {
 	return error_set(error, SQLSTATE_CONNECTION_FAILURE, "\"%s\" did not answer in time",
-					 requester->link.url);
+					 requester->link->url);
 }
 
 int
@@ -249,17 +269,18 @@ requester_open(Requester *requester, const char *role, const char *url,
 						 role);
 
 	int failure = nng_req0_open(&socket);
-	int status = failure == 0 ? link_open(&requester->link, socket, url, options, error)
-							  : link_error(url, failure, error);
 
-	if (status < 0)
-		json_decref(requester->identity);
-	return status;
+	if (failure != 0)
+		link_error(url, failure, error);
+	else if ((requester->link = link_open(socket, url, options, error)) != NULL)
+		return 0;
+	json_decref(requester->identity);
+	return -1;
 }
 
 void
 requester_close(Requester *requester)
 {
-	link_close(&requester->link);
+	link_close(requester->link);
 	json_decref(requester->identity);
 }

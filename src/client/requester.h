@@ -12,7 +12,7 @@
 
 typedef struct Requester
 {
-	Link link;
+	Link *link;
 	json_t *identity; /* the name and the secret */
 } Requester;
 

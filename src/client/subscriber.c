@@ -11,15 +11,24 @@
 /* The most that nng allows. */
 #define BUFFERED_FRAMES 8192
 
+/* A connection that brings no frame for this long is taken to be between two. */
+#define QUIET_MS 100
+
 typedef struct Stream
 {
 	int64_t last_seq;
 	char queue[];
 } Stream;
 
+typedef struct LastFrame
+{
+	nng_dialer dialer;
+	nng_aio *operation;
+} LastFrame;
+
 struct dbqueue_subscriber
 {
-	Link link;
+	Link *link;
 	bool hears_whole_queues;
 	void *streams; /* a tsearch tree */
 	dbqueue_message *current;
@@ -39,6 +48,45 @@ open_socket(nng_socket *socket, const char *topic)
 	return failure;
 }
 
+/* nng calls this before it starts to read the next frame. */
+static void
+on_last_frame(void *argument)
+{
+	LastFrame *last = argument;
+
+	(void) nng_dialer_close(last->dialer);
+	if (nng_aio_result(last->operation) == 0)
+		nng_msg_free(nng_aio_get_msg(last->operation));
+}
+
+/*
+ * A publisher cannot be asked to pause, so this waits for one more frame and hangs up in its
+ * callback. The context subscribes only once it is waiting: a frame that it had buffered would be
+ * handed over while the connection reads on.
+ */
+static void
+hang_up_between_frames(Link *link)
+{
+	nng_ctx context;
+
+	pthread_mutex_lock(&link->lock);
+	LastFrame last = {.dialer = link->dialer};
+	bool is_connected = link->connections > 0;
+
+	pthread_mutex_unlock(&link->lock);
+	if (!is_connected || nng_ctx_open(&context, link->socket) != 0)
+		return;
+	if (nng_aio_alloc(&last.operation, on_last_frame, &last) == 0)
+	{
+		nng_aio_set_timeout(last.operation, QUIET_MS);
+		nng_ctx_recv(context, last.operation);
+		(void) nng_ctx_set(context, NNG_OPT_SUB_SUBSCRIBE, "", 0);
+		nng_aio_wait(last.operation);
+		nng_aio_free(last.operation);
+	}
+	(void) nng_ctx_close(context);
+}
+
 dbqueue_subscriber *
 dbqueue_subscriber_open(const char *url, const dbqueue_socket_options *options,
 						dbqueue_error *error)
@@ -56,8 +104,9 @@ dbqueue_subscriber_open(const char *url, const dbqueue_socket_options *options,
 
 	if (failure != 0)
 		link_error(url, failure, error);
-	else if (link_open(&subscriber->link, socket, url, options, error) == 0)
+	else if ((subscriber->link = link_open(socket, url, options, error)) != NULL)
 	{
+		subscriber->link->hang_up = hang_up_between_frames;
 		subscriber->hears_whole_queues = colon == NULL || colon[1] == '\0';
 		return subscriber;
 	}
@@ -131,10 +180,10 @@ dbqueue_subscriber_next(dbqueue_subscriber *subscriber, int wait_ms,
 	free(subscriber->current);
 	*message = subscriber->current = NULL;
 
-	int failure = receive_frame(&subscriber->link, deadline_after(wait_ms), &frame);
+	int failure = receive_frame(subscriber->link, deadline_after(wait_ms), &frame);
 
 	if (failure != 0)
-		return failure == NNG_ETIMEDOUT ? 0 : link_error(subscriber->link.url, failure, error);
+		return failure == NNG_ETIMEDOUT ? 0 : link_error(subscriber->link->url, failure, error);
 	subscriber->current = decode_frame(frame, error);
 	nng_msg_free(frame);
 	if (subscriber->current == NULL || (subscriber->hears_whole_queues &&
@@ -149,7 +198,7 @@ dbqueue_subscriber_close(dbqueue_subscriber *subscriber)
 {
 	if (subscriber == NULL)
 		return;
-	link_close(&subscriber->link);
+	link_close(subscriber->link);
 	tdestroy(subscriber->streams, free);
 	free(subscriber->current);
 	free(subscriber);

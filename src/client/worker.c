@@ -2,7 +2,6 @@
  * A worker of a worker group. One caller at a time asks the server for messages, on behalf of all.
  * A thread of its own extends the leases, so they last as long as the process and its connection.
  */
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
@@ -10,6 +9,7 @@
 
 #include "client/error.h"
 #include "client/requester.h"
+#include "client/thread.h"
 
 #define SETTLE_WAIT_MS 30000
 
@@ -108,7 +108,7 @@ extend(dbqueue_worker *worker, json_t *receipts)
 
 	if (requester_ask_number(&worker->requester, request, deadline_after(LONGEST_EXTEND_MS),
 							 "extended", &extended, &error) < 0)
-		link_notice(&worker->requester.link, "could not extend leases: %s", error.message);
+		link_notice(worker->requester.link, "could not extend leases: %s", error.message);
 }
 
 static void *
@@ -136,19 +136,11 @@ keep_extending(void *argument)
 	return NULL;
 }
 
-/* The thread takes none of the application's signals. */
 static int
 start_extender(dbqueue_worker *worker, dbqueue_error *error)
 {
-	sigset_t all;
-	sigset_t before;
+	int failure = thread_create(&worker->extender, keep_extending, worker);
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-
-	int failure = pthread_create(&worker->extender, NULL, keep_extending, worker);
-
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (failure != 0)
 		return error_set(error, SQLSTATE_NO_RESOURCES, "could not start a thread: %s",
 						 strerror(failure));
@@ -357,7 +349,7 @@ dbqueue_worker_close(dbqueue_worker *worker)
 	worker->is_closing = true;
 	pthread_cond_broadcast(&worker->changed);
 	pthread_mutex_unlock(&worker->lock);
-	link_interrupt(&worker->requester.link);
+	link_begin_closing(worker->requester.link);
 	pthread_join(worker->extender, NULL);
 	free_worker(worker);
 }

@@ -1,6 +1,6 @@
 /*
- * For LD_PRELOAD: every cancellation comes just after its operation has finished, and overwrites the
- * result, as it does in nng 1.12.
+ * For LD_PRELOAD: every cancellation comes just after its operation has finished, and overwrites
+ * the result, as it does in nng 1.12.
  */
 #include <dlfcn.h>
 #include <stddef.h>

@@ -15,6 +15,7 @@ use Exporter                qw(import);
 use IPC::Run                ();
 use PostgreSQL::Test::Utils ();
 use Test::More;
+use Time::HiRes qw(sleep);
 
 our @EXPORT_OK = qw(bodies compile connect_to dbqueue need_clients run_program);
 
@@ -87,14 +88,14 @@ sub compile
 	return $program;
 }
 
-# start(ARGUMENTS, secret => TEXT, input => TEXT). Standard input stays open.
+# start(ARGUMENTS, secret => TEXT, input => TEXT, program => PATH). Standard input stays open.
 sub start
 {
 	my ($class, $arguments, %options) = @_;
 	my $self = bless { in => $options{input} // '', out => '', err => '' }, $class;
 
 	local $ENV{DBQUEUE_SECRET} = $options{secret} // '';
-	$self->{harness} = IPC::Run::start([ 'dbqueue', @$arguments ],
+	$self->{harness} = IPC::Run::start([ $options{program} // 'dbqueue', @$arguments ],
 		'<', \$self->{in}, '>', \$self->{out}, '2>', \$self->{err}, time_limit());
 	return $self;
 }
@@ -109,6 +110,13 @@ sub pump
 sub out { my ($self) = @_; return $self->pump->{out}; }
 sub err { my ($self) = @_; return $self->pump->{err}; }
 
+sub send_input
+{
+	my ($self, $text) = @_;
+	$self->{in} .= $text;
+	return $self->pump;
+}
+
 sub signal
 {
 	my ($self, $name) = @_;
@@ -122,6 +130,17 @@ sub finish
 	$self->{harness}->finish;
 	$self->{is_finished} = 1;
 	return exit_status($self->{harness});
+}
+
+# The exit status, which is "signal 9" for a process that had to be killed after that long.
+sub finish_within
+{
+	my ($self, $seconds) = @_;
+	my $deadline = time + $seconds;
+
+	sleep 0.01 while $self->pump->{harness}->pumpable && time < $deadline;
+	$self->signal('KILL') if $self->{harness}->pumpable;
+	return $self->finish;
 }
 
 1;
