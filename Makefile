@@ -59,7 +59,7 @@ endef
 
 .build/flags: FORCE | check-needs
 	$(call stamp,$(VERSION) $(includedir_server) $(CC) $(COPT) $(EXTVERSION))
-.build/files: FORCE
+.build/files: FORCE | check-needs
 	$(call stamp,$(SOURCES) $(SQL_PARTS))
 
 $(OBJS): %.o: %.c .build/flags Makefile
