@@ -24,7 +24,7 @@ jobs:
           # The update test builds an earlier commit.
           fetch-depth: 0
       - run: git config --global --add safe.directory '*'
-      # It fetches PostgreSQL 18.
+      # It fetches PostgreSQL 18 and a newer nng.
       - uses: mamba-org/setup-micromamba@v2
         with:
           micromamba-binary-path: /usr/local/bin/micromamba
