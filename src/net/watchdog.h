@@ -1,5 +1,5 @@
 /*
- * Finds two faults from which nng 1.5 never recovers.
+ * Finds two faults from which nng never recovers. nng 1.5 has both, and 1.12 the second.
  *
  * - A peer that hangs up before the handshake is written causes EPIPE, which the listener takes for
  *   its own closing. It then lets peers connect, but hands none to the socket.

@@ -43,7 +43,7 @@ sub with_stuck_close
 	return $start->();
 }
 
-sub start { return DBQueue::Command->start(@_); }
+sub start { my (@arguments) = @_; return DBQueue::Command->start(@arguments); }
 
 subtest 'a subscriber that closes amid a flood of frames leaves nng in working order' => sub {
 	my ($rounds, $served) = (200, 0);
@@ -73,20 +73,21 @@ wait_for(sub { scalar grep { -S "$directory/$_" } keys %proxy }, 2, 'the service
 
 sub start_listener
 {
-	return start([ 'subscribe', 'ipc://' . $proxy{bills}->path, qw(--listener command), @_ ],
+	my (@options) = @_;
+	return start([ 'subscribe', 'ipc://' . $proxy{bills}->path, qw(--listener command), @options ],
 		secret => $secret{command});
 }
 
 sub start_worker
 {
-	return start([ 'work', 'ipc://' . $proxy{jobs}->path, qw(--worker w --), @_ ], secret => $secret{worker});
+	return start([ 'work', 'ipc://' . $proxy{jobs}->path, qw(--worker w -- cat) ], secret => $secret{worker});
 }
 
 subtest 'an nng_close that never returns' => sub {
 	my ($subscriber, $listener, $worker) = with_stuck_close(
 		sub {
 			return (start([ 'subscribe', "ipc://$directory/feed", qw(--count 1) ]),
-				start_listener(qw(--count 1)), start_worker('cat'));
+				start_listener(qw(--count 1)), start_worker());
 		});
 	my $connection = accept_subscriber();
 
@@ -127,7 +128,7 @@ subtest 'SIGTERM' => sub {
 	$patient->signal('TERM');
 	wait_for(sub { $patient->err }, qr/waiting for running commands/, 'and is waited for');
 
-	my ($listener, $worker) = (start_listener(), start_worker('cat'));
+	my ($listener, $worker) = (start_listener(), start_worker());
 	enqueue_ids($node, 'jobs', 3, 3);
 	wait_for(sub { bodies($listener->out) . ' ' . bodies($worker->out) }, '2|3 3', 'a listener and a worker are served');
 
