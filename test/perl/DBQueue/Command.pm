@@ -103,7 +103,10 @@ sub start
 sub pump
 {
 	my ($self) = @_;
-	$self->{harness}->pump_nb if !$self->{is_finished} && $self->{harness}->pumpable;
+	return $self if $self->{is_finished} || !$self->{harness}->pumpable;
+
+	# pump_nb asks pumpable again, and dies if the process has ended in between.
+	eval { $self->{harness}->pump_nb; 1 } or $@ =~ /^process ended prematurely/ or croak $@;
 	return $self;
 }
 

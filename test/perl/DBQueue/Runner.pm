@@ -12,6 +12,7 @@ package DBQueue::Runner;
 use strict;
 use warnings FATAL => 'all';
 
+use Carp        qw(croak);
 use IPC::Run    ();
 use Time::HiRes qw(sleep);
 
@@ -59,8 +60,12 @@ sub vanish
 sub has_ended
 {
 	my ($self) = @_;
-	$self->{psql}->pump_nb if $self->{psql}->pumpable;
-	return 0               if $self->{psql}->pumpable;
+
+	# pump_nb dies if the process has ended, and that can happen right after any check.
+	eval { $self->{psql}->pump_nb if $self->{psql}->pumpable; 1 }
+	  or $@ =~ /^process ended prematurely/
+	  or croak $@;
+	return 0 if $self->{psql}->pumpable;
 	$self->{psql}->finish;
 	return 1;
 }
