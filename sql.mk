@@ -7,7 +7,9 @@ $(install_script): $(SQL_PARTS) .build/files
 	awk 1 $(SQL_PARTS) </dev/null >$@
 
 # An update changes what a release has stored, and then runs the same parts over what is there.
-$(EXTENSION)--%--$(EXTVERSION).sql: sql/update/from-%.sql sql/update/lock.sql sql/update/rerun.sed $(install_script)
+$(EXTENSION)--%--$(EXTVERSION).sql: sql/update/from-%.sql sql/update/finish-%.sql sql/update/lock.sql \
+		sql/update/rerun.sed $(install_script)
 	printf '%s\n' '\echo Use "ALTER EXTENSION dbqueue UPDATE" to load this file. \quit' >$@.part
-	sed -E -f sql/update/rerun.sed sql/01_library.sql sql/update/lock.sql $< $(install_script) >>$@.part
+	sed -E -f sql/update/rerun.sed sql/01_library.sql sql/update/lock.sql $< $(install_script) \
+		$(word 2,$^) >>$@.part
 	mv $@.part $@

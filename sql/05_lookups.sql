@@ -22,7 +22,7 @@ RETURNS TABLE (place integer, name text, type regtype, typmod integer, is_requir
 LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'dbqueue_message_fields';
 
 -- The purpose of a lock, which lasts until the transaction ends, is one of:
---   refer    keeps the entity from being altered or dropped
+--   refer    keeps the entity from being altered or dropped; a role with no right to it gets none
 --   alter    keeps out all but readers; for the owner only
 --   rebuild  keeps out everyone; for the owner only
 CREATE FUNCTION dbqueue._lock_queue_table(name text, purpose text) RETURNS regclass

@@ -80,21 +80,20 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION dbqueue.add_message_column(message_type text, definition text,
-										   if_not_exists boolean DEFAULT false)
-RETURNS void
+-- Elevated, or anyone who made a visible queue of the type could keep its owner from changing it.
+CREATE FUNCTION dbqueue._do_add_message_column(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	type_name text := dbqueue._local_name('message type', message_type);
+	type_name text := dbqueue._own_message_type(caller, request ->> 'name');
 	composite regclass := dbqueue._hold_message_type(type_name, 'alter');
-	added record := dbqueue._parse_added_column(type_name, definition);
+	added record := dbqueue._parse_added_column(type_name, request ->> 'definition');
 	fields text[] := ARRAY(SELECT f.name FROM dbqueue._message_fields(type_name) f);
 	queues regclass[];
 	queue regclass;
 BEGIN
 	IF added.name = ANY (fields) THEN
-		IF if_not_exists THEN
-			RETURN;
+		IF request -> 'if_not_exists' = 'true' THEN
+			RETURN NULL;
 		END IF;
 		RAISE duplicate_object USING
 			MESSAGE = format('message type "%s" already has a column "%s"', type_name, added.name),
@@ -124,12 +123,27 @@ BEGIN
 			HINT = 'Retry the transaction.';
 	END IF;
 
-	EXECUTE format('ALTER TYPE %s ADD ATTRIBUTE %I %s', composite, added.name, added.type);
+	-- The tables first, since a type may not have a column that its visible queues lack.
 	FOREACH queue IN ARRAY queues LOOP
 		EXECUTE format('ALTER TABLE %s ADD COLUMN %I %s', queue, added.name, added.type);
-		PERFORM dbqueue._replace_enq_function(queue);
 	END LOOP;
-	PERFORM dbqueue._elevate('outdate_type_plans', jsonb_build_object('name', type_name));
+	EXECUTE format('ALTER TYPE %s ADD ATTRIBUTE %I %s', composite, added.name, added.type);
+	PERFORM dbqueue._replace_enq_function(q) FROM unnest(queues) q;
+	RETURN dbqueue._do_outdate_type_plans(caller, jsonb_build_object('name', type_name));
+END
+$$;
+
+CREATE FUNCTION dbqueue.add_message_column(message_type text, definition text,
+										   if_not_exists boolean DEFAULT false)
+RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	type_name text := dbqueue._local_name('message type', message_type);
+BEGIN
+	-- As the caller, so that only the owner waits for the lock.
+	PERFORM dbqueue._hold_message_type(type_name, 'alter');
+	PERFORM dbqueue._elevate('add_message_column', jsonb_build_object(
+		'name', type_name, 'definition', definition, 'if_not_exists', if_not_exists));
 END
 $$;
 COMMENT ON FUNCTION dbqueue.add_message_column IS

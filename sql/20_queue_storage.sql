@@ -83,9 +83,10 @@ DECLARE
 	by_priority boolean := ordering = 'priority';
 	priority text := CASE WHEN by_priority THEN 'msg_priority' ELSE '0' END;
 	lane record;
+	outdated regclass;
 BEGIN
 	FOR lane IN
-		SELECT dbqueue._name_of(queue) || suffix AS name, key, condition
+		SELECT suffix, key, condition
 		FROM (VALUES
 			('$id', format('msg_id, %s msg_no', CASE WHEN by_priority THEN 'msg_priority DESC,' END),
 			 NULL),
@@ -100,10 +101,16 @@ BEGIN
 			 'msg_expires IS NOT NULL OR msg_lease < 0')
 		) lanes (suffix, key, condition)
 	LOOP
-		EXECUTE format('DROP INDEX IF EXISTS dbq.%I', lane.name);
+		-- The table may have been renamed since its indexes were made.
+		FOR outdated IN
+			SELECT i.indexrelid::regclass FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
+			WHERE i.indrelid = queue AND right(c.relname, length(lane.suffix)) = lane.suffix
+		LOOP
+			EXECUTE format('DROP INDEX %s', outdated);
+		END LOOP;
 		IF lane.key IS NOT NULL THEN
 			EXECUTE format('CREATE INDEX %I ON %s (%s) WITH (deduplicate_items = off) %s',
-						   lane.name, queue, lane.key, 'WHERE ' || lane.condition);
+						   dbqueue._name_of(queue) || lane.suffix, queue, lane.key, 'WHERE ' || lane.condition);
 		END IF;
 	END LOOP;
 END

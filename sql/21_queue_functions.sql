@@ -114,7 +114,8 @@ BEGIN
 	WHERE g.prefix = 'enq_'
 	ORDER BY p.pronargs DESC;
 	IF NOT FOUND THEN
-		PERFORM dbqueue._create_enq_function(queue);
+		EXECUTE format('ALTER FUNCTION %s OWNER TO %s', dbqueue._create_enq_function(queue),
+					   (SELECT c.relowner::regrole FROM pg_class c WHERE c.oid = queue));
 		RETURN;
 	END IF;
 

@@ -7,7 +7,7 @@ LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_capture';
 CREATE FUNCTION dbqueue._capture_options(argument bytea) RETURNS jsonb
 LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-	RETURN convert_from(rtrim(argument, '\x00'), getdatabaseencoding())::jsonb;
+	RETURN convert_from(rtrim(argument, decode('00', 'hex')), getdatabaseencoding())::jsonb;
 EXCEPTION WHEN data_exception OR program_limit_exceeded THEN
 	RETURN NULL;
 END
@@ -36,6 +36,17 @@ COMMENT ON VIEW dbqueue.captures IS 'triggers that enqueue the changes of a tabl
 COMMENT ON COLUMN dbqueue.captures.columns IS 'NULL for all that the table has';
 COMMENT ON COLUMN dbqueue.captures.owner IS 'owner of the table, whose right to enqueue is used';
 
+-- Takes no lock, as pg_partition_tree() would.
+CREATE FUNCTION dbqueue._descendants(parent regclass) RETURNS SETOF regclass
+LANGUAGE sql STABLE ROWS 5
+BEGIN ATOMIC
+	WITH RECURSIVE descendant (relation) AS (
+		SELECT i.inhrelid FROM pg_catalog.pg_inherits i WHERE i.inhparent = parent
+		UNION
+		SELECT i.inhrelid FROM descendant d JOIN pg_catalog.pg_inherits i ON i.inhparent = d.relation)
+	SELECT relation::regclass FROM descendant;
+END;
+
 CREATE VIEW dbqueue._capture_problems AS
 SELECT 'capture ' || c.name AS entity, p.severity, p.problem, p.remedy
 FROM dbqueue.captures c
@@ -52,6 +63,18 @@ CROSS JOIN LATERAL (
 	SELECT 'warning', 'its trigger is disabled',
 		   format('ALTER TABLE %s ENABLE TRIGGER %I', c.source_table, c.trigger_name)
 	WHERE NOT c.enabled
+	UNION ALL
+	SELECT 'warning', format('its trigger is disabled on partition %s', t.tgrelid::regclass),
+		   format('ALTER TABLE %s ENABLE TRIGGER %I', t.tgrelid::regclass, t.tgname)
+	FROM dbqueue._descendants(c.source_table) d
+	JOIN pg_catalog.pg_trigger t ON t.tgrelid = d AND t.tgname = c.trigger_name AND t.tgparentid <> 0
+	WHERE c.enabled AND t.tgenabled NOT IN ('O', 'A')
+	UNION ALL
+	SELECT 'warning', format('%s inherits from %s, and its changes are not captured', d, c.source_table),
+		   format('Give %s a capture of its own.', d)
+	FROM dbqueue._descendants(c.source_table) d JOIN pg_catalog.pg_class child ON child.oid = d
+	WHERE NOT child.relispartition AND child.relpersistence <> 't' AND NOT EXISTS (
+		SELECT FROM dbqueue.captures own WHERE own.source_table = d)
 	UNION ALL
 	SELECT 'warning', format('%s no longer has column "%s"', c.source_table, listed),
 		   'Change the capture''s columns with dbqueue.set_option().'
@@ -110,15 +133,26 @@ $$;
 
 -- The TRIGGER privilege alone would otherwise borrow the owner's right to enqueue, on any queue.
 -- EXECUTE on the trigger's function cannot be withheld: partitions and restores need it.
+-- This runs for every new trigger, so it names nothing that its caller may have no right to.
 CREATE FUNCTION dbqueue._check_capture_maker() RETURNS event_trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	made record;
 BEGIN
-	PERFORM dbqueue._require_table_owner(quote_ident(current_user)::regrole, t.tgname, t.tgrelid)
-	FROM pg_event_trigger_ddl_commands() d JOIN pg_trigger t ON t.oid = d.objid
-	WHERE d.classid = 'pg_trigger'::regclass AND t.tgfoid = 'dbqueue._capture'::regproc;
+	SELECT t.tgname AS name, t.tgrelid::regclass AS source_table INTO made
+	FROM pg_event_trigger_ddl_commands() d
+	JOIN pg_trigger t ON t.oid = d.objid AND d.classid = 'pg_trigger'::regclass
+	JOIN pg_proc p ON p.oid = t.tgfoid AND p.proname = '_capture'
+	JOIN pg_namespace n ON n.oid = p.pronamespace AND n.nspname = 'dbqueue'
+	JOIN pg_class c ON c.oid = t.tgrelid AND NOT pg_has_role(c.relowner, 'USAGE')
+	LIMIT 1;
+	IF FOUND THEN
+		RAISE insufficient_privilege USING
+			MESSAGE = format('must be owner of table %s for capture "%s"', made.source_table, made.name),
+			HINT = 'Ask its owner to make the change.';
+	END IF;
 END
 $$;
-
 CREATE EVENT TRIGGER dbqueue_capture_maker ON ddl_command_end WHEN TAG IN ('CREATE TRIGGER')
 EXECUTE FUNCTION dbqueue._check_capture_maker();
 COMMENT ON EVENT TRIGGER dbqueue_capture_maker IS 'only a table''s owner may put a capture on it';

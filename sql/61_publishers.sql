@@ -7,7 +7,7 @@ VALUES ('publisher', true, true, '{url,retention,subject,message_types,certified
 CREATE FUNCTION dbqueue._is_valid_url(url text) RETURNS boolean
 LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	host CONSTANT text := '(?:[A-Za-z0-9._-]*|[*]|\[[0-9A-Fa-f:.]+\])';
+	host CONSTANT text := '(?:[A-Za-z0-9._-]*|[*]|[[][0-9A-Fa-f:.]+[]])';
 	port text;
 BEGIN
 	IF url IS NULL OR octet_length(url) > 1024 THEN

@@ -34,7 +34,7 @@ BEGIN
 		RAISE undefined_object USING
 			MESSAGE = format('function %s of handler "%s" does not exist', left(function_name, 200), service.name),
 			HINT = 'Name, with its schema, a function whose one argument is a dbqueue.message.';
-	ELSIF called.prokind <> 'f' OR called.pronamespace::regnamespace::text LIKE 'pg\_temp\_%' THEN
+	ELSIF called.prokind <> 'f' OR called.pronamespace = pg_my_temp_schema() OR pg_is_other_temp_schema(called.pronamespace) THEN
 		RAISE wrong_object_type USING
 			MESSAGE = format('handler "%s" cannot call %s', service.name, called.proname),
 			HINT = 'Name an ordinary function that is not temporary.';

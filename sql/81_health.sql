@@ -168,6 +168,8 @@ BEGIN
 	RETURN QUERY SELECT * FROM dbqueue._queue_health(max_age);
 	RETURN QUERY SELECT * FROM dbqueue._vacuum_health(max_age);
 	RETURN QUERY SELECT * FROM dbqueue._capture_problems;
+	RETURN QUERY SELECT * FROM dbqueue._ddl_health();
+	RETURN QUERY SELECT * FROM dbqueue._privilege_health();
 	RETURN QUERY SELECT s.entity, s.severity, s.problem, s.remedy FROM dbqueue._service_health() s;
 END
 $$;

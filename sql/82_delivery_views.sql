@@ -18,7 +18,7 @@ CREATE FUNCTION dbqueue._passes_filter(options jsonb, subject text, message_type
 LANGUAGE sql IMMUTABLE
 RETURN coalesce(options -> 'message_types' ? message_type, true)
 	AND (NOT options ? 'subject' OR coalesce(subject ~ ('^' || replace(replace(
-		regexp_replace(options ->> 'subject', '[]$()+.?[\\^{|}]', '\\\&', 'g'), '*', '[^.]+'), '>', '.+') || '$'),
+		regexp_replace(options ->> 'subject', E'[]$()+.?[\\\\^{|}]', E'\\\\\\&', 'g'), '*', '[^.]+'), '>', '.+') || '$'),
 		false));
 
 -- What delivery_status needs from the catalog. The queue itself is read with the caller's rights.

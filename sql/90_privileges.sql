@@ -1,5 +1,5 @@
--- What PUBLIC may do with the extension's objects. Nobody else gets a right, whatever ALTER DEFAULT
--- PRIVILEGES has asked for.
+-- What PUBLIC may do with the extension's objects. Only the database's owner gets more, whatever ALTER
+-- DEFAULT PRIVILEGES has asked for.
 --
 -- Only the objects that this script has created are touched: an update keeps the grants that
 -- administrators have made or revoked.
@@ -10,12 +10,12 @@ DECLARE
 		accept_transfer, add_scheduler, create_publisher, create_qtm, create_worker_group, drop_qtm,
 		start_qtm, stop_qtm,
 
-		_add_plan, _advance, _arrive, _begin_epoch, _catalog_changed, _change_plan, _check_handler,
-		_check_no_cycle, _check_poller, _check_publisher, _check_queue_plan, _check_route,
-		_check_transfer, _check_worker_group, _checked_certification, _checked_local_target,
-		_checked_remote_target, _checked_service, _checked_transfer_plan, _checked_url,
-		_claim_address, _clear_gaps, _close_ledger, _dead_letter_next, _finish_run,
-		_forget_group_secret, _forget_listeners, _highest_cursor, _hold_cursor, _hold_qtm,
+		_add_plan, _advance, _arrive, _begin_epoch, _catalog_changed, _change_plan, _check_ddl,
+		_check_handler, _check_no_cycle, _check_poller, _check_publisher, _check_queue_plan,
+		_check_route, _check_transfer, _check_worker_group, _checked_certification,
+		_checked_local_target, _checked_remote_target, _checked_service, _checked_transfer_plan,
+		_checked_url, _claim_address, _clear_gaps, _close_ledger, _dead_letter_next, _finish_run,
+		_forget_group_secret, _forget_listeners, _guard_ddl, _highest_cursor, _hold_cursor, _hold_qtm,
 		_hold_service, _lock_cursor, _lock_retention, _move_cursor, _move_listener, _move_service,
 		_note_failure, _own_domain, _own_message_type, _own_plan, _position, _prune_progress,
 		_release_qtm_plans, _release_queue_plans, _release_schedulers, _remove_data_source,
@@ -60,6 +60,11 @@ BEGIN
 			FROM object o
 			WHERE o.public_right IS NOT NULL AND NOT EXISTS (
 				SELECT FROM aclexplode(o.grants) a WHERE a.grantee = 0 AND a.privilege_type = o.public_right)
+			UNION ALL
+			-- For pg_dump. The owner can drop the whole database, and these hold no message or password.
+			SELECT 3, format('GRANT SELECT ON %s TO pg_database_owner', c.objid::regclass)
+			FROM created c JOIN pg_extension e ON e.extname = 'dbqueue' AND c.objid = ANY (e.extconfig)
+			WHERE c.classid = 'pg_class'::regclass
 		)
 		SELECT c.command FROM change c ORDER BY c.step
 	LOOP

@@ -9,6 +9,7 @@
 #include "access/table.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_namespace.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -46,6 +47,19 @@ require_owner(const RangeVar *relation, Oid relid, Oid earlier_relid, void *kind
 				errhint("Ask its owner to make the change."));
 }
 
+/* A stranger can make nothing that refers to it, and must not keep its owner waiting. */
+static bool
+may_refer(Oid relid)
+{
+	bool is_missing = false;
+
+	return schema_aclcheck(get_namespace_oid(QUEUE_SCHEMA, false), GetUserId(), ACL_CREATE) ==
+			   ACLCHECK_OK ||
+		   pg_class_aclcheck_ext(relid, GetUserId(), ACL_SELECT | ACL_INSERT | ACL_DELETE,
+								 &is_missing) == ACLCHECK_OK ||
+		   is_missing || relation_ownercheck(relid, GetUserId());
+}
+
 static Datum
 lock_entity(FunctionCallInfo fcinfo, char *schema, char *kind)
 {
@@ -55,7 +69,10 @@ lock_entity(FunctionCallInfo fcinfo, char *schema, char *kind)
 	if (strlen(relation->relname) >= NAMEDATALEN)
 		PG_RETURN_NULL();
 
-	Oid relid = RangeVarGetRelidExtended(relation, mode, RVR_MISSING_OK,
+	Oid relid = RangeVarGetRelid(relation, NoLock, true);
+
+	if (mode != RowShareLock || !OidIsValid(relid) || may_refer(relid))
+		relid = RangeVarGetRelidExtended(relation, mode, RVR_MISSING_OK,
 										 mode == RowShareLock ? NULL : require_owner, kind);
 
 	if (!OidIsValid(relid))

@@ -7,6 +7,8 @@
  */
 #include "core/compat.h"
 
+#include "catalog/dependency.h"
+#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -19,13 +21,25 @@
 #include "core/roster.h"
 #include "core/sql.h"
 
+static Oid
+find_action(char *name)
+{
+	const Oid types[] = {REGROLEOID, JSONBOID};
+	Oid function =
+		LookupFuncName(list_make2(makeString(CATALOG_SCHEMA), makeString(name)), 2, types, false);
+
+	if (getExtensionOfObject(ProcedureRelationId, function) != extension_oid())
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("function dbqueue.%s is not part of the extension", name));
+	return function;
+}
+
 PG_FUNCTION_INFO_V1(dbqueue_elevate);
 
 Datum
 dbqueue_elevate(PG_FUNCTION_ARGS)
 {
 	LOCAL_FCINFO(call, 2);
-	const Oid types[] = {REGROLEOID, JSONBOID};
 	char *name = psprintf("_do_%s", text_to_cstring(PG_GETARG_TEXT_PP(0)));
 	Oid caller = GetUserId();
 	FmgrInfo function;
@@ -34,9 +48,7 @@ dbqueue_elevate(PG_FUNCTION_ARGS)
 
 	RoleSwitch saved = role_assume(extension_owner());
 
-	fmgr_info(
-		LookupFuncName(list_make2(makeString(CATALOG_SCHEMA), makeString(name)), 2, types, false),
-		&function);
+	fmgr_info(find_action(name), &function);
 	InitFunctionCallInfoData(*call, &function, 2, PG_GET_COLLATION(), NULL, NULL);
 	call->args[0] = SQL_VALUE(ObjectIdGetDatum(caller));
 	call->args[1] = fcinfo->args[1];

@@ -6,8 +6,6 @@
 #include "access/table.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_am.h"
-#include "catalog/pg_index.h"
-#include "catalog/pg_opfamily.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
@@ -18,6 +16,7 @@
 
 #include "catalog/cache.h"
 #include "catalog/extension.h"
+#include "catalog/lane_index.h"
 #include "catalog/name.h"
 #include "catalog/queue_def.h"
 #include "core/json.h"
@@ -57,11 +56,6 @@ static const struct
 	[MSG_EXPIRES] = {TIMESTAMPTZOID, false},
 	[MSG_ATTEMPTS] = {INT4OID, true},
 	[MSG_BODY] = {JSONBOID, true},
-};
-
-static const char *const lane_suffixes[LANE_COUNT] = {
-	[LANE_NUMBER] = "$no",		 [LANE_PRIORITY] = "$priority", [LANE_DUE] = "$due",
-	[LANE_SUBJECT] = "$subject", [LANE_SWEEP] = "$sweep",		[LANE_ID] = "$id",
 };
 
 /* Reads the catalog as it is now, whatever the transaction's snapshot. */
@@ -233,72 +227,25 @@ map_fields(QueueDef *def)
 	return NULL;
 }
 
-/* The engine forms index entries itself, so their types and order must be as it expects. */
-static bool
-index_fits(const QueueDef *def, Lane lane, Relation index)
-{
-	Oid types[3] = {lane == LANE_NUMBER || lane == LANE_ID ? INT8OID : BYTEAOID};
-	int count = 1;
-
-	if (lane == LANE_ID && def->by_priority)
-		types[count++] = INT4OID;
-	if (lane == LANE_ID)
-		types[count++] = INT8OID;
-
-	if (index->rd_rel->relam != BTREE_AM_OID || !index->rd_index->indisvalid ||
-		index->rd_index->indisunique != (lane == LANE_NUMBER) ||
-		index->rd_index->indnatts != count || index->rd_index->indnkeyatts != count)
-		return false;
-	for (int i = 0; i < count; i++)
-	{
-		bool is_descending = (index->rd_indoption[i] & INDOPTION_DESC) != 0;
-
-		if (TupleDescAttr(RelationGetDescr(index), i)->atttypid != types[i] ||
-			index->rd_opfamily[i] !=
-				(types[i] == BYTEAOID ? BYTEA_BTREE_FAM_OID : INTEGER_BTREE_FAM_OID) ||
-			is_descending != (types[i] == INT4OID))
-			return false;
-	}
-	return true;
-}
-
-static bool
-needs_lane(const QueueDef *def, Lane lane)
-{
-	if (lane == LANE_PRIORITY)
-		return def->by_priority;
-	return lane == LANE_NUMBER || !def->is_source;
-}
-
+/*
+ * The engine fires no trigger, so a tool that copies the table by one would miss its changes, and
+ * put back an outdated copy. Such tools fire ALWAYS. The event trigger refuses them, but a database
+ * that has not been updated lacks it.
+ */
 static const char *
-map_indexes(QueueDef *def, Relation table)
+find_copier(Relation table)
 {
-	List *indexes = RelationGetIndexList(table);
-	ListCell *cell;
-	int lane_count = 0;
-
-	foreach(cell, indexes)
+	for (int i = 0; table->trigdesc != NULL && i < table->trigdesc->numtriggers; i++)
 	{
-		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
-		const char *suffix = strrchr(RelationGetRelationName(index), '$');
+		const Trigger *trigger = &table->trigdesc->triggers[i];
 
-		for (Lane lane = 0; suffix != NULL && lane < LANE_COUNT; lane++)
-		{
-			if (needs_lane(def, lane) && strcmp(suffix, lane_suffixes[lane]) == 0 &&
-				index_fits(def, lane, index))
-				def->lanes[lane] = RelationGetRelid(index);
-		}
-		index_close(index, AccessShareLock);
+		if (trigger->tgenabled == TRIGGER_FIRES_ALWAYS && !trigger->tgisinternal &&
+			TRIGGER_TYPE_MATCHES(trigger->tgtype, TRIGGER_TYPE_ROW, TRIGGER_TYPE_AFTER,
+								 TRIGGER_TYPE_INSERT))
+			return psprintf(
+				"Trigger \"%s\" expects to see each change of the table, and would not.",
+				trigger->tgname);
 	}
-
-	for (Lane lane = 0; lane < LANE_COUNT; lane++)
-	{
-		if (OidIsValid(def->lanes[lane]))
-			lane_count++;
-		else if (needs_lane(def, lane))
-			return psprintf("Its index \"%s%s\" is missing.", def->name, lane_suffixes[lane]);
-	}
-	def->has_other_indexes = list_length(indexes) > lane_count;
 	return NULL;
 }
 
@@ -316,7 +263,9 @@ read_definition(QueueDef *def, Relation table)
 		return defect;
 	if (def->is_visible && (defect = map_fields(def)) != NULL)
 		return defect;
-	return map_indexes(def, table);
+	if ((defect = find_copier(table)) != NULL)
+		return defect;
+	return lane_index_map(def, table);
 }
 
 static void *

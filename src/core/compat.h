@@ -31,6 +31,8 @@
 	object_aclcheck(ProcedureRelationId, function, role, mode)
 #define database_aclcheck(database, role, mode) \
 	object_aclcheck(DatabaseRelationId, database, role, mode)
+#define schema_aclcheck(schema, role, mode) object_aclcheck(NamespaceRelationId, schema, role, mode)
+#define is_drop_column(subtype) ((subtype) == AT_DropColumn)
 #define IndexUpdates TU_UpdateIndexes
 #define all_indexes_need_update(updates) ((updates) == TU_All)
 #else
@@ -55,6 +57,8 @@ extern PGDLLEXPORT void _PG_init(void);
 #define foreign_server_aclcheck pg_foreign_server_aclcheck
 #define function_aclcheck pg_proc_aclcheck
 #define database_aclcheck pg_database_aclcheck
+#define schema_aclcheck pg_namespace_aclcheck
+#define is_drop_column(subtype) ((subtype) == AT_DropColumn || (subtype) == AT_DropColumnRecurse)
 #define IndexUpdates bool
 #define all_indexes_need_update(updates) (updates)
 #endif

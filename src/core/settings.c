@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "catalog/namespace.h"
 #include "miscadmin.h"
 #include "utils/bytea.h"
 #include "utils/float.h"
@@ -88,4 +89,10 @@ settings_output_is_portable(void)
 {
 	return DateStyle == USE_ISO_DATES && IntervalStyle == INTSTYLE_POSTGRES &&
 		   extra_float_digits > 0 && bytea_output == BYTEA_OUTPUT_HEX;
+}
+
+bool
+settings_look_like_restore(void)
+{
+	return !check_function_bodies && namespace_search_path[0] == '\0';
 }

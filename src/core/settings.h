@@ -21,4 +21,7 @@ extern void settings_end_portable(int level);
 /* Does the session write values as it would under those settings? */
 extern bool settings_output_is_portable(void);
 
+/* pg_dump's scripts and pg_restore begin with two settings, which anyone else can make too. */
+extern bool settings_look_like_restore(void);
+
 #endif

@@ -10,10 +10,12 @@
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
+#include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
+#include "core/settings.h"
 #include "queue/guard.h"
 #include "queue/tally.h"
 
@@ -27,14 +29,14 @@ trigger_of(FunctionCallInfo fcinfo)
 }
 
 /*
- * pg_dump's scripts and pg_restore begin with these two settings. Anyone can make them before
- * calling the owner's SECURITY DEFINER function, and a replication worker may have both by chance.
+ * Anyone can make a restore's settings before calling the owner's SECURITY DEFINER function, and a
+ * replication worker may have them by chance.
  */
 bool
 guard_is_restoring(Oid relid)
 {
-	return !check_function_bodies && namespace_search_path[0] == '\0' && !InLocalUserIdChange() &&
-		   MyBackendType != B_BG_WORKER && relation_ownercheck(relid, GetUserId());
+	return settings_look_like_restore() && !InLocalUserIdChange() && MyBackendType != B_BG_WORKER &&
+		   relation_ownercheck(relid, GetUserId());
 }
 
 PG_FUNCTION_INFO_V1(dbqueue_guard_queue);
@@ -58,6 +60,28 @@ dbqueue_guard_queue(PG_FUNCTION_ARGS)
 	return PointerGetDatum(NULL);
 }
 
+/* Any owner can set a session up as a restore does, and a real one fills a queue that is unused. */
+static void
+refuse_forged_sender(Relation table, TupleTableSlot *row)
+{
+	QueueState *state = state_lookup(RelationGetRelid(table));
+	bool isnull;
+
+	LWLockAcquire(&state->lock, LW_SHARED);
+	bool is_in_use = state->ever_written > 0;
+	LWLockRelease(&state->lock);
+	if (!is_in_use || superuser() || !guard_is_restoring(RelationGetRelid(table)) ||
+		queue_def_try_lookup(RelationGetRelid(table)) == NULL)
+		return;
+
+	Datum sender = slot_getattr(row, MSG_SENDER + 1, &isnull);
+	if (!isnull && !is_member_of_role(GetUserId(), get_role_oid(TextDatumGetCString(sender), true)))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("cannot restore a message of role \"%s\" into queue \"%s\", which is in use",
+					   TextDatumGetCString(sender), RelationGetRelationName(table)),
+				errhint("Restore into a new queue, or as a superuser."));
+}
+
 PG_FUNCTION_INFO_V1(dbqueue_watch_queue);
 
 Datum
@@ -66,6 +90,8 @@ dbqueue_watch_queue(PG_FUNCTION_ARGS)
 	TriggerData *trigger = trigger_of(fcinfo);
 
 	queue_note_outside_write(RelationGetRelid(trigger->tg_relation));
+	if (TRIGGER_FIRED_FOR_ROW(trigger->tg_event) && TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
+		refuse_forged_sender(trigger->tg_relation, trigger->tg_trigslot);
 	return PointerGetDatum(TRIGGER_FIRED_BY_UPDATE(trigger->tg_event) ? trigger->tg_newtuple
 																	  : trigger->tg_trigtuple);
 }

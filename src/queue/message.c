@@ -160,6 +160,19 @@ check_fits_page(const QueueDef *queue, const Datum *values, const bool *nulls)
 				errhint("Use a packaged queue, or a text column."));
 }
 
+/* The table's owner may have asked for more than the message type does. */
+static void
+check_nullable(const QueueDef *queue, int position)
+{
+	Form_pg_attribute column = TupleDescAttr(queue->columns, position);
+
+	if (column->attnotnull)
+		ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
+				errmsg("column \"%s\" of queue \"%s\" must not be null", NameStr(column->attname),
+					   queue->name),
+				errhint("Give it a value, or drop the column's NOT NULL constraint."));
+}
+
 HeapTuple
 message_to_row(Message *message, const QueueDef *queue, const char *holder)
 {
@@ -176,6 +189,8 @@ message_to_row(Message *message, const QueueDef *queue, const char *holder)
 		{
 			values[queue->field_columns[i]] = message->fields[i];
 			nulls[queue->field_columns[i]] = message->field_nulls[i];
+			if (message->field_nulls[i])
+				check_nullable(queue, queue->field_columns[i]);
 		}
 	}
 	else

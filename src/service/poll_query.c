@@ -5,6 +5,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
+#include "rewrite/rewriteDefine.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
@@ -52,6 +53,12 @@ order_clause(Jsonb *options)
 	return clause.data;
 }
 
+static bool
+deletes(Jsonb *options)
+{
+	return strcmp(json_get_text(options, "strategy"), "delete") == 0;
+}
+
 /* The rows are locked, so they stay where they are. A trigger may still keep one from changing. */
 static char *
 mark_statement(Jsonb *options, const char *table)
@@ -59,7 +66,7 @@ mark_statement(Jsonb *options, const char *table)
 	const char *rows =
 		"t.ctid" EQUALS "ANY ($2) AND (t.tableoid, t.ctid)" EQUALS
 		"ANY (SELECT * FROM ROWS FROM (pg_catalog.unnest($1), pg_catalog.unnest($2)))";
-	char *change = strcmp(json_get_text(options, "strategy"), "delete") == 0
+	char *change = deletes(options)
 					   ? psprintf("DELETE FROM %s t WHERE %s RETURNING false", table, rows)
 					   : psprintf("UPDATE %s t SET %s = %s WHERE %s RETURNING %s", table,
 								  quote_identifier(json_get_text(options, "status_column")),
@@ -81,6 +88,24 @@ prepare(const char *statement, int count, Oid *types)
 	return plan;
 }
 
+/* Such a rule could report rows as marked that stay unread, and they would be enqueued for ever. */
+static void
+refuse_diverting_rules(Relation table, CmdType mark)
+{
+	for (int i = 0; table->rd_rules != NULL && i < table->rd_rules->numLocks; i++)
+	{
+		const RewriteRule *rule = table->rd_rules->rules[i];
+
+		if (rule->event == mark && rule->isInstead && rule->enabled != RULE_DISABLED)
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("table \"%s\" has a DO INSTEAD rule on %s",
+						   RelationGetRelationName(table),
+						   mark == CMD_DELETE ? "DELETE" : "UPDATE"),
+					errdetail("A poller cannot tell whether it has marked a row."),
+					errhint("Replace the rule by a trigger, or choose the other strategy."));
+	}
+}
+
 PollQuery
 poll_query_prepare(Jsonb *options)
 {
@@ -88,6 +113,7 @@ poll_query_prepare(Jsonb *options)
 	char *table = NameListToQuotedString(name);
 	PollQuery query = {.table = table_openrv(makeRangeVarFromNameList(name), RowExclusiveLock)};
 
+	refuse_diverting_rules(query.table, deletes(options) ? CMD_DELETE : CMD_UPDATE);
 	query.take = prepare(psprintf("SELECT t.tableoid, t.ctid, t.* FROM %s t WHERE %s %s "
 								  "LIMIT $1 FOR UPDATE SKIP LOCKED",
 								  table, unread_condition(options), order_clause(options)),

@@ -42,6 +42,18 @@ CREATE INDEX "odd$id" ON dbq.odd (msg_id DESC, msg_no);
 CALL pg_temp.refused('55000', $$SELECT enqueue('odd', '1')$$);
 DROP TABLE dbq.odd;
 
+-- One that would leave out messages once it is rebuilt, and one on another column.
+SELECT create_queue('odd');
+DROP INDEX dbq."odd$due";
+CREATE INDEX "odd$due" ON dbq.odd (_lane_key(NULL, 0, msg_due, msg_no)) WHERE msg_expires IS NOT NULL;
+CALL pg_temp.refused('55000', $$SELECT enqueue('odd', '1')$$);
+DROP INDEX dbq."odd$due";
+CREATE INDEX "odd$due" ON dbq.odd (_lane_key(NULL, 0, msg_due, msg_no)) WHERE msg_due IS NOT NULL;
+CALL pg_temp.put('odd', 1);
+ALTER TABLE dbq.odd DROP CONSTRAINT "odd$no", ADD CONSTRAINT "odd$no" PRIMARY KEY (msg_id);
+CALL pg_temp.refused('55000', $$SELECT enqueue('odd', '1')$$);
+DROP TABLE dbq.odd;
+
 -- A name that create_queue would refuse.
 SELECT create_queue('odd', role => 'source');
 CALL pg_temp.put('odd', 1);
@@ -55,7 +67,7 @@ DROP TABLE dbq."a:b:c:d";
 
 -- Outside its schema, a table could pass for the queue of the same name.
 SELECT create_queue('odd');
-ALTER TABLE dbq.odd SET SCHEMA public;
+CALL pg_temp.unguarded('ALTER TABLE dbq.odd SET SCHEMA public');
 CREATE FUNCTION odd(int, interval, text, bigint, text) RETURNS SETOF odd LANGUAGE dbqueue AS 'dequeue';
 CALL pg_temp.refused('55000', $$SELECT public.odd(1, '0', NULL, NULL, NULL)$$);
 

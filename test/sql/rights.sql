@@ -105,11 +105,9 @@ SET LOCAL ROLE regress_owner;
 COMMIT;
 SELECT pg_temp.take('mine');
 
--- Adding a column alters the type's visible queues, so it takes the owner of them all.
+-- Another role's visible queue does not keep a type's owner from adding a column, and stays that role's.
 SELECT create_queue('borrowed', '{note}', 'visible');
 SET ROLE regress_owner;
-CALL pg_temp.refused('42501', $$SELECT add_message_column('note', 'extra int')$$);
-RESET ROLE;
 SELECT add_message_column('note', 'extra int');
 SET ROLE regress_user;
 SELECT dbq.enq_borrowed(extra => 1, msg_id => 1);

@@ -19,7 +19,8 @@ sub plain_dump
 
 	$dump =~ s/^\\(un)?restrict .*//mg;
 	$dump =~ s/port '\d+'/port/g;
-	# Rows may lie in any order.
+	# Rows and grants may lie in any order.
+	$dump =~ s/((?:^GRANT .*\n)+)/join '', sort split m{^}, $1/mge;
 	$dump =~ s/^COPY .*\n\K((?s:.*?))(?=^\\\.$)/join '', sort split m{^}, $1/mge;
 	return $dump;
 }
@@ -64,6 +65,9 @@ sub outcome
 my ($old, $branch) = map { new_node($_, preload => 1, install_path => $earlier) } qw(hq branch);
 my $estate   = DBQueue::Estate->new($old, $branch);
 my $messages = $estate->messages;
+
+# The update takes these away, so a fresh install is compared without them.
+$estate->query('GRANT ALL ON dbqueue._service, dbqueue._site TO auditor; GRANT UPDATE (name) ON dbqueue._qtm TO PUBLIC');
 
 my $new = move_data($old);
 my $files = q{SELECT oid::regclass, relfilenode FROM pg_class WHERE relnamespace = 'dbq'::regnamespace ORDER BY 1};

@@ -1,0 +1,177 @@
+-- What PostgreSQL would let someone do to a queue's table, but the engine cannot honour. It writes rows
+-- without the executor, so it applies no default, checks no constraint and fires no trigger or rule.
+--
+-- These read the system catalogs alone and take no lock, so that one queue cannot stall dbqueue.health.
+
+-- A queue's columns, and for those that the engine fills the type that they must have.
+CREATE FUNCTION dbqueue._expected_columns(queue regclass)
+RETURNS TABLE (name name, type oid, typmod integer, is_field boolean)
+LANGUAGE sql STABLE ROWS 20
+BEGIN ATOMIC
+	SELECT a.attname, a.atttypid, a.atttypmod, false FROM pg_catalog.pg_attribute a
+	WHERE a.attrelid = 'dbqueue.message'::regclass
+		AND (a.attname <> 'body' OR dbqueue._queue_options(queue) ->> 'layout' <> 'visible')
+	UNION ALL
+	SELECT l.name::name, l.type::regtype::oid, -1, false
+	FROM (VALUES ('msg_lease', 'bigint'), ('msg_holder', 'text'), ('msg_error', 'text')) l (name, type)
+	UNION ALL
+	SELECT a.attname, a.atttypid, a.atttypmod, true
+	FROM dbqueue._queue_options(queue) o (options)
+	JOIN pg_catalog.pg_class t
+		ON t.relname = (o.options -> 'message_types' ->> 0)::name AND t.relnamespace = to_regnamespace('dbq_type')
+	JOIN pg_catalog.pg_attribute a ON a.attrelid = t.oid AND NOT a.attisdropped
+	WHERE o.options ->> 'layout' = 'visible';
+END;
+
+-- In these three, `undo` is a statement that ends the problem.
+CREATE FUNCTION dbqueue._column_objections(queue regclass)
+RETURNS TABLE (problem text, instead text, undo text)
+LANGUAGE sql STABLE ROWS 1
+BEGIN ATOMIC
+	SELECT format('column "%s" %s', coalesce(a.attname, e.name), o.problem), o.instead,
+		   format('ALTER TABLE %s ' || o.undo, queue, coalesce(a.attname, e.name), o.type)
+	FROM (SELECT * FROM pg_catalog.pg_attribute a WHERE a.attrelid = queue AND a.attnum > 0 AND NOT a.attisdropped) a
+	FULL JOIN dbqueue._expected_columns(queue) e ON e.name = a.attname
+	CROSS JOIN LATERAL format_type(e.type, e.typmod) t (name)
+	LEFT JOIN pg_catalog.pg_type y ON y.oid = a.atttypid
+	CROSS JOIN LATERAL (
+		SELECT 'of the message type is not in the table', 'Use dbqueue.add_message_column().',
+			   'ADD COLUMN %I %s', t.name
+		WHERE a.attname IS NULL AND e.is_field
+		UNION ALL
+		SELECT format('is %s in the table, but messages have %s', format_type(a.atttypid, a.atttypmod), t.name),
+			   'Create a new message type and queue, and move to those.', 'ALTER COLUMN %I TYPE %s',
+			   format_type(e.type, -1)
+		-- Without a modifier, a column holds every value of its type unchanged.
+		WHERE a.atttypid <> e.type OR a.atttypmod NOT IN (e.typmod, -1) AND e.name IS NOT NULL
+		UNION ALL
+		SELECT 'has a default, which new messages do not get',
+			   'Put the value into the message or its headers.',
+			   CASE WHEN a.attidentity <> '' THEN 'ALTER COLUMN %I DROP IDENTITY'
+					WHEN a.attgenerated <> '' THEN 'DROP COLUMN %I' ELSE 'ALTER COLUMN %I DROP DEFAULT' END, NULL
+		WHERE a.atthasdef OR a.attidentity <> ''
+		UNION ALL
+		SELECT 'is NOT NULL, but new messages have no value for it, so a dump would not restore',
+			   'Leave out NOT NULL.', 'ALTER COLUMN %I DROP NOT NULL', NULL
+		WHERE a.attnotnull AND (e.name IS NULL OR e.name IN ('msg_lease', 'msg_holder', 'msg_error'))
+		UNION ALL
+		SELECT 'has a domain, whose default and constraints do not apply to new messages',
+			   'Use the domain''s base type.', 'ALTER COLUMN %I TYPE %s', format_type(y.typbasetype, -1)
+		WHERE y.typtype = 'd' AND e.name IS NULL
+		UNION ALL
+		SELECT 'has PLAIN storage, so a dump with a large value would not restore',
+			   'Choose MAIN, EXTERNAL or EXTENDED.', 'ALTER COLUMN %I SET STORAGE EXTENDED', NULL
+		WHERE a.attstorage = 'p' AND y.typstorage <> 'p'
+	) o (problem, instead, undo, type);
+END;
+
+CREATE FUNCTION dbqueue._dependent_objections(queue regclass)
+RETURNS TABLE (problem text, instead text, undo text)
+LANGUAGE sql STABLE ROWS 1
+BEGIN ATOMIC
+	SELECT format('constraint "%s" is not checked as messages come and go, so a dump might not restore', c.conname),
+		   'Check in the application, or add it NOT VALID if it only documents the data.',
+		   format('ALTER TABLE %s DROP CONSTRAINT %I', c.conrelid::regclass, c.conname)
+	FROM pg_catalog.pg_depend d JOIN pg_catalog.pg_constraint c ON c.oid = d.objid
+	WHERE d.classid = 'pg_catalog.pg_constraint'::regclass AND d.refclassid = 'pg_catalog.pg_class'::regclass
+		AND d.refobjid = queue AND c.contype IN ('c', 'f') AND c.convalidated AND c.conparentid = 0
+	GROUP BY c.oid, c.conname, c.conrelid
+	UNION ALL
+	-- The bits stand for a row trigger, for INSERT and for UPDATE.
+	SELECT format('trigger "%s" does not fire as messages come and go', t.tgname),
+		   'To act on messages, use a handler or a transfer. To compact the table, use VACUUM FULL.',
+		   format('DROP TRIGGER %I ON %s', t.tgname, queue)
+	FROM pg_catalog.pg_trigger t
+	WHERE t.tgrelid = queue AND NOT t.tgisinternal AND t.tgenabled <> 'D'
+		AND (t.tgtype & (1 | 4 | 16) <> 0 OR t.tgoldtable IS NOT NULL)
+		AND t.tgfoid NOT IN ('dbqueue._guard_queue'::regproc, 'dbqueue._watch_queue'::regproc)
+	UNION ALL
+	SELECT format('trigger "%s" would let rows be written unnoticed', t.tgname), 'Leave it enabled.',
+		   format('ALTER TABLE %s ENABLE TRIGGER dbqueue_guard, ENABLE ALWAYS TRIGGER dbqueue_watch', queue)
+	FROM pg_catalog.pg_trigger t
+	WHERE t.tgrelid = queue AND t.tgname IN ('dbqueue_guard', 'dbqueue_watch') AND t.tgenabled = 'R'
+	UNION ALL
+	SELECT format('rule "%s" does not apply as messages come and go', r.rulename),
+		   'To act on messages, use a handler or a transfer.',
+		   format('DROP RULE %I ON %s', r.rulename, queue)
+	FROM pg_catalog.pg_rewrite r WHERE r.ev_class = queue AND NOT r.is_instead AND r.ev_enabled <> 'D'
+	UNION ALL
+	SELECT format('its messages can be rewritten through its parent, %s', i.inhparent::regclass),
+		   'To read several queues together, use a view.',
+		   CASE WHEN c.relispartition THEN format('ALTER TABLE %s DETACH PARTITION %s', i.inhparent::regclass, queue)
+				ELSE format('ALTER TABLE %s NO INHERIT %s', queue, i.inhparent::regclass) END
+	FROM pg_catalog.pg_inherits i JOIN pg_catalog.pg_class c ON c.oid = i.inhrelid WHERE i.inhrelid = queue
+	UNION ALL
+	-- Unless the replica identity is FULL, a removal carries only msg_no, which is column 1.
+	SELECT format('the subscribers of publication "%s" are not told when a message leaves', p.pubname),
+		   'Publish all its rows and the column msg_no, or first set REPLICA IDENTITY FULL.',
+		   format('ALTER PUBLICATION %I DROP TABLE %s', p.pubname, queue)
+	FROM pg_catalog.pg_publication_rel r
+	JOIN pg_catalog.pg_publication p ON p.oid = r.prpubid AND p.pubdelete
+	JOIN pg_catalog.pg_class c ON c.oid = r.prrelid
+	WHERE r.prrelid = queue
+		AND (c.relreplident = 'd' AND r.prqual::text ~ ':varattno (?!1 )' OR 1 <> ALL (r.prattrs::smallint[]));
+END;
+
+CREATE FUNCTION dbqueue._table_objections(queue regclass)
+RETURNS TABLE (problem text, instead text, undo text)
+LANGUAGE sql STABLE ROWS 1
+BEGIN ATOMIC
+	SELECT o.problem, o.instead, format('ALTER TABLE %s %s', queue, o.undo)
+	FROM pg_catalog.pg_class c, LATERAL (
+		SELECT 'its table is not logged, so a crash would empty it',
+			   'To commit without waiting for the disk, set synchronous_commit to off.', 'SET LOGGED'
+		WHERE c.relpersistence <> 'p'
+		UNION ALL
+		SELECT 'its table does not use the access method "heap"', 'Leave it as it is.', 'SET ACCESS METHOD heap'
+		WHERE c.relam <> (SELECT m.oid FROM pg_catalog.pg_am m WHERE m.amname = 'heap')
+		UNION ALL
+		SELECT 'its table is outside schema "dbq", so its services would be forgotten',
+			   'To keep its messages, copy them with CREATE TABLE AS.', 'SET SCHEMA dbq'
+		WHERE c.relnamespace <> to_regnamespace('dbq')
+		UNION ALL
+		SELECT format('its columns can be changed through type %s', c.reloftype::regtype), 'Leave it untyped.', 'NOT OF'
+		WHERE c.reloftype <> 0
+		UNION ALL
+		SELECT 'it has no replica identity, so subscribers would not be told when a message leaves',
+			   'Choose DEFAULT or FULL.', 'REPLICA IDENTITY DEFAULT'
+		WHERE c.relreplident = 'n'
+	) o (problem, instead, undo)
+	WHERE c.oid = queue
+	UNION ALL
+	-- With no `instead`, this refuses no command, since that extension may mean its queue to start empty.
+	SELECT format('it belongs to extension "%s", so dumps leave out its messages', e.extname), NULL,
+		   format('ALTER EXTENSION %I DROP TABLE %s', e.extname, queue)
+	FROM pg_catalog.pg_depend d JOIN pg_catalog.pg_extension e ON e.oid = d.refobjid
+	WHERE d.classid = 'pg_catalog.pg_class'::regclass AND d.objid = queue AND d.deptype = 'e'
+		AND queue::oid <> ALL (coalesce(e.extconfig, '{}'));
+END;
+
+CREATE FUNCTION dbqueue._objections(queue regclass)
+RETURNS TABLE (problem text, instead text, undo text)
+LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
+SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+	RETURN QUERY
+	SELECT * FROM dbqueue._table_objections(queue)
+	UNION ALL
+	SELECT * FROM dbqueue._column_objections(queue) WHERE dbqueue._queue_options(queue) IS NOT NULL
+	UNION ALL
+	SELECT * FROM dbqueue._dependent_objections(queue);
+END
+$$;
+
+-- Those that came before the event trigger, or with a restore.
+CREATE FUNCTION dbqueue._ddl_health() RETURNS SETOF dbqueue._finding
+LANGUAGE sql
+BEGIN ATOMIC
+	SELECT c.relname::text COLLATE "default", 'warning', o.problem, format('Run %s.', o.undo)
+	FROM pg_catalog.pg_trigger t JOIN pg_catalog.pg_class c ON c.oid = t.tgrelid,
+		 dbqueue._objections(t.tgrelid) o
+	WHERE t.tgname = 'dbqueue_guard' AND t.tgfoid = 'dbqueue._guard_queue'::regproc AND c.relpersistence <> 't'
+	UNION ALL
+	SELECT 'dbqueue', 'warning', format('event trigger "%s" is disabled, so harmful changes are not refused', e.evtname),
+		   format('Run ALTER EVENT TRIGGER %I ENABLE ALWAYS.', e.evtname)
+	FROM pg_catalog.pg_event_trigger e
+	WHERE e.evtname IN ('dbqueue_capture_maker', 'dbqueue_ddl_guard') AND e.evtenabled NOT IN ('O', 'A');
+END;

@@ -1,0 +1,38 @@
+-- What is left to do for 0.1.0 once the parts have run.
+
+-- Its tables took whatever ALTER DEFAULT PRIVILEGES granted, and the database's owner could not dump them.
+DO $$
+DECLARE
+	original CONSTANT pg_init_privs[] := ARRAY(SELECT i FROM pg_init_privs i WHERE i.classoid = 'pg_class'::regclass);
+	dumped CONSTANT oid[] := (SELECT e.extconfig FROM pg_extension e WHERE e.extname = 'dbqueue');
+	members CONSTANT oid[] := ARRAY(
+		SELECT c.oid FROM pg_class c
+		WHERE c.relnamespace = 'dbqueue'::regnamespace AND c.relname ~ '^_' AND c.relkind IN ('r', 'v'));
+	command text;
+BEGIN
+	FOR command IN
+		SELECT format('REVOKE %s ON %s FROM %s CASCADE', w.privilege, w.relation, w.grantee)
+		FROM dbqueue._write_rights() w
+		UNION ALL
+		SELECT format('GRANT SELECT ON %s TO pg_database_owner', d::regclass) FROM unnest(dumped) d
+	LOOP
+		EXECUTE command;
+	END LOOP;
+
+	-- Those commands have made users' own grants look like the extension's, which dumps leave out.
+	UPDATE pg_init_privs i SET initprivs = acldefault('r', c.relowner) || ARRAY(
+		SELECT makeaclitem(grantee, c.relowner, 'SELECT', false)
+		FROM (SELECT 0::oid FROM unnest(original) o, aclexplode(o.initprivs) g
+			  WHERE o.objoid = c.oid AND g.grantee = 0 AND g.privilege_type = 'SELECT'
+			  UNION
+			  SELECT 'pg_database_owner'::regrole::oid WHERE c.oid = ANY (dumped)
+			  ORDER BY 1) readers (grantee))
+	FROM pg_class c
+	WHERE i.classoid = 'pg_class'::regclass AND i.objoid = c.oid AND i.objsubid = 0 AND c.oid = ANY (members);
+	DELETE FROM pg_init_privs i WHERE i.classoid = 'pg_class'::regclass AND i.objoid = ANY (members) AND i.objsubid > 0;
+	DELETE FROM pg_shdepend s
+	WHERE s.classid = 'pg_class'::regclass AND s.objid = ANY (members) AND s.deptype = 'i'
+		AND s.dbid = (SELECT d.oid FROM pg_database d WHERE d.datname = current_database())
+		AND s.refobjid <> (SELECT c.relowner FROM pg_class c WHERE c.oid = s.objid);
+END
+$$;

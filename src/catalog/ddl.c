@@ -1,0 +1,129 @@
+/*
+ * The event trigger that guards queues, and what it cannot find out in SQL; see
+ * sql/88_ddl_guard.sql. It follows every command in the database, so it needs neither shared memory
+ * nor a particular version of the extension.
+ */
+#include "core/compat.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "catalog/pg_proc.h"
+#include "commands/event_trigger.h"
+#include "executor/spi.h"
+#include "funcapi.h"
+#include "tcop/deparse_utility.h"
+#include "utils/builtins.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "core/role.h"
+#include "core/settings.h"
+
+static Oid
+owner_of(Oid function)
+{
+	HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+
+	if (row == NULL)
+		elog(ERROR, "cache lookup failed for function %u", function);
+	Oid owner = ((Form_pg_proc) GETSTRUCT(row))->proowner;
+	ReleaseSysCache(row);
+	return owner;
+}
+
+/*
+ * Runs a query of one value on the catalogs as they are now, whatever the isolation level. It sees
+ * this transaction's commands up to `first_unseen`.
+ */
+static Datum
+read_catalogs(const char *query, Oid type, Datum argument, CommandId first_unseen)
+{
+	bool is_null;
+
+	PushCopiedSnapshot(GetLatestSnapshot());
+	GetActiveSnapshot()->curcid = first_unseen;
+	SPI_connect();
+	if (SPI_execute_with_args(query, 1, &type, &argument, NULL, true, 1) != SPI_OK_SELECT)
+		elog(ERROR, "could not run \"%s\"", query);
+
+	Form_pg_attribute column = TupleDescAttr(SPI_tuptable->tupdesc, 0);
+	Datum value = SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &is_null);
+
+	Assert(!is_null);
+	value = SPI_datumTransfer(value, column->attbyval, column->attlen);
+	SPI_finish();
+	PopActiveSnapshot();
+	return value;
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_guard_ddl);
+
+Datum
+dbqueue_guard_ddl(PG_FUNCTION_ARGS)
+{
+	bool is_restoring = settings_look_like_restore();
+
+	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("this function must be called as an event trigger"));
+
+	RoleSwitch saved = role_assume(owner_of(fcinfo->flinfo->fn_oid));
+	(void) read_catalogs("SELECT dbqueue._check_ddl($1)", BOOLOID, BoolGetDatum(is_restoring),
+						 GetCurrentCommandId(false));
+	role_restore(saved);
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_problems_before_transaction);
+
+Datum
+dbqueue_problems_before_transaction(PG_FUNCTION_ARGS)
+{
+	return read_catalogs("SELECT ARRAY(SELECT problem FROM dbqueue._objections($1))", REGCLASSOID,
+						 PG_GETARG_DATUM(0), FirstCommandId);
+}
+
+static void
+put_column(ReturnSetInfo *result, const char *name, const char *change)
+{
+	tuplestore_putvalues(result->setResult, result->setDesc,
+						 (Datum[]){CStringGetTextDatum(name), CStringGetTextDatum(change)},
+						 (bool[]){false, false});
+}
+
+static void
+put_subcommand(ReturnSetInfo *result, const AlterTableCmd *command)
+{
+	if (is_drop_column(command->subtype))
+		put_column(result, command->name, "drop");
+	else if (command->subtype == AT_AlterColumnType)
+		put_column(result, command->name,
+				   castNode(ColumnDef, command->def)->raw_default != NULL ? "rewrite" : "retype");
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_altered_columns);
+
+/* (name, change) for each column that a command drops, renames, retypes or rewrites with USING */
+Datum
+dbqueue_altered_columns(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	const CollectedCommand *command = (CollectedCommand *) PG_GETARG_POINTER(0);
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	if (command->type == SCT_AlterTable)
+	{
+		foreach(cell, command->d.alterTable.subcmds)
+			put_subcommand(
+				result, castNode(AlterTableCmd, ((CollectedATSubcmd *) lfirst(cell))->parsetree));
+	}
+	else if (command->parsetree != NULL && IsA(command->parsetree, RenameStmt))
+	{
+		const RenameStmt *rename = (RenameStmt *) command->parsetree;
+
+		if (rename->renameType == OBJECT_COLUMN || rename->renameType == OBJECT_ATTRIBUTE)
+			put_column(result, rename->subname, "rename");
+	}
+	return (Datum) 0;
+}
