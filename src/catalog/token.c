@@ -30,6 +30,7 @@
 #include "catalog/extension.h"
 #include "catalog/name.h"
 #include "core/arguments.h"
+#include "core/clock.h"
 #include "core/role.h"
 #include "core/shared.h"
 #include "core/sql.h"
@@ -210,7 +211,7 @@ try_acquire(const char *name, const char *instance)
 
 /* A client that has gone must not be given the next token. */
 static void
-sleep_until(TimestampTz until)
+sleep_until(Moment deadline)
 {
 	bool has_client =
 		MyProcPort != NULL && whereToSendOutput == DestRemote && WaitEventSetCanReportClosed();
@@ -218,7 +219,7 @@ sleep_until(TimestampTz until)
 		MyLatch,
 		WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH | (has_client ? WL_SOCKET_CLOSED : 0),
 		has_client ? port_socket(MyProcPort) : PGINVALID_SOCKET,
-		TimestampDifferenceMilliseconds(GetCurrentTimestamp(), until), PG_WAIT_EXTENSION);
+		alarm_timeout(alarm_at_moment(deadline), LOOK_AGAIN_MS), PG_WAIT_EXTENSION);
 
 	ResetLatch(MyLatch);
 	if (happened & WL_SOCKET_CLOSED)
@@ -240,7 +241,7 @@ dbqueue_acquire_token(PG_FUNCTION_ARGS)
 {
 	char *name = group_argument(fcinfo);
 	char *instance = argument_required_text(fcinfo, 1, "instance");
-	TimestampTz deadline = argument_deadline(fcinfo, 2, "wait", GetCurrentTimestamp());
+	Moment deadline = clock_now() + argument_wait(fcinfo, 2);
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "dbqueue token", ALLOCSET_SMALL_SIZES);
 	int64 fence;
@@ -253,13 +254,11 @@ dbqueue_acquire_token(PG_FUNCTION_ARGS)
 
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 
-	while ((fence = try_acquire(name, instance)) == 0 && GetCurrentTimestamp() < deadline)
+	while ((fence = try_acquire(name, instance)) == 0 && clock_now() < deadline)
 	{
-		TimestampTz next = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), LOOK_AGAIN_MS);
-
 		MemoryContextReset(scratch);
 		InvalidateCatalogSnapshot();
-		sleep_until(Min(next, deadline));
+		sleep_until(deadline);
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);

@@ -5,6 +5,9 @@
 
 #include "core/arguments.h"
 
+/* Over 100,000 years, and safe to add to either clock. */
+#define LONGEST_WAIT_US (PG_INT64_MAX / 2)
+
 Datum
 argument_required(FunctionCallInfo fcinfo, int position, const char *name)
 {
@@ -63,4 +66,18 @@ argument_later_deadline(FunctionCallInfo fcinfo, int position, const char *name,
 				errmsg("%s must be longer than zero", name),
 				errhint("Pass a length of time from now, such as '30 s'."));
 	return end;
+}
+
+int64
+argument_wait(FunctionCallInfo fcinfo, int position)
+{
+	const Interval *wait = DatumGetIntervalP(argument_required(fcinfo, position, "wait"));
+
+	if (wait->time == 0 && wait->day == 0 && wait->month == 0)
+		return 0;
+
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz end = argument_deadline(fcinfo, position, "wait", now);
+
+	return Min(end - now, LONGEST_WAIT_US);
 }

@@ -21,4 +21,7 @@ extern TimestampTz argument_deadline(FunctionCallInfo fcinfo, int position, cons
 extern TimestampTz argument_later_deadline(FunctionCallInfo fcinfo, int position, const char *name,
 										   TimestampTz start);
 
+/* The interval `wait`, in microseconds. */
+extern int64 argument_wait(FunctionCallInfo fcinfo, int position);
+
 #endif

@@ -4,7 +4,6 @@
 #include "access/xlog.h"
 #include "miscadmin.h"
 #include "postmaster/bgworker.h"
-#include "utils/timestamp.h"
 
 #include "core/roster.h"
 
@@ -123,16 +122,13 @@ request_launcher(void)
 {
 	Shared *shared = shared_root();
 	BackgroundWorker launcher = describe_launcher();
-	TimestampTz now = GetCurrentTimestamp();
 
 	roster_lock(LW_EXCLUSIVE);
-	bool is_due =
-		shared->launcher == NULL &&
-		(shared->launcher_requested_at > now ||
-		 TimestampDifferenceExceeds(shared->launcher_requested_at, now, LAUNCHER_PATIENCE_MS));
+	bool is_due = shared->launcher == NULL &&
+				  clock_has_run(shared->launcher_requested_at, LAUNCHER_PATIENCE_MS);
 
 	if (is_due)
-		shared->launcher_requested_at = now;
+		shared->launcher_requested_at = clock_now();
 	roster_unlock();
 
 	if (is_due)
@@ -157,11 +153,11 @@ roster_check_in(void)
 }
 
 static void
-hasten_keeper(Worker *keeper, TimestampTz at)
+hasten_keeper(Worker *keeper, Alarm alarm)
 {
-	if (keeper->start_at <= at)
+	if (keeper->start.time <= alarm.time && keeper->start.moment <= alarm.moment)
 		return;
-	keeper->start_at = at;
+	keeper->start = alarm_earliest(keeper->start, alarm);
 	if (keeper->latch != NULL)
 		SetLatch(keeper->latch);
 	else
@@ -169,7 +165,7 @@ hasten_keeper(Worker *keeper, TimestampTz at)
 }
 
 void
-roster_request_keeper(TimestampTz at)
+roster_request_keeper(Alarm alarm)
 {
 	WorkerKey key = {.database = MyDatabaseId, .kind = WORKER_KEEPER};
 
@@ -177,7 +173,7 @@ roster_request_keeper(TimestampTz at)
 	Worker *keeper = roster_find(&key);
 
 	if (keeper != NULL)
-		hasten_keeper(keeper, at);
+		hasten_keeper(keeper, alarm);
 	roster_unlock();
 }
 
@@ -191,7 +187,7 @@ roster_announce_change(void)
 			continue;
 		pg_atomic_fetch_add_u64(&worker->revision, 1);
 		if (worker->key.kind == WORKER_KEEPER)
-			hasten_keeper(worker, 0);
+			hasten_keeper(worker, ALARM_NOW);
 		else if (worker->latch != NULL)
 			SetLatch(worker->latch);
 	}

@@ -1,7 +1,7 @@
 /*
  * The list of background workers that should run, and of those that do.
  *
- * The launcher starts each entry that is wanted, has no process, and whose start_at has come. A
+ * The launcher starts each entry that is wanted, has no process, and whose start is due. A
  * database's keeper maintains its other entries from the catalog. Only the launcher frees entries,
  * and only those with no process, so a worker may keep a pointer to its own.
  *
@@ -43,8 +43,8 @@ typedef struct Worker
 	WorkerKey key;
 	bool wanted;
 	bool starved; /* the server had no worker slot for it */
-	TimestampTz start_at;
-	TimestampTz launched_at; /* 0 unless a process is on its way */
+	Alarm start;
+	Moment launched_at; /* 0 unless a process is on its way */
 	int early_exits;
 	pid_t pid;
 	Latch *latch;
@@ -52,7 +52,7 @@ typedef struct Worker
 	pg_atomic_uint64 revision; /* grows when the database's catalog changes */
 	dsa_pointer statuses;	   /* the process's ServiceStatus array */
 	int status_count;
-	pg_atomic_uint64 busy_since; /* when its step began; 0 between steps */
+	pg_atomic_uint64 busy_since; /* the Moment at which its step began; 0 between steps */
 	bool was_cut_short; /* its QTM ended the last process, so the message in hand is not to blame */
 	MessageInHand in_hand; /* a handler's; for this entry's processes alone, so it needs no lock */
 } Worker;
@@ -81,8 +81,8 @@ extern void roster_preload_launcher(void);
  */
 extern void roster_check_in(void);
 
-/* Has this database's keeper run no later than the given time. */
-extern void roster_request_keeper(TimestampTz at);
+/* Has this database's keeper run no later than the alarm. */
+extern void roster_request_keeper(Alarm alarm);
 
 /* Has this database's workers read the catalog again. */
 extern void roster_announce_change(void);

@@ -9,16 +9,17 @@
 #ifndef DBQUEUE_SHARED_H
 #define DBQUEUE_SHARED_H
 
-#include "datatype/timestamp.h"
 #include "lib/dshash.h"
 #include "storage/latch.h"
 #include "storage/lwlock.h"
 #include "utils/dsa.h"
 
+#include "core/clock.h"
+
 typedef struct Shared
 {
 	char build[64]; /* first in every version */
-	LWLock lock; /* guards this struct and the roster; never held with a queue's lock */
+	LWLock lock;	/* guards this struct and the roster; never held with a queue's lock */
 	int tranche;
 	bool has_area;
 	dsa_handle area;
@@ -29,7 +30,7 @@ typedef struct Shared
 	dsa_pointer ledger;
 	dsa_pointer token_holders; /* under a lock of their own; see token.c */
 	Latch *launcher;
-	TimestampTz launcher_requested_at;
+	Moment launcher_requested_at;
 } Shared;
 
 /* Both attach on first use, or raise an error if the memory is another build's. */

@@ -12,7 +12,6 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
-#include "utils/timestamp.h"
 
 #include "core/locks.h"
 #include "qtm/companion.h"
@@ -133,17 +132,16 @@ check_can_connect(Oid owner)
 }
 
 static bool
-is_held_up(Worker *worker, TimestampTz now)
+is_held_up(Worker *worker)
 {
-	TimestampTz since = (TimestampTz) pg_atomic_read_u64(&worker->busy_since);
+	Moment since = (Moment) pg_atomic_read_u64(&worker->busy_since);
 
-	return worker->pid != 0 && since != 0 && TimestampDifferenceExceeds(since, now, HELD_UP_MS);
+	return worker->pid != 0 && since != 0 && clock_has_run(since, HELD_UP_MS);
 }
 
 static void
 keep_companions(Proxy *proxy)
 {
-	TimestampTz now = GetCurrentTimestamp();
 	bool is_needed = true;
 
 	roster_lock(LW_EXCLUSIVE);
@@ -163,7 +161,7 @@ keep_companions(Proxy *proxy)
 			proxy->service.obstacle = "waiting for a free background worker slot";
 		else if (worker->pid == 0 && worker->early_exits >= EXITS_WORTH_MENTION)
 			proxy->service.obstacle = "its process keeps ending; see the server's log";
-		is_needed = is_held_up(worker, now);
+		is_needed = is_held_up(worker);
 	}
 	roster_unlock();
 }
@@ -198,7 +196,7 @@ step_proxy(Service *service)
 	MemoryContextSwitchTo(caller);
 	proxy->owner = owner;
 	keep_companions(proxy);
-	service_wake_at(service, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), HELD_UP_MS));
+	service_wake_in(service, HELD_UP_MS);
 	return STEP_IDLE;
 }
 

@@ -10,7 +10,6 @@
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
-#include "utils/timestamp.h"
 
 #include "catalog/extension.h"
 #include "core/locks.h"
@@ -33,7 +32,7 @@ typedef struct Round
 	uint64 revision;
 	List *queues;
 	Oid queue;
-	TimestampTz next;
+	Alarm next;
 } Round;
 
 PGDLLEXPORT void dbqueue_keeper_main(Datum argument);
@@ -43,9 +42,7 @@ static uint64 reconciled_revision;
 static void
 come_back_in(Round *round, int milliseconds)
 {
-	TimestampTz at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds);
-
-	round->next = Min(round->next, at);
+	round->next = alarm_earliest(round->next, alarm_at_moment(clock_in(milliseconds)));
 }
 
 static List *
@@ -153,7 +150,7 @@ sweep_one(void *argument)
 
 		flush_now();
 		role_restore(saved);
-		round->next = Min(round->next, next);
+		round->next = alarm_earliest(round->next, alarm_at_time(next));
 	}
 	queue_close(queue);
 }
@@ -161,7 +158,7 @@ sweep_one(void *argument)
 static void
 attempt(void (*work)(void *), Round *round)
 {
-	static TimestampTz quiet_until;
+	static Moment quiet_until;
 	ErrorData *error = worker_try(work, round);
 
 	if (error == NULL)
@@ -173,7 +170,7 @@ attempt(void (*work)(void *), Round *round)
 	}
 
 	/* Other queues may bring the keeper back much sooner. */
-	if (GetCurrentTimestamp() >= quiet_until)
+	if (clock_now() >= quiet_until)
 	{
 		ereport(LOG, errcode(error->sqlerrcode),
 				OidIsValid(round->queue)
@@ -181,7 +178,7 @@ attempt(void (*work)(void *), Round *round)
 							 error->message)
 					: errmsg("dbqueue could not read its catalog: %s", error->message),
 				error->hint != NULL ? errhint("%s", error->hint) : 0);
-		quiet_until = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), RETRY_FAILED_MS);
+		quiet_until = clock_in(RETRY_FAILED_MS);
 	}
 	come_back_in(round, RETRY_FAILED_MS);
 }
@@ -189,7 +186,7 @@ attempt(void (*work)(void *), Round *round)
 static void
 do_round(MemoryContext memory)
 {
-	Round round = {.memory = memory, .revision = worker_revision(), .next = DT_NOEND};
+	Round round = {.memory = memory, .revision = worker_revision(), .next = ALARM_NEVER};
 	ListCell *cell;
 
 	MemoryContextSwitchTo(memory);
@@ -204,17 +201,20 @@ do_round(MemoryContext memory)
 	MemoryContextReset(memory);
 }
 
-/* A request that comes after this lowers start_at again, and so gets a round of its own. */
-static TimestampTz
-claim_round(TimestampTz now)
+/*
+ * Milliseconds until the next round, or more than LINGER_MS; at 0 it is claimed. A request that
+ * comes after that sets the alarm again, and so gets a round of its own.
+ */
+static long
+claim_round(void)
 {
 	roster_lock(LW_EXCLUSIVE);
-	TimestampTz due = my_worker->start_at;
+	long timeout = alarm_timeout(my_worker->start, LINGER_MS + 1);
 
-	if (due <= now)
-		my_worker->start_at = DT_NOEND;
+	if (timeout == 0)
+		my_worker->start = ALARM_NEVER;
 	roster_unlock();
-	return due;
+	return timeout;
 }
 
 void
@@ -230,15 +230,14 @@ dbqueue_keeper_main(Datum argument)
 		ResetLatch(MyLatch);
 		worker_attend();
 
-		TimestampTz now = GetCurrentTimestamp();
-		TimestampTz due = claim_round(now);
+		long timeout = claim_round();
 
-		if (due <= now)
+		if (timeout == 0)
 			do_round(memory);
-		else if (due > TimestampTzPlusMilliseconds(now, LINGER_MS))
+		else if (timeout > LINGER_MS)
 			worker_finish();
 		else
 			(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-							 worker_timeout(due, WORKER_TICK_MS), PG_WAIT_EXTENSION);
+							 Min(timeout, WORKER_TICK_MS), PG_WAIT_EXTENSION);
 	}
 }

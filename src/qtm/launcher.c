@@ -14,7 +14,6 @@
 #include "storage/ipc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
-#include "utils/timestamp.h"
 
 #include "core/locks.h"
 #include "qtm/worker.h"
@@ -112,26 +111,26 @@ list_databases(void)
 }
 
 /* The caller holds the roster's lock. */
-static TimestampTz
+static Alarm
 launch_time(const Worker *worker)
 {
 	if (!worker->wanted || worker->pid != 0)
-		return DT_NOEND;
+		return ALARM_NEVER;
 	if (worker->launched_at != 0)
-		return TimestampTzPlusMilliseconds(worker->launched_at, ARRIVAL_MS);
-	return worker->start_at;
+		return alarm_at_moment(clock_after(worker->launched_at, ARRIVAL_MS));
+	return worker->start;
 }
 
-static TimestampTz
+static Alarm
 next_launch_time(void)
 {
-	TimestampTz next = DT_NOEND;
+	Alarm next = ALARM_NEVER;
 
 	roster_lock(LW_EXCLUSIVE);
 	roster_remove_unwanted();
 	foreach_worker(worker)
 	{
-		next = Min(next, launch_time(worker));
+		next = alarm_earliest(next, launch_time(worker));
 	}
 	roster_unlock();
 	return next;
@@ -192,7 +191,7 @@ launch(Worker *worker)
 	roster_lock(LW_EXCLUSIVE);
 	bool is_launched = RegisterDynamicBackgroundWorker(&description, NULL);
 
-	worker->launched_at = is_launched ? GetCurrentTimestamp() : 0;
+	worker->launched_at = is_launched ? clock_now() : 0;
 	worker->starved = !is_launched;
 	roster_unlock();
 	return is_launched;
@@ -203,14 +202,13 @@ static bool
 review(Worker *worker, const Databases *databases)
 {
 	Oid database = worker->key.database;
-	TimestampTz now = GetCurrentTimestamp();
 	bool exists = list_member_oid(databases->existing, database);
 
 	roster_lock(LW_EXCLUSIVE);
 	if (!exists)
 		worker->wanted = false;
 
-	bool is_due = launch_time(worker) <= now;
+	bool is_due = alarm_is_due(launch_time(worker));
 
 	roster_unlock();
 	if (!is_due)
@@ -220,7 +218,7 @@ review(Worker *worker, const Databases *databases)
 
 	roster_lock(LW_EXCLUSIVE);
 	worker->launched_at = 0;
-	worker->start_at = TimestampTzPlusMilliseconds(now, RETRY_MS);
+	worker->start = alarm_at_moment(clock_in(RETRY_MS));
 	roster_unlock();
 	return false;
 }
@@ -266,9 +264,8 @@ launch_due_workers(bool surveys)
 static void
 report_shortage(bool is_short)
 {
-	static TimestampTz short_since;
+	static Moment short_since;
 	static bool is_reported;
-	TimestampTz now = GetCurrentTimestamp();
 
 	if (!is_short)
 	{
@@ -276,8 +273,8 @@ report_shortage(bool is_short)
 		is_reported = false;
 	}
 	else if (short_since == 0)
-		short_since = now;
-	else if (!is_reported && TimestampDifferenceExceeds(short_since, now, RETRY_MS / 2))
+		short_since = clock_now();
+	else if (!is_reported && clock_has_run(short_since, RETRY_MS / 2))
 	{
 		ereport(LOG, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 				errmsg("dbqueue is waiting for a free background worker slot"),
@@ -289,7 +286,7 @@ report_shortage(bool is_short)
 void
 dbqueue_launcher_main(Datum argument)
 {
-	TimestampTz survey_at = 0;
+	Moment survey_at = 0;
 
 	worker_handle_signals();
 	if (!take_office())
@@ -301,16 +298,17 @@ dbqueue_launcher_main(Datum argument)
 		ResetLatch(MyLatch);
 		worker_attend();
 
-		TimestampTz now = GetCurrentTimestamp();
-		bool surveys = survey_at <= now || survey_at > TimestampTzPlusMilliseconds(now, SURVEY_MS);
-		bool is_short = (surveys || next_launch_time() <= now) && !launch_due_workers(surveys);
-		TimestampTz next = next_launch_time();
+		bool surveys = survey_at <= clock_now();
+		bool is_short =
+			(surveys || alarm_is_due(next_launch_time())) && !launch_due_workers(surveys);
 
 		if (surveys)
-			survey_at = TimestampTzPlusMilliseconds(now, SURVEY_MS);
+			survey_at = clock_in(SURVEY_MS);
+
+		Alarm next = alarm_earliest(next_launch_time(), alarm_at_moment(survey_at));
+
 		report_shortage(is_short);
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-						 is_short ? RETRY_MS : worker_timeout(Min(next, survey_at), SURVEY_MS),
-						 PG_WAIT_EXTENSION);
+						 is_short ? RETRY_MS : alarm_timeout(next, SURVEY_MS), PG_WAIT_EXTENSION);
 	}
 }

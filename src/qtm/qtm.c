@@ -13,7 +13,6 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
-#include "utils/timestamp.h"
 
 #include "catalog/extension.h"
 #include "core/sql.h"
@@ -254,12 +253,11 @@ check_for_changes(void *argument)
 static void
 keep_watch(void)
 {
-	static TimestampTz checked_at;
-	TimestampTz now = GetCurrentTimestamp();
+	static Moment checked_at;
 
-	if (now >= checked_at && !TimestampDifferenceExceeds(checked_at, now, WORKER_TICK_MS / 2))
+	if (!clock_has_run(checked_at, WORKER_TICK_MS / 2))
 		return;
-	checked_at = now;
+	checked_at = clock_now();
 	(void) worker_try(check_for_changes, NULL);
 	listen_attend();
 }
@@ -268,24 +266,24 @@ keep_watch(void)
  * Gives each service that is due one step, and returns when to look again. After any step that is
  * at once, since a wait inside it, for a lock or a standby, may have used up the latch.
  */
-static TimestampTz
+static Alarm
 run_services(void)
 {
-	TimestampTz next = DT_NOEND;
+	Alarm next = ALARM_NEVER;
 	ListCell *cell;
 
 	foreach(cell, services)
 	{
-		if (!service_is_due(lfirst(cell), GetCurrentTimestamp()))
+		if (!service_is_due(lfirst(cell)))
 			continue;
-		pg_atomic_write_u64(&my_worker->busy_since, GetCurrentTimestamp());
+		pg_atomic_write_u64(&my_worker->busy_since, clock_now());
 		service_run(lfirst(cell));
 		pg_atomic_write_u64(&my_worker->busy_since, 0);
-		next = 0;
+		next = ALARM_NOW;
 		worker_attend();
 	}
 	foreach(cell, services)
-		next = Min(next, ((Service *) lfirst(cell))->wake_at);
+		next = alarm_earliest(next, ((Service *) lfirst(cell))->alarm);
 	return next;
 }
 
@@ -312,7 +310,7 @@ create_wait_set(void)
 }
 
 static void
-wait_until(TimestampTz until)
+wait_until(Alarm until)
 {
 	static WaitEventSet *set;
 	WaitEvent events[EVENTS_AT_ONCE];
@@ -324,13 +322,13 @@ wait_until(TimestampTz until)
 		set = create_wait_set();
 	}
 
-	int count = WaitEventSetWait(set, worker_timeout(until, WORKER_TICK_MS), events,
+	int count = WaitEventSetWait(set, alarm_timeout(until, WORKER_TICK_MS), events,
 								 lengthof(events), PG_WAIT_EXTENSION);
 
 	for (int i = 0; i < count; i++)
 	{
 		if (events[i].user_data != NULL)
-			service_wake_at(events[i].user_data, 0);
+			service_wake_by(events[i].user_data, ALARM_NOW);
 	}
 }
 
@@ -358,8 +356,8 @@ dbqueue_qtm_main(Datum argument)
 			continue;
 		}
 
-		TimestampTz next = run_services();
+		Alarm next = run_services();
 
-		wait_until(worker_revision() == loaded_revision ? next : 0);
+		wait_until(worker_revision() == loaded_revision ? next : ALARM_NOW);
 	}
 }

@@ -68,7 +68,7 @@ service_define(Service *service, const char *name, Oid queue, Jsonb *options, bo
 	service->is_paused = is_paused;
 	service->is_started = false;
 	service->failures = service->lock_failures = service->undecided_failures = 0;
-	service->wake_at = 0;
+	service->alarm = ALARM_NOW;
 	sockets_changed |= service->socket_events != 0;
 }
 
@@ -87,10 +87,22 @@ service_destroy(Service *service)
 }
 
 void
-service_wake_at(Service *service, TimestampTz at)
+service_wake_by(Service *service, Alarm alarm)
 {
 	if (!service_is_backing_off(service))
-		service->wake_at = Min(service->wake_at, at);
+		service->alarm = alarm_earliest(service->alarm, alarm);
+}
+
+void
+service_wake_in(Service *service, int64 milliseconds)
+{
+	service_wake_by(service, alarm_at_moment(clock_in(milliseconds)));
+}
+
+void
+service_wake_at(Service *service, TimestampTz time)
+{
+	service_wake_by(service, alarm_at_time(time));
 }
 
 bool
@@ -161,13 +173,10 @@ service_is_backing_off(const Service *service)
 }
 
 bool
-service_is_due(Service *service, TimestampTz now)
+service_is_due(Service *service)
 {
-	bool is_due = service->wake_at <= now;
+	bool is_due = alarm_is_due(service->alarm);
 
-	/* A retry is never this far off, unless the clock has been set back. */
-	if (service_is_backing_off(service))
-		is_due |= service->wake_at > TimestampTzPlusMilliseconds(now, 2 * LONGEST_RETRY_MS);
 	if (service_is_backing_off(service) && !is_due)
 		return false;
 
@@ -220,7 +229,10 @@ set_status(Service *service, ServiceState state, const char *error)
 	status->state = state;
 	status->blocked_no = service->blocked_no;
 	status->retry_at =
-		state == SERVICE_RUNNING || service->wake_at == DT_NOEND ? 0 : service->wake_at;
+		state == SERVICE_RUNNING || !alarm_is_set(service->alarm)
+			? 0
+			: TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
+										  alarm_timeout(service->alarm, PG_INT32_MAX));
 	strlcpy(status->error, error, length + 1);
 	status_publish(service->position, status);
 	return is_news;
@@ -239,7 +251,8 @@ note_failure(Service *service, const ErrorData *error)
 	if (error->detail != NULL)
 		appendStringInfo(&text, ". %s", error->detail);
 
-	service->wake_at = worker_backoff(service->failures++, FIRST_RETRY_MS, LONGEST_RETRY_MS);
+	service->alarm =
+		alarm_at_moment(worker_backoff(service->failures++, FIRST_RETRY_MS, LONGEST_RETRY_MS));
 	if (!set_status(service, is_blocked ? SERVICE_BLOCKED : SERVICE_RETRYING, text.data))
 		return;
 
@@ -253,8 +266,8 @@ note_failure(Service *service, const ErrorData *error)
 static void
 note_lock_failure(Service *service)
 {
-	service->wake_at =
-		worker_backoff(service->lock_failures++, FIRST_LOCK_RETRY_MS, LONGEST_LOCK_RETRY_MS);
+	service->alarm = alarm_at_moment(
+		worker_backoff(service->lock_failures++, FIRST_LOCK_RETRY_MS, LONGEST_LOCK_RETRY_MS));
 	if (service->lock_failures >= QUIET_LOCK_FAILURES && service->status.state != SERVICE_BLOCKED)
 		(void) set_status(service, SERVICE_RETRYING,
 						  "waiting for a lock that another transaction holds");
@@ -268,7 +281,7 @@ note_success(Service *service, StepResult result)
 		return;
 
 	if (result == STEP_MORE)
-		service->wake_at = 0;
+		service->alarm = ALARM_NOW;
 	if (service->is_undecided && service->status.state != SERVICE_SCHEDULED)
 		return;
 	if (service->obstacle != NULL)
@@ -291,7 +304,7 @@ service_run(Service *service)
 	int failures = Max(service->failures, service->undecided_failures);
 	int lock_failures = service->lock_failures;
 
-	service->wake_at = DT_NOEND;
+	service->alarm = ALARM_NEVER;
 	service->failures = service->lock_failures = 0;
 	service->obstacle = NULL;
 	service->blocked_no = 0;
@@ -315,7 +328,7 @@ service_run(Service *service)
 	}
 	else if (service->is_started && service->kind->recover != NULL &&
 			 service->kind->recover(service, error))
-		service->wake_at = 0;
+		service->alarm = ALARM_NOW;
 	else
 	{
 		service->failures = failures;

@@ -18,7 +18,7 @@ typedef struct Service Service;
 
 typedef enum StepResult
 {
-	STEP_IDLE,	 /* until a signal, a socket event or the time given to service_wake_at */
+	STEP_IDLE,	 /* until a signal, a socket event or the alarm given to service_wake_by */
 	STEP_MORE,	 /* after the other services have had their turn */
 	STEP_LOCKED, /* someone holds a lock that the step needs */
 } StepResult;
@@ -74,8 +74,8 @@ struct Service
 	uint64 revision;
 	bool is_paused;
 	bool is_started;
-	TimestampTz wake_at;
-	int failures;	   /* in a row; until wake_at, nothing else prompts a step */
+	Alarm alarm;
+	int failures;	   /* in a row; until the alarm, nothing else prompts a step */
 	int lock_failures; /* likewise */
 	int undecided_failures;
 	bool has_logged_failure;
@@ -89,8 +89,10 @@ struct Service
 /* NULL for an unknown kind. The list is in service/kinds.c. */
 extern const ServiceKind *service_kind_lookup(const char *name);
 
-/* Asks for a step no later than the given time. */
-extern void service_wake_at(Service *service, TimestampTz at);
+/* Each asks for a step no later than that. A time of day is for what users have given one. */
+extern void service_wake_by(Service *service, Alarm alarm);
+extern void service_wake_in(Service *service, int64 milliseconds);
+extern void service_wake_at(Service *service, TimestampTz time);
 
 /* Asks for a step on each such signal. True if that is new, so that the caller must look again. */
 extern bool service_wait_for(Service *service, Queue *queue, WaitKind kind);
@@ -112,7 +114,7 @@ extern Service *qtm_find_service(const ServiceKind *kind, Oid queue);
 extern Service *service_create(const ServiceKind *kind, const pg_uuid_t *id);
 extern void service_define(Service *service, const char *name, Oid queue, Jsonb *options,
 						   bool is_paused, uint64 revision);
-extern bool service_is_due(Service *service, TimestampTz now);
+extern bool service_is_due(Service *service);
 extern bool service_is_backing_off(const Service *service);
 extern void service_run(Service *service);
 extern void service_destroy(Service *service);

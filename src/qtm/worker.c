@@ -16,7 +16,6 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
-#include "utils/timestamp.h"
 
 #include "core/locks.h"
 #include "qtm/worker.h"
@@ -28,7 +27,8 @@
 Worker *my_worker;
 
 static bool has_finished;
-static TimestampTz last_tick;
+static Moment started_at;
+static Moment last_tick;
 static bool commits_lazily;
 static volatile sig_atomic_t was_cancelled;
 
@@ -90,10 +90,10 @@ worker_handle_signals(void)
 static void
 schedule_restart(void)
 {
-	if (TimestampDifferenceExceeds(MyStartTimestamp, GetCurrentTimestamp(), EARLY_EXIT_MS))
+	if (clock_has_run(started_at, EARLY_EXIT_MS))
 		my_worker->early_exits = 0;
-	my_worker->start_at =
-		worker_backoff(my_worker->early_exits++, FIRST_RESTART_MS, LONGEST_RESTART_MS);
+	my_worker->start = alarm_at_moment(
+		worker_backoff(my_worker->early_exits++, FIRST_RESTART_MS, LONGEST_RESTART_MS));
 }
 
 /* Registered before connecting, so it runs after the last transaction has ended. */
@@ -131,6 +131,7 @@ worker_start(void)
 	WorkerKey key;
 
 	memcpy(&key, MyBgworkerEntry->bgw_extra, sizeof(WorkerKey));
+	started_at = clock_now();
 	worker_handle_signals();
 
 	roster_lock(LW_EXCLUSIVE);
@@ -183,8 +184,6 @@ database_is_wanted(void)
 void
 worker_attend(void)
 {
-	TimestampTz now = GetCurrentTimestamp();
-
 	CHECK_FOR_INTERRUPTS();
 	if (ConfigReloadPending)
 	{
@@ -203,9 +202,9 @@ worker_attend(void)
 	if (!is_wanted)
 		worker_finish();
 
-	if (now >= last_tick && !TimestampDifferenceExceeds(last_tick, now, WORKER_TICK_MS / 2))
+	if (!clock_has_run(last_tick, WORKER_TICK_MS / 2))
 		return;
-	last_tick = now;
+	last_tick = clock_now();
 	if (database_is_wanted())
 		proc_exit(0);
 	(void) pgstat_report_stat(true);
@@ -309,21 +308,10 @@ worker_secure_commits(XLogRecPtr upto)
 				errmsg("the wait for a synchronous standby was cancelled"));
 }
 
-TimestampTz
+Moment
 worker_backoff(int failures, int first_ms, int longest_ms)
 {
 	int64 delay = (int64) first_ms << Min(failures, 20);
 
-	return TimestampTzPlusMilliseconds(GetCurrentTimestamp(), Min(delay, longest_ms));
-}
-
-long
-worker_timeout(TimestampTz until, long longest_ms)
-{
-	TimestampTz now = GetCurrentTimestamp();
-
-	if (until <= now)
-		return 0;
-	return TimestampDifferenceMilliseconds(
-		now, Min(until, TimestampTzPlusMilliseconds(now, longest_ms)));
+	return clock_in(Min(delay, longest_ms));
 }

@@ -26,7 +26,7 @@ extern void worker_handle_signals(void);
 /* Claims the roster entry that the launcher named, and connects. Exits if it is not to be had. */
 extern void worker_start(void);
 
-/* Exits, and leaves start_at as it is. After any other exit, the launcher starts a new process. */
+/* Exits, and leaves `start` as it is. After any other exit, the launcher starts a new process. */
 extern void worker_finish(void);
 
 /* Handles signals, and exits if the entry is no longer wanted or the database is. */
@@ -47,9 +47,6 @@ extern void worker_commit_lazily(void);
 extern void worker_secure_commits(XLogRecPtr upto);
 
 /* Doubles with each failure in a row, up to `longest_ms`. */
-extern TimestampTz worker_backoff(int failures, int first_ms, int longest_ms);
-
-/* A timeout for waiting until the given time, but for `longest_ms` at most. */
-extern long worker_timeout(TimestampTz until, long longest_ms);
+extern Moment worker_backoff(int failures, int first_ms, int longest_ms);
 
 #endif

@@ -8,8 +8,6 @@
  */
 #include "core/compat.h"
 
-#include "utils/timestamp.h"
-
 #include "queue/capacity.h"
 #include "queue/census.h"
 #include "queue/tally.h"
@@ -22,7 +20,7 @@ static void
 recount(Queue *queue)
 {
 	QueueState *state = queue->state;
-	TimestampTz start = GetCurrentTimestamp();
+	Moment start = clock_now();
 
 	LWLockAcquire(&state->lock, LW_SHARED);
 	int64 written_before = state->ever_written;
@@ -31,7 +29,7 @@ recount(Queue *queue)
 
 	int64 own_removals;
 	int64 counted = census_count_stored(queue, &own_removals);
-	TimestampTz end = GetCurrentTimestamp();
+	Moment end = clock_now();
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
 	state->stored = counted + (state->ever_written - written_before);
@@ -73,8 +71,7 @@ reserve(Queue *queue, int64 least, int64 most)
 
 	int64 granted = try_reserve(queue, least, most);
 
-	if (granted > 0 ||
-		(queue->state->is_counted && GetCurrentTimestamp() < queue->state->recount_after))
+	if (granted > 0 || (queue->state->is_counted && clock_now() < queue->state->recount_after))
 		return granted;
 	recount(queue);
 	return try_reserve(queue, least, most);

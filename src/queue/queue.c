@@ -97,7 +97,7 @@ rebuild_state(Queue *queue)
 
 	/* Restored rows may expire with nobody having told the keeper. */
 	if (!queue->def->is_source && MyBackendType != B_BG_WORKER)
-		roster_request_keeper(0);
+		roster_request_keeper(ALARM_NOW);
 }
 
 static Queue *

@@ -66,7 +66,7 @@ dbqueue_receive(PG_FUNCTION_ARGS)
 				 .changes_rows = true};
 
 	output_begin(&receive.output, fcinfo);
-	take_waiting(&take, queue, address, argument_deadline(fcinfo, 3, "wait", now));
+	take_waiting(&take, queue, address, argument_wait(fcinfo, 3));
 	return (Datum) 0;
 }
 

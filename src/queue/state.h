@@ -52,7 +52,7 @@ typedef struct QueueState
 	int64 ever_written;
 	uint64 count_generation;
 	bool is_counted;
-	TimestampTz recount_after;
+	Moment recount_after;
 
 	QueueCounters counters;
 	TimestampTz sweep_at; /* the keeper will look at the queue by then */

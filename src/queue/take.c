@@ -15,7 +15,7 @@
 #include "queue/wait.h"
 
 /* For what gives no signal: the end of a prepared transaction, a row lock, a plain DELETE. */
-#define LOOK_AGAIN_US (USECS_PER_SEC / 10)
+#define LOOK_AGAIN_MS 100
 
 /*
  * What a transaction retires stays locked, and out of the dead-letter queue, until it commits. So
@@ -40,7 +40,7 @@ pass_lapsed_unless_ready(Picker *picker, Take *take, Queue *queue)
 }
 
 static int32
-take_before(Take *take, Queue *queue, TimestampTz deadline)
+take_once(Take *take, Queue *queue, bool may_sleep)
 {
 	TupleTableSlot *row;
 	Picker picker;
@@ -48,7 +48,7 @@ take_before(Take *take, Queue *queue, TimestampTz deadline)
 	bool can_retire = true;
 
 	picker_open(&picker, queue, &take->selector, take->max_messages);
-	if (picker.now < deadline)
+	if (may_sleep)
 		pass_lapsed_unless_ready(&picker, take, queue);
 	take->now = picker.now;
 	take->writer = take->changes_rows ? writer_begin(queue, WRITE_NEW_VERSIONS) : NULL;
@@ -85,15 +85,21 @@ take_before(Take *take, Queue *queue, TimestampTz deadline)
 	if (take->writer != NULL)
 		(void) writer_finish(take->writer);
 	picker_close(&picker);
-	take->look_again_at =
-		Min(picker.next_due, picker.saw_uncommitted ? picker.now + LOOK_AGAIN_US : DT_NOEND);
+	take->next_due = picker.next_due;
+	take->expects_change = picker.saw_uncommitted;
 	return taken;
 }
 
 int32
 take_available(Take *take, Queue *queue)
 {
-	return take_before(take, queue, DT_NOBEGIN);
+	return take_once(take, queue, false);
+}
+
+Alarm
+take_look_again(const Take *take)
+{
+	return (Alarm){take->next_due, take->expects_change ? clock_in(LOOK_AGAIN_MS) : MOMENT_NEVER};
 }
 
 static void
@@ -108,7 +114,7 @@ stop_waiting(int code, Datum argument)
 
 /* Sleeps with no lock, so as to block no DDL, unless it retired rows and then lost a race. */
 static void
-wait_and_take(Take *take, Queue *queue, const char *address, TimestampTz deadline, Waiter **waiter)
+wait_and_take(Take *take, Queue *queue, const char *address, Moment deadline, Waiter **waiter)
 {
 	Oid relid = queue->def->relid;
 
@@ -121,7 +127,10 @@ wait_and_take(Take *take, Queue *queue, const char *address, TimestampTz deadlin
 			*waiter = wait_register(queue, selector_is_empty(&take->selector) ? WAIT_ANY_MESSAGE
 																			  : WAIT_SOME_MESSAGE);
 		(void) wait_take_signal(*waiter);
-		if (take_before(take, queue, deadline) > 0 || take->now >= deadline)
+
+		bool may_sleep = clock_now() < deadline;
+
+		if (take_once(take, queue, may_sleep) > 0 || !may_sleep)
 			break;
 
 		if (take->has_retired)
@@ -130,24 +139,25 @@ wait_and_take(Take *take, Queue *queue, const char *address, TimestampTz deadlin
 			queue_release(queue);
 		take->has_retired = false;
 		InvalidateCatalogSnapshot();
-		wait_sleep(*waiter, Min(deadline, take->look_again_at));
+		wait_sleep(*waiter, alarm_earliest(alarm_at_moment(deadline), take_look_again(take)));
 		queue = address != NULL ? queue_open(address, QUEUE_CONSUME)
 								: queue_open_table(relid, QUEUE_CONSUME);
 	}
-	if (take->is_exhausted && take->look_again_at == DT_NOEND)
+	if (take->is_exhausted && !alarm_is_set(take_look_again(take)))
 		wait_note_nothing_left(*waiter);
 	queue_close(queue);
 }
 
 void
-take_waiting(Take *take, Queue *queue, const char *address, TimestampTz deadline)
+take_waiting(Take *take, Queue *queue, const char *address, int64 wait_us)
 {
-	if (take_before(take, queue, deadline) > 0 || take->max_messages == 0 || take->now >= deadline)
+	if (take_once(take, queue, wait_us > 0) > 0 || take->max_messages == 0 || wait_us == 0)
 	{
 		queue_close(queue);
 		return;
 	}
 
+	Moment deadline = clock_now() + wait_us;
 	Waiter **waiter = palloc0(sizeof(Waiter *));
 
 	if (IsolationUsesXactSnapshot())
@@ -194,8 +204,7 @@ run_dequeue(FunctionCallInfo fcinfo, Queue *queue, const char *address)
 				 .argument = &dequeue};
 
 	output_begin(&dequeue.output, fcinfo);
-	take_waiting(&take, queue, address,
-				 argument_deadline(fcinfo, at + 1, "wait", GetCurrentTimestamp()));
+	take_waiting(&take, queue, address, argument_wait(fcinfo, at + 1));
 	return (Datum) 0;
 }
 

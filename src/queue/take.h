@@ -23,8 +23,9 @@ struct Take
 	Writer *writer;
 	TimestampTz now;
 
-	/* If nothing was taken: when to look again even without a signal, or DT_NOEND. */
-	TimestampTz look_again_at;
+	/* What the last look has found. */
+	TimestampTz next_due;
+	bool expects_change; /* one that will send no signal */
 	bool has_retired;
 
 	bool has_successor; /* other waiters may rely on this one to wake them */
@@ -34,11 +35,14 @@ struct Take
 /* Takes what there is, and returns how many. */
 extern int32 take_available(Take *take, Queue *queue);
 
+/* If nothing was taken: when to look again even without a signal. */
+extern Alarm take_look_again(const Take *take);
+
 /*
- * Waits until there is something or the deadline passes. Closes the queue, and opens it again after
- * each sleep: by its address if that is not NULL.
+ * Waits until there is something or the time is up. Closes the queue, and opens it again after each
+ * sleep: by its address if that is not NULL.
  */
-extern void take_waiting(Take *take, Queue *queue, const char *address, TimestampTz deadline);
+extern void take_waiting(Take *take, Queue *queue, const char *address, int64 wait_us);
 
 /* deq_NAME(max_messages, wait, subject, id, message_type) */
 extern Datum take_rows(FunctionCallInfo fcinfo, Oid relid);

@@ -160,7 +160,7 @@ settle(const Tally *tally, Outcome outcome)
 	LWLockRelease(&state->lock);
 
 	if (needs_keeper)
-		roster_request_keeper(tally->sweep_at);
+		roster_request_keeper(alarm_at_time(tally->sweep_at));
 }
 
 static void

@@ -2,12 +2,14 @@
 
 #include "miscadmin.h"
 #include "tcop/tcopprot.h"
-#include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
 #include "queue/wait.h"
 
-#define LONGEST_SLEEP_US (USECS_PER_HOUR)
+#define LONGEST_SLEEP_MS 3600000
+
+/* The wall clock may be set forward, past the time that is waited for. */
+#define WALL_CLOCK_CHECK_MS 1000
 
 /* In the queue's list, the longest waiting first. */
 struct Waiter
@@ -119,19 +121,18 @@ wait_wake(QueueState *state, Wakeup wakeup)
 }
 
 void
-wait_sleep(Waiter *waiter, TimestampTz until)
+wait_sleep(Waiter *waiter, Alarm until)
 {
 	bool has_client =
 		MyProcPort != NULL && whereToSendOutput == DestRemote && WaitEventSetCanReportClosed();
 	int events =
 		WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH | (has_client ? WL_SOCKET_CLOSED : 0);
+	long longest_ms = until.time == DT_NOEND ? LONGEST_SLEEP_MS : WALL_CLOCK_CHECK_MS;
 
 	for (;;)
 	{
-		TimestampTz now = GetCurrentTimestamp();
-		bool is_over = now >= until || pg_atomic_read_u32(&waiter->is_signalled);
 		long timeout =
-			is_over ? 0 : TimestampDifferenceMilliseconds(now, Min(until, now + LONGEST_SLEEP_US));
+			pg_atomic_read_u32(&waiter->is_signalled) ? 0 : alarm_timeout(until, longest_ms);
 		int happened = WaitLatchOrSocket(MyLatch, events,
 										 has_client ? port_socket(MyProcPort) : PGINVALID_SOCKET,
 										 timeout, PG_WAIT_EXTENSION);
@@ -140,7 +141,7 @@ wait_sleep(Waiter *waiter, TimestampTz until)
 		if (happened & WL_SOCKET_CLOSED)
 			InterruptPending = ClientConnectionLost = true;
 		CHECK_FOR_INTERRUPTS();
-		if (GetCurrentTimestamp() >= until || pg_atomic_read_u32(&waiter->is_signalled))
+		if (alarm_is_due(until) || pg_atomic_read_u32(&waiter->is_signalled))
 			return;
 	}
 }

@@ -38,8 +38,8 @@ extern bool wait_is_for(const Waiter *waiter, const Queue *queue);
 /* Says whether there was a signal, and clears it. */
 extern bool wait_take_signal(Waiter *waiter);
 
-/* Sleeps until a signal or the given time, or raises an error if the client has gone. */
-extern void wait_sleep(Waiter *waiter, TimestampTz until);
+/* Sleeps until a signal or the alarm, or raises an error if the client has gone. */
+extern void wait_sleep(Waiter *waiter, Alarm until);
 
 /* The caller holds the state's lock. */
 extern void wait_wake(QueueState *state, Wakeup wakeup);

@@ -11,7 +11,6 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
-#include "utils/timestamp.h"
 
 #include "core/json.h"
 #include "core/settings.h"
@@ -220,8 +219,7 @@ fetch(Call *call, void *argument)
 		listener->place.sent = 0;
 		turn->must_be_durable = true;
 	}
-	service_wake_at(turn->audience.service,
-					TimestampTzPlusMilliseconds(GetCurrentTimestamp(), MARK_DELAY_MS));
+	service_wake_in(turn->audience.service, MARK_DELAY_MS);
 }
 
 static void
@@ -279,7 +277,7 @@ show_blockage(Turn *turn)
 		return;
 	service->blocked_no = blockage->msg_no;
 	service->obstacle = blockage->error;
-	service_wake_at(service, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), BLOCKED_LOOK_MS));
+	service_wake_in(service, BLOCKED_LOOK_MS);
 }
 
 static StepResult

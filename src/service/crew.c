@@ -173,8 +173,7 @@ crew_forget_the_past(Crew *crew, RepSocket *socket, TimestampTz now)
 				member->is_late = true;
 			}
 		}
-		if (TimestampDifferenceExceeds(member->status.seen_at, now, FORGET_AFTER_MS) &&
-			is_gone(member, socket))
+		if (clock_has_run(member->heard_at, FORGET_AFTER_MS) && is_gone(member, socket))
 		{
 			crew->members = foreach_delete_current(crew->members, cell);
 			free_member(member);

@@ -17,12 +17,13 @@ typedef struct Job
 	Receipt receipt;
 	TimestampTz until;
 	ConnectionId connection; /* on which it was taken; 0 if that is not known */
-	TimestampTz orphaned_at; /* when that connection was found gone, or 0 */
+	Moment orphaned_at;		 /* when that connection was found gone, or 0 */
 } Job;
 
 typedef struct Member
 {
 	WorkerStatus status;
+	Moment heard_at;
 	ConnectionId connection; /* of its latest take while that lasts, or 0 */
 	bool is_late;			 /* it has let a lease run out, and finished nothing since */
 	Job *jobs;				 /* `status.holding` of them */

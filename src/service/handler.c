@@ -272,7 +272,7 @@ step(Service *service)
 	else if (has_message)
 		handle(&call, queue);
 	else
-		service_wake_at(service, take.look_again_at);
+		service_wake_by(service, take_look_again(&take));
 	queue_close(queue);
 	wait_as_owner_does(GUC_ACTION_LOCAL);
 	return has_message || charges_lost ? STEP_MORE : STEP_IDLE;

@@ -4,7 +4,6 @@
 #include "access/table.h"
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
-#include "utils/timestamp.h"
 
 #include "catalog/extension.h"
 #include "catalog/name.h"
@@ -21,7 +20,7 @@ typedef struct Poller
 {
 	Service service;
 	int64 rows_since_sleep;
-	TimestampTz asleep_since; /* 0 while it is awake */
+	Moment asleep_since; /* 0 while it is awake */
 } Poller;
 
 /* The interval counts from the end of a poll, so polls never overlap or pile up. */
@@ -33,17 +32,16 @@ step(Service *service)
 	int64 interval = json_get_integer(options, "polling_interval_ms", 0);
 	int64 quota = json_get_integer(options, "rows_per_interval", PG_INT64_MAX);
 	int64 size = json_get_integer(options, "max_transaction_size", 1);
-	TimestampTz now = GetCurrentTimestamp();
-	TimestampTz wake_at = TimestampTzPlusMilliseconds(poller->asleep_since, interval);
+	Alarm alarm = alarm_at_moment(clock_after(poller->asleep_since, interval));
 	Poll poll = {.id = service->id,
 				 .queue = service->queue,
 				 .options = options,
 				 .max_rows = Min(size, quota - poller->rows_since_sleep),
 				 .service = service};
 
-	if (poller->asleep_since != 0 && now >= poller->asleep_since && now < wake_at)
+	if (poller->asleep_since != 0 && !alarm_is_due(alarm))
 	{
-		service_wake_at(service, wake_at);
+		service_wake_by(service, alarm);
 		return STEP_IDLE;
 	}
 	if (!companion_lock_queue(service))
@@ -55,7 +53,7 @@ step(Service *service)
 	poller->rows_since_sleep += poll.taken;
 	if (poll.taken == 0 || poller->rows_since_sleep >= quota)
 	{
-		poller->asleep_since = GetCurrentTimestamp();
+		poller->asleep_since = clock_now();
 		poller->rows_since_sleep = 0;
 	}
 	return STEP_MORE;

@@ -1,8 +1,6 @@
 /* A plain publisher. It sends a batch and then moves its cursor, so a crash may repeat frames. */
 #include "core/compat.h"
 
-#include "utils/timestamp.h"
-
 #include "core/json.h"
 #include "net/pub_socket.h"
 #include "qtm/worker.h"
@@ -53,7 +51,7 @@ step(Service *service)
 
 	if (pub_socket_is_congested(publisher->socket))
 	{
-		service_wake_at(service, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), CONGESTION_MS));
+		service_wake_in(service, CONGESTION_MS);
 		return STEP_IDLE;
 	}
 	if (!batch_begin(&batch, &publisher->reader))

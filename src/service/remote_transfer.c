@@ -87,7 +87,7 @@ typedef struct RemoteTransfer
 	const char *obstacle;
 	int window; /* rows in a parcel, or 0 for no limit of its own */
 	int pauses;
-	TimestampTz paused_until;
+	Moment paused_until;
 } RemoteTransfer;
 
 static uint64 mapping_revision;
@@ -103,7 +103,7 @@ static void
 notice(void *argument)
 {
 	service_wait_for_socket(argument, PGINVALID_SOCKET, 0);
-	service_wake_at(argument, 0);
+	service_wake_by(argument, ALARM_NOW);
 }
 
 static void
@@ -431,7 +431,7 @@ ask_or_settle(RemoteTransfer *transfer)
 {
 	Answer answer;
 
-	if (transfer->phase == PHASE_UNSURE && GetCurrentTimestamp() >= transfer->paused_until)
+	if (transfer->phase == PHASE_UNSURE && clock_now() >= transfer->paused_until)
 	{
 		call_target(transfer, &(Mark){0}, &(Mark){0}, NULL);
 		transfer->phase = PHASE_ASKING;
@@ -475,8 +475,7 @@ watch_local_target(RemoteTransfer *transfer)
 	if (lock_database_is_wanted(database))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 				errmsg("the target database is being dropped, renamed or copied"));
-	service_wake_at(&transfer->reader.service,
-					TimestampTzPlusMilliseconds(GetCurrentTimestamp(), WORKER_TICK_MS));
+	service_wake_in(&transfer->reader.service, WORKER_TICK_MS);
 }
 
 static StepResult
@@ -497,7 +496,7 @@ converse(RemoteTransfer *transfer, bool is_open)
 	service_wait_for_socket(service, remote_socket(transfer->link), remote_events(transfer->link));
 	service_wake_at(service, remote_deadline(transfer->link));
 	if (transfer->phase == PHASE_UNSURE && remote_check(transfer->link))
-		service_wake_at(service, transfer->paused_until);
+		service_wake_by(service, alarm_at_moment(transfer->paused_until));
 	return result;
 }
 

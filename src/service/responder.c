@@ -4,7 +4,6 @@
 #include "miscadmin.h"
 #include "utils/json.h"
 #include "utils/memutils.h"
-#include "utils/timestamp.h"
 
 #include "core/subtransaction.h"
 #include "service/frame.h"
@@ -209,7 +208,7 @@ parse_arrival(void *argument)
 	Call *call = arrival->call;
 
 	request_parse(&call->request, arrival->protocol, arrival->bytes, call->memory);
-	call->deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), call->request.wait_ms);
+	call->deadline = clock_in(call->request.wait_ms);
 }
 
 /* The call is listed before it has an exchange, so that no error can strand one. */
@@ -286,7 +285,7 @@ responder_try(Responder *responder, Call *call, CallHandler handle, void *argume
 StepResult
 responder_end(Responder *responder)
 {
-	TimestampTz now = GetCurrentTimestamp();
+	Moment now = clock_now();
 	int parked = 0;
 	ListCell *cell;
 
@@ -300,15 +299,13 @@ responder_end(Responder *responder)
 		call->is_new = false;
 		if (call->is_answered)
 			continue;
-
-		/* Only a clock that has been set back puts a deadline so far off. */
-		if (call->deadline <= now || call->deadline > TimestampTzPlusMilliseconds(now, MAX_WAIT_MS))
+		if (call->deadline <= now)
 			call_answer_messages(call);
 		else if (++parked > MAX_PARKED)
 			answer_error(call, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
 						 "more than " CppAsString2(MAX_PARKED) " requests are waiting");
 		else
-			service_wake_at(&responder->service, call->deadline);
+			service_wake_by(&responder->service, alarm_at_moment(call->deadline));
 	}
 	return responder->has_more ? STEP_MORE : STEP_IDLE;
 }

@@ -20,7 +20,7 @@ typedef struct Call
 {
 	Request request;
 	ConnectionId connection;
-	TimestampTz deadline;
+	Moment deadline;
 	bool is_new; /* no step has come to its end since it arrived */
 	bool is_answered;
 	uint64 revision; /* of the catalog, when it was authenticated */

@@ -54,5 +54,5 @@ schedule_note_drained(Schedule *schedule, Service *service)
 	(void) sql_run(&finish, SQL_ARGUMENTS(SQL_VALUE(UUIDPGetDatum(&service->id)),
 										  SQL_VALUE(TimestampTzGetDatum(schedule->as_of))));
 	schedule->changes_at = 0;
-	service_wake_at(service, 0);
+	service_wake_by(service, ALARM_NOW);
 }

@@ -5,7 +5,6 @@
 #include "core/compat.h"
 
 #include "utils/builtins.h"
-#include "utils/timestamp.h"
 
 #include "catalog/name.h"
 #include "core/json.h"
@@ -46,7 +45,7 @@ reserve_place(Transfer *transfer, Queue *target)
 	if (service_wait_for(service, target, WAIT_ROOM) && capacity_reserve_up_to(target, 1) > 0)
 		return true;
 	service->obstacle = transfer->target_is_full;
-	service_wake_at(service, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), RETRY_FULL_MS));
+	service_wake_in(service, RETRY_FULL_MS);
 	return false;
 }
 

@@ -31,9 +31,9 @@ typedef struct Upkeep
 {
 	Service service;
 	bool is_held; /* a copy keeps what it has, for it may be there to recover messages from */
-	TimestampTz pruned_at;
+	Moment pruned_at;
 	bool has_seen_backlog; /* since the last step */
-	TimestampTz deferred_since;
+	Moment deferred_since;
 } Upkeep;
 
 void
@@ -42,7 +42,7 @@ upkeep_request(Oid queue)
 	Service *service = qtm_find_service(&upkeep_kind, queue);
 
 	if (service != NULL)
-		service_wake_at(service, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), TRIM_DELAY_MS));
+		service_wake_in(service, TRIM_DELAY_MS);
 }
 
 void
@@ -56,14 +56,14 @@ upkeep_note_backlog(Oid queue)
 
 /* Where there is a capacity, producers may be waiting for the room. */
 static SourceWork
-trim_unless_busy(Upkeep *upkeep, Queue *queue, int64 bound, TimestampTz now)
+trim_unless_busy(Upkeep *upkeep, Queue *queue, int64 bound)
 {
 	bool is_busy = upkeep->has_seen_backlog && queue->def->capacity == 0;
 
 	upkeep->has_seen_backlog = false;
-	if (upkeep->deferred_since == 0 || upkeep->deferred_since > now)
-		upkeep->deferred_since = now;
-	if (is_busy && !TimestampDifferenceExceeds(upkeep->deferred_since, now, LONGEST_DEFERRAL_MS))
+	if (upkeep->deferred_since == 0)
+		upkeep->deferred_since = clock_now();
+	if (is_busy && !clock_has_run(upkeep->deferred_since, LONGEST_DEFERRAL_MS))
 		return SOURCE_PENDING;
 
 	SourceWork work = source_trim(queue, bound);
@@ -89,14 +89,14 @@ find_trim_bound(Service *service)
 
 /* It has no timer of its own, so that an idle QTM writes nothing. */
 static void
-prune_history(Upkeep *upkeep, TimestampTz now)
+prune_history(Upkeep *upkeep)
 {
 	static SqlStatement prune = {"SELECT dbqueue._prune_progress($1)", {REGCLASSOID}};
 
-	if (now >= upkeep->pruned_at && !TimestampDifferenceExceeds(upkeep->pruned_at, now, PRUNE_MS))
+	if (!clock_has_run(upkeep->pruned_at, PRUNE_MS))
 		return;
 	(void) sql_run(&prune, SQL_ARGUMENTS(SQL_VALUE(ObjectIdGetDatum(upkeep->service.queue))));
-	upkeep->pruned_at = now;
+	upkeep->pruned_at = clock_now();
 }
 
 static void
@@ -108,7 +108,7 @@ start(Service *service, Jsonb *options)
 static StepResult
 step(Service *service)
 {
-	TimestampTz began = GetCurrentTimestamp();
+	Moment began = clock_now();
 	bool may_trim = lock_try(LOCK_RETENTION, service->queue, ExclusiveLock);
 	int64 bound = may_trim && !((Upkeep *) service)->is_held ? find_trim_bound(service) : 0;
 	RoleSwitch saved;
@@ -123,23 +123,18 @@ step(Service *service)
 
 	SourceWork staged = source_number_staged(queue);
 	SourceWork trimmed =
-		may_trim ? trim_unless_busy((Upkeep *) service, queue, bound, began) : SOURCE_PENDING;
+		may_trim ? trim_unless_busy((Upkeep *) service, queue, bound) : SOURCE_PENDING;
 
 	queue_close(queue);
 	role_restore(saved);
 	if (may_trim)
-		prune_history((Upkeep *) service, began);
+		prune_history((Upkeep *) service);
 
 	/* If a crash undoes this, it is done again; and whoever acts on it secures it first. */
 	worker_commit_lazily();
 
 	if (staged == SOURCE_PENDING || trimmed == SOURCE_PENDING)
-	{
-		TimestampTz now = GetCurrentTimestamp();
-
-		service_wake_at(service,
-						TimestampTzPlusMilliseconds(now, POLL_MS) + (now - began) * REST_PER_POLL);
-	}
+		service_wake_in(service, POLL_MS + (clock_now() - began) * REST_PER_POLL / 1000);
 	return staged == SOURCE_MORE || trimmed == SOURCE_MORE ? STEP_MORE : STEP_IDLE;
 }
 

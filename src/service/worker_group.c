@@ -130,6 +130,7 @@ greet(Call *call, void *argument)
 		!rep_is_connected(group->responder.socket, member->connection))
 		member->connection = call->connection;
 	member->status.seen_at = GetCurrentTimestamp();
+	member->heard_at = clock_now();
 	if (call->request.operation != OP_TAKE)
 		return;
 	member->status.tasks = call->request.tasks;
@@ -236,13 +237,13 @@ reassign_orphans(Turn *turn, Member *member, TimestampTz now)
 			connected = job->connection;
 			continue;
 		}
-		if (job->orphaned_at == 0 || job->orphaned_at > now)
-			job->orphaned_at = now;
+		if (job->orphaned_at == 0)
+			job->orphaned_at = clock_now();
 
-		TimestampTz due = TimestampTzPlusMilliseconds(job->orphaned_at, ORPHAN_GRACE_MS);
+		Alarm grace = alarm_at_moment(clock_after(job->orphaned_at, ORPHAN_GRACE_MS));
 
-		if (due > now || responder->has_more)
-			service_wake_at(&responder->service, due);
+		if (!alarm_is_due(grace) || responder->has_more)
+			service_wake_by(&responder->service, grace);
 		else
 		{
 			orphans.receipts[orphans.count++] = job->receipt;
@@ -314,7 +315,7 @@ hand_out(Call *call, void *argument)
 	if (take_available(&take, call->queue) == 0)
 	{
 		turn->is_drained = true;
-		service_wake_at(&group->responder.service, take.look_again_at);
+		service_wake_by(&group->responder.service, take_look_again(&take));
 	}
 	foreach(cell, handout.unsendable)
 	{
@@ -423,7 +424,7 @@ step(Service *service)
 	bool is_elected = scheduler_elect(service);
 
 	if (group->has_rivals || !is_elected)
-		service_wake_at(service, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), ELECTION_MS));
+		service_wake_in(service, ELECTION_MS);
 	if (!is_elected)
 	{
 		stop_serving(group);
