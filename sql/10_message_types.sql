@@ -65,7 +65,7 @@ DECLARE
 BEGIN
 	SELECT c.name, c.type, c.is_required, count(*) OVER ()
 	INTO name, type, is_required, column_count
-	FROM dbqueue._parse_columns(definition) c;
+	FROM dbqueue._parse_columns(definition) c LIMIT 1;
 
 	IF column_count <> 1 THEN
 		RAISE invalid_parameter_value USING

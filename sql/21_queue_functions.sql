@@ -112,7 +112,7 @@ BEGIN
 	INTO previous
 	FROM dbqueue._generated_functions(queue) g JOIN pg_proc p ON p.oid = g.function
 	WHERE g.prefix = 'enq_'
-	ORDER BY p.pronargs DESC;
+	ORDER BY p.pronargs DESC LIMIT 1;
 	IF NOT FOUND THEN
 		EXECUTE format('ALTER FUNCTION %s OWNER TO %s', dbqueue._create_enq_function(queue),
 					   (SELECT c.relowner::regrole FROM pg_class c WHERE c.oid = queue));

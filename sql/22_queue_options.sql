@@ -86,7 +86,7 @@ BEGIN
 		('dead_letter', options ->> 'max_attempts' IS NULL OR options ->> 'dead_letter' IS NOT NULL,
 		 'A queue with max_attempts needs a dead_letter queue for the messages that use them up.')
 	) r (option, holds, rule)
-	WHERE r.holds IS NOT TRUE;
+	WHERE r.holds IS NOT TRUE LIMIT 1;
 	IF FOUND THEN
 		PERFORM dbqueue._refuse_queue_option(queue, broken.option, broken.rule);
 	END IF;

@@ -48,20 +48,35 @@ END
 $$;
 COMMENT ON FUNCTION dbqueue.resume IS 'let a paused or held service run';
 
+-- Where a service and its listeners are, as a text that changes with each move.
+CREATE FUNCTION dbqueue._places(service_id uuid) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	RETURN concat(dbqueue._position(service_id), ARRAY(
+		SELECT (l.id, l.passed, l.sent, l.failed) FROM dbqueue._listener_places l
+		WHERE l.service = service_id ORDER BY l.id));
+END
+$$;
+
+-- The same, even if the transaction's snapshot is older.
+CREATE FUNCTION dbqueue._latest_places(service_id uuid) RETURNS text
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_latest_places';
+
 -- Keeps the service from stepping until the transaction ends, and returns the last message passed.
 CREATE FUNCTION dbqueue._hold_cursor(service dbqueue._service) RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	passed bigint;
 BEGIN
-	IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
-		RAISE invalid_transaction_state USING
-			MESSAGE = format('cannot move the cursor of service "%s" at this isolation level', service.name),
-			DETAIL = 'The transaction would not see where the cursor is now.',
-			HINT = 'Use READ COMMITTED.';
+	PERFORM dbqueue._lock_cursor(service.id);
+	IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable')
+		AND dbqueue._places(service.id) <> dbqueue._latest_places(service.id)
+	THEN
+		RAISE serialization_failure USING
+			MESSAGE = format('service "%s" has moved on since this transaction began', service.name),
+			HINT = 'Try again, pause the service first, or use READ COMMITTED.';
 	END IF;
 
-	PERFORM dbqueue._lock_cursor(service.id);
 	passed := (dbqueue._position(service.id)).msg_no;
 	IF passed IS NULL THEN
 		RAISE wrong_object_type USING MESSAGE = format('service "%s" has no cursor', service.name),

@@ -140,7 +140,7 @@ BEGIN
 		failed := ARRAY[]::jsonb[];
 		FOREACH entity IN ARRAY pending LOOP
 			BEGIN
-				SELECT o INTO obstacle FROM unnest(failed || drops) o WHERE dbqueue._holds_back(o, entity);
+				SELECT o INTO obstacle FROM unnest(failed || drops) o WHERE dbqueue._holds_back(o, entity) LIMIT 1;
 				IF FOUND THEN
 					RAISE object_not_in_prerequisite_state USING MESSAGE = format(
 						'waits for %s%s "%s"', CASE obstacle -> 'is_dropped' WHEN 'true' THEN 'the drop of ' END,

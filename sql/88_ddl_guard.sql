@@ -54,7 +54,7 @@ BEGIN
 	SELECT format('its messages are stored in column "%s"', a) AS problem,
 		   'Create a new message type and queue, and move to those. To add a column, use '
 		   'dbqueue.add_message_column().' AS instead
-	INTO objection FROM unnest(altered) a;
+	INTO objection FROM unnest(altered) a LIMIT 1;
 	IF NOT FOUND THEN
 		SELECT o.problem, o.instead INTO objection FROM dbqueue._objections(queue) o
 		WHERE o.instead IS NOT NULL AND o.problem <> ALL (dbqueue._problems_before_transaction(queue))

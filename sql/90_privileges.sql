@@ -16,7 +16,7 @@ DECLARE
 		_checked_local_target, _checked_remote_target, _checked_service, _checked_transfer_plan,
 		_checked_url, _claim_address, _clear_gaps, _close_ledger, _dead_letter_next, _finish_run,
 		_forget_group_secret, _forget_listeners, _guard_ddl, _highest_cursor, _hold_cursor, _hold_qtm,
-		_hold_service, _lock_cursor, _lock_retention, _move_cursor, _move_listener, _move_service,
+		_hold_service, _latest_places, _places, _lock_cursor, _lock_retention, _move_cursor, _move_listener, _move_service,
 		_note_failure, _own_domain, _own_message_type, _own_plan, _position, _prune_progress,
 		_release_qtm_plans, _release_queue_plans, _release_schedulers, _remove_data_source,
 		_remove_route, _remove_service, _require_queue, _reroute, _resume_point, _retention_cutoff,

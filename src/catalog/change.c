@@ -12,6 +12,7 @@
 
 #include "core/locks.h"
 #include "core/roster.h"
+#include "core/sql.h"
 
 static bool is_registered;
 static bool has_changed;
@@ -67,6 +68,15 @@ dbqueue_lock_cursor(PG_FUNCTION_ARGS)
 {
 	lock_acquire(LOCK_CURSOR, lock_key_of_service(PG_GETARG_UUID_P(0)), ExclusiveLock);
 	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_latest_places);
+
+Datum
+dbqueue_latest_places(PG_FUNCTION_ARGS)
+{
+	return sql_read_latest("SELECT dbqueue._places($1)", UUIDOID, PG_GETARG_DATUM(0),
+						   GetCurrentCommandId(false));
 }
 
 PG_FUNCTION_INFO_V1(dbqueue_lock_retention);

@@ -9,15 +9,14 @@
 #include "access/xact.h"
 #include "catalog/pg_proc.h"
 #include "commands/event_trigger.h"
-#include "executor/spi.h"
 #include "funcapi.h"
 #include "tcop/deparse_utility.h"
 #include "utils/builtins.h"
-#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "core/role.h"
 #include "core/settings.h"
+#include "core/sql.h"
 
 static Oid
 owner_of(Oid function)
@@ -29,31 +28,6 @@ owner_of(Oid function)
 	Oid owner = ((Form_pg_proc) GETSTRUCT(row))->proowner;
 	ReleaseSysCache(row);
 	return owner;
-}
-
-/*
- * Runs a query of one value on the catalogs as they are now, whatever the isolation level. It sees
- * this transaction's commands up to `first_unseen`.
- */
-static Datum
-read_catalogs(const char *query, Oid type, Datum argument, CommandId first_unseen)
-{
-	bool is_null;
-
-	PushCopiedSnapshot(GetLatestSnapshot());
-	GetActiveSnapshot()->curcid = first_unseen;
-	SPI_connect();
-	if (SPI_execute_with_args(query, 1, &type, &argument, NULL, true, 1) != SPI_OK_SELECT)
-		elog(ERROR, "could not run \"%s\"", query);
-
-	Form_pg_attribute column = TupleDescAttr(SPI_tuptable->tupdesc, 0);
-	Datum value = SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &is_null);
-
-	Assert(!is_null);
-	value = SPI_datumTransfer(value, column->attbyval, column->attlen);
-	SPI_finish();
-	PopActiveSnapshot();
-	return value;
 }
 
 PG_FUNCTION_INFO_V1(dbqueue_guard_ddl);
@@ -68,8 +42,8 @@ dbqueue_guard_ddl(PG_FUNCTION_ARGS)
 				errmsg("this function must be called as an event trigger"));
 
 	RoleSwitch saved = role_assume(owner_of(fcinfo->flinfo->fn_oid));
-	(void) read_catalogs("SELECT dbqueue._check_ddl($1)", BOOLOID, BoolGetDatum(is_restoring),
-						 GetCurrentCommandId(false));
+	(void) sql_read_latest("SELECT dbqueue._check_ddl($1)", BOOLOID, BoolGetDatum(is_restoring),
+						   GetCurrentCommandId(false));
 	role_restore(saved);
 	PG_RETURN_VOID();
 }
@@ -79,8 +53,8 @@ PG_FUNCTION_INFO_V1(dbqueue_problems_before_transaction);
 Datum
 dbqueue_problems_before_transaction(PG_FUNCTION_ARGS)
 {
-	return read_catalogs("SELECT ARRAY(SELECT problem FROM dbqueue._objections($1))", REGCLASSOID,
-						 PG_GETARG_DATUM(0), FirstCommandId);
+	return sql_read_latest("SELECT ARRAY(SELECT problem FROM dbqueue._objections($1))", REGCLASSOID,
+						   PG_GETARG_DATUM(0), FirstCommandId);
 }
 
 static void

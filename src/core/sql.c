@@ -3,6 +3,7 @@
 #include "access/heaptoast.h"
 #include "access/htup_details.h"
 #include "utils/builtins.h"
+#include "utils/snapmgr.h"
 
 #include "core/sql.h"
 
@@ -63,6 +64,27 @@ sql_run(SqlStatement *statement, const NullableDatum *arguments)
 
 	SPI_finish();
 	return result;
+}
+
+Datum
+sql_read_latest(const char *query, Oid type, Datum argument, CommandId first_unseen)
+{
+	bool is_null;
+
+	PushCopiedSnapshot(GetLatestSnapshot());
+	GetActiveSnapshot()->curcid = first_unseen;
+	SPI_connect();
+	if (SPI_execute_with_args(query, 1, &type, &argument, NULL, true, 1) != SPI_OK_SELECT)
+		elog(ERROR, "could not run \"%s\"", query);
+
+	Form_pg_attribute column = TupleDescAttr(SPI_tuptable->tupdesc, 0);
+	Datum value = SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &is_null);
+
+	Assert(!is_null);
+	value = SPI_datumTransfer(value, column->attbyval, column->attlen);
+	SPI_finish();
+	PopActiveSnapshot();
+	return value;
 }
 
 NullableDatum

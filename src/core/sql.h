@@ -30,6 +30,12 @@ typedef struct SqlResult
 
 extern SqlResult sql_run(SqlStatement *statement, const NullableDatum *arguments);
 
+/*
+ * The one value of a query that sees all that has been committed by now, whatever the isolation
+ * level, and this transaction's commands before `first_unseen`. It must call only STABLE functions.
+ */
+extern Datum sql_read_latest(const char *query, Oid type, Datum argument, CommandId first_unseen);
+
 /* Rows and columns count from 0. */
 extern NullableDatum sql_value(const SqlResult *result, int row, int column);
 

@@ -6,7 +6,9 @@
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_coerce.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/numeric.h"
 
@@ -131,17 +133,29 @@ append_array(StringInfo literal, JsonbValue *array, Oid element_type)
 	appendStringInfoChar(literal, '}');
 }
 
-static char *
-input_text(const Field *field, JsonbValue *value)
+static Datum
+input_value(Field *field, JsonbValue *value)
 {
 	StringInfoData literal;
 
 	if (!field->is_array || !is_json_array(value))
-		return value_text(value, field->type);
+		return InputFunctionCall(&field->input, value_text(value, field->type),
+								 field->input_parameter, field->typmod);
 
 	initStringInfo(&literal);
 	append_array(&literal, value, field->input_parameter);
-	return literal.data;
+
+	/* The literal is ours, so its NULL must mean null whatever the session has set. */
+	int level = Array_nulls ? 0 : NewGUCNestLevel();
+
+	if (level != 0)
+		(void) set_config_option("array_nulls", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+								 true, 0, false);
+	Datum array =
+		InputFunctionCall(&field->input, literal.data, field->input_parameter, field->typmod);
+	if (level != 0)
+		AtEOXact_GUC(true, level);
+	return array;
 }
 
 static void
@@ -153,10 +167,8 @@ convert_json(Message *message, int position, void *source)
 	message->field_nulls[position] = value == NULL || value->type == jbvNull;
 	if (message->field_nulls[position])
 		return;
-	message->fields[position] = field->type == JSONBOID
-									? JsonbPGetDatum(JsonbValueToJsonb(value))
-									: InputFunctionCall(&field->input, input_text(field, value),
-														field->input_parameter, field->typmod);
+	message->fields[position] = field->type == JSONBOID ? JsonbPGetDatum(JsonbValueToJsonb(value))
+														: input_value(field, value);
 }
 
 static void

@@ -65,7 +65,7 @@ CALL pg_temp.refused('42704', $$SELECT create_capture('c', 'sales', 'nowhere')$$
 CALL pg_temp.refused('42809', $$SELECT create_capture('c', 'dbq.q', 'q')$$);
 CALL pg_temp.refused('22', $$SELECT create_capture('c', NULL, 'q')$$);
 CALL pg_temp.refused('22', $$SELECT create_capture('c', 'sales', 'q', '{truncate}')$$);
-CALL pg_temp.refused('22', $$SELECT create_capture('c', 'sales', 'q', '{insert,NULL}')$$, true);
+CALL pg_temp.refused('22', $$SELECT create_capture('c', 'sales', 'q', ARRAY['insert', NULL])$$, true);
 CALL pg_temp.refused('22', $$SELECT create_capture('c', 'sales', 'q', columns => '{}')$$);
 CALL pg_temp.refused('42703', $$SELECT create_capture('c', 'sales', 'q', columns => '{ctid}')$$);
 CALL pg_temp.refused('22', $$SELECT set_option('capture', 'orders', 'name', 'x'::text)$$);
@@ -107,16 +107,16 @@ SET datestyle = 'SQL, DMY';
 SET intervalstyle = sql_standard;
 SET bytea_output = escape;
 INSERT INTO kinds VALUES (true, -2, -9223372036854775808, 1.500, 'NaN', 0.1::float8 + 0.2, pi(), 'a',
-	'infinity', '2020-02-01 03:04:05.678', '2020-02-01 03:04+00', '-1 day +2 h', '\x00ff', '"text"',
+	'infinity', '2020-02-01 03:04:05.678', '2020-02-01 03:04+00', '-1 day +2 h', E'\\x00ff', '"text"',
 	'{"a": [1, {}]}', '[1, null]', '{1.2345678}', '[2020-02-01,)', ('x', 1), repeat('long', 100000));
-RESET extra_float_digits;
-RESET bytea_output;
+SET extra_float_digits = 1;
+SET bytea_output = hex;
 SET datestyle = ISO;
 SET intervalstyle = postgres;
 SELECT (body -> 'new')::text = to_jsonb(kinds)::text, (body -> 'new') - 't' FROM changes, kinds;
 
 SET bytea_output = escape;
-INSERT INTO kinds (m) VALUES ('\x00ff');
+INSERT INTO kinds (m) VALUES (E'\\x00ff');
 RESET bytea_output;
 SET intervalstyle = iso_8601;
 INSERT INTO kinds (l) VALUES ('1 day');

@@ -1,5 +1,10 @@
 -- Every built-in type works as a field, from a plain literal and through JSON.
 \i test/sql/helpers.psql
+-- The samples are written for these.
+SET standard_conforming_strings = on;
+SET array_nulls = on;
+SET extra_float_digits = 1;
+SET bytea_output = hex;
 
 CREATE TEMP TABLE sample (type text, literal text);
 INSERT INTO sample VALUES
@@ -80,7 +85,7 @@ SELECT dbq.enq_shown('02/01/2020', '-1 day -2 h', 0.30000000000000004, '[02/01/2
 SELECT enqueue('packed', body, id => 1) FROM dequeue('shown');
 SET datestyle = 'ISO, MDY';
 SET intervalstyle = 'postgres';
-RESET extra_float_digits;
+SET extra_float_digits = 1;
 SELECT (jsonb_populate_record(NULL::dbq_type.moment, body)).* FROM dequeue('packed');
 
 -- So does a packaged body, whose times are stored as the sender's session read them.

@@ -1,5 +1,6 @@
 -- Every public object has a comment.
 \i test/sql/helpers.psql
+SET quote_all_identifiers = off;
 
 SELECT create_message_type('note', 'line text');
 SELECT create_queue('q', '{note}', 'visible');

@@ -1,5 +1,7 @@
 -- Dead letters and redrive.
 \i test/sql/helpers.psql
+-- Only then can a call wait.
+SET default_transaction_isolation = 'read committed';
 
 SELECT create_message_type('job', 'n int not null');
 SELECT create_queue('dead');

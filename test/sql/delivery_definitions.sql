@@ -35,7 +35,7 @@ CALL pg_temp.refused('42704', $$SELECT drop_listener('sure', 'missing')$$);
 SELECT drop_listener('sure', 'missing', if_exists => true), drop_listener('missing', 'a', if_exists => true);
 CALL pg_temp.refused('2BP01', $$SELECT set_option('publisher', 'sure', 'certified', false)$$);
 
-SELECT count(enqueue('a', '0', subject => s)) FROM unnest('{a+.b.c,aa.b.c,a+..c,a+.b.,a+.b.c.d,NULL}'::text[]) s;
+SELECT count(enqueue('a', '0', subject => s)) FROM unnest('{a+.b.c,aa.b.c,a+..c,a+.b.,a+.b.c.d}'::text[] || NULL::text) s;
 SELECT msg_no, status, waiting_for FROM delivery_status('sure');
 SELECT count(*), min(status), max(status) FROM delivery_status('plain');
 SELECT publisher, listener, confirmed, sent, backlog, failed FROM listeners;

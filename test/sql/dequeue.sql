@@ -1,5 +1,7 @@
 -- Dequeueing and browsing, with their filters.
 \i test/sql/helpers.psql
+-- Only then can a call wait.
+SET default_transaction_isolation = 'read committed';
 
 SELECT create_message_type('note', 'line text');
 SELECT create_queue('q', '{json,note}');

@@ -18,7 +18,7 @@ END $$;
 
 SELECT left(options, 60), pg_temp.with_options(options)
 FROM unnest(ARRAY[
-	'not JSON', '[]', '{}', '"\u0000"', '1e1000000', repeat('[', 5000),
+	'not JSON', '[]', '{}', E'"\\u0000"', '1e1000000', repeat('[', 5000),
 	'{"message_types": "json"}', '{"message_types": null}',
 	'{"message_types": ["json"], "capacity": "many"}',
 	'{"message_types": ["json"], "capacity": 5.0}',

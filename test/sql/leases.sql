@@ -1,5 +1,7 @@
 -- Leases: receive, ack, nack, extend_lease, inspect and discard.
 \i test/sql/helpers.psql
+-- Only then can a call wait.
+SET default_transaction_isolation = 'read committed';
 
 SELECT create_queue('q');
 CALL pg_temp.put('q', 1, 4);
@@ -88,7 +90,7 @@ CALL pg_temp.refused('22', $$SELECT ack('q', 'nonsense')$$);
 CALL pg_temp.refused('22', $$SELECT ack('q', '')$$);
 CALL pg_temp.refused('22', $$SELECT ack('q', NULL)$$);
 CALL pg_temp.refused('22', $$SELECT ack_batch('q', '{nonsense}')$$);
-CALL pg_temp.refused('22', $$SELECT ack_batch('q', '{NULL}')$$);
+CALL pg_temp.refused('22', $$SELECT ack_batch('q', ARRAY[NULL])$$);
 CALL pg_temp.refused('22', $$SELECT nack('q', repeat('9', 1000))$$);
 CALL pg_temp.refused('22', $$SELECT extend_lease('q', 'nonsense', '1 s')$$);
 CALL pg_temp.refused('22', format('SELECT ack(%L, %L)', 'q', :'receipt' || 'x'), quietly => true);

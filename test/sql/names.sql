@@ -33,7 +33,7 @@ CALL pg_temp.refused('22', $$SELECT create_queue('two words')$$);
 CALL pg_temp.refused('22', $$SELECT create_queue('a"b')$$);
 CALL pg_temp.refused('22', $$SELECT create_queue('a$no')$$);
 CALL pg_temp.refused('22', $$SELECT create_queue('a€')$$);
-CALL pg_temp.refused('22', $$SELECT create_queue(U&'a\00A0b')$$);
+CALL pg_temp.refused('22', $$SELECT create_queue(E'a\u00A0b')$$);
 CALL pg_temp.refused('22', $$SELECT create_message_type('a;b', 'n int')$$);
 CALL pg_temp.refused('22', $$SELECT create_qtm('a b')$$);
 

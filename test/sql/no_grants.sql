@@ -19,9 +19,9 @@ BEGIN
 	SELECT string_agg(concat(oid, relname, relnatts, relowner, relacl, (
 		SELECT array_agg(tgargs ORDER BY tgname) FROM pg_trigger WHERE tgrelid = c.oid)), ''
 			ORDER BY oid)
-	INTO contents FROM pg_class c WHERE relnamespace::regnamespace::text ~ '^dbq';
+	INTO contents FROM pg_class c WHERE relnamespace::regnamespace::text ~ '^"?dbq';
 	FOR relation IN SELECT oid FROM pg_class
-		WHERE relnamespace::regnamespace::text ~ '^dbq' AND relkind = 'r' ORDER BY oid
+		WHERE relnamespace::regnamespace::text ~ '^"?dbq' AND relkind = 'r' ORDER BY oid
 	LOOP
 		EXECUTE format('SELECT array_agg(t::text ORDER BY t::text) FROM %s t', relation) INTO rows;
 		contents = concat(contents, rows);
@@ -62,7 +62,7 @@ SELECT format('SELECT f::text FROM (SELECT %s(%s) f) call', p.oid::regproc, (
 			ORDER BY place)
 	FROM unnest(proargtypes::oid[]::regtype[], proargnames[:pronargs])
 		WITH ORDINALITY a (type, argument, place))) AS statement
-FROM pg_proc p, unnest('{kept,log,new,NULL}'::text[]) name
+FROM pg_proc p, unnest(ARRAY['kept', 'log', 'new', NULL]) name
 WHERE pronamespace IN ('dbqueue'::regnamespace, 'dbq'::regnamespace);
 
 -- So is each action that runs with the extension owner's rights.
@@ -79,7 +79,7 @@ WHERE pronamespace = 'dbqueue'::regnamespace AND starts_with(proname, '_do_');
 INSERT INTO attempt
 SELECT format(template, oid::regclass)
 FROM pg_class, unnest(ARRAY['SELECT t::text FROM %s t', 'DELETE FROM %s RETURNING 1']) template
-WHERE relnamespace::regnamespace::text ~ '^dbq' AND relkind IN ('r', 'v');
+WHERE relnamespace::regnamespace::text ~ '^"?dbq' AND relkind IN ('r', 'v');
 GRANT SELECT ON attempt TO regress_nobody;
 
 CREATE FUNCTION pg_temp.outcome(statement text) RETURNS text LANGUAGE plpgsql AS $$

@@ -1,5 +1,6 @@
 -- Pollers, driven by poll().
 \i test/sql/helpers.psql
+SET row_security = on;
 
 CREATE TEMP VIEW bodies AS SELECT body FROM dequeue('q', 100);
 CREATE TEMP VIEW status AS SELECT state, delivered, last_error FROM services WHERE name = 'p';

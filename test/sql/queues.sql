@@ -17,7 +17,7 @@ SELECT role FROM queues WHERE name = 'plain';
 CALL pg_temp.refused('42704', $$SELECT create_queue('bad', '{missing}')$$);
 CALL pg_temp.refused('22', $$SELECT create_queue('bad', '{}')$$);
 CALL pg_temp.refused('22', $$SELECT create_queue('bad', NULL)$$);
-CALL pg_temp.refused('22', $$SELECT create_queue('bad', '{json,NULL}')$$);
+CALL pg_temp.refused('22', $$SELECT create_queue('bad', ARRAY['json', NULL])$$);
 CALL pg_temp.refused('22', $$SELECT create_queue('bad', layout => 'flat')$$);
 CALL pg_temp.refused('22', $$SELECT create_queue('bad', layout => NULL)$$);
 CALL pg_temp.refused('22', $$SELECT create_queue('bad', role => 'sink')$$);

@@ -1,5 +1,6 @@
 -- Row-level security on a queue is never bypassed.
 \i test/sql/helpers.psql
+SET row_security = on;
 
 CREATE ROLE regress_owner;
 CREATE ROLE regress_user;

@@ -11,9 +11,9 @@ BEGIN
 		SELECT proname, oid, pg_get_function_identity_arguments(oid) AS arguments
 		FROM pg_proc p
 		WHERE pronamespace = 'pg_catalog'::regnamespace AND prokind = 'f'
-			AND NOT proargtypes::oid[] && '{internal,cstring,\"any\"}'::regtype[]::oid[]
+			AND NOT proargtypes::oid[] && E'{internal,cstring,\\"any\\"}'::regtype[]::oid[]
 			AND (oid IN (SELECT oprcode FROM pg_operator WHERE oprname IN ('=', '<>', '||', '->>'))
-				OR proname IN (SELECT (regexp_matches(prosrc, '(\w+)\(', 'g'))[1] FROM pg_proc
+				OR proname IN (SELECT (regexp_matches(prosrc, E'(\\w+)\\(', 'g'))[1] FROM pg_proc
 					WHERE pronamespace = 'dbqueue'::regnamespace))
 			AND proargmodes IS NULL
 	LOOP

@@ -1,5 +1,7 @@
 -- Changing a queue's options while it holds messages.
 \i test/sql/helpers.psql
+-- Only then can a call wait.
+SET default_transaction_isolation = 'read committed';
 
 SELECT create_message_type('note', 'line text');
 SELECT create_queue('q'), create_queue('dead'), create_queue('shown', '{note}', 'visible');

@@ -1,5 +1,7 @@
 -- Delays and times to live.
 \i test/sql/helpers.psql
+-- Only then can a call wait.
+SET default_transaction_isolation = 'read committed';
 
 SELECT create_queue('q');
 

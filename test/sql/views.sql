@@ -40,7 +40,7 @@ SELECT purge('dead'), purge('log');
 SELECT count(*) FROM health;
 
 SET dbqueue.health_max_age = 0;
-SELECT entity, severity, regexp_replace(problem, '\d+:[:\d]+', 'AGE'), remedy FROM health;
+SELECT entity, severity, regexp_replace(problem, '[0-9]+:[:0-9]+', 'AGE'), remedy FROM health;
 RESET dbqueue.health_max_age;
 SELECT set_option('queue', 'q', 'capacity', 5);
 SELECT * FROM health;
