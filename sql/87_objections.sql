@@ -23,7 +23,7 @@ BEGIN ATOMIC
 	WHERE o.options ->> 'layout' = 'visible';
 END;
 
--- In these three, `undo` is a statement that ends the problem.
+-- In these three, `undo` is a statement that ends the problem, if there is one.
 CREATE FUNCTION dbqueue._column_objections(queue regclass)
 RETURNS TABLE (problem text, instead text, undo text)
 LANGUAGE sql STABLE ROWS 1
@@ -139,6 +139,13 @@ BEGIN ATOMIC
 	) o (problem, instead, undo)
 	WHERE c.oid = queue
 	UNION ALL
+	SELECT format('its message type "%s" is not in schema "dbq_type"', t.name),
+		   'Keep the type there under that name, or create it again with dbqueue.create_message_type().', NULL
+	FROM jsonb_array_elements_text(dbqueue._queue_options(queue) -> 'message_types') t (name)
+	WHERE t.name <> 'json' AND NOT EXISTS (
+		SELECT FROM pg_catalog.pg_class c
+		WHERE c.relname = t.name::name AND c.relnamespace = to_regnamespace('dbq_type') AND c.relkind = 'c')
+	UNION ALL
 	-- With no `instead`, this refuses no command, since that extension may mean its queue to start empty.
 	SELECT format('it belongs to extension "%s", so dumps leave out its messages', e.extname), NULL,
 		   format('ALTER EXTENSION %I DROP TABLE %s', e.extname, queue)
@@ -155,7 +162,9 @@ BEGIN
 	RETURN QUERY
 	SELECT * FROM dbqueue._table_objections(queue)
 	UNION ALL
-	SELECT * FROM dbqueue._column_objections(queue) WHERE dbqueue._queue_options(queue) IS NOT NULL
+	-- Without its options or its message type, nobody can say what the columns should be.
+	SELECT * FROM dbqueue._column_objections(queue)
+	WHERE EXISTS (SELECT FROM dbqueue._expected_columns(queue) e WHERE e.is_field OR e.name = 'body')
 	UNION ALL
 	SELECT * FROM dbqueue._dependent_objections(queue);
 END
@@ -165,7 +174,7 @@ $$;
 CREATE FUNCTION dbqueue._ddl_health() RETURNS SETOF dbqueue._finding
 LANGUAGE sql
 BEGIN ATOMIC
-	SELECT c.relname::text COLLATE "default", 'warning', o.problem, format('Run %s.', o.undo)
+	SELECT c.relname::text COLLATE "default", 'warning', o.problem, coalesce('Run ' || o.undo || '.', o.instead)
 	FROM pg_catalog.pg_trigger t JOIN pg_catalog.pg_class c ON c.oid = t.tgrelid,
 		 dbqueue._objections(t.tgrelid) o
 	WHERE t.tgname = 'dbqueue_guard' AND t.tgfoid = 'dbqueue._guard_queue'::regproc AND c.relpersistence <> 't'

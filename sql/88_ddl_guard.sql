@@ -40,8 +40,12 @@ BEGIN
 	UNION
 	SELECT q.queue
 	FROM pg_class c, LATERAL (SELECT * FROM dbqueue._queues() WHERE c.relkind = 'c' OFFSET 0) q
-	WHERE c.oid = ANY (relations) AND c.relnamespace = 'dbq_type'::regnamespace
-		AND q.options ->> 'layout' = 'visible' AND q.options -> 'message_types' ? c.relname;
+	WHERE c.oid = ANY (relations) AND (
+		c.relnamespace = 'dbq_type'::regnamespace
+			AND q.options ->> 'layout' = 'visible' AND q.options -> 'message_types' ? c.relname
+		-- The command may have renamed or moved their type.
+		OR EXISTS (SELECT FROM jsonb_array_elements_text(q.options -> 'message_types') t (name)
+				   WHERE t.name <> 'json' AND to_regclass(format('dbq_type.%I', t.name)) IS NULL));
 END
 $$;
 

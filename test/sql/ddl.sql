@@ -67,7 +67,7 @@ SELECT statement || E'\n    ' || pg_temp.outcome(statement) FROM (
 	UNION ALL
 	SELECT 'ALTER TYPE dbq_type.item ' || form FROM unnest(ARRAY[
 		'ALTER ATTRIBUTE price TYPE numeric(12,2)', 'DROP ATTRIBUTE price', 'RENAME ATTRIBUTE price TO cost',
-		'ADD ATTRIBUTE colour text', 'RENAME TO thing']) form
+		'ADD ATTRIBUTE colour text', 'RENAME TO thing', 'SET SCHEMA public']) form
 	UNION ALL
 	SELECT 'CREATE TRIGGER t ' || form || ' EXECUTE FUNCTION nothing()' FROM unnest(ARRAY[
 		'AFTER INSERT OR UPDATE OR DELETE ON dbq.q FOR EACH ROW', 'BEFORE INSERT ON dbq.q FOR EACH ROW',
@@ -96,6 +96,11 @@ SELECT enqueue('packed', '{"n": 1}', id => 1);
 ALTER TYPE dbq_type.loose ALTER ATTRIBUTE n TYPE numeric(8,0);
 SELECT enqueue('packed', '{"n": 12345678}', id => 2);
 SELECT pg_temp.take('packed');
+CALL pg_temp.refused('0A000', 'ALTER TYPE dbq_type.loose SET SCHEMA public');
+BEGIN;
+DROP TYPE dbq_type.loose;
+SELECT entity, problem FROM health WHERE entity = 'packed';
+ROLLBACK;
 
 -- What came in without the guard is named, blocks no other change, and goes with its remedy.
 RESET client_min_messages;
