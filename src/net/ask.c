@@ -5,7 +5,6 @@
 #include "storage/latch.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
-#include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
 #include "core/json.h"
@@ -35,8 +34,7 @@ wait_for_link(RemoteLink *link)
 {
 	(void) WaitLatchOrSocket(
 		MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH | remote_events(link),
-		remote_socket(link),
-		TimestampDifferenceMilliseconds(GetCurrentTimestamp(), remote_deadline(link)),
+		remote_socket(link), alarm_timeout(alarm_at_moment(remote_deadline(link)), PG_INT32_MAX),
 		PG_WAIT_EXTENSION);
 	ResetLatch(MyLatch);
 	CHECK_FOR_INTERRUPTS();

@@ -6,7 +6,6 @@
 #include "nodes/pg_list.h"
 #include "storage/fd.h"
 #include "storage/latch.h"
-#include "utils/timestamp.h"
 
 #include "core/settings.h"
 #include "net/dial.h"
@@ -55,7 +54,7 @@ struct Dial
 
 	PGconn *connection;
 	int events;
-	TimestampTz began_at;
+	Moment began_at;
 
 	int failure_code;
 	char failure[FAILURE_BYTES];
@@ -215,7 +214,7 @@ static bool
 begin_attempt(Dial *dial, int events)
 {
 	dial->events = events;
-	dial->began_at = GetCurrentTimestamp();
+	dial->began_at = clock_now();
 	if (AcquireExternalFD())
 		return true;
 	give_up_host(dial, ERRCODE_INSUFFICIENT_RESOURCES, "too many open files");
@@ -329,7 +328,7 @@ dial_advance(Dial *dial)
 			else if (poll_host(dial))
 				return DIAL_CONNECTED;
 		}
-		else if (GetCurrentTimestamp() >= dial_deadline(dial))
+		else if (clock_now() >= dial_deadline(dial))
 			give_up_waiting(dial);
 		else
 			return progress;
@@ -356,12 +355,12 @@ dial_events(const Dial *dial)
 	return dial->events;
 }
 
-TimestampTz
+Moment
 dial_deadline(const Dial *dial)
 {
 	if (uses_connect_timeout(dial))
 		return dial->began_at + dial->connect_timeout * USECS_PER_SEC;
-	return TimestampTzPlusMilliseconds(dial->began_at, setting_remote_timeout);
+	return clock_after(dial->began_at, setting_remote_timeout);
 }
 
 PGconn *

@@ -8,9 +8,9 @@
 #ifndef DBQUEUE_DIAL_H
 #define DBQUEUE_DIAL_H
 
-#include "datatype/timestamp.h"
 #include "libpq-fe.h"
 
+#include "core/clock.h"
 #include "net/data_source.h"
 
 typedef struct Dial Dial;
@@ -32,7 +32,7 @@ extern DialProgress dial_advance(Dial *dial);
 /* While it is under way: what to wait for before the next advance. */
 extern pgsocket dial_socket(const Dial *dial);
 extern int dial_events(const Dial *dial);
-extern TimestampTz dial_deadline(const Dial *dial);
+extern Moment dial_deadline(const Dial *dial);
 
 /* After DIAL_CONNECTED. The connection lasts until dial_hang_up. */
 extern PGconn *dial_connection(const Dial *dial);

@@ -1,8 +1,8 @@
 #include "core/compat.h"
 
 #include "utils/memutils.h"
-#include "utils/timestamp.h"
 
+#include "core/clock.h"
 #include "net/pacer.h"
 #include "net/watchdog.h"
 
@@ -17,13 +17,13 @@ typedef struct Subscriber
 	int64 queued; /* never an overestimate */
 
 	/* When it was last seen to keep up. */
-	TimestampTz kept_up_at;
+	Moment kept_up_at;
 	uint64 bytes_then;
 } Subscriber;
 
 /* A new one has been given no frame that is known of. */
 static Subscriber *
-follow(const Pacer *pacer, nng_stat *pipe, int64 new_frames, int depth, TimestampTz now)
+follow(const Pacer *pacer, nng_stat *pipe, int64 new_frames, int depth, Moment now)
 {
 	Subscriber *subscriber = palloc(sizeof(Subscriber));
 	uint64 bytes = watchdog_statistic(pipe, "tx_bytes");
@@ -62,7 +62,7 @@ pacer_must_hold(Pacer *pacer, nng_socket socket, uint64 frames, int depth)
 		return false;
 
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-	TimestampTz now = GetCurrentTimestamp();
+	Moment now = clock_now();
 
 	pacer->is_holding = false;
 	for (nng_stat *scope = nng_stat_child(root); scope != NULL; scope = nng_stat_next(scope))
@@ -75,8 +75,7 @@ pacer_must_hold(Pacer *pacer, nng_socket socket, uint64 frames, int depth)
 
 		subscribers = lappend(subscribers, subscriber);
 		pacer->is_holding |=
-			subscriber->queued > depth / 4 &&
-			!TimestampDifferenceExceeds(subscriber->kept_up_at, now, KEEPING_UP_MS);
+			subscriber->queued > depth / 4 && !clock_has_run(subscriber->kept_up_at, KEEPING_UP_MS);
 	}
 	MemoryContextSwitchTo(caller);
 	nng_stats_free(root);

@@ -6,7 +6,6 @@
 #include "storage/proc.h"
 #include "storage/procarray.h"
 #include "utils/memutils.h"
-#include "utils/timestamp.h"
 
 #include "core/settings.h"
 #include "net/data_source.h"
@@ -39,7 +38,7 @@ struct Remote
 	PGconn *connection; /* NULL until it is ready, and once it has failed */
 	bool is_in_doubt;	/* the call being answered has committed, perhaps without its standby */
 	int events;
-	TimestampTz heard_at;
+	Moment heard_at;
 	dlist_head links;
 	dlist_head calls;
 
@@ -264,7 +263,7 @@ take_result(Remote *remote, PGresult *result)
 {
 	Call *call = dlist_head_element(Call, node, &remote->calls);
 
-	remote->heard_at = GetCurrentTimestamp();
+	remote->heard_at = clock_now();
 	if (PQresultStatus(result) != PGRES_PIPELINE_SYNC)
 	{
 		bool has_failed = call->result != NULL && PQresultStatus(call->result) != PGRES_TUPLES_OK;
@@ -366,9 +365,9 @@ remote_pump(RemoteLink *link)
 	/* Room in a socket that was full is a sign of life, or a large call would need a fast network.
 	 */
 	if (remote_is_congested(link) && dial_socket_is_ready(remote->dial, WL_SOCKET_WRITEABLE))
-		remote->heard_at = GetCurrentTimestamp();
+		remote->heard_at = clock_now();
 	exchange(remote);
-	if (remote->connection != NULL && GetCurrentTimestamp() >= remote_deadline(link))
+	if (remote->connection != NULL && clock_now() >= remote_deadline(link))
 		fail(remote, ERRCODE_CONNECTION_FAILURE, "no answer within dbqueue.remote_timeout");
 }
 
@@ -449,7 +448,7 @@ remote_call(RemoteLink *link, const char *statement, const RemoteArgument *argum
 	Call *call = memcpy(MemoryContextAlloc(remote->memory, sizeof(Call)), &draft, sizeof(Call));
 
 	if (dlist_is_empty(&remote->calls))
-		remote->heard_at = GetCurrentTimestamp();
+		remote->heard_at = clock_now();
 	dlist_push_tail(&remote->unsent_calls, &call->node);
 	exchange(remote);
 	(void) remote_check(link);
@@ -531,7 +530,7 @@ remote_is_congested(const RemoteLink *link)
 	return link->remote->connection != NULL && (link->remote->events & WL_SOCKET_WRITEABLE) != 0;
 }
 
-TimestampTz
+Moment
 remote_deadline(const RemoteLink *link)
 {
 	Remote *remote = link->remote;
@@ -539,8 +538,8 @@ remote_deadline(const RemoteLink *link)
 	if (remote->connection == NULL)
 		return dial_deadline(remote->dial);
 	if (dlist_is_empty(&remote->calls))
-		return DT_NOEND;
-	return TimestampTzPlusMilliseconds(remote->heard_at, setting_remote_timeout);
+		return MOMENT_NEVER;
+	return clock_after(remote->heard_at, setting_remote_timeout);
 }
 
 Oid

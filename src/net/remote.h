@@ -8,8 +8,9 @@
 #ifndef DBQUEUE_REMOTE_H
 #define DBQUEUE_REMOTE_H
 
-#include "datatype/timestamp.h"
 #include "libpq-fe.h"
+
+#include "core/clock.h"
 
 typedef struct Remote Remote;
 
@@ -57,7 +58,7 @@ extern bool remote_is_congested(const RemoteLink *link);
 /* What to wait for before the next pump. The socket may change with each pump. */
 extern pgsocket remote_socket(const RemoteLink *link);
 extern int remote_events(const RemoteLink *link);
-extern TimestampTz remote_deadline(const RemoteLink *link);
+extern Moment remote_deadline(const RemoteLink *link);
 
 /* The database of this very server that the link is connected to, or invalid. */
 extern Oid remote_local_database(const RemoteLink *link);

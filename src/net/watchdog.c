@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "utils/memutils.h"
-#include "utils/timestamp.h"
 
+#include "core/clock.h"
 #include "net/thread.h"
 #include "net/watchdog.h"
 
@@ -191,15 +191,13 @@ watchdog_close(nng_socket socket)
 bool
 watchdog_nng_is_stuck(void)
 {
-	static TimestampTz tried_at;
-	TimestampTz now = GetCurrentTimestamp();
+	static Moment tried_at;
 	nng_socket trial;
 
-	if (!is_stuck &&
-		(now < tried_at || TimestampDifferenceExceeds(tried_at, now, TRIAL_INTERVAL_MS)) &&
+	if (!is_stuck && clock_has_run(tried_at, TRIAL_INTERVAL_MS) &&
 		atomic_exchange(&has_disconnected, false) && nng_bus0_open(&trial) == 0)
 	{
-		tried_at = now;
+		tried_at = clock_now();
 		if (nng_listen(trial, TRIAL_URL, NULL, 0) == 0)
 			(void) nng_dial(trial, TRIAL_URL, NULL, 0);
 		(void) watchdog_close(trial);

@@ -404,6 +404,8 @@ launch_flight(RemoteTransfer *transfer)
 		hang_up(&reader->service);
 		return STEP_MORE;
 	}
+	if (reader->rows_taken == 0 && batch.is_full)
+		return STEP_MORE;
 	if (reader->rows_taken == 0)
 	{
 		if (transfer->flight_count == 0)
@@ -494,7 +496,7 @@ converse(RemoteTransfer *transfer, bool is_open)
 		return result;
 
 	service_wait_for_socket(service, remote_socket(transfer->link), remote_events(transfer->link));
-	service_wake_at(service, remote_deadline(transfer->link));
+	service_wake_by(service, alarm_at_moment(remote_deadline(transfer->link)));
 	if (transfer->phase == PHASE_UNSURE && remote_check(transfer->link))
 		service_wake_by(service, alarm_at_moment(transfer->paused_until));
 	return result;

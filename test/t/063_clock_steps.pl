@@ -4,6 +4,8 @@ use warnings FATAL => 'all';
 
 use DBQueue::Session;
 use DBQueue::Test           qw(drain_ids enqueue_ids new_node wait_for_ids wait_for_query);
+use IO::Select;
+use IO::Socket::INET;
 use PostgreSQL::Test::Utils qw(system_or_bail);
 use Test::More;
 
@@ -85,6 +87,22 @@ step_clock(2);
 is(drain_ids($node, 'brief'), '', 'a step forward makes messages expire');
 step_clock(-2);
 is(drain_ids($node, 'brief'), join(' ', 1 .. 20), 'and a step back revives those that are still there');
+
+# It takes the connection, and never answers.
+my $silent = IO::Socket::INET->new(LocalAddr => '127.0.0.1', Listen => 5) or BAIL_OUT("listen: $!");
+$admin->query(<<~"SQL");
+	ALTER SYSTEM SET dbqueue.remote_timeout = '1.5 s';
+	SELECT pg_reload_conf();
+	CREATE SERVER site FOREIGN DATA WRAPPER dbqueue OPTIONS (host '127.0.0.1', port '${\ $silent->sockport }');
+	CREATE USER MAPPING FOR CURRENT_USER SERVER site;
+	SELECT dbqueue.create_data_source('far:site', 'site');
+	SELECT dbqueue.create_transfer('remote', 'log', 'far:site:inbox');
+	SELECT dbqueue.enqueue('log', '0');
+	SQL
+ok(IO::Select->new($silent)->can_read($PostgreSQL::Test::Utils::timeout_default), 'a transfer connects');
+step_clock(-1);
+wait_for_query($node, q{SELECT state FROM dbqueue.services WHERE name = 'remote'},
+	'retrying', 'and gives up on a silent target on time');
 
 $_->quit for $admin, $waiter, $holder;
 done_testing();
