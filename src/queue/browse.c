@@ -194,12 +194,8 @@ dbqueue_discard(PG_FUNCTION_ARGS)
 	{
 		CHECK_FOR_INTERRUPTS();
 		PushActiveSnapshot(GetTransactionSnapshot());
-
-		IndexScanDesc scan = queue_scan_numbers(queue, GetActiveSnapshot(), number, number);
-
-		is_there = index_getnext_slot(scan, ForwardScanDirection, row);
+		is_there = row_find(queue, number, row);
 		is_removed = is_there && row_remove(queue, row, true);
-		index_endscan(scan);
 		PopActiveSnapshot();
 		if (is_there && !is_removed)
 			row_require_fresh_snapshots(queue);

@@ -2,7 +2,6 @@
 
 #include "access/itup.h"
 #include "access/relscan.h"
-#include "access/tableam.h"
 #include "access/xact.h"
 #include "common/pg_prng.h"
 #include "lib/qunique.h"
@@ -106,7 +105,7 @@ static Versions
 find_versions(Queue *queue, int64 first, int64 last)
 {
 	int allocated = 8;
-	Versions versions = {.scan = queue_scan_numbers(queue, GetActiveSnapshot(), first, last),
+	Versions versions = {.scan = queue_scan_numbers(queue, SnapshotAny, first, last),
 						 .items = palloc(sizeof(Version) * allocated)};
 	IndexScanDesc scan = versions.scan;
 	bool isnull;
@@ -134,11 +133,7 @@ fetch_version(Versions *versions, int64 number, TupleTableSlot *row)
 		versions->passed++;
 	for (int i = versions->passed - 1; i >= 0 && versions->items[i].number == number; i--)
 	{
-		ItemPointerData place = versions->items[i].place;
-		bool call_again = false;
-
-		if (table_index_fetch_tuple(versions->scan->xs_heapfetch, &place, GetActiveSnapshot(), row,
-									&call_again, NULL))
+		if (row_fetch(versions->scan, versions->items[i].place, row))
 			return true;
 	}
 	return false;

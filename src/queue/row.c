@@ -1,8 +1,12 @@
 #include "core/compat.h"
 
+#include "access/heapam.h"
 #include "access/htup_details.h"
+#include "access/relscan.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
@@ -29,6 +33,46 @@ row_delivery(const QueueDef *queue, TupleTableSlot *row)
 		.holder = text_of(row, queue->holder_column),
 		.error = text_of(row, queue->error_column),
 	};
+}
+
+bool
+row_is_large(TupleTableSlot *row)
+{
+	return HeapTupleHasExternal(ExecFetchSlotHeapTuple(row, false, NULL));
+}
+
+bool
+row_fetch(IndexScanDesc scan, ItemPointerData place, TupleTableSlot *row)
+{
+	BufferHeapTupleTableSlot *slot = (BufferHeapTupleTableSlot *) row;
+	bool goes_on = false;
+	bool is_visible = false;
+
+	Assert(scan->xs_snapshot == SnapshotAny);
+	while (!is_visible &&
+		   table_index_fetch_tuple(scan->xs_heapfetch, &place, SnapshotAny, row, &goes_on, NULL))
+	{
+		LockBuffer(slot->buffer, BUFFER_LOCK_SHARE);
+		is_visible =
+			HeapTupleSatisfiesVisibility(slot->base.tuple, GetActiveSnapshot(), slot->buffer);
+		LockBuffer(slot->buffer, BUFFER_LOCK_UNLOCK);
+	}
+	return is_visible;
+}
+
+bool
+row_find(Queue *queue, int64 number, TupleTableSlot *row)
+{
+	IndexScanDesc scan = queue_scan_numbers(queue, SnapshotAny, number, number);
+	bool is_found = false;
+
+	while (!is_found && index_getnext_tid(scan, ForwardScanDirection) != NULL)
+	{
+		CHECK_FOR_INTERRUPTS();
+		is_found = row_fetch(scan, scan->xs_heaptid, row);
+	}
+	index_endscan(scan);
+	return is_found;
 }
 
 static bool
@@ -106,23 +150,15 @@ new_version(const QueueDef *queue, TupleTableSlot *row, const Delivery *delivery
 }
 
 /*
- * An update cannot decline to wait, so it needs a row lock first. A delete can, and its new rows
- * are inserted many at a time; but it would copy the values that are stored out of line.
+ * Deleting and inserting would be quicker, but only an update leads a statement that has waited for
+ * the row to its new version. An update cannot decline to wait, so it needs a row lock first.
  */
 bool
 row_change(Queue *queue, Writer *writer, TupleTableSlot *row, const Delivery *delivery, bool wait)
 {
-	bool is_large = HeapTupleHasExternal(ExecFetchSlotHeapTuple(row, false, NULL));
-
-	if (!(is_large ? lock_row(queue, row, wait) : delete_row(queue, row, wait)))
+	if (!lock_row(queue, row, wait))
 		return false;
-
-	HeapTuple version = new_version(queue->def, row, delivery);
-
-	if (is_large)
-		writer_update(writer, &row->tts_tid, version);
-	else
-		writer_add(writer, version);
+	writer_update(writer, &row->tts_tid, new_version(queue->def, row, delivery));
 	return true;
 }
 

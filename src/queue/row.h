@@ -7,6 +7,9 @@
 
 #define LEASE_RAN_OUT "lease ran out"
 
+/* The end of the lease on a message that is set aside for an administrator: the year 9999. */
+#define SET_ASIDE_UNTIL (INT64CONST(2921575) * USECS_PER_DAY)
+
 /* The columns that change while a message stays in its queue. */
 typedef struct Delivery
 {
@@ -19,6 +22,18 @@ typedef struct Delivery
 
 /* `due` is DT_NOBEGIN for a row with no msg_due. */
 extern Delivery row_delivery(const QueueDef *queue, TupleTableSlot *row);
+
+/* Has it values that are stored out of line? */
+extern bool row_is_large(TupleTableSlot *row);
+
+/*
+ * Fetches the version at an index entry's place that the active snapshot sees. With a scan under
+ * SnapshotAny, that takes no predicate lock.
+ */
+extern bool row_fetch(IndexScanDesc scan, ItemPointerData place, TupleTableSlot *row);
+
+/* Likewise, by number. */
+extern bool row_find(Queue *queue, int64 number, TupleTableSlot *row);
 
 /*
  * Both return false if another transaction has the row or has changed it. They wait for that

@@ -212,21 +212,29 @@ index_rows(Writer *writer, TupleTableSlot **rows, int count)
 	}
 }
 
-void
-writer_drain(Writer *writer)
+static void
+insert_rows(Writer *writer)
 {
 	Relation table = writer->queue->table;
-
-	if (writer->row_count == 0)
-		return;
-
-	MemoryContext caller = MemoryContextSwitchTo(writer->scratch);
 
 	if (writer->row_count == 1)
 		table_tuple_insert(table, writer->slots[0], GetCurrentCommandId(true), 0, NULL);
 	else
 		table_multi_insert(table, writer->slots, writer->row_count, GetCurrentCommandId(true), 0,
 						   NULL);
+}
+
+void
+writer_drain(Writer *writer)
+{
+	if (writer->row_count == 0)
+		return;
+
+	MemoryContext caller = MemoryContextSwitchTo(writer->scratch);
+
+	/* New versions are in the table already, and wait only for their index entries. */
+	if (writer->kind == WRITE_NEW_MESSAGES)
+		insert_rows(writer);
 	index_rows(writer, writer->slots, writer->row_count);
 
 	for (int i = 0; i < writer->row_count; i++)
@@ -252,14 +260,21 @@ store_in_next_slot(Writer *writer, HeapTuple row)
 	return ExecStoreHeapTuple(row, writer->slots[writer->row_count], true);
 }
 
+static void
+keep_slot(Writer *writer, Size bytes)
+{
+	writer->row_count++;
+	writer->bytes += bytes;
+	if (writer->row_count == MAX_BUFFERED_ROWS || writer->bytes >= MAX_BUFFERED_BYTES)
+		writer_drain(writer);
+}
+
 void
 writer_add(Writer *writer, HeapTuple row)
 {
+	Assert(writer->kind == WRITE_NEW_MESSAGES);
 	(void) store_in_next_slot(writer, row);
-	writer->row_count++;
-	writer->bytes += row->t_len;
-	if (writer->row_count == MAX_BUFFERED_ROWS || writer->bytes >= MAX_BUFFERED_BYTES)
-		writer_drain(writer);
+	keep_slot(writer, row->t_len);
 }
 
 void
@@ -269,13 +284,19 @@ writer_update(Writer *writer, ItemPointer old, HeapTuple row)
 	MemoryContext caller = MemoryContextSwitchTo(writer->scratch);
 	IndexUpdates updates;
 
+	Assert(writer->kind == WRITE_NEW_VERSIONS);
 	simple_table_tuple_update(writer->queue->table, old, slot, InvalidSnapshot, &updates);
-	if (all_indexes_need_update(updates))
-		index_rows(writer, &slot, 1);
-	ExecClearTuple(slot);
-	writer->written++;
 	MemoryContextSwitchTo(caller);
-	MemoryContextReset(writer->scratch);
+	if (HeapTupleHasExternal(row))
+		MemoryContextReset(writer->scratch);
+
+	if (all_indexes_need_update(updates))
+		keep_slot(writer, row->t_len);
+	else
+	{
+		ExecClearTuple(slot);
+		writer->written++;
+	}
 }
 
 int64

@@ -17,10 +17,10 @@ typedef enum WriteKind
 
 extern Writer *writer_begin(Queue *queue, WriteKind kind);
 
-/* The writer frees the row, by the next drain at the latest. */
+/* For a new message. The writer frees the row, by the next drain at the latest. */
 extern void writer_add(Writer *writer, HeapTuple row);
 
-/* Updates a row that the caller has locked, and frees the new one. */
+/* Updates a row that the caller has locked, and likewise frees the new one. */
 extern void writer_update(Writer *writer, ItemPointer old, HeapTuple row);
 
 extern void writer_drain(Writer *writer);
