@@ -1,4 +1,7 @@
-/* Rows of users' tables as JSON objects: what to_jsonb() gives, but without loss. */
+/*
+ * Rows of users' tables as JSON objects: what to_jsonb() gives, but without loss. The type json
+ * takes text that jsonb rejects, such as "\u0000". Such a value becomes a string of its text.
+ */
 #ifndef DBQUEUE_ROW_JSON_H
 #define DBQUEUE_ROW_JSON_H
 
@@ -15,5 +18,9 @@ extern void row_json_push_member(JsonbParseState **state, const char *name, Datu
 /* Adds the row as an object, leaving out the columns at the given positions. */
 extern JsonbValue *row_json_push(JsonbParseState **state, TupleTableSlot *row,
 								 const Bitmapset *left_out);
+
+/* Likewise, but such a json value is an error. */
+extern JsonbValue *row_json_push_exactly(JsonbParseState **state, TupleTableSlot *row,
+										 const Bitmapset *left_out);
 
 #endif
