@@ -1,5 +1,6 @@
 #include "core/compat.h"
 
+#include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
@@ -22,6 +23,7 @@
 #include "queue/tally.h"
 
 #define HEADER_KEY "dead_letter"
+#define UNVERIFIED_KEY "unverified"
 
 static const char *
 objection_to(const Queue *dead_letters, const QueueDef *queue)
@@ -113,25 +115,76 @@ dead_letter_add(Queue *dead_letters, const Queue *from, Message *message, const 
 
 	/* With its expiry, the dead letter would be dropped from there in turn. */
 	clear_times(message);
-	enqueue_message(dead_letters, message);
+	enqueue_dead_letter(dead_letters, message);
 	settings_end_portable(settings);
 }
 
-/* Where a dead letter can go back to, or NULL. Anyone who may enqueue can write such a header. */
-static char *
-home_of(Jsonb *headers)
+static JsonbValue *
+member_of(JsonbContainer *object, const char *key)
 {
+	return getKeyJsonValueFromContainer(object, key, (int) strlen(key), NULL);
+}
+
+/* The header, if it is an object that names a queue. It may be anyone's, and of any shape. */
+static JsonbValue *
+note_of(const Message *message, char **queue)
+{
+	Jsonb *headers = headers_of(message);
 	JsonbValue *note = headers == NULL || !JB_ROOT_IS_OBJECT(headers)
 						   ? NULL
-						   : getKeyJsonValueFromContainer(&headers->root, HEADER_KEY,
-														  (int) strlen(HEADER_KEY), NULL);
+						   : member_of(&headers->root, HEADER_KEY);
 
 	if (note == NULL || note->type != jbvBinary || !JsonContainerIsObject(note->val.binary.data))
 		return NULL;
 
-	Jsonb *object = JsonbValueToJsonb(note);
+	JsonbValue *name = member_of(note->val.binary.data, "queue");
 
-	return json_get_text(object, "service") != NULL ? NULL : json_get_text(object, "queue");
+	if (name == NULL || name->type != jbvString || name->val.string.len >= NAMEDATALEN)
+		return NULL;
+	*queue = pnstrdup(name->val.string.val, name->val.string.len);
+	return note;
+}
+
+/* Whoever sent a message that has been transferred is not known here. */
+static bool
+sender_may_enqueue(const Message *message, const char *queue)
+{
+	Oid relid = extension_relation(QUEUE_SCHEMA, queue);
+	bool is_missing = false;
+
+	return message->nulls[MSG_ORIGIN] && OidIsValid(relid) &&
+		   pg_class_aclcheck_ext(relid, GetUserId(), ACL_INSERT, &is_missing) == ACLCHECK_OK &&
+		   check_enable_rls(relid, InvalidOid, true) != RLS_ENABLED;
+}
+
+void
+dead_letter_check_header(Message *message)
+{
+	char *queue;
+	JsonbValue *note = note_of(message, &queue);
+
+	if (note == NULL || sender_may_enqueue(message, queue))
+		return;
+
+	Jsonb *marked =
+		json_with_member(JsonbValueToJsonb(note), UNVERIFIED_KEY,
+						 JsonbValueToJsonb(&(JsonbValue){.type = jbvBool, .val.boolean = true}));
+
+	message_set(message, MSG_HEADERS,
+				JsonbPGetDatum(json_with_member(headers_of(message), HEADER_KEY, marked)), false);
+}
+
+/* The queue that a dead letter came from, or NULL. */
+static char *
+home_of(const Message *message)
+{
+	char *queue;
+	JsonbValue *note = note_of(message, &queue);
+
+	if (note == NULL || member_of(note->val.binary.data, "service") != NULL ||
+		member_of(note->val.binary.data, UNVERIFIED_KEY) != NULL)
+		return NULL;
+	return queue;
 }
 
 static void
@@ -167,13 +220,14 @@ check_destination(const Queue *queue, const char *address)
 }
 
 static void
-report_homeless(const Queue *queue, int64 count, int level)
+report_homeless(const Queue *queue, int64 count, const char *gone, int level)
 {
 	ereport(level, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 			errmsg_plural("%lld message in queue \"%s\" has no queue to go back to",
 						  "%lld messages in queue \"%s\" have no queue to go back to", count,
 						  (long long) count, queue->def->name),
-			errdetail("A service skipped them, or they are not dead letters."),
+			gone != NULL ? errdetail("One names queue \"%s\", which does not exist.", gone)
+						 : errdetail("A service skipped them, or they are not dead letters."),
 			errhint("Name a queue with the argument to_queue."));
 }
 
@@ -192,6 +246,7 @@ dbqueue_redrive(PG_FUNCTION_ARGS)
 	int settings = settings_begin_portable();
 	int64 moved = 0;
 	int64 homeless = 0;
+	char *gone = NULL;
 	TupleTableSlot *row;
 	Picker picker;
 
@@ -206,8 +261,14 @@ dbqueue_redrive(PG_FUNCTION_ARGS)
 
 		message_from_row(&message, queue->def, row);
 
-		char *destination = to_queue != NULL ? to_queue : home_of(headers_of(&message));
+		char *destination = to_queue != NULL ? to_queue : home_of(&message);
 
+		if (to_queue == NULL && destination != NULL &&
+			!OidIsValid(extension_relation(QUEUE_SCHEMA, destination)))
+		{
+			gone = gone != NULL ? gone : MemoryContextStrdup(caller, destination);
+			destination = NULL;
+		}
 		homeless += destination == NULL;
 		if (destination != NULL && row_remove(queue, row, false))
 		{
@@ -224,7 +285,7 @@ dbqueue_redrive(PG_FUNCTION_ARGS)
 	settings_end_portable(settings);
 
 	if (homeless > 0)
-		report_homeless(queue, homeless, moved == 0 ? ERROR : WARNING);
+		report_homeless(queue, homeless, gone, moved == 0 ? ERROR : WARNING);
 	tally_of(queue)->counters.dequeued += moved;
 	queue_close(queue);
 	PG_RETURN_INT64(moved);

@@ -12,20 +12,15 @@
 #include "core/arguments.h"
 #include "core/settings.h"
 #include "queue/capacity.h"
+#include "queue/dead_letter.h"
 #include "queue/enqueue.h"
 #include "queue/field.h"
 #include "queue/flush.h"
 #include "queue/spool.h"
 #include "queue/tally.h"
 
-void
-enqueue_message(Queue *queue, Message *message)
-{
-	enqueue_held_message(queue, message, NULL);
-}
-
-void
-enqueue_held_message(Queue *queue, Message *message, const char *holder)
+static void
+spool_message(Queue *queue, Message *message, const char *holder)
 {
 	const QueueDef *def = queue->def;
 	Tally *tally = tally_of(queue);
@@ -37,6 +32,26 @@ enqueue_held_message(Queue *queue, Message *message, const char *holder)
 				 message_to_row(message, def, holder));
 	tally->spooled++;
 	tally->counters.enqueued++;
+}
+
+void
+enqueue_held_message(Queue *queue, Message *message, const char *holder)
+{
+	if (!message->nulls[MSG_HEADERS] && !queue->def->is_source)
+		dead_letter_check_header(message);
+	spool_message(queue, message, holder);
+}
+
+void
+enqueue_message(Queue *queue, Message *message)
+{
+	enqueue_held_message(queue, message, NULL);
+}
+
+void
+enqueue_dead_letter(Queue *queue, Message *message)
+{
+	spool_message(queue, message, NULL);
 }
 
 static char *
@@ -226,12 +241,16 @@ dbqueue_enqueue_batch(PG_FUNCTION_ARGS)
 	set_options(&message, fcinfo, 4);
 	capacity_reserve(queue, ArrayGetNItems(ARR_NDIM(bodies), ARR_DIMS(bodies)));
 
+	/* Sending may replace them with a copy that lasts for one message. */
+	Datum headers = message.values[MSG_HEADERS];
+
 	while (array_iterate(iterator, &body.value, &body.isnull))
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 
 		CHECK_FOR_INTERRUPTS();
 		message.nulls[MSG_ID] = true;
+		message.values[MSG_HEADERS] = headers;
 		set_body(&message, queue, body);
 		tuplestore_putvalues(result->setResult, result->setDesc,
 							 (Datum[]){enqueue_send(queue, &message)}, (bool[]){false});

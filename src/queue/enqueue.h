@@ -15,6 +15,9 @@ extern void enqueue_message(Queue *queue, Message *message);
 /* Likewise, with a value for msg_holder. */
 extern void enqueue_held_message(Queue *queue, Message *message, const char *holder);
 
+/* Likewise, for a message whose dead_letter header is the engine's own. */
+extern void enqueue_dead_letter(Queue *queue, Message *message);
+
 /* Raises an error past dbqueue.max_message_size. */
 extern void enqueue_check_size(const Queue *queue, const Message *message);
 
