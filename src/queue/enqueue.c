@@ -144,6 +144,8 @@ set_body(Message *message, const Queue *queue, NullableDatum body)
 	message->type = NULL;
 	enqueue_check_size(queue, message);
 	message_unpack(message);
+	if (message->type != NULL)
+		fields_check_readable(message, queue->def);
 	if (!queue->def->is_visible)
 		message_pin_times(message);
 }
@@ -216,6 +218,7 @@ dbqueue_enqueue_fields(PG_FUNCTION_ARGS)
 	set_options(&message, fcinfo, 3);
 	message.type = message_type_lookup(linitial(queue->def->message_types));
 	fields_from_arguments(&message, fcinfo, 7);
+	fields_check_readable(&message, queue->def);
 	enqueue_check_size(queue, &message);
 	return send_one(queue, &message);
 }

@@ -13,6 +13,7 @@
 #include "utils/numeric.h"
 
 #include "core/json.h"
+#include "core/value.h"
 #include "queue/field.h"
 
 #define TYPE_HINT "See dbqueue.message_types for the type's columns."
@@ -353,4 +354,19 @@ fields_from_arguments(Message *message, FunctionCallInfo fcinfo, int first)
 					   message->type->name),
 				errhint(TYPE_HINT));
 	convert_fields(message, convert_argument, &arguments);
+}
+
+static void
+check_readable(Message *message, int position, void *in_binary)
+{
+	if (!message->field_nulls[position])
+		value_check_readable(message->fields[position], message->type->fields[position].type,
+							 *(bool *) in_binary);
+}
+
+/* Only a visible source queue's values travel in their binary form. */
+void
+fields_check_readable(Message *message, const QueueDef *queue)
+{
+	convert_fields(message, check_readable, &(bool){queue->is_visible && queue->is_source});
 }

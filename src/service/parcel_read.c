@@ -9,6 +9,7 @@
 
 #include "catalog/name.h"
 #include "core/json.h"
+#include "core/value.h"
 #include "queue/field.h"
 #include "service/parcel_format.h"
 
@@ -120,7 +121,6 @@ read_column(Parcel *parcel, ParcelType *type, ParcelColumn *column)
 
 	Oid sent_type = (Oid) read_number(parcel, 4);
 	int32 sent_typmod = (int32) read_number(parcel, 4);
-	Oid receive;
 
 	if (column->field < 0)
 	{
@@ -138,8 +138,7 @@ read_column(Parcel *parcel, ParcelType *type, ParcelColumn *column)
 				field->name, type->local->name,
 				format_type_with_typemod(field->type, field->typmod)),
 			errhint("Give the message type the same columns at both ends."));
-	getTypeBinaryInputInfo(field->type, &receive, &column->parameter);
-	fmgr_info(receive, &column->function);
+	value_find_receiver(field->type, &column->function, &column->parameter);
 }
 
 static void

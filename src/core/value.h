@@ -1,0 +1,16 @@
+/*
+ * PostgreSQL can compute some values that it refuses to read: a time zone of 20 hours, or a
+ * timestamp that is rounded past the last one. Such a value would block a transfer or a restore.
+ */
+#ifndef DBQUEUE_VALUE_H
+#define DBQUEUE_VALUE_H
+
+#include "fmgr.h"
+
+/* Raises a data exception unless its text can be read back, and if need be its binary form. */
+extern void value_check_readable(Datum value, Oid type, bool in_binary);
+
+/* The type's receive function; or for vectors one that also reads those with no element. */
+extern void value_find_receiver(Oid type, FmgrInfo *function, Oid *parameter);
+
+#endif
