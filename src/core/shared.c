@@ -1,5 +1,6 @@
 #include "core/compat.h"
 
+#include "common/pg_prng.h"
 #include "storage/shmem.h"
 #include "utils/memutils.h"
 
@@ -60,6 +61,7 @@ find_root(void)
 	{
 		memset(shared, 0, sizeof(Shared));
 		strlcpy(shared->build, BUILD, sizeof(shared->build));
+		shared->life = pg_prng_uint64(&pg_global_prng_state);
 		shared->tranche = LWLockNewTrancheId();
 		LWLockInitialize(&shared->lock, shared->tranche);
 	}

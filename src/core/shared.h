@@ -21,6 +21,7 @@ typedef struct Shared
 	char build[64]; /* first in every version */
 	LWLock lock;	/* guards this struct and the roster; never held with a queue's lock */
 	int tranche;
+	uint64 life; /* random, so it differs after a restart or a crash */
 	bool has_area;
 	dsa_handle area;
 	dshash_table_handle queue_states;

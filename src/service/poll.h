@@ -13,7 +13,7 @@ typedef struct Poll
 	Service *service; /* NULL outside a companion */
 
 	int64 taken;
-	char *refusal; /* names the first row that could not be enqueued, or is NULL */
+	char *refusal; /* names the first row that could not be taken, or is NULL */
 } Poll;
 
 extern void poll_run(Poll *poll);

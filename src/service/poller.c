@@ -14,12 +14,14 @@
 #include "qtm/companion.h"
 #include "service/kinds.h"
 #include "service/poll.h"
+#include "service/poll_crash.h"
 #include "service/poll_query.h"
 
 typedef struct Poller
 {
 	Service service;
 	int64 rows_since_sleep;
+	bool has_polled;	 /* in the step under way */
 	Moment asleep_since; /* 0 while it is awake */
 } Poller;
 
@@ -46,7 +48,8 @@ step(Service *service)
 	}
 	if (!companion_lock_queue(service))
 		return STEP_LOCKED;
-	if (poll.max_rows > 0)
+	poller->has_polled = poll.max_rows > 0;
+	if (poller->has_polled)
 		poll_run(&poll);
 
 	poller->asleep_since = 0;
@@ -59,11 +62,22 @@ step(Service *service)
 	return STEP_MORE;
 }
 
+static void
+finish(Service *service, const ErrorData *error)
+{
+	Poller *poller = (Poller *) service;
+
+	if (poller->has_polled)
+		poll_crashes_finish(service, error == NULL);
+	poller->has_polled = false;
+}
+
 const ServiceKind poller_kind = {
 	.name = "poller",
 	.size = sizeof(Poller),
 	.companions = 1,
 	.step = step,
+	.finish = finish,
 };
 
 /* False if there is no such poller. A paused one may take no rows. */
