@@ -8,6 +8,8 @@ package DBQueue::Model;
 use strict;
 use warnings FATAL => 'all';
 
+use List::Util qw(all max reduce);
+
 my $NEVER = 9**9**9;
 
 # new(by_priority => 0|1, capacity => N, max_attempts => N)
@@ -168,30 +170,51 @@ sub _bury
 	return;
 }
 
-# Highest priority first. Within one, messages that have fallen due come by due time, and that line
-# is merged with the line of never delayed ones by the numbers at their heads.
+# The rules of "The order in which messages are taken" in docs/guarantees.md, for each message anew.
 sub _next
 {
 	my ($self, $count, %filter) = @_;
-	my (%ranks, @order);
+	my @available = grep { _is_available($_, %filter) } $self->stored;
+	my @taken;
 
-	for my $message ($self->stored)
+	while (@available && @taken < $count)
 	{
-		next if $message->{is_doomed} || ($message->{due} // 0) == $NEVER;
-		next if grep { ($message->{$_} // '') ne $filter{$_} } keys %filter;
-		push @{ $ranks{ $self->{by_priority} ? $message->{priority} : 0 } }, $message;
+		my $next = $self->_first_of(@available);
+		push @taken, $next;
+		@available = grep { $_ != $next } @available;
 	}
-	for my $rank (sort { $b <=> $a } keys %ranks)
-	{
-		my @plain = grep { !defined $_->{due} } @{ $ranks{$rank} };
-		my @due   = sort { $a->{due} <=> $b->{due} || $a->{number} <=> $b->{number} }
-		  grep { defined $_->{due} } @{ $ranks{$rank} };
+	return @taken;
+}
 
-		push @order, $plain[0]{number} < $due[0]{number} ? shift @plain : shift @due
-		  while @plain && @due;
-		push @order, @plain, @due;
-	}
-	return splice @order, 0, $count;
+sub _is_available
+{
+	my ($message, %filter) = @_;
+	return !$message->{is_doomed}
+	  && ($message->{due} // 0) != $NEVER
+	  && all { ($message->{$_} // '') eq $filter{$_} } keys %filter;
+}
+
+sub _first_of
+{
+	my ($self, @messages) = @_;
+
+	# Rule 1.
+	my $highest = max map { $_->{priority} } @messages;
+	@messages = grep { $_->{priority} == $highest } @messages if $self->{by_priority};
+
+	# Rules 2 and 3.
+	my $fresh    = _lowest('number', grep { !defined $_->{due} } @messages);
+	my $earliest = _lowest('due',    grep { defined $_->{due} } @messages);
+	my $due = $earliest && _lowest('number', grep { ($_->{due} // -1) == $earliest->{due} } @messages);
+
+	# Rule 4.
+	return _lowest('number', grep { defined } $fresh, $due);
+}
+
+sub _lowest
+{
+	my ($key, @messages) = @_;
+	return scalar reduce { $b->{$key} < $a->{$key} ? $b : $a } @messages;
 }
 
 1;
