@@ -95,7 +95,7 @@ BEGIN
 END
 $$;
 
--- Rows that an administrator is busy with are left for the next time.
+-- Rows that an administrator is busy with, and those beyond a bounded share, are left for the next time.
 CREATE FUNCTION dbqueue._prune_progress(source regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -107,7 +107,7 @@ BEGIN
 		DELETE FROM dbqueue._progress p
 		WHERE p.cursor = kept.cursor AND p.at = ANY (ARRAY(
 			SELECT o.at FROM dbqueue._progress o WHERE o.cursor = kept.cursor AND o.at < kept.at
-			FOR UPDATE SKIP LOCKED));
+			ORDER BY o.at LIMIT 10000 FOR UPDATE SKIP LOCKED));
 	END LOOP;
 END
 $$;

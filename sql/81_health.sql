@@ -167,6 +167,7 @@ BEGIN
 
 	RETURN QUERY SELECT * FROM dbqueue._queue_health(max_age);
 	RETURN QUERY SELECT * FROM dbqueue._vacuum_health(max_age);
+	RETURN QUERY SELECT * FROM dbqueue._obstacle_health(max_age);
 	RETURN QUERY SELECT * FROM dbqueue._capture_problems;
 	RETURN QUERY SELECT * FROM dbqueue._ddl_health();
 	RETURN QUERY SELECT * FROM dbqueue._privilege_health();

@@ -50,6 +50,7 @@ typedef struct Worker
 	Latch *latch;
 	bool is_primary;
 	pg_atomic_uint64 revision; /* grows when the database's catalog changes */
+	uint64 surveyed_revision;  /* at which a keeper last went through the list of queues */
 	dsa_pointer statuses;	   /* the process's ServiceStatus array */
 	int status_count;
 	pg_atomic_uint64 busy_since; /* the Moment at which its step began; 0 between steps */

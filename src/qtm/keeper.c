@@ -10,13 +10,13 @@
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
+#include "utils/syscache.h"
 
 #include "catalog/extension.h"
 #include "core/locks.h"
 #include "core/role.h"
 #include "core/sql.h"
 #include "qtm/worker.h"
-#include "queue/flush.h"
 #include "queue/sweep.h"
 
 /* Staying this long for the next round is cheaper than a new process. */
@@ -30,8 +30,12 @@ typedef struct Round
 {
 	MemoryContext memory;
 	uint64 revision;
-	List *queues;
+	bool may_sweep;
+	List *unknown_queues;
+	bool has_missed_queues;
 	Oid queue;
+	bool has_stepped;
+	Sweep sweep;
 	Alarm next;
 } Round;
 
@@ -95,10 +99,26 @@ reconcile(List *keys)
 }
 
 static void
-read_catalog(void *argument)
+list_unknown_queues(Round *round)
 {
 	static SqlStatement targets = {
 		"SELECT queue FROM dbqueue._queues() WHERE options ->> 'role' = 'target'"};
+	SqlResult result = sql_run(&targets, NULL);
+	MemoryContext caller = MemoryContextSwitchTo(round->memory);
+
+	for (int i = 0; i < result.count; i++)
+	{
+		Oid relid = DatumGetObjectId(sql_value(&result, i, 0).value);
+
+		if (!sweep_knows_queue(relid))
+			round->unknown_queues = lappend_oid(round->unknown_queues, relid);
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+read_catalog(void *argument)
+{
 	Round *round = argument;
 
 	/* A change is announced a moment before it reaches this process's caches. */
@@ -118,40 +138,63 @@ read_catalog(void *argument)
 	if (round->revision != reconciled_revision)
 		reconcile(read_wanted_keys());
 	reconciled_revision = round->revision;
+	if (round->revision != my_worker->surveyed_revision)
+		list_unknown_queues(round);
+	round->may_sweep = true;
+}
 
-	SqlResult result = sql_run(&targets, NULL);
-	MemoryContext caller = MemoryContextSwitchTo(round->memory);
+/* NULL if it is gone, locked or not usable. */
+static Queue *
+open_target(Oid relid, bool *is_locked)
+{
+	*is_locked = !ConditionalLockRelationOid(relid, RowExclusiveLock);
 
-	for (int i = 0; i < result.count; i++)
-		round->queues =
-			lappend_oid(round->queues, DatumGetObjectId(sql_value(&result, i, 0).value));
-	MemoryContextSwitchTo(caller);
+	Queue *queue = *is_locked ? NULL : queue_open_if_usable(relid, QUEUE_MAINTAIN);
+
+	if (queue == NULL || !queue->def->is_source)
+		return queue;
+	queue_close(queue);
+	return NULL;
+}
+
+/* Opening it builds its state, which makes it due. */
+static void
+meet_queue(void *argument)
+{
+	Round *round = argument;
+	bool is_locked;
+	Queue *queue = open_target(round->queue, &is_locked);
+
+	if (queue != NULL)
+		queue_close(queue);
+	if (!is_locked)
+		return;
+	round->has_missed_queues = true;
+	come_back_in(round, RETRY_LOCKED_MS);
 }
 
 static void
 sweep_one(void *argument)
 {
 	Round *round = argument;
+	bool is_locked;
+	Queue *queue = open_target(round->queue, &is_locked);
 
-	if (!ConditionalLockRelationOid(round->queue, RowExclusiveLock))
-	{
-		come_back_in(round, RETRY_LOCKED_MS);
-		return;
-	}
-
-	Queue *queue = queue_open_if_usable(round->queue, QUEUE_MAINTAIN);
-
+	round->has_stepped = queue != NULL;
 	if (queue == NULL)
-		return;
-	if (!queue->def->is_source)
 	{
-		RoleSwitch saved = role_assume(queue->def->owner);
-		TimestampTz next = sweep_queue(queue);
+		bool exists = is_locked || SearchSysCacheExists1(RELOID, ObjectIdGetDatum(round->queue));
 
-		flush_now();
-		role_restore(saved);
-		round->next = alarm_earliest(round->next, alarm_at_time(next));
+		sweep_postpone(round->queue, !exists
+										 ? MOMENT_NEVER
+										 : clock_in(is_locked ? RETRY_LOCKED_MS : RETRY_FAILED_MS));
+		return;
 	}
+
+	RoleSwitch saved = role_assume(queue->def->owner);
+
+	round->sweep = sweep_step(queue);
+	role_restore(saved);
 	queue_close(queue);
 }
 
@@ -163,6 +206,7 @@ attempt(void (*work)(void *), Round *round)
 
 	if (error == NULL)
 		return;
+	round->has_missed_queues = true;
 	if (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
 	{
 		come_back_in(round, RETRY_LOCKED_MS);
@@ -174,7 +218,7 @@ attempt(void (*work)(void *), Round *round)
 	{
 		ereport(LOG, errcode(error->sqlerrcode),
 				OidIsValid(round->queue)
-					? errmsg("dbqueue could not sweep the queue with OID %u: %s", round->queue,
+					? errmsg("dbqueue could not open the queue with OID %u: %s", round->queue,
 							 error->message)
 					: errmsg("dbqueue could not read its catalog: %s", error->message),
 				error->hint != NULL ? errhint("%s", error->hint) : 0);
@@ -184,18 +228,54 @@ attempt(void (*work)(void *), Round *round)
 }
 
 static void
+meet_unknown_queues(Round *round)
+{
+	ListCell *cell;
+
+	foreach(cell, round->unknown_queues)
+	{
+		round->queue = lfirst_oid(cell);
+		attempt(meet_queue, round);
+		worker_attend();
+	}
+	if (!round->has_missed_queues)
+		my_worker->surveyed_revision = round->revision;
+}
+
+/* Each gets one step. The next round then finds out what is left. */
+static void
+sweep_queues(Round *round)
+{
+	Alarm next;
+	List *due = sweep_due_queues(&next);
+	ListCell *cell;
+
+	round->next = alarm_earliest(round->next, due != NIL ? ALARM_NOW : next);
+	foreach(cell, due)
+	{
+		round->queue = lfirst_oid(cell);
+
+		ErrorData *error = worker_try(sweep_one, round);
+
+		if (error != NULL)
+			sweep_note_failure(round->queue, error);
+		else if (round->has_stepped)
+			sweep_note_success(round->queue, &round->sweep);
+		worker_attend();
+	}
+}
+
+static void
 do_round(MemoryContext memory)
 {
 	Round round = {.memory = memory, .revision = worker_revision(), .next = ALARM_NEVER};
-	ListCell *cell;
 
 	MemoryContextSwitchTo(memory);
 	attempt(read_catalog, &round);
-	foreach(cell, round.queues)
+	if (round.may_sweep)
 	{
-		round.queue = lfirst_oid(cell);
-		attempt(sweep_one, &round);
-		worker_attend();
+		meet_unknown_queues(&round);
+		sweep_queues(&round);
 	}
 	roster_request_keeper(round.next);
 	MemoryContextReset(memory);

@@ -39,14 +39,15 @@ typedef enum Standing
 
 #define STANDINGS (LAPSED + 1)
 
-/* Rows with and without a msg_due lie in different lanes, so one kind may be known exactly. */
+/* Each is counted along a lane of its own, so one may be known exactly while another is not. */
 typedef enum Part
 {
 	UNDATED,
-	DATED
+	DATED,
+	TO_SWEEP /* the other lanes may jump over these */
 } Part;
 
-#define PARTS (DATED + 1)
+#define PARTS (TO_SWEEP + 1)
 
 typedef struct Census
 {
@@ -205,7 +206,7 @@ count_row(Census *census, TupleTableSlot *row)
 	Standing standing = is_source ? READY : standing_of(census, row, due);
 	TimestampTz sent = column_time(row, MSG_TIME, census->now);
 
-	census->counts[due == NO_TIME ? UNDATED : DATED][standing]++;
+	census->counts[standing == LAPSED ? TO_SWEEP : due == NO_TIME ? UNDATED : DATED][standing]++;
 	if (!is_source && lane_position(census->queue->def, LANE_SWEEP, row, &position))
 		census->needs_sweeping = true;
 	if (standing == READY)
@@ -225,7 +226,7 @@ count_along(Census *census, Cursor *cursor)
 		cursor_advance(cursor, false);
 	}
 
-	bool is_complete = cursor->budget > 0;
+	bool is_complete = !cursor->has_stopped;
 
 	cursor_close(cursor);
 	return is_complete;
@@ -248,6 +249,18 @@ count_lane(Census *census, Lane lane)
 	return count_along(census,
 					   cursor_open_numbers(queue, census->first_number, PG_INT64_MAX, snapshot)) &&
 		   has_all_staged;
+}
+
+static bool
+count_lapsed(Census *census)
+{
+	Range past = {POSITION_FIRST, {0, census->now + 1, PG_INT64_MIN}};
+	Cursor *cursor = cursor_open(census->queue, LANE_SWEEP, past, census->snapshot);
+
+	/* A rollback would not tell the keeper to look at them again. */
+	cursor->hides_own_removals = false;
+	census->counts[TO_SWEEP][LAPSED] = 0;
+	return count_along(census, cursor);
 }
 
 static void
@@ -300,7 +313,8 @@ take_census(Queue *queue, int64 first_number)
 	is_complete[UNDATED] =
 		count_lane(&census, queue->def->by_priority ? LANE_PRIORITY : LANE_NUMBER);
 	is_complete[DATED] = queue->def->is_source || count_lane(&census, LANE_DUE);
-	if (!is_complete[UNDATED] || !is_complete[DATED])
+	is_complete[TO_SWEEP] = queue->def->is_source || count_lapsed(&census);
+	if (!is_complete[UNDATED] || !is_complete[DATED] || !is_complete[TO_SWEEP])
 		complete_from_table(&census, is_complete);
 	UnregisterSnapshot(census.snapshot);
 	return census;
@@ -309,7 +323,8 @@ take_census(Queue *queue, int64 first_number)
 static Datum
 total_of(const Census *census, Standing standing)
 {
-	return Int64GetDatum(census->counts[UNDATED][standing] + census->counts[DATED][standing]);
+	return Int64GetDatum(census->counts[UNDATED][standing] + census->counts[DATED][standing] +
+						 census->counts[TO_SWEEP][standing]);
 }
 
 PG_FUNCTION_INFO_V1(dbqueue_take_census);

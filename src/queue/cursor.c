@@ -41,6 +41,7 @@ create_cursor(Queue *queue, Lane lane, Range range, Snapshot snapshot)
 		(Cursor){.earliest = PG_INT64_MIN,
 				 .latest = PG_INT64_MAX,
 				 .budget = PG_INT64_MAX,
+				 .hides_own_removals = !queue->def->is_source,
 				 .next_time = PG_INT64_MAX,
 				 .remembers = lane != LANE_ID && queue->ranges_apply && setting_skip_empty_ranges,
 				 .memory = CurrentMemoryContext,
@@ -306,7 +307,7 @@ read_position(const Cursor *cursor)
 static void
 pass_removed(Cursor *cursor, bool is_mine)
 {
-	if (is_mine && cursor->queue->def->is_source)
+	if (is_mine && !cursor->hides_own_removals)
 		break_run(cursor);
 	else
 		extend_run(cursor, is_mine);
@@ -364,7 +365,7 @@ find_row(Cursor *cursor, int64 last_group)
 	while (!cursor->has_row)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (cursor->budget <= 0 || cursor->rest.from.group > last_group)
+		if (cursor->has_stopped || cursor->rest.from.group > last_group)
 			return NULL;
 		if (!cursor->is_scanning && !start_scan(cursor))
 			return NULL;
@@ -378,9 +379,12 @@ find_row(Cursor *cursor, int64 last_group)
 
 		cursor->budget--;
 		cursor->position = read_position(cursor);
-		if (cursor->run.entries >= ENTRIES_BETWEEN_LESSONS &&
+		if ((cursor->run.entries >= ENTRIES_BETWEEN_LESSONS || cursor->budget < 0) &&
 			position_before(previous, cursor->position))
+		{
 			jump_to(cursor, cursor->position);
+			cursor->has_stopped = cursor->budget < 0;
+		}
 		else
 			cursor->has_row = examine_entry(cursor);
 	}
@@ -407,6 +411,28 @@ cursor_advance(Cursor *cursor, bool removed)
 		pass_removed(cursor, true);
 	else
 		break_run(cursor);
+}
+
+void
+cursor_skip_for_good(Cursor *cursor)
+{
+	Assert(cursor->has_row && !cursor->is_contended);
+	cursor->has_row = false;
+	extend_run(cursor, false);
+}
+
+Position
+cursor_bookmark(const Cursor *cursor)
+{
+	return cursor->is_scanning ? cursor->position : cursor->rest.from;
+}
+
+void
+cursor_resume(Cursor *cursor, Position bookmark)
+{
+	Assert(cursor->scan == NULL);
+	if (position_before(cursor->rest.from, bookmark))
+		cursor->rest.from = bookmark;
 }
 
 /*

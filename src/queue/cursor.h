@@ -28,13 +28,15 @@ typedef struct Cursor
 	/* The caller may set these before the first peek. */
 	int64 earliest; /* rows outside these times are passed over */
 	int64 latest;
-	int64 budget;	/* entries to look at before giving up */
+	int64 budget; /* entries to look at; it then stops at the next new key */
+	bool hides_own_removals;
 	int64 expected; /* how many rows the caller is likely to want */
 
 	/* What the walk has found. */
 	int64 next_time;	  /* the earliest time after `latest` */
 	bool saw_uncommitted; /* a row that may yet come to be available */
 	bool is_contended;	  /* another transaction is removing the current row */
+	bool has_stopped;	  /* for want of budget */
 
 	bool remembers; /* it jumps over empty ranges, and teaches them */
 	bool has_row;
@@ -72,6 +74,15 @@ cursor_peek(Cursor *cursor)
 
 /* Moves past the row that was peeked at, which the caller may have removed. */
 extern void cursor_advance(Cursor *cursor, bool removed);
+
+/* Likewise, for a row that is still there, and that no later walk along this lane needs to see. */
+extern void cursor_skip_for_good(Cursor *cursor);
+
+/* Where a later cursor has to start, so as to miss nothing that this one has not passed. */
+extern Position cursor_bookmark(const Cursor *cursor);
+
+/* Before the first peek. */
+extern void cursor_resume(Cursor *cursor, Position bookmark);
 
 extern void cursor_close(Cursor *cursor);
 

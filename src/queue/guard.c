@@ -17,6 +17,7 @@
 
 #include "core/settings.h"
 #include "queue/guard.h"
+#include "queue/sweep.h"
 #include "queue/tally.h"
 
 static TriggerData *
@@ -119,11 +120,8 @@ dbqueue_queue_changed(PG_FUNCTION_ARGS)
 	tally->has_changed_queue = true;
 	LWLockAcquire(&queue->state->lock, LW_EXCLUSIVE);
 	queue->state->recount_after = 0;
-
-	/* The change may give lapsed messages somewhere to go. */
-	if (queue->state->sweep_at != DT_NOEND)
-		tally->sweep_at = 0;
 	LWLockRelease(&queue->state->lock);
+	sweep_note_change(queue);
 	queue_close(queue);
 	PG_RETURN_VOID();
 }

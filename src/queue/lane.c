@@ -97,6 +97,14 @@ lane_position(const QueueDef *queue, Lane lane, TupleTableSlot *row, Position *p
 	pg_unreachable();
 }
 
+bool
+lane_has_lapsed(const QueueDef *queue, TupleTableSlot *row, TimestampTz time)
+{
+	Position position;
+
+	return lane_position(queue, LANE_SWEEP, row, &position) && position.time <= time;
+}
+
 /* Big-endian with the sign flipped, so that the bytes sort as the numbers do. */
 Datum
 lane_key(Position position)

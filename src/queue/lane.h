@@ -38,6 +38,9 @@ column_is_null(TupleTableSlot *row, MessageColumn column)
 extern bool lane_position(const QueueDef *queue, Lane lane, TupleTableSlot *row,
 						  Position *position);
 
+/* Had the row expired, or its last lease run out, by then? The keeper will find such a row. */
+extern bool lane_has_lapsed(const QueueDef *queue, TupleTableSlot *row, TimestampTz time);
+
 extern int64 lane_rank(const QueueDef *queue, TupleTableSlot *row);
 
 /* The lowest group of a subject; its ranks follow. */

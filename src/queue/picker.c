@@ -9,6 +9,17 @@
 /* Numbers that a scan covers beyond those wanted, for the rows that other consumers hold. */
 #define SPARE_NUMBERS 8
 
+/* Processes differ a little in when they have read the clock. */
+#define CLOCK_STEP_US USECS_PER_SEC
+
+static void
+revive_lapsed_rows(QueueState *state)
+{
+	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
+	state_forget_ranges(state);
+	LWLockRelease(&state->lock);
+}
+
 static void
 open_cursors(Picker *picker, int64 expected)
 {
@@ -49,10 +60,39 @@ picker_open(Picker *picker, Queue *queue, const Selector *selector, int64 expect
 					   .snapshot = GetActiveSnapshot(),
 					   .next_due = DT_NOEND};
 
+	if (unlikely(picker->now + CLOCK_STEP_US < queue->state->skipped_as_of))
+		revive_lapsed_rows(queue->state);
 	if (selector->has_id)
 		picker->ready = cursor_open_id(queue, selector->id, picker->snapshot);
 	else
 		open_cursors(picker, expected);
+}
+
+/* A look by id passes only the messages that share it, and cannot be resumed. */
+void
+picker_bound(Picker *picker, int64 budget, Bookmark *bookmark)
+{
+	if (picker->due == NULL)
+	{
+		bookmark->is_set = false;
+		return;
+	}
+	picker->bookmark = bookmark;
+	picker->ready->budget = picker->due->budget = budget;
+	if (!bookmark->is_set)
+		return;
+	cursor_resume(picker->ready, bookmark->ready);
+	cursor_resume(picker->due, bookmark->due);
+
+	/* The signal for what has appeared before the bookmark has been used up. */
+	picker->saw_uncommitted = true;
+}
+
+/* Without the head of one stream, it is not known which row comes first. */
+static bool
+has_stopped(const Picker *picker)
+{
+	return picker->bookmark != NULL && (picker->ready->has_stopped || picker->due->has_stopped);
 }
 
 static Cursor *
@@ -95,7 +135,7 @@ TupleTableSlot *
 picker_next(Picker *picker)
 {
 	Assert(picker->snapshot == GetActiveSnapshot());
-	while ((picker->current = first_in_order(picker)) != NULL)
+	while ((picker->current = first_in_order(picker)) != NULL && !has_stopped(picker))
 	{
 		TupleTableSlot *row = picker->current->row;
 
@@ -123,8 +163,30 @@ picker_pass(Picker *picker, bool look_again)
 }
 
 void
+picker_pass_lapsed(Picker *picker)
+{
+	QueueState *state = picker->queue->state;
+
+	if (!lane_has_lapsed(picker->queue->def, picker->current->row, picker->now))
+	{
+		picker_pass(picker, false);
+		return;
+	}
+	if (state->skipped_as_of < picker->now)
+	{
+		LWLockAcquire(&state->lock, LW_EXCLUSIVE);
+		state->skipped_as_of = Max(state->skipped_as_of, picker->now);
+		LWLockRelease(&state->lock);
+	}
+	cursor_skip_for_good(picker->current);
+}
+
+void
 picker_close(Picker *picker)
 {
+	if (picker->bookmark != NULL)
+		*picker->bookmark = (Bookmark){has_stopped(picker), cursor_bookmark(picker->ready),
+									   cursor_bookmark(picker->due)};
 	picker->saw_uncommitted |= picker->ready->saw_uncommitted;
 	cursor_close(picker->ready);
 	if (picker->due != NULL)

@@ -3,13 +3,25 @@
  *
  * There are two streams: rows that never had a msg_due, by rank and number; and rows whose msg_due
  * has passed, by rank, msg_due and number. The head with the lower rank, or else the lower number,
- * goes first. So a message that comes back is ahead of those enqueued after it.
+ * goes first; docs/guarantees.md states the rules.
+ *
+ * Lapsed rows count as empty in these lanes once a consumer has passed them, so each costs one
+ * visit however long the keeper takes. Those ranges are forgotten when a change of options, or of
+ * the clock, may have revived a row.
  */
 #ifndef DBQUEUE_PICKER_H
 #define DBQUEUE_PICKER_H
 
 #include "queue/cursor.h"
 #include "queue/selector.h"
+
+/* Where a look that ran out of budget goes on. */
+typedef struct Bookmark
+{
+	bool is_set;
+	Position ready;
+	Position due;
+} Bookmark;
 
 typedef struct Picker
 {
@@ -20,6 +32,7 @@ typedef struct Picker
 	Cursor *ready;
 	Cursor *due; /* NULL when picking by id */
 	Cursor *current;
+	Bookmark *bookmark; /* NULL if the look is not bounded */
 
 	/* For a caller that found nothing and wants to wait. Complete after picker_close. */
 	bool saw_uncommitted;
@@ -28,10 +41,14 @@ typedef struct Picker
 
 extern void picker_open(Picker *picker, Queue *queue, const Selector *selector, int64 expected);
 
-/* NULL at the end. Answer each row with picker_taken or picker_pass. */
+/* Starts at the bookmark, if that is set. picker_close sets it if the budget has run out. */
+extern void picker_bound(Picker *picker, int64 budget, Bookmark *bookmark);
+
+/* NULL at the end. Answer each row with one of the three that follow. */
 extern TupleTableSlot *picker_next(Picker *picker);
 extern void picker_taken(Picker *picker);
 extern void picker_pass(Picker *picker, bool look_again);
+extern void picker_pass_lapsed(Picker *picker);
 
 /* Makes the caller's changes visible to its transaction. */
 extern void picker_close(Picker *picker);

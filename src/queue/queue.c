@@ -16,6 +16,7 @@
 #include "core/roster.h"
 #include "queue/numbering.h"
 #include "queue/queue.h"
+#include "queue/sweep.h"
 
 static const struct
 {
@@ -84,8 +85,9 @@ rebuild_state(Queue *queue)
 	{
 		if (!state->is_counting || state->watch_stamp != queue->def->watch_stamp)
 			numbering_restart(state, floor);
-		for (size_t lane = 0; lane < lengthof(state->empty); lane++)
-			ranges_forget(&state->empty[lane]);
+		if (!queue->def->is_source)
+			sweep_start_over(state);
+		state_forget_ranges(state);
 		state->is_counted = false;
 		state->count_generation++;
 		state->watch_stamp = queue->def->watch_stamp;
@@ -96,7 +98,7 @@ rebuild_state(Queue *queue)
 	queue->ranges_apply = true;
 
 	/* Restored rows may expire with nobody having told the keeper. */
-	if (!queue->def->is_source && MyBackendType != B_BG_WORKER)
+	if (!queue->def->is_source)
 		roster_request_keeper(ALARM_NOW);
 }
 

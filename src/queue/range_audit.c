@@ -6,6 +6,7 @@
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 
 #include "queue/lane.h"
 #include "queue/range_audit.h"
@@ -45,6 +46,9 @@ audit_row(Queue *queue, Lane lane, TupleTableSlot *row)
 	Position position;
 
 	if (!is_committed_and_untaken(row) || !lane_position(queue->def, lane, row, &position))
+		return;
+	if (lane != LANE_SWEEP && !queue->def->is_source &&
+		lane_has_lapsed(queue->def, row, Max(queue->state->skipped_as_of, GetCurrentTimestamp())))
 		return;
 	for (int waited = 0; is_skipped(queue, lane, position) && is_committed_and_untaken(row);
 		 waited++)

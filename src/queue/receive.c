@@ -63,6 +63,7 @@ dbqueue_receive(PG_FUNCTION_ARGS)
 				 .max_messages = argument_count(fcinfo, 1, "max_messages"),
 				 .claim = claim_on_lease,
 				 .argument = &receive,
+				 .call = fcinfo,
 				 .changes_rows = true};
 
 	output_begin(&receive.output, fcinfo);

@@ -42,9 +42,9 @@ reason_to_retire(const QueueDef *queue, TupleTableSlot *row, TimestampTz now)
 		return NULL;
 	slot_getsomeattrs(row, HEADER_COLUMNS);
 
-	/* Only a lease spends attempts: a dead letter arrives with its own, and still gets a try. */
+	/* A dead letter arrives with its attempts and no msg_due, and still gets a try. */
 	if (retire_is_last_attempt(queue, DatumGetInt32(row->tts_values[MSG_ATTEMPTS])) &&
-		queue->dead_letter != NULL && row_delivery(queue, row).lease != 0)
+		queue->dead_letter != NULL && !row->tts_isnull[MSG_DUE])
 		return REASON_SPENT;
 	if (!row->tts_isnull[MSG_EXPIRES] && DatumGetTimestampTz(row->tts_values[MSG_EXPIRES]) <= now)
 		return REASON_EXPIRED;
@@ -57,8 +57,8 @@ retire_is_due(const QueueDef *queue, TupleTableSlot *row, TimestampTz now)
 	return reason_to_retire(queue, row, now) != NULL;
 }
 
-Retirement
-retire_if_due(Queue *queue, TupleTableSlot *row, TimestampTz now)
+static Retirement
+retire(Queue *queue, TupleTableSlot *row, TimestampTz now, bool only_safely)
 {
 	const char *reason = reason_to_retire(queue->def, row, now);
 
@@ -77,8 +77,26 @@ retire_if_due(Queue *queue, TupleTableSlot *row, TimestampTz now)
 	if (dead_letters == NULL)
 		return dead_letter_is_locked(queue) ? RETIRE_LATER : RETIRE_NOWHERE;
 
+	if (only_safely && (dead_letters->def->has_other_indexes || row_is_large(row)))
+	{
+		queue_release(dead_letters);
+		return RETIRE_LATER;
+	}
+
 	bool moved = retire_to(dead_letters, queue, row, reason, false);
 
 	queue_close(dead_letters);
 	return moved ? RETIRE_DONE : RETIRE_LATER;
+}
+
+Retirement
+retire_if_due(Queue *queue, TupleTableSlot *row, TimestampTz now)
+{
+	return retire(queue, row, now, false);
+}
+
+Retirement
+retire_in_passing(Queue *queue, TupleTableSlot *row, TimestampTz now)
+{
+	return retire(queue, row, now, true);
 }

@@ -18,6 +18,12 @@ extern bool retire_is_due(const QueueDef *queue, TupleTableSlot *row, TimestampT
 /* Likewise. Never waits. */
 extern Retirement retire_if_due(Queue *queue, TupleTableSlot *row, TimestampTz now);
 
+/*
+ * Likewise, for a consumer, whose transaction must not fail over another message. What is large, or
+ * could be rejected by an index of the dead-letter queue, is left to the keeper.
+ */
+extern Retirement retire_in_passing(Queue *queue, TupleTableSlot *row, TimestampTz now);
+
 /* Moves the row to the open dead-letter queue; false as for row_remove. */
 extern bool retire_to(Queue *dead_letters, Queue *queue, TupleTableSlot *row, const char *reason,
 					  bool wait);

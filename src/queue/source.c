@@ -17,6 +17,8 @@
 
 #define STAGED_ROWS 2000
 
+#define ENTRIES_PER_SCAN 40000
+
 static SourceScan
 scan_numbers(Queue *queue, int64 first, int64 end)
 {
@@ -37,6 +39,13 @@ source_begin_scan(Queue *queue, int64 after)
 
 	scan.watermark = watermark;
 	return scan;
+}
+
+void
+source_bound(SourceScan *scan)
+{
+	if (scan->cursor->remembers)
+		scan->cursor->budget = ENTRIES_PER_SCAN;
 }
 
 /* A row that someone is deleting is returned like any other, since they may roll back. */
@@ -70,9 +79,11 @@ source_trim(Queue *queue, int64 last)
 	SourceWork work = SOURCE_DONE;
 	int removed = 0;
 	int toasted = 0;
+	int locked = 0;
 	TupleTableSlot *row;
 
-	while ((row = source_next(&scan)) != NULL)
+	source_bound(&scan);
+	while (locked < TRIM_ROWS && (row = source_next(&scan)) != NULL)
 	{
 		TM_FailureData failure;
 		bool is_toasted = HeapTupleHasExternal(stored_row(row));
@@ -87,12 +98,15 @@ source_trim(Queue *queue, int64 last)
 							   scan.snapshot, InvalidSnapshot, false, &failure, false) != TM_Ok)
 		{
 			work = SOURCE_PENDING;
+			locked++;
 			continue;
 		}
 		tally_note_removal(queue);
 		removed++;
 		toasted += is_toasted;
 	}
+	if (source_has_stopped(&scan))
+		work = SOURCE_MORE;
 	if (removed > 0)
 		tally_of(queue)->counters.dequeued += removed;
 	source_end_scan(&scan);

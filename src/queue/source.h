@@ -18,6 +18,18 @@ typedef struct SourceScan
 /* Over every message after `after` that no other can still come before. */
 extern SourceScan source_begin_scan(Queue *queue, int64 after);
 
+/*
+ * Before the first row: lets the scan stop short after a long run of dead entries. It remembers
+ * them, so the next scan gets further.
+ */
+extern void source_bound(SourceScan *scan);
+
+static inline bool
+source_has_stopped(const SourceScan *scan)
+{
+	return scan->cursor->has_stopped;
+}
+
 /* The row is good until the next call. NULL at the end. */
 extern TupleTableSlot *source_next(SourceScan *scan);
 extern void source_end_scan(SourceScan *scan);

@@ -53,6 +53,14 @@ is_dropped(QueueKey key)
 	return !exists;
 }
 
+void
+state_forget_ranges(QueueState *state)
+{
+	for (size_t lane = 0; lane < lengthof(state->empty); lane++)
+		ranges_forget(&state->empty[lane]);
+	state->skipped_as_of = 0;
+}
+
 static bool
 remove_state(QueueKey key)
 {
@@ -60,16 +68,15 @@ remove_state(QueueKey key)
 
 	if (state == NULL)
 		return false;
-	if (pg_atomic_read_u32(&state->waiter_count) > 0)
+	if (pg_atomic_read_u32(&state->pins) > 0)
 	{
 		dshash_release_lock(states, state);
 		return false;
 	}
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
-	Assert(!DsaPointerIsValid(state->waiters));
-	for (size_t lane = 0; lane < lengthof(state->empty); lane++)
-		ranges_forget(&state->empty[lane]);
+	Assert(!DsaPointerIsValid(state->waiters) && state->open_run_count == 0);
+	state_forget_ranges(state);
 	LWLockRelease(&state->lock);
 	if (DsaPointerIsValid(state->open_runs))
 		dsa_free(shared_area(), state->open_runs);
@@ -117,9 +124,11 @@ create_state(QueueKey key)
 
 	if (!found)
 	{
-		*state = (QueueState){.key = key, .sweep_at = DT_NOEND};
+		*state = (QueueState){.key = key,
+							  .sweep_at = DT_NOEND,
+							  .sweep = {.from = POSITION_FIRST, .retry_at = MOMENT_NEVER}};
 		pg_atomic_init_u64(&state->next_id, 1);
-		pg_atomic_init_u32(&state->waiter_count, 0);
+		pg_atomic_init_u32(&state->pins, 0);
 		LWLockInitialize(&state->lock, shared->tranche);
 		for (size_t lane = 0; lane < lengthof(state->empty); lane++)
 			ranges_init(&state->empty[lane], &state->lock);
@@ -150,4 +159,44 @@ state_lookup(Oid relid)
 		return create_state(key);
 	dshash_release_lock(states, state);
 	return state;
+}
+
+/* The caller holds the hash table's lock on the state, which keeps it from being removed. */
+static void
+visit_locked(QueueState *state, StateVisitor visit, void *argument)
+{
+	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
+	visit(state, argument);
+	LWLockRelease(&state->lock);
+}
+
+void
+state_visit(Oid relid, StateVisitor visit, void *argument)
+{
+	if (states == NULL)
+		attach();
+
+	QueueState *state = dshash_find(states, &(QueueKey){MyDatabaseId, relid}, false);
+
+	if (state == NULL)
+		return;
+	visit_locked(state, visit, argument);
+	dshash_release_lock(states, state);
+}
+
+void
+state_visit_all(StateVisitor visit, void *argument)
+{
+	dshash_seq_status scan;
+	QueueState *state;
+
+	if (states == NULL)
+		attach();
+	dshash_seq_init(&scan, states, false);
+	while ((state = dshash_seq_next(&scan)) != NULL)
+	{
+		if (state->key.database == MyDatabaseId)
+			visit_locked(state, visit, argument);
+	}
+	dshash_seq_term(&scan);
 }

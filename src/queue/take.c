@@ -2,12 +2,12 @@
 
 #include "access/xact.h"
 #include "storage/ipc.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "core/arguments.h"
+#include "queue/idle_snapshot.h"
 #include "queue/output.h"
-#include "queue/picker.h"
+
 #include "queue/retire.h"
 #include "queue/row.h"
 #include "queue/take.h"
@@ -17,66 +17,81 @@
 /* For what gives no signal: the end of a prepared transaction, a row lock, a plain DELETE. */
 #define LOOK_AGAIN_MS 100
 
+/* A consumer leaves any further lapsed rows to the keeper. */
+#define RETIREMENTS_PER_LOOK 100
+
+#define ENTRIES_PER_STEP 5000
+
 /*
  * What a transaction retires stays locked, and out of the dead-letter queue, until it commits. So
- * one that may go to sleep leaves lapsed rows to the keeper, unless a message lies behind them.
+ * one that may go to sleep leaves lapsed rows to the keeper, unless a message lies just behind
+ * them.
  */
-static void
-pass_lapsed_unless_ready(Picker *picker, Take *take, Queue *queue)
+static bool
+has_message_in_reach(Picker *picker, Take *take, Queue *queue)
 {
 	TupleTableSlot *row;
-	bool has_passed = false;
+	int passed = 0;
 
-	while ((row = picker_next(picker)) != NULL && retire_is_due(queue->def, row, picker->now))
+	while ((row = picker_next(picker)) != NULL && passed < RETIREMENTS_PER_LOOK &&
+		   retire_is_due(queue->def, row, picker->now))
 	{
 		picker_pass(picker, false);
-		has_passed = true;
+		passed++;
 	}
-	if (row != NULL && has_passed)
+	if (passed > 0)
 	{
 		picker_close(picker);
 		picker_open(picker, queue, &take->selector, take->max_messages);
 	}
+	return row != NULL && passed < RETIREMENTS_PER_LOOK;
+}
+
+/* Only a change of options revives a lapsed row, and that sends a signal. */
+static void
+deal_with_lapsed(Picker *picker, Take *take, TupleTableSlot *row, int *retirements_left)
+{
+	Retirement outcome = RETIRE_LATER;
+
+	if (*retirements_left > 0)
+	{
+		outcome = retire_in_passing(picker->queue, row, picker->now);
+		*retirements_left = outcome == RETIRE_NOWHERE ? 0 : *retirements_left - 1;
+	}
+	take->has_retired |= outcome == RETIRE_DONE;
+	if (outcome == RETIRE_DONE)
+		picker_taken(picker);
+	else
+		picker_pass_lapsed(picker);
 }
 
 static int32
-take_once(Take *take, Queue *queue, bool may_sleep)
+take_once(Take *take, Queue *queue, bool may_sleep, Bookmark *bookmark)
 {
 	TupleTableSlot *row;
 	Picker picker;
 	int32 taken = 0;
-	bool can_retire = true;
+	int retirements_left = RETIREMENTS_PER_LOOK;
 
 	picker_open(&picker, queue, &take->selector, take->max_messages);
-	if (may_sleep)
-		pass_lapsed_unless_ready(&picker, take, queue);
+	if (bookmark != NULL)
+		picker_bound(&picker, ENTRIES_PER_STEP + (int64) take->max_messages, bookmark);
+	else if (may_sleep && !has_message_in_reach(&picker, take, queue))
+		retirements_left = 0;
 	take->now = picker.now;
 	take->writer = take->changes_rows ? writer_begin(queue, WRITE_NEW_VERSIONS) : NULL;
 
 	while (taken < take->max_messages && (row = picker_next(&picker)) != NULL)
 	{
-		bool is_lapsed = retire_is_due(queue->def, row, picker.now);
-		bool is_removed = false;
-
-		if (!is_lapsed)
+		if (retire_is_due(queue->def, row, picker.now))
+			deal_with_lapsed(&picker, take, row, &retirements_left);
+		else if (take->claim(take, queue, row))
 		{
-			is_removed = take->claim(take, queue, row);
-			taken += is_removed;
-		}
-		else if (can_retire)
-		{
-			Retirement retirement = retire_if_due(queue, row, picker.now);
-
-			is_removed = retirement == RETIRE_DONE;
-			can_retire = retirement != RETIRE_NOWHERE;
-			take->has_retired |= is_removed;
-		}
-
-		/* Only a change of options revives a lapsed row, and that sends a signal. */
-		if (is_removed)
 			picker_taken(&picker);
+			taken++;
+		}
 		else
-			picker_pass(&picker, !is_lapsed);
+			picker_pass(&picker, true);
 	}
 
 	/* Looking one row further costs far less than waking the next waiter to do so. */
@@ -91,9 +106,12 @@ take_once(Take *take, Queue *queue, bool may_sleep)
 }
 
 int32
-take_available(Take *take, Queue *queue)
+take_in_steps(Take *take, Queue *queue, Bookmark *bookmark)
 {
-	return take_once(take, queue, false);
+	int32 taken = take_once(take, queue, false, bookmark);
+
+	bookmark->is_set &= taken == 0;
+	return taken;
 }
 
 Alarm
@@ -130,7 +148,7 @@ wait_and_take(Take *take, Queue *queue, const char *address, Moment deadline, Wa
 
 		bool may_sleep = clock_now() < deadline;
 
-		if (take_once(take, queue, may_sleep) > 0 || !may_sleep)
+		if (take_once(take, queue, may_sleep, NULL) > 0 || !may_sleep)
 			break;
 
 		if (take->has_retired)
@@ -138,7 +156,7 @@ wait_and_take(Take *take, Queue *queue, const char *address, Moment deadline, Wa
 		else
 			queue_release(queue);
 		take->has_retired = false;
-		InvalidateCatalogSnapshot();
+		wait_note_snapshot(*waiter, !idle_snapshot_give_up(take->call));
 		wait_sleep(*waiter, alarm_earliest(alarm_at_moment(deadline), take_look_again(take)));
 		queue = address != NULL ? queue_open(address, QUEUE_CONSUME)
 								: queue_open_table(relid, QUEUE_CONSUME);
@@ -151,7 +169,7 @@ wait_and_take(Take *take, Queue *queue, const char *address, Moment deadline, Wa
 void
 take_waiting(Take *take, Queue *queue, const char *address, int64 wait_us)
 {
-	if (take_once(take, queue, wait_us > 0) > 0 || take->max_messages == 0 || wait_us == 0)
+	if (take_once(take, queue, wait_us > 0, NULL) > 0 || take->max_messages == 0 || wait_us == 0)
 	{
 		queue_close(queue);
 		return;
@@ -201,7 +219,8 @@ run_dequeue(FunctionCallInfo fcinfo, Queue *queue, const char *address)
 	Take take = {.selector = selector_from_arguments(fcinfo, at + 2, true),
 				 .max_messages = argument_count(fcinfo, at, "max_messages"),
 				 .claim = claim_for_good,
-				 .argument = &dequeue};
+				 .argument = &dequeue,
+				 .call = fcinfo};
 
 	output_begin(&dequeue.output, fcinfo);
 	take_waiting(&take, queue, address, argument_wait(fcinfo, at + 1));

@@ -2,8 +2,7 @@
 #ifndef DBQUEUE_TAKE_H
 #define DBQUEUE_TAKE_H
 
-#include "queue/queue.h"
-#include "queue/selector.h"
+#include "queue/picker.h"
 #include "queue/writer.h"
 
 typedef struct Take Take;
@@ -17,6 +16,7 @@ struct Take
 	 * got there first. */
 	bool (*claim)(Take *take, Queue *queue, TupleTableSlot *row);
 	void *argument;
+	FunctionCallInfo call; /* for take_waiting */
 
 	/* For `claim`. The writer is there only if `changes_rows`. */
 	bool changes_rows;
@@ -32,10 +32,13 @@ struct Take
 	bool is_exhausted;	/* it is known that nothing more can be taken now */
 };
 
-/* Takes what there is, and returns how many. */
-extern int32 take_available(Take *take, Queue *queue);
+/*
+ * For a service: takes what it finds among a bounded number of rows, and returns how many. If the
+ * bookmark is set afterwards it has found none yet, and the next call goes on from there.
+ */
+extern int32 take_in_steps(Take *take, Queue *queue, Bookmark *bookmark);
 
-/* If nothing was taken: when to look again even without a signal. */
+/* If nothing was taken and no bookmark is set: when to look again even without a signal. */
 extern Alarm take_look_again(const Take *take);
 
 /*

@@ -61,6 +61,7 @@ free_tally(Tally *tally)
 {
 	for (size_t lane = 0; lane < lengthof(tally->held); lane++)
 		list_free_deep(tally->held[lane]);
+	state_unpin(tally->state);
 	pfree(tally);
 }
 
@@ -128,12 +129,14 @@ wakeup_for(const Tally *tally, Outcome outcome)
 	return wakeup;
 }
 
-/* Runs once others can see the outcome, and while the table's lock is still held. */
+/* Runs once others can see the outcome. */
 static void
 settle(const Tally *tally, Outcome outcome)
 {
 	QueueState *state = tally->state;
 	bool needs_keeper = false;
+
+	Assert(pg_atomic_read_u32(&state->pins) > 0 && state->key.relid == tally->relid);
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
 	state->reserved -= tally->reserved;
@@ -319,6 +322,7 @@ tally_at_current_level(Oid relid, QueueState *state)
 					 .sweep_at = DT_NOEND};
 	((Innermost *) hash_search(innermost, &relid, HASH_ENTER, NULL))->tally = tally;
 	stack = tally;
+	state_pin(state);
 	return tally;
 }
 

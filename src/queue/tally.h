@@ -14,7 +14,7 @@ typedef struct Tally
 	struct Tally *outer; /* of the same queue, at a lower level */
 	int level;
 	Oid relid;
-	QueueState *state;
+	QueueState *state; /* pinned, since a waiting consumer gives the table's lock back */
 
 	int64 spooled;	/* messages that wait for their numbers; a flush subtracts */
 	int64 reserved; /* places of the capacity */

@@ -21,6 +21,8 @@ struct Waiter
 	Latch *latch;
 	pg_atomic_uint32 is_signalled;
 	bool saw_nothing_left;
+	int pid;
+	pg_atomic_uint64 snapshot_since; /* the Moment of its first sleep with a snapshot, or 0 */
 };
 
 Waiter *
@@ -31,9 +33,11 @@ wait_register(Queue *queue, WaitKind kind)
 	Waiter *waiter = shared_address(pointer);
 	dsa_pointer *link = &state->waiters;
 
-	*waiter = (Waiter){.self = pointer, .state = state, .kind = kind, .latch = MyLatch};
+	*waiter =
+		(Waiter){.self = pointer, .state = state, .kind = kind, .latch = MyLatch, .pid = MyProcPid};
+	pg_atomic_init_u64(&waiter->snapshot_since, 0);
 	pg_atomic_init_u32(&waiter->is_signalled, false);
-	pg_atomic_fetch_add_u32(&state->waiter_count, 1);
+	state_pin(state);
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
 	while (DsaPointerIsValid(*link))
@@ -49,7 +53,7 @@ wait_unregister(Waiter *waiter)
 	QueueState *state = waiter->state;
 	dsa_pointer *link = &state->waiters;
 
-	Assert(waiter->latch == MyLatch && pg_atomic_read_u32(&state->waiter_count) > 0);
+	Assert(waiter->latch == MyLatch);
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
 	while (*link != waiter->self)
 		link = &((Waiter *) shared_address(*link))->next;
@@ -60,7 +64,7 @@ wait_unregister(Waiter *waiter)
 		(!waiter->saw_nothing_left || pg_atomic_read_u32(&waiter->is_signalled)))
 		wait_wake(state, (Wakeup){.consumers = 1});
 	LWLockRelease(&state->lock);
-	pg_atomic_fetch_sub_u32(&state->waiter_count, 1);
+	state_unpin(state);
 	dsa_free(shared_area(), waiter->self);
 }
 
@@ -68,6 +72,38 @@ void
 wait_note_nothing_left(Waiter *waiter)
 {
 	waiter->saw_nothing_left = true;
+}
+
+void
+wait_note_snapshot(Waiter *waiter, bool holds_snapshot)
+{
+	if (holds_snapshot && pg_atomic_read_u64(&waiter->snapshot_since) == 0)
+		pg_atomic_write_u64(&waiter->snapshot_since, clock_now());
+}
+
+static void
+add_snapshot_holders(QueueState *state, void *argument)
+{
+	List **holders = argument;
+
+	for (Waiter *waiter = shared_address(state->waiters); waiter != NULL;
+		 waiter = shared_address(waiter->next))
+	{
+		SnapshotHolder holder = {state->key.relid, waiter->pid,
+								 (Moment) pg_atomic_read_u64(&waiter->snapshot_since)};
+
+		if (holder.since != 0)
+			*holders = lappend(*holders, memcpy(palloc(sizeof(holder)), &holder, sizeof(holder)));
+	}
+}
+
+List *
+wait_snapshot_holders(void)
+{
+	List *holders = NIL;
+
+	state_visit_all(add_snapshot_holders, &holders);
+	return holders;
 }
 
 bool

@@ -33,6 +33,19 @@ extern void wait_unregister(Waiter *waiter);
 /* A consumer that leaves wakes the next, unless its last look found nothing, now or for later. */
 extern void wait_note_nothing_left(Waiter *waiter);
 
+/* Before a consumer sleeps; see idle_snapshot.h. */
+extern void wait_note_snapshot(Waiter *waiter, bool holds_snapshot);
+
+typedef struct SnapshotHolder
+{
+	Oid queue;
+	int pid;
+	Moment since;
+} SnapshotHolder;
+
+/* This database's consumers that wait with a snapshot. */
+extern List *wait_snapshot_holders(void);
+
 extern bool wait_is_for(const Waiter *waiter, const Queue *queue);
 
 /* Says whether there was a signal, and clears it. */

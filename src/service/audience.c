@@ -10,6 +10,7 @@
 #include "service/kinds.h"
 
 #define ROWS_PER_STEP 20000
+#define SMALLEST_SHARE 100
 
 /* Lets messages that fall overdue one after another fail in one step. */
 #define FAILURE_DELAY_MS 100
@@ -115,6 +116,12 @@ audience_is_to_get(const Audience *audience, TupleTableSlot *row)
 	return filter_passes(audience->filter, row);
 }
 
+int
+audience_share_of_rows(int sharers)
+{
+	return Max(ROWS_PER_STEP / Max(sharers, 1), SMALLEST_SHARE);
+}
+
 static bool
 is_overdue(Audience *audience, TupleTableSlot *row, int64 time_limit_us, TimestampTz now)
 {
@@ -137,9 +144,11 @@ move_listener_on(Audience *audience, Listener *listener, Queue *source, int64 ti
 	SourceScan scan = source_begin_scan(source, listener->place.passed);
 	TimestampTz now = GetCurrentTimestamp();
 	TupleTableSlot *row;
+	int share = audience_share_of_rows(audience->count);
 	int rows = 0;
 
-	for (; rows < ROWS_PER_STEP && (row = source_next(&scan)) != NULL; rows++)
+	source_bound(&scan);
+	for (; rows < share && (row = source_next(&scan)) != NULL; rows++)
 	{
 		int64 number = source_row_number(row);
 
@@ -154,8 +163,11 @@ move_listener_on(Audience *audience, Listener *listener, Queue *source, int64 ti
 		}
 		listener->place.passed = number;
 	}
+
+	bool has_more = rows == share || source_has_stopped(&scan);
+
 	source_end_scan(&scan);
-	return rows == ROWS_PER_STEP;
+	return has_more;
 }
 
 static int
@@ -177,6 +189,7 @@ move_cursor(Audience *audience, Queue *source, int64 goal, List *failures)
 	int rows = 0;
 
 	list_sort(failures, compare_failures);
+	source_bound(&scan);
 	for (; rows < ROWS_PER_STEP && (row = source_next(&scan)) != NULL; rows++)
 	{
 		int64 number = source_row_number(row);
@@ -193,10 +206,13 @@ move_cursor(Audience *audience, Queue *source, int64 goal, List *failures)
 		audience->delivered += !has_failed && filter_passes(audience->filter, row);
 		audience->cursor = number;
 	}
+
+	bool has_more = rows == ROWS_PER_STEP || source_has_stopped(&scan);
+
 	source_end_scan(&scan);
-	if (rows < ROWS_PER_STEP)
+	if (!has_more)
 		audience->cursor = goal;
-	return rows == ROWS_PER_STEP;
+	return has_more;
 }
 
 static int64

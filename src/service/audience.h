@@ -56,6 +56,9 @@ extern Listener *audience_find(Audience *audience, const char *name);
 /* Does the filter pass the message, and has it not been skipped? */
 extern bool audience_is_to_get(const Audience *audience, TupleTableSlot *row);
 
+/* How many rows each of so many listeners, or calls, may pass over in one step. */
+extern int audience_share_of_rows(int sharers);
+
 /* Can a listener come past a message without confirming it? */
 extern bool audience_may_pass_over(const Audience *audience, int64 time_limit_us);
 

@@ -170,13 +170,17 @@ add_messages(Turn *turn, Call *call, SourceScan *scan)
 {
 	TupleTableSlot *row = NULL;
 	int64 last = 0;
+	int rows_to_pass = audience_share_of_rows(list_length(turn->publisher->responder.calls));
 
 	for (int count = 0; count < call->request.max_messages && call->answer.len < FULL_REPLY_BYTES &&
-						(row = source_next(scan)) != NULL;)
+						rows_to_pass > 0 && (row = source_next(scan)) != NULL;)
 	{
 		CHECK_FOR_INTERRUPTS();
 		if (!audience_is_to_get(&turn->audience, row))
+		{
+			rows_to_pass--;
 			continue;
+		}
 
 		const Blockage *blockage = add_message(turn->publisher, call, row);
 
@@ -189,6 +193,7 @@ add_messages(Turn *turn, Call *call, SourceScan *scan)
 	}
 	if (row != NULL)
 		upkeep_note_backlog(call->queue->def->relid);
+	call->is_searching = rows_to_pass == 0 || source_has_stopped(scan);
 	return last;
 }
 
@@ -202,14 +207,17 @@ fetch(Call *call, void *argument)
 
 	/* A parked call does not walk again over what the filter has left out. */
 	SourceScan scan = source_begin_scan(call->queue, Max(after, call->watermark - 1));
+
+	source_bound(&scan);
+
 	int64 last = add_messages(turn, call, &scan);
 
+	if (last == 0)
+		call->watermark =
+			call->is_searching ? cursor_bookmark(scan.cursor).number : scan.watermark.number;
 	source_end_scan(&scan);
 	if (last == 0)
-	{
-		call->watermark = scan.watermark.number;
 		return;
-	}
 
 	worker_secure_commits(scan.watermark.commit_lsn);
 	call_answer_messages(call);
@@ -256,6 +264,9 @@ static bool
 is_still_owed(Turn *turn, int64 msg_no)
 {
 	SourceScan scan = source_begin_scan(turn->source, Max(msg_no - 1, turn->audience.cursor));
+
+	source_bound(&scan);
+
 	TupleTableSlot *row = source_next(&scan);
 	bool is_owed =
 		row != NULL && source_row_number(row) == msg_no && audience_is_to_get(&turn->audience, row);

@@ -11,6 +11,7 @@
 #include "service/crew.h"
 
 #define FORGET_AFTER_MS 60000
+#define ENTRIES_PER_STEP 10000
 
 Member *
 crew_find(const Crew *crew, const char *name)
@@ -82,30 +83,39 @@ recover_lease(Crew *crew, const QueueDef *queue, TupleTableSlot *row)
 	pfree(holder);
 }
 
-/* The snapshot is a new one, since the last scheduler may have committed after this step began. */
 Crew *
-crew_from_leases(Queue *queue, const char *group)
+crew_create(const char *group)
 {
 	MemoryContext memory =
 		AllocSetContextCreate(CurrentMemoryContext, "dbqueue workers", ALLOCSET_SMALL_SIZES);
 	Crew *crew = MemoryContextAllocZero(memory, sizeof(Crew));
-	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	Cursor *cursor = cursor_open(queue, LANE_DUE, (Range){POSITION_FIRST, POSITION_LAST}, snapshot);
-	TupleTableSlot *row;
 
 	crew->memory = memory;
 	crew->holder_prefix = MemoryContextStrdup(memory, psprintf("worker %s/", group));
+	crew->read_to = POSITION_FIRST;
+	MemoryContextSetParent(memory, TopMemoryContext);
+	return crew;
+}
+
+/* The snapshot is a new one, since the last scheduler may have committed after this step began. */
+void
+crew_read_leases(Crew *crew, Queue *queue)
+{
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	Cursor *cursor = cursor_open(queue, LANE_DUE, (Range){crew->read_to, POSITION_LAST}, snapshot);
+	TupleTableSlot *row;
+
 	cursor->earliest = GetCurrentTimestamp();
+	cursor->budget = ENTRIES_PER_STEP;
 	while ((row = cursor_peek(cursor)) != NULL)
 	{
-		CHECK_FOR_INTERRUPTS();
 		recover_lease(crew, queue->def, row);
 		cursor_advance(cursor, false);
 	}
+	crew->is_complete = !cursor->has_stopped;
+	crew->read_to = cursor_bookmark(cursor);
 	cursor_close(cursor);
 	UnregisterSnapshot(snapshot);
-	MemoryContextSetParent(memory, TopMemoryContext);
-	return crew;
 }
 
 void

@@ -35,9 +35,15 @@ typedef struct Crew
 	MemoryContext memory;
 	const char *holder_prefix;
 	List *members;
+	bool is_complete;
+	Position read_to; /* in the due lane, until it is complete */
 } Crew;
 
-extern Crew *crew_from_leases(Queue *queue, const char *group);
+extern Crew *crew_create(const char *group);
+
+/* Reads a bounded share of the leases. Nothing else may be done with it until it is complete. */
+extern void crew_read_leases(Crew *crew, Queue *queue);
+
 extern void crew_free(Crew *crew);
 
 /* NULL for an unknown worker. */

@@ -4,7 +4,7 @@
  *
  * If the whole transaction fails, or the function ends its process, the lease is undone too. So the
  * message in hand is noted in the roster, which outlives both, and its attempt is charged
- * afterwards.
+ * afterwards. If it takes the server down, a crash note does the same.
  */
 #include "core/compat.h"
 
@@ -32,18 +32,26 @@
 #include "core/json.h"
 #include "core/subtransaction.h"
 #include "qtm/companion.h"
+#include "qtm/crash_note.h"
 #include "qtm/ledger.h"
 #include "qtm/worker.h"
 #include "queue/dead_letter.h"
+#include "queue/flush.h"
 #include "queue/lease.h"
 #include "queue/message.h"
 #include "queue/retire.h"
+#include "queue/row.h"
 #include "service/kinds.h"
 
 #define MAX_REASON_BYTES 1024
 
 /* Nobody else sees the lease, since it is settled before its transaction ends. */
 #define LEASE_US USECS_PER_DAY
+
+#define REASON_CRASHED "the server crashed during the handler's call"
+
+/* A call can crash the server through another process, such as a parallel worker. */
+#define BLAMELESS_INTERRUPTIONS 2
 
 typedef struct Handler
 {
@@ -54,6 +62,9 @@ typedef struct Handler
 	/* A message whose transaction failed; msg_no is 0 if there is none. */
 	MessageInHand lost;
 	char lost_reason[MAX_REASON_BYTES + 1];
+
+	CrashNote *charged_note; /* by the step under way */
+	Bookmark bookmark;
 } Handler;
 
 typedef struct Call
@@ -65,6 +76,8 @@ typedef struct Call
 	MessageInHand identity;
 	int32 attempts;
 	Receipt receipt;
+	CrashNote *crash;		 /* that this step is to charge */
+	bool has_crashed_before; /* in the attempt before that one */
 } Call;
 
 /* What the previous process on this roster entry had in hand when it ended. */
@@ -137,6 +150,66 @@ message_argument(Call *call, Queue *queue, TupleTableSlot *row)
 }
 
 static bool
+is_to_blame(const CrashNote *note)
+{
+	return !note->was_bystander || note->interruptions >= BLAMELESS_INTERRUPTIONS;
+}
+
+/* Takes over the next note of this queue that costs an attempt, if there is one. */
+static CrashNote *
+adopt_crash(Handler *handler)
+{
+	ListCell *cell;
+
+	foreach(cell, crash_notes_left())
+	{
+		CrashNote *note = lfirst(cell);
+
+		if (note->kind != NOTE_MESSAGE || note->queue != handler->service.queue ||
+			crash_note_is_discarded(note))
+			continue;
+		if (is_to_blame(note))
+		{
+			note_lost(handler, &(MessageInHand){note->queue, note->number, note->msg_id},
+					  REASON_CRASHED);
+			return note;
+		}
+		crash_note_discard(note);
+	}
+	return NULL;
+}
+
+/* It need not be cleared at commit, since the message is then gone or has had that attempt. */
+static void
+write_crash_note(const Call *call)
+{
+	CrashNote note = {.kind = NOTE_MESSAGE,
+					  .queue = call->identity.queue,
+					  .number = call->identity.msg_no,
+					  .msg_id = call->identity.msg_id,
+					  .attempt = call->attempts};
+	ListCell *cell;
+
+	foreach(cell, crash_notes_left())
+	{
+		const CrashNote *earlier = lfirst(cell);
+
+		if (earlier->queue == note.queue && earlier->number == note.number &&
+			earlier->attempt == note.attempt)
+			note.interruptions = Max(note.interruptions, earlier->interruptions + 1);
+	}
+	crash_note_write(&note);
+}
+
+static bool
+last_attempt_crashed(const QueueDef *queue, TupleTableSlot *row)
+{
+	const text *error = row_delivery(queue, row).error;
+
+	return error != NULL && strcmp(text_to_cstring(error), REASON_CRASHED) == 0;
+}
+
+static bool
 claim(Take *take, Queue *queue, TupleTableSlot *row)
 {
 	Call *call = take->argument;
@@ -148,12 +221,18 @@ claim(Take *take, Queue *queue, TupleTableSlot *row)
 	call->attempts = Min(DatumGetInt32(row->tts_values[MSG_ATTEMPTS]), PG_INT32_MAX - 1) + 1;
 	if (handler->lost.msg_no != 0 && handler->lost.msg_no != call->identity.msg_no)
 		return false;
+
+	/* Another process may have charged it already. */
+	if (call->crash != NULL && call->crash->attempt != call->attempts)
+		return false;
+	call->has_crashed_before = call->crash != NULL && last_attempt_crashed(queue->def, row);
 	if (!lease_grant(take, queue, row, take->now + LEASE_US, NULL, &call->receipt))
 		return false;
 
 	if (handler->lost.msg_no == 0)
 	{
 		my_worker->in_hand = call->identity;
+		write_crash_note(call);
 		call->message = message_argument(call, queue, row);
 	}
 	return true;
@@ -202,18 +281,43 @@ has_dead_letters(const Queue *queue)
 	return dead_letters != NULL;
 }
 
-/* A last attempt with nowhere to go is left as a lease that ran out, and is retired later. */
+typedef struct Burial
+{
+	Oid queue;
+	Receipt receipt;
+	Refusal refusal;
+} Burial;
+
+/* Writes the dead letter at once, since an index that rejects it would fail the commit. */
+static void
+bury(void *argument)
+{
+	Burial *burial = argument;
+	Queue *queue = queue_open_table(burial->queue, QUEUE_CONSUME);
+
+	(void) lease_refuse(queue, &burial->receipt, 1, &burial->refusal);
+	queue_close(queue);
+	flush_now();
+}
+
+/*
+ * A last attempt with nowhere to go is left as a lease that ran out, and is retired later. Without
+ * max_attempts, the second crash in a row is the last, and with nowhere to go it is set aside.
+ */
 static void
 refuse(Call *call, Queue *queue, const char *reason)
 {
 	Service *service = &call->handler->service;
 	int length = pg_mbcliplen(reason, (int) strlen(reason), MAX_REASON_BYTES);
-	Refusal refusal = {.reason = cstring_to_text_with_len(reason, length), .retry = true};
+	bool gives_up = call->has_crashed_before && queue->def->max_attempts == 0;
+	Refusal refusal = {.reason = cstring_to_text_with_len(reason, length), .retry = !gives_up};
 
-	if (retire_is_last_attempt(queue->def, call->attempts) && !has_dead_letters(queue))
-		(void) lease_extend(queue, &call->receipt, 1, GetCurrentTimestamp());
-	else
+	if (!gives_up && !retire_is_last_attempt(queue->def, call->attempts))
 		(void) lease_refuse(queue, &call->receipt, 1, &refusal);
+	else if (!has_dead_letters(queue) ||
+			 subtransaction_try(bury, &(Burial){service->queue, call->receipt, refusal}) != NULL)
+		(void) lease_extend(queue, &call->receipt, 1,
+							gives_up ? SET_ASIDE_UNTIL : GetCurrentTimestamp());
 	ledger_set_error(
 		&service->id, service->queue,
 		psprintf("message %lld: %.*s", (long long) call->identity.msg_no, length, reason));
@@ -247,12 +351,7 @@ step(Service *service)
 {
 	Handler *handler = (Handler *) service;
 	Call call = {.handler = handler, .memory = CurrentMemoryContext};
-	bool charges_lost = handler->lost.msg_no != 0;
-	Take take = {.selector = {.has_id = charges_lost, .id = handler->lost.msg_id},
-				 .max_messages = 1,
-				 .claim = claim,
-				 .argument = &call,
-				 .changes_rows = true};
+	Take take = {.max_messages = 1, .claim = claim, .argument = &call, .changes_rows = true};
 
 	if (!companion_lock_queue(service))
 		return STEP_LOCKED;
@@ -264,9 +363,17 @@ step(Service *service)
 	/* A process that is held up must not use up the one signal that a message sends. */
 	(void) service_wait_for(service, queue, WAIT_SOME_MESSAGE);
 
-	bool has_message = take_available(&take, queue) > 0;
+	if (handler->lost.msg_no == 0)
+		call.crash = adopt_crash(handler);
+
+	bool charges_lost = handler->lost.msg_no != 0;
+
+	take.selector = (Selector){.has_id = charges_lost, .id = handler->lost.msg_id};
+
+	bool has_message = take_in_steps(&take, queue, &handler->bookmark) > 0;
 
 	handler->lost.msg_no = 0;
+	handler->charged_note = call.crash;
 	if (has_message && charges_lost)
 		refuse(&call, queue, handler->lost_reason);
 	else if (has_message)
@@ -275,14 +382,23 @@ step(Service *service)
 		service_wake_by(service, take_look_again(&take));
 	queue_close(queue);
 	wait_as_owner_does(GUC_ACTION_LOCAL);
-	return has_message || charges_lost ? STEP_MORE : STEP_IDLE;
+	return has_message || charges_lost || handler->bookmark.is_set ? STEP_MORE : STEP_IDLE;
 }
 
-/* Giving way to a lock is no fault of the message. */
 static void
 finish(Service *service, const ErrorData *error)
 {
-	if (error != NULL && error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
+	Handler *handler = (Handler *) service;
+
+	if (error == NULL && handler->charged_note != NULL)
+		crash_note_discard(handler->charged_note);
+	handler->charged_note = NULL;
+	if (error == NULL)
+		return;
+	crash_note_clear();
+
+	/* Giving way to a lock is no fault of the message. */
+	if (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
 		my_worker->in_hand.msg_no = 0;
 }
 

@@ -119,6 +119,7 @@ batch_begin_after(Batch *batch, Reader *reader, int64 position)
 	(void) settings_begin_portable();
 	(void) service_wait_for(service, batch->source, WAIT_WATERMARK);
 	batch->scan = source_begin_scan(batch->source, position);
+	source_bound(&batch->scan);
 	return true;
 }
 
@@ -141,7 +142,10 @@ batch_has_next(Batch *batch)
 		batch->is_full =
 			batch->reader->rows_taken >= batch->row_limit || batch->bytes >= batch->byte_limit;
 		if (batch->is_full || (batch->row = source_next(&batch->scan)) == NULL)
+		{
+			batch->is_full |= source_has_stopped(&batch->scan);
 			return false;
+		}
 		if (!filter_passes(&batch->reader->filter, batch->row))
 			pass_row(batch);
 	}

@@ -42,7 +42,7 @@ typedef struct Batch
 	Size byte_limit;
 	Size bytes;
 	TupleTableSlot *row; /* peeked at, and not yet taken */
-	bool is_full;
+	bool is_full;		 /* it has looked at enough for one step, and more may follow */
 } Batch;
 
 /* These two fit ServiceKind, for a kind whose struct begins with a Reader. */

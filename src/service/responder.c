@@ -299,7 +299,9 @@ responder_end(Responder *responder)
 		call->is_new = false;
 		if (call->is_answered)
 			continue;
-		if (call->deadline <= now)
+		if (call->is_searching)
+			responder->has_more = true;
+		else if (call->deadline <= now)
 			call_answer_messages(call);
 		else if (++parked > MAX_PARKED)
 			answer_error(call, ERRCODE_PROGRAM_LIMIT_EXCEEDED,

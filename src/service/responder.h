@@ -23,8 +23,9 @@ typedef struct Call
 	Moment deadline;
 	bool is_new; /* no step has come to its end since it arrived */
 	bool is_answered;
-	uint64 revision; /* of the catalog, when it was authenticated */
-	int64 watermark; /* of the source, when it last found nothing under that revision; or 0 */
+	bool is_searching; /* it has yet to look at all that is there, so its deadline waits */
+	uint64 revision;   /* of the catalog, when it was authenticated */
+	int64 watermark;   /* below it, the source has nothing for it under that revision; or 0 */
 	Queue *queue; /* open during responder_try; the step's own belongs to another resource owner */
 
 	MemoryContext memory;

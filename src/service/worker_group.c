@@ -37,13 +37,14 @@ typedef struct WorkerGroup
 	bytea *secret_hash; /* or NULL */
 	bool has_rivals;
 	Crew *crew; /* NULL until it is read */
+	Bookmark bookmark;
 } WorkerGroup;
 
 typedef struct Turn
 {
 	WorkerGroup *group;
 	Queue *queue;
-	bool is_drained;
+	bool has_looked_enough;
 	int64 done;
 } Turn;
 
@@ -171,6 +172,16 @@ extend(Turn *turn, Member *member, const Call *call)
 	return extended;
 }
 
+/* Writes the dead letters at once, so that one that is rejected fails this subtransaction alone. */
+static int
+refuse(Queue *queue, Receipt *receipts, int count, const Refusal *refusal)
+{
+	int refused = lease_refuse(queue, receipts, count, refusal);
+
+	flush_now();
+	return refused;
+}
+
 static void
 settle(Call *call, void *argument)
 {
@@ -196,8 +207,8 @@ settle(Call *call, void *argument)
 	}
 	else
 	{
-		int failed = lease_refuse(call->queue, receipts, count,
-								  &(Refusal){.reason = request->reason, .retry = request->retry});
+		int failed = refuse(call->queue, receipts, count,
+							&(Refusal){.reason = request->reason, .retry = request->retry});
 
 		call_answer_number(call, "failed", failed);
 		member->status.failed += failed;
@@ -211,8 +222,8 @@ give_back(void *argument)
 	Return *unwanted = argument;
 	Queue *queue = queue_open_table(unwanted->queue, QUEUE_REMOVE);
 
-	(void) lease_refuse(queue, copy_receipts(unwanted->receipts, unwanted->count), unwanted->count,
-						&unwanted->refusal);
+	(void) refuse(queue, copy_receipts(unwanted->receipts, unwanted->count), unwanted->count,
+				  &unwanted->refusal);
 	queue_close(queue);
 }
 
@@ -312,11 +323,11 @@ hand_out(Call *call, void *argument)
 					   .jobs = palloc(sizeof(Job) * room)};
 	Take take = {.max_messages = room, .claim = claim, .argument = &handout, .changes_rows = true};
 
-	if (take_available(&take, call->queue) == 0)
-	{
-		turn->is_drained = true;
+	int taken = take_in_steps(&take, call->queue, &group->bookmark);
+
+	turn->has_looked_enough = taken == 0;
+	if (taken == 0)
 		service_wake_by(&group->responder.service, take_look_again(&take));
-	}
 	foreach(cell, handout.unsendable)
 	{
 		(void) subtransaction_try(give_back, lfirst(cell));
@@ -385,8 +396,13 @@ serve_takes(Turn *turn)
 	else
 		service_stop_waiting(&responder->service, WAIT_SOME_MESSAGE);
 	qsort(applicants, count, sizeof(Applicant), compare_applicants);
-	for (int i = 0; i < count && !turn->is_drained; i++)
+	for (int i = 0; i < count && !turn->has_looked_enough; i++)
 		responder_try(responder, applicants[i].call, hand_out, turn);
+
+	/* A search that nobody has gone on with is out of date. */
+	turn->group->bookmark.is_set &= turn->has_looked_enough;
+	for (int i = 0; i < count; i++)
+		applicants[i].call->is_searching = turn->group->bookmark.is_set;
 }
 
 static void
@@ -396,8 +412,6 @@ serve(Turn *turn)
 	Responder *responder = &group->responder;
 	ListCell *cell;
 
-	if (group->crew == NULL)
-		group->crew = crew_from_leases(turn->queue, NameStr(responder->service.name));
 	crew_forget_the_past(group->crew, responder->socket, GetCurrentTimestamp());
 
 	foreach(cell, responder->calls)
@@ -443,7 +457,12 @@ step(Service *service)
 
 	/* These last until the role is restored. */
 	(void) settings_begin_portable();
-	serve(&turn);
+	if (group->crew == NULL)
+		group->crew = crew_create(NameStr(service->name));
+	if (!group->crew->is_complete)
+		crew_read_leases(group->crew, turn.queue);
+	if (group->crew->is_complete)
+		serve(&turn);
 
 	/* Dead letters are written as the owner too, since an index may run the owner's code. */
 	flush_now();
@@ -451,7 +470,7 @@ step(Service *service)
 	role_restore(saved);
 	if (turn.done > 0)
 		ledger_count(&service->id, service->queue, turn.done);
-	return responder_end(&group->responder);
+	return group->crew->is_complete ? responder_end(&group->responder) : STEP_MORE;
 }
 
 static void

@@ -1,0 +1,118 @@
+/* For dbqueue.health: messages that wait for an administrator, and consumers that hold up VACUUM.
+ */
+#include "core/compat.h"
+
+#include "funcapi.h"
+#include "utils/builtins.h"
+#include "utils/snapmgr.h"
+
+#include "core/roster.h"
+#include "qtm/status.h"
+#include "queue/cursor.h"
+#include "queue/row.h"
+#include "queue/sweep.h"
+#include "queue/wait.h"
+
+#define SET_ASIDE_SHOWN 10
+#define ENTRIES_TO_LOOK_AT 4096
+
+/* The error may quote the message. */
+static void
+show_message(ReturnSetInfo *result, const Queue *queue, int64 number, const char *error)
+{
+	Datum values[] = {Int64GetDatum(number), BoolGetDatum(error == NULL),
+					  CStringGetTextDatum(error != NULL ? error : "")};
+	bool nulls[] = {number == 0, false, error == NULL || !status_may_read(queue->def->relid)};
+
+	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
+/* Nothing tells the keeper of a plain DELETE, and it may know of another such message. */
+static void
+show_unswept(ReturnSetInfo *result, Queue *queue)
+{
+	QueueState *state = queue->state;
+
+	LWLockAcquire(&state->lock, LW_SHARED);
+	SweepProgress progress = state->sweep;
+	LWLockRelease(&state->lock);
+	if (progress.error[0] == '\0')
+		return;
+
+	TupleTableSlot *row = queue_row_slot(queue);
+	bool is_current = progress.failed_no == 0 || row_find(queue, progress.failed_no, row);
+
+	ExecDropSingleTupleTableSlot(row);
+	if (is_current)
+	{
+		show_message(result, queue, progress.failed_no, progress.error);
+		return;
+	}
+	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
+	sweep_start_over(state);
+	LWLockRelease(&state->lock);
+	roster_request_keeper(ALARM_NOW);
+}
+
+static void
+show_set_aside(ReturnSetInfo *result, Queue *queue)
+{
+	Cursor *cursor =
+		cursor_open(queue, LANE_DUE, (Range){POSITION_FIRST, POSITION_LAST}, GetActiveSnapshot());
+	TupleTableSlot *row;
+
+	cursor->earliest = cursor->latest = SET_ASIDE_UNTIL;
+	cursor->budget = ENTRIES_TO_LOOK_AT;
+	for (int shown = 0; shown < SET_ASIDE_SHOWN && (row = cursor_peek(cursor)) != NULL; shown++)
+	{
+		if (row_delivery(queue->def, row).lease != 0)
+			show_message(result, queue, cursor->position.number, NULL);
+		cursor_advance(cursor, false);
+	}
+	cursor_close(cursor);
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_find_stuck_messages);
+
+/* (queue) -> (msg_no, is_set_aside, error) */
+Datum
+dbqueue_find_stuck_messages(PG_FUNCTION_ARGS)
+{
+	Queue *queue = queue_open_if_usable(PG_GETARG_OID(0), QUEUE_OBSERVE);
+
+	InitMaterializedSRF(fcinfo, 0);
+	if (queue == NULL)
+		return (Datum) 0;
+	if (!queue->def->is_source)
+	{
+		PushActiveSnapshot(GetLatestSnapshot());
+		show_unswept((ReturnSetInfo *) fcinfo->resultinfo, queue);
+		show_set_aside((ReturnSetInfo *) fcinfo->resultinfo, queue);
+		PopActiveSnapshot();
+	}
+	queue_release(queue);
+	return (Datum) 0;
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_snapshot_waiters);
+
+/* -> (queue, pid, seconds) */
+Datum
+dbqueue_snapshot_waiters(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	List *holders = wait_snapshot_holders();
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach(cell, holders)
+	{
+		const SnapshotHolder *holder = lfirst(cell);
+		Datum values[] = {ObjectIdGetDatum(holder->queue), Int32GetDatum(holder->pid),
+						  Int64GetDatum((clock_now() - holder->since) / USECS_PER_SEC)};
+		bool nulls[] = {false, false, false};
+
+		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	}
+	return (Datum) 0;
+}

@@ -1,0 +1,76 @@
+#include "core/compat.h"
+
+#include "access/transam.h"
+#include "access/xact.h"
+#include "catalog/pg_proc.h"
+#include "executor/execdesc.h"
+#include "nodes/nodeFuncs.h"
+#include "storage/proc.h"
+#include "tcop/pquery.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "queue/idle_snapshot.h"
+
+/* The built-in functions that run queries are not parallel safe. */
+static bool
+function_may_read(Oid function, void *context)
+{
+	return function >= FirstGenbkiObjectId || func_parallel(function) != PROPARALLEL_SAFE;
+}
+
+/* Making a value of a user's type may run the checks of a domain. */
+static bool
+expression_may_read(Node *node, void *context)
+{
+	if (node == NULL || IsA(node, Var))
+		return false;
+	if (check_functions_in_node(node, function_may_read, NULL) || IsA(node, CoerceToDomain) ||
+		(IsA(node, FuncExpr) && exprType(node) >= FirstGenbkiObjectId))
+		return true;
+	return expression_tree_walker(node, expression_may_read, NULL);
+}
+
+static bool
+is_call_alone(const Plan *plan, const Node *call)
+{
+	if (expression_may_read((Node *) plan->targetlist, NULL) ||
+		expression_may_read((Node *) plan->qual, NULL))
+		return false;
+	if (IsA(plan, Agg) || IsA(plan, Limit) || IsA(plan, Sort))
+		return is_call_alone(plan->lefttree, call);
+	if (!IsA(plan, FunctionScan))
+		return false;
+
+	List *functions = ((const FunctionScan *) plan)->functions;
+
+	return list_length(functions) == 1 &&
+		   linitial_node(RangeTblFunction, functions)->funcexpr == call;
+}
+
+/* Only the protocol makes a portal with no name, so no function or cursor lies in between. */
+static bool
+is_statement_alone(FunctionCallInfo call)
+{
+	const QueryDesc *query = ActivePortal != NULL ? ActivePortal->queryDesc : NULL;
+
+	return query != NULL && ActivePortal->name[0] == '\0' &&
+		   query->snapshot == GetActiveSnapshot() && query->plannedstmt->subplans == NIL &&
+		   is_call_alone(query->plannedstmt->planTree, call->flinfo->fn_expr);
+}
+
+/* This is all that PostgreSQL does after a last snapshot. The next one sets both again. */
+bool
+idle_snapshot_give_up(FunctionCallInfo call)
+{
+	Assert(!IsolationUsesXactSnapshot());
+
+	/* First, since its lookups may take a catalog snapshot. */
+	bool is_unused = is_statement_alone(call);
+
+	InvalidateCatalogSnapshot();
+	if (!is_unused || !ThereAreNoPriorRegisteredSnapshots())
+		return false;
+	MyProc->xmin = TransactionXmin = InvalidTransactionId;
+	return true;
+}
