@@ -49,9 +49,11 @@ CREATE TABLE dbqueue._site (
 	domain_id uuid, -- tells domains of one name apart
 	is_catalog boolean NOT NULL DEFAULT false,
 	server text,    -- how the sites reach the catalog
-	owner regrole
+	owner regrole,  -- see 06_deeds.sql
+	deed regtype
 );
 CREATE UNIQUE INDEX _site_has_one_row ON dbqueue._site ((true));
+ALTER TABLE dbqueue._site REPLICA IDENTITY FULL;
 SELECT pg_catalog.pg_extension_config_dump('dbqueue._site', '');
 
 CREATE FUNCTION dbqueue._fold_name(kind text, name text) RETURNS text
@@ -78,3 +80,8 @@ BEGIN ATOMIC
 	INSERT INTO dbqueue._turn VALUES (_take_turn.key)
 	ON CONFLICT ON CONSTRAINT _turn_pkey DO UPDATE SET key = excluded.key;
 END;
+
+-- Whether this transaction's later statements miss what others have committed since its first.
+CREATE FUNCTION dbqueue._keeps_snapshot() RETURNS boolean
+LANGUAGE sql STABLE
+RETURN current_setting('transaction_isolation') IN ('repeatable read', 'serializable');

@@ -4,7 +4,8 @@
 CREATE TABLE dbqueue._data_source (
 	place text PRIMARY KEY,
 	server text NOT NULL,
-	owner regrole NOT NULL
+	owner regrole, -- see 06_deeds.sql
+	deed regtype
 );
 SELECT pg_catalog.pg_extension_config_dump('dbqueue._data_source', '');
 
@@ -35,19 +36,45 @@ CREATE TABLE dbqueue._plan (
 	place text, -- NULL for this database
 	kind text NOT NULL,
 	name text NOT NULL,
-	owner regrole NOT NULL,
+	owner regrole, -- see 06_deeds.sql
 	definition jsonb NOT NULL, -- a queue of the same place is known by its bare name
 	revision bigint NOT NULL DEFAULT 1,
 	is_dropped boolean NOT NULL DEFAULT false,
 	is_forced boolean NOT NULL DEFAULT false,
 	is_implemented boolean NOT NULL DEFAULT false,
 	error text, -- of the last attempt
-	written_at timestamptz NOT NULL DEFAULT clock_timestamp()
+	written_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+	deed regtype
 );
 CREATE UNIQUE INDEX _plan_has_one_name ON dbqueue._plan (kind, name, coalesce(place, ''))
 WHERE NOT is_dropped;
 SELECT pg_catalog.pg_extension_config_dump('dbqueue._plan', '');
 
 CREATE VIEW dbqueue._live_plan AS
-SELECT p.*, coalesce(p.place, dbqueue._here()) || ':' || p.name AS address
+SELECT p.id, p.place, p.kind, p.name, dbqueue._owner(p.owner, p.deed) AS owner, p.definition, p.revision,
+	   p.is_dropped, p.is_forced, p.is_implemented, p.error, p.written_at,
+	   coalesce(p.place, dbqueue._here()) || ':' || p.name AS address
 FROM dbqueue._plan p WHERE NOT p.is_dropped;
+
+-- Every row that has an owner.
+CREATE VIEW dbqueue._possessions AS
+SELECT 'domain' AS kind, s.domain AS name, s.owner, s.deed, false AS is_dropped FROM dbqueue._site s
+UNION ALL
+SELECT 'data source', d.place, d.owner, d.deed, false FROM dbqueue._data_source d
+UNION ALL
+SELECT p.kind, concat(p.place || ':', p.name), p.owner, p.deed, p.is_dropped FROM dbqueue._plan p;
+
+CREATE TRIGGER issue_deed BEFORE INSERT OR UPDATE OF owner ON dbqueue._site
+FOR EACH ROW WHEN (NEW.owner IS NOT NULL) EXECUTE FUNCTION dbqueue._issue_deed();
+CREATE TRIGGER withdraw_deed AFTER DELETE OR UPDATE OF owner ON dbqueue._site
+FOR EACH ROW EXECUTE FUNCTION dbqueue._withdraw_deed();
+
+CREATE TRIGGER issue_deed BEFORE INSERT OR UPDATE OF owner ON dbqueue._data_source
+FOR EACH ROW WHEN (NEW.owner IS NOT NULL) EXECUTE FUNCTION dbqueue._issue_deed();
+CREATE TRIGGER withdraw_deed AFTER DELETE OR UPDATE OF owner ON dbqueue._data_source
+FOR EACH ROW EXECUTE FUNCTION dbqueue._withdraw_deed();
+
+CREATE TRIGGER issue_deed BEFORE INSERT OR UPDATE OF owner ON dbqueue._plan
+FOR EACH ROW WHEN (NEW.owner IS NOT NULL) EXECUTE FUNCTION dbqueue._issue_deed();
+CREATE TRIGGER withdraw_deed AFTER DELETE OR UPDATE OF owner ON dbqueue._plan
+FOR EACH ROW EXECUTE FUNCTION dbqueue._withdraw_deed();

@@ -24,6 +24,10 @@ CREATE TABLE dbqueue._service_kind (
 	options text[] NOT NULL           -- those that set_option can change, beside qtm
 );
 
+CREATE TRIGGER ignore_replicated BEFORE INSERT OR UPDATE OR DELETE ON dbqueue._service_kind
+FOR EACH ROW EXECUTE FUNCTION dbqueue._ignore_replicated_row();
+ALTER TABLE dbqueue._service_kind ENABLE REPLICA TRIGGER ignore_replicated;
+
 CREATE TABLE dbqueue._service (
 	id uuid PRIMARY KEY,
 	name text NOT NULL UNIQUE,
@@ -35,21 +39,17 @@ CREATE TABLE dbqueue._service (
 );
 CREATE INDEX _service_queue_idx ON dbqueue._service (queue);
 
--- The database in which a service was created or resumed. A restore has no row here, and a copy
--- of a template has another OID.
-CREATE TABLE dbqueue._home (
-	service uuid PRIMARY KEY,
-	database oid NOT NULL
-);
-
 -- A plain DROP TABLE leaves the rows of a queue's services behind, until the next one is created.
+-- In a logical replica even a local transfer is held, since what it would write arrives from the original.
 CREATE VIEW dbqueue._live_services AS
 SELECT s.id, s.name, s.kind, s.queue, s.qtm, s.options, s.is_paused, k.reads_source,
 	   c.relname::text COLLATE "default" AS queue_name, c.relowner AS owner,
-	   (k.reaches_outside OR s.options ? 'server') AND s.qtm IS NOT NULL AND NOT EXISTS (
-		   SELECT FROM dbqueue._home h JOIN pg_catalog.pg_database d ON d.oid = h.database
-		   WHERE h.service = s.id AND d.datname = pg_catalog.current_database()) AS is_held
+	   s.qtm IS NOT NULL AND CASE
+		   WHEN h.database = 0 OR (SELECT dbqueue._feeding_subscription()) IS NOT NULL THEN true
+		   ELSE (k.reaches_outside OR s.options ? 'server')
+			   AND h.database IS DISTINCT FROM (SELECT dbqueue._this_database()) END AS is_held
 FROM dbqueue._service s
+LEFT JOIN dbqueue._home h ON h.service = s.id
 JOIN dbqueue._service_kind k ON k.name = s.kind
 JOIN pg_catalog.pg_class c ON c.oid = s.queue AND c.relnamespace = 'dbq'::regnamespace;
 

@@ -1,5 +1,22 @@
 -- Where each service is in its source queue, and where it was before.
 
+-- Where a dropped service or listener was; see 58_bookmarks.sql.
+CREATE TABLE dbqueue._bookmark (
+	id uuid PRIMARY KEY,
+	queue regclass NOT NULL,
+	kind text NOT NULL,
+	name text NOT NULL,   -- of the service
+	target text NOT NULL, -- a transfer's target, a listener's name, or empty
+	passed bigint NOT NULL,
+	next_no bigint,       -- the first message that was waiting for it
+	sent bigint,          -- these two as in _listener_place
+	failed bigint,
+	dropped_at timestamptz NOT NULL,
+	UNIQUE (queue, kind, name, target)
+);
+SELECT pg_catalog.pg_extension_config_dump('dbqueue._bookmark',
+	$$WHERE queue IN (SELECT oid FROM pg_catalog.pg_class WHERE relnamespace = 'dbq'::regnamespace)$$);
+
 -- A cursor moves by appending, since a row that is updated over and over gets slow to find under
 -- a held snapshot. Within a cursor, `at` rises strictly and msg_no never falls.
 CREATE TABLE dbqueue._progress (
@@ -10,7 +27,8 @@ CREATE TABLE dbqueue._progress (
 	PRIMARY KEY (cursor, at)
 );
 SELECT pg_catalog.pg_extension_config_dump('dbqueue._progress',
-	$$WHERE cursor IN (SELECT s.id FROM dbqueue._service s
+	$$WHERE cursor IN (SELECT s.id FROM (SELECT id, queue FROM dbqueue._service
+										 UNION ALL SELECT id, queue FROM dbqueue._bookmark) s
 					   JOIN pg_catalog.pg_class c ON c.oid = s.queue
 					   WHERE c.relnamespace = 'dbq'::regnamespace)$$);
 
@@ -60,11 +78,18 @@ BEGIN
 END
 $$;
 
+-- The lowest number above this one that a queue still holds, or NULL.
+CREATE FUNCTION dbqueue._next_message(queue regclass, after bigint) RETURNS bigint
+LANGUAGE sql STRICT
+RETURN (SELECT m.msg_no FROM dbqueue.browse(dbqueue._name_of(queue), 1, after) m);
+
 CREATE FUNCTION dbqueue._highest_cursor(queue regclass) RETURNS bigint
 LANGUAGE sql STABLE
 BEGIN ATOMIC
-	SELECT coalesce(max(p.msg_no), 0) FROM dbqueue._service s, dbqueue._position(s.id) p
-	WHERE s.queue = _highest_cursor.queue;
+	SELECT coalesce(max(greatest(p.msg_no, c.passed)), 0)
+	FROM (SELECT s.id, s.queue, 0::bigint AS passed FROM dbqueue._service s
+		  UNION ALL SELECT b.id, b.queue, b.passed FROM dbqueue._bookmark b) c, dbqueue._position(c.id) p
+	WHERE c.queue = _highest_cursor.queue;
 END;
 
 -- What all cursors had passed by this time may go. With no retention, the clock plays no part.

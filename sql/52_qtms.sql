@@ -159,6 +159,7 @@ BEGIN
 	END LOOP;
 	PERFORM dbqueue._release_schedulers(caller, qtm_name, (request ->> 'force')::boolean);
 	DELETE FROM dbqueue._qtm q WHERE q.name = qtm_name;
+	PERFORM dbqueue._prune_turns();
 	RETURN NULL;
 END
 $$;

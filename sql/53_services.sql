@@ -54,24 +54,35 @@ $$;
 
 CREATE FUNCTION dbqueue._remove_service(service_id uuid) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	removed dbqueue._service;
 BEGIN
-	DELETE FROM dbqueue._service s WHERE s.id = service_id;
+	DELETE FROM dbqueue._service s WHERE s.id = service_id RETURNING * INTO removed;
+	IF NOT FOUND THEN
+		RETURN;
+	END IF;
 	PERFORM dbqueue._lock_cursor(service_id);
-	DELETE FROM dbqueue._progress p WHERE p.cursor = service_id;
+	PERFORM dbqueue._close_cursor(removed);
 	DELETE FROM dbqueue._run r WHERE r.service = service_id;
-	DELETE FROM dbqueue._epoch e WHERE e.service = service_id;
+	DELETE FROM dbqueue._rival r WHERE r.service = service_id;
+	DELETE FROM dbqueue._omission o WHERE o.service = service_id;
 	DELETE FROM dbqueue._home h WHERE h.service = service_id;
 	PERFORM dbqueue._close_ledger(service_id);
 END
 $$;
 
-CREATE FUNCTION dbqueue._settle_here(service_id uuid) RETURNS void
-LANGUAGE sql
-BEGIN ATOMIC
-	INSERT INTO dbqueue._home
-	SELECT service_id, d.oid FROM pg_catalog.pg_database d WHERE d.datname = current_database()
-	ON CONFLICT (service) DO UPDATE SET database = excluded.database;
-END;
+-- A copy's data sources are its original's targets, so a transfer that is newly aimed at one is held too.
+CREATE FUNCTION dbqueue._hold_in_copy(service dbqueue._service) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	IF service.options ? 'server' AND dbqueue._is_copy() THEN
+		DELETE FROM dbqueue._home h WHERE h.service = (_hold_in_copy.service).id;
+		RAISE WARNING 'transfer "%" is held, because this database is a copy', service.name USING
+			HINT = format('To let it send to "%s", run: SELECT dbqueue.resume(%L)',
+						  service.options ->> 'target', service.name);
+	END IF;
+END
+$$;
 
 -- Checks a whole definition, new or changed, and returns it as it is to be stored.
 CREATE FUNCTION dbqueue._checked_service(caller regrole, service dbqueue._service)
@@ -133,11 +144,11 @@ BEGIN
 				DETAIL = 'All the services that read one source queue belong to one QTM.',
 				HINT = format('Pass qtm => %L.', neighbour.qtm);
 		END IF;
-		PERFORM dbqueue._lock_retention(service.queue);
-		PERFORM dbqueue._advance(service.id, 0, 0);
+		service.id := dbqueue._open_cursor(service);
 	END IF;
 	INSERT INTO dbqueue._service VALUES (service.*);
 	PERFORM dbqueue._settle_here(service.id);
+	PERFORM dbqueue._hold_in_copy(service);
 	RETURN NULL;
 END
 $$;
@@ -192,6 +203,7 @@ BEGIN
 	-- Another database keeps a cursor of its own, which has not followed the transfer so far.
 	IF service.options ? 'server' AND service.options ->> 'target' <> old_target THEN
 		PERFORM dbqueue._reroute(service.id, was_local => strpos(old_target, ':') = 0);
+		PERFORM dbqueue._hold_in_copy(service);
 	END IF;
 	UPDATE dbqueue._service s SET options = service.options WHERE s.id = service.id;
 	RETURN NULL;
@@ -235,6 +247,7 @@ BEGIN
 			HINT = 'Wait until its backlog is 0, or pass force => true.';
 	END IF;
 	PERFORM dbqueue._remove_service(service.id);
+	PERFORM dbqueue._prune_turns();
 	RETURN NULL;
 END
 $$;
@@ -273,6 +286,9 @@ BEGIN
 			PERFORM dbqueue._remove_service(service.id);
 		END IF;
 	END LOOP;
+	PERFORM dbqueue._forget_cursor(b.id) FROM dbqueue._bookmark b WHERE b.queue = released;
+	PERFORM dbqueue._name_arrivals(released);
+	PERFORM dbqueue._prune_turns();
 	RETURN NULL;
 END
 $$;

@@ -16,15 +16,25 @@ CREATE FUNCTION dbqueue._do_pause(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	service dbqueue._service := dbqueue._hold_service(caller, request ->> 'name');
+	service_id uuid := service.id;
 	pauses boolean := (request ->> 'pause')::boolean IS TRUE;
 BEGIN
 	UPDATE dbqueue._service s SET is_paused = pauses WHERE s.id = service.id;
 	IF NOT pauses THEN
 		PERFORM dbqueue._clear_gaps(service.id);
+		DELETE FROM dbqueue._omission o WHERE o.service = service_id;
 	END IF;
 	IF NOT pauses AND (SELECT s.is_held FROM dbqueue._live_services s WHERE s.id = service.id) THEN
 		PERFORM dbqueue._require_execute(caller, 'create_' || service.kind);
+		PERFORM dbqueue._refuse_subscriber(format('resume service "%s"', service.name));
 		PERFORM dbqueue._settle_here(service.id);
+		IF service.options ? 'server' THEN
+			PERFORM dbqueue._note_restore(service.id);
+
+			-- Outside a domain there is nothing else to take over.
+			PERFORM dbqueue._settle_here(dbqueue._domain_home())
+			WHERE dbqueue._is_copy() AND NOT EXISTS (SELECT FROM dbqueue._site);
+		END IF;
 	END IF;
 	RETURN NULL;
 END
@@ -69,7 +79,7 @@ DECLARE
 	passed bigint;
 BEGIN
 	PERFORM dbqueue._lock_cursor(service.id);
-	IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable')
+	IF dbqueue._keeps_snapshot()
 		AND dbqueue._places(service.id) <> dbqueue._latest_places(service.id)
 	THEN
 		RAISE serialization_failure USING
@@ -96,6 +106,8 @@ DECLARE
 	first_no bigint := (request ->> 'msg_no')::bigint;
 	passed bigint := dbqueue._hold_cursor(service);
 BEGIN
+	-- Another copy of this database may have taken the target further.
+	passed := greatest(passed, (SELECT r.may_have FROM dbqueue._rivals r WHERE r.name = service.name));
 	IF (first_no BETWEEN 0 AND passed + 1) IS NOT TRUE THEN
 		RAISE invalid_parameter_value USING
 			MESSAGE = format('cannot rewind service "%s" to message %s', service.name,

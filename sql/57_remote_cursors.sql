@@ -1,6 +1,7 @@
 -- The cursor of a transfer between databases: its place at the target, and its history at the source.
 
--- At the target. A cursor moves by appending, as in _progress, and has one row.
+-- At the target. A cursor moves by appending, as in _progress, and has one row. The row outlives its
+-- queue: the source may retain what it has sent, and would send that again to a new queue of that name.
 CREATE TABLE dbqueue._arrival (
 	queue regclass,
 	transfer uuid,
@@ -8,10 +9,35 @@ CREATE TABLE dbqueue._arrival (
 	epoch uuid NOT NULL,
 	msg_no bigint NOT NULL, -- in the source
 	delivered bigint NOT NULL,
+	queue_name text,        -- NULL in a row that 0.1.0 wrote
 	PRIMARY KEY (queue, transfer, step)
 );
 SELECT pg_catalog.pg_extension_config_dump('dbqueue._arrival',
-	'WHERE queue IN (SELECT queue FROM dbqueue._queue_tables())');
+	'WHERE queue_name IS NOT NULL OR queue IN (SELECT queue FROM dbqueue._queue_tables())');
+
+-- Before a queue is dropped. What earlier queues have left goes if it cannot be found again, or stands
+-- for no message.
+CREATE FUNCTION dbqueue._name_arrivals(dropped regclass) RETURNS void
+LANGUAGE sql
+BEGIN ATOMIC
+	UPDATE dbqueue._arrival a SET queue_name = dbqueue._name_of(dropped)
+	WHERE a.queue = dropped AND a.queue_name IS DISTINCT FROM dbqueue._name_of(dropped);
+	DELETE FROM dbqueue._arrival d WHERE d.ctid = ANY (ARRAY(
+		SELECT a.ctid FROM dbqueue._arrival a
+		WHERE (a.queue_name IS NULL OR a.msg_no = 0) AND NOT dbqueue._keeps_snapshot()
+		  AND NOT EXISTS (SELECT FROM pg_catalog.pg_class c WHERE c.oid = a.queue)
+		FOR UPDATE SKIP LOCKED));
+END;
+
+-- Gives a queue the cursor that a transfer had at an earlier one of its name. True if there was one.
+CREATE FUNCTION dbqueue._inherit_arrival(target regclass, transfer_id uuid) RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	UPDATE dbqueue._arrival a SET queue = target
+	WHERE a.transfer = transfer_id AND a.queue_name = dbqueue._name_of(target);
+	RETURN FOUND;
+END
+$$;
 
 -- A caller whose snapshot is outdated fails on the DELETE or on the key.
 CREATE FUNCTION dbqueue._arrive(target regclass, transfer_id uuid, new_epoch uuid, passed bigint,
@@ -23,7 +49,7 @@ DECLARE
 BEGIN
 	DELETE FROM dbqueue._arrival a WHERE a.queue = target AND a.transfer = transfer_id AND a.step = previous;
 	INSERT INTO dbqueue._arrival
-	VALUES (target, transfer_id, coalesce(previous, 0) + 1, new_epoch, passed, total);
+	VALUES (target, transfer_id, coalesce(previous, 0) + 1, new_epoch, passed, total, dbqueue._name_of(target));
 END
 $$;
 
@@ -51,8 +77,54 @@ CREATE TABLE dbqueue._epoch (
 	PRIMARY KEY (service, sequence)
 );
 SELECT pg_catalog.pg_extension_config_dump('dbqueue._epoch',
-	$$WHERE service IN (SELECT s.id FROM dbqueue._service s JOIN pg_catalog.pg_class c ON c.oid = s.queue
+	$$WHERE service IN (SELECT s.id FROM (SELECT id, queue FROM dbqueue._service
+										  UNION ALL SELECT id, queue FROM dbqueue._bookmark) s
+						JOIN pg_catalog.pg_class c ON c.oid = s.queue
 						WHERE c.relnamespace = 'dbq'::regnamespace)$$);
+
+-- How far another copy of this database has taken a transfer's target, in this copy's numbers. The two
+-- share their messages up to some point, and the target cannot have any of this copy's later ones.
+CREATE TABLE dbqueue._rival (
+	service uuid PRIMARY KEY,
+	is_restored boolean NOT NULL, -- it was held, and has not sent since
+	surely_has bigint,            -- NULL until such a target has answered
+	may_have bigint
+);
+
+CREATE VIEW dbqueue._rivals AS
+SELECT s.name, r.surely_has, r.may_have FROM dbqueue._rival r JOIN dbqueue._service s ON s.id = r.service
+WHERE s.options ? 'server';
+
+CREATE FUNCTION dbqueue._note_restore(service_id uuid) RETURNS void
+LANGUAGE sql
+BEGIN ATOMIC
+	INSERT INTO dbqueue._rival VALUES (service_id, true)
+	ON CONFLICT (service) DO UPDATE SET is_restored = true, surely_has = NULL, may_have = NULL;
+END;
+
+-- What the present counter has numbered, from first_no on, is this copy's own. A counter starts from the
+-- clock, so a restored copy has numbered nothing below the time of its cursor's last move.
+CREATE FUNCTION dbqueue._note_rival(service_id uuid, source regclass, first_no bigint, target_no bigint,
+									target_delivered bigint) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	here dbqueue._progress := dbqueue._position(service_id);
+	known dbqueue._rival := (SELECT r FROM dbqueue._rival r WHERE r.service = service_id);
+	sure bigint := CASE WHEN target_delivered < here.delivered THEN least(here.msg_no, target_no) ELSE here.msg_no END;
+	possible bigint := greatest(sure, least(target_no, first_no - 1));
+BEGIN
+	IF known.is_restored THEN
+		sure := greatest(sure, least(possible, (extract(epoch FROM here.at) * 1000000)::bigint));
+	END IF;
+	IF (dbqueue._next_message(source, sure) <= possible) IS NOT TRUE THEN
+		sure := possible;
+	END IF;
+	IF (known.surely_has, known.may_have) IS DISTINCT FROM (sure, possible) THEN
+		INSERT INTO dbqueue._rival VALUES (service_id, false, sure, possible)
+		ON CONFLICT (service) DO UPDATE SET surely_has = sure, may_have = possible;
+	END IF;
+END
+$$;
 
 CREATE FUNCTION dbqueue._begin_epoch(service_id uuid, incarnation bigint, first_number bigint,
 									 resume_after bigint, is_skip boolean) RETURNS uuid
@@ -131,8 +203,10 @@ BEGIN
 	FROM dbqueue._epoch e WHERE e.service = service_id AND e.resume_after IS NOT NULL;
 	after := CASE WHEN NOT only_skips THEN ordered END;
 	IF after IS NULL AND target_epoch IS NOT NULL AND reached.epoch IS NULL THEN
+		PERFORM dbqueue._note_rival(service_id, source, first_no, target_no, target_delivered);
 		RETURN;
 	END IF;
+	DELETE FROM dbqueue._rival r WHERE r.service = service_id;
 
 	SELECT CASE WHEN e.incarnation = counter THEN e.epoch END INTO epoch
 	FROM dbqueue._epoch e WHERE e.service = service_id ORDER BY e.sequence DESC LIMIT 1;

@@ -46,6 +46,7 @@ CREATE TABLE dbqueue._failure (
 	last_no bigint NOT NULL
 );
 CREATE INDEX _failure_service_last_no_idx ON dbqueue._failure (service, last_no);
+ALTER TABLE dbqueue._failure REPLICA IDENTITY FULL;
 SELECT pg_catalog.pg_extension_config_dump('dbqueue._failure',
 	$$WHERE service IN (SELECT s.id FROM dbqueue._service s JOIN pg_catalog.pg_class c ON c.oid = s.queue
 						WHERE c.relnamespace = 'dbq'::regnamespace)$$);
@@ -91,12 +92,23 @@ BEGIN ATOMIC
 	UPDATE dbqueue._failure f SET last_no = last_passed WHERE f.service = service_id AND f.last_no > last_passed;
 END;
 
+-- The caller holds the publisher's cursor.
+CREATE FUNCTION dbqueue._remove_listener(publisher dbqueue._service, listener_id uuid) RETURNS void
+LANGUAGE sql
+BEGIN ATOMIC
+	SELECT dbqueue._leave_bookmark(l.id, (publisher).queue, 'listener', (publisher).name, l.name, l.passed, l.sent,
+								   l.failed)
+	FROM dbqueue._listener_places l JOIN pg_catalog.pg_class c ON c.oid = (publisher).queue
+	WHERE l.service = (publisher).id AND l.id = listener_id;
+	DELETE FROM dbqueue._listener l WHERE l.service = (publisher).id AND l.id = listener_id;
+	DELETE FROM dbqueue._listener_place p WHERE p.listener = listener_id;
+END;
+
 CREATE FUNCTION dbqueue._forget_listeners() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
 	PERFORM dbqueue._lock_cursor(OLD.id);
-	WITH gone AS (DELETE FROM dbqueue._listener l WHERE l.service = OLD.id RETURNING l.id)
-	DELETE FROM dbqueue._listener_place p USING gone WHERE p.listener = gone.id;
+	PERFORM dbqueue._remove_listener(OLD, l.id) FROM dbqueue._listener l WHERE l.service = OLD.id;
 	DELETE FROM dbqueue._failure f WHERE f.service = OLD.id;
 	RETURN NULL;
 END
@@ -160,7 +172,7 @@ BEGIN
 END
 $$;
 
--- The publisher's cursor goes back to the start, where the new listener is.
+-- The publisher's cursor goes back to where the new listener is: at its bookmark, or at the start.
 CREATE FUNCTION dbqueue._do_add_listener(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -168,6 +180,9 @@ DECLARE
 	publisher dbqueue._service := dbqueue._hold_service(caller, request ->> 'publisher');
 	listener_name text := dbqueue._fold_name('listener', request ->> 'listener');
 	fresh record := dbqueue._new_secret();
+	listener_id uuid := gen_random_uuid();
+	passed bigint;
+	mark dbqueue._bookmark;
 BEGIN
 	PERFORM dbqueue._require_certified(publisher.name, publisher.options);
 	IF EXISTS (SELECT FROM dbqueue._listener l WHERE l.service = publisher.id AND l.name = listener_name) THEN
@@ -179,10 +194,12 @@ BEGIN
 			HINT = 'Create another publisher on the same queue.';
 	END IF;
 
-	PERFORM dbqueue._hold_cursor(publisher);
+	passed := dbqueue._hold_cursor(publisher);
 	PERFORM dbqueue._lock_retention(publisher.queue);
-	PERFORM dbqueue._move_cursor(publisher, 0, is_skip => false);
-	INSERT INTO dbqueue._listener VALUES (publisher.id, listener_name, gen_random_uuid(), fresh.hash);
+	mark := dbqueue._take_bookmark(publisher.queue, 'listener', publisher.name, listener_name, publisher.id);
+	PERFORM dbqueue._move_cursor(publisher, least(passed, coalesce(mark.passed, 0)), is_skip => false);
+	INSERT INTO dbqueue._listener VALUES (publisher.id, listener_name, listener_id, fresh.hash);
+	PERFORM dbqueue._move_listener(listener_id, mark.passed, mark.sent, mark.failed) WHERE mark.id IS NOT NULL;
 	RETURN to_jsonb(fresh.secret);
 END
 $$;
@@ -213,8 +230,7 @@ BEGIN
 			MESSAGE = format('listener "%s" has not confirmed all its messages', listener_name),
 			HINT = 'Wait until its backlog in dbqueue.listeners is 0, or pass force => true.';
 	END IF;
-	DELETE FROM dbqueue._listener l WHERE l.service = publisher.id AND l.name = listener_name;
-	DELETE FROM dbqueue._listener_place p WHERE p.listener = dropped.id;
+	PERFORM dbqueue._remove_listener(publisher, dropped.id);
 	RETURN NULL;
 END
 $$;

@@ -74,6 +74,45 @@ COMMENT ON COLUMN dbqueue.services.last_error IS
 COMMENT ON COLUMN dbqueue.services.next_run IS 'when it will try again, or when its next window opens';
 COMMENT ON COLUMN dbqueue.services.implemented IS 'false while its definition waits for dbqueue.implement()';
 
+-- What lets a transfer go on after another copy of this database has sent in its name. Where it is not
+-- known whether the target has some messages, the first statement repeats them rather than lose them.
+CREATE FUNCTION dbqueue._remedy_for_rival(transfer text) RETURNS text
+LANGUAGE sql STABLE
+BEGIN ATOMIC
+	SELECT format('If this server is the one that should send, stop the other and run SELECT dbqueue.rewind(%L, %s).',
+				  r.name, r.surely_has + 1)
+		|| CASE WHEN r.may_have = r.surely_has THEN '' ELSE
+			format(' If the other also had this server''s messages from there to %s, as a primary has its standby''s, '
+				   'pass %s instead, or they arrive twice.', r.may_have, r.may_have + 1) END
+	FROM dbqueue._rivals r WHERE r.name = transfer AND r.surely_has IS NOT NULL;
+END;
+
+-- The statement that makes again what a transfer lacks in this database, or NULL.
+CREATE FUNCTION dbqueue._remedy_for_drop(transfer text) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	route record;
+	server oid;
+BEGIN
+	SELECT r.owner, r.options ->> 'server' AS server, r.options ->> 'target' AS target INTO route
+	FROM dbqueue._routes r WHERE r.name = transfer AND NOT r.is_planned;
+	server := (SELECT s.oid FROM pg_foreign_server s WHERE s.srvname = route.server);
+	RETURN CASE
+		WHEN route.server IS NULL THEN CASE
+			WHEN route.target IS NOT NULL AND to_regclass('dbq.' || quote_ident(route.target)) IS NULL
+			THEN format('Create its target again, as with SELECT dbqueue.create_queue(%L).', route.target) END
+		WHEN server IS NULL
+			THEN format('Run CREATE SERVER %I FOREIGN DATA WRAPPER dbqueue '
+						'OPTIONS (host ''...'', port ''...'', dbname ''...'').', route.server)
+		WHEN NOT has_server_privilege(route.owner::oid, server, 'USAGE')
+			THEN format('Run GRANT USAGE ON FOREIGN SERVER %I TO %s.', route.server, route.owner)
+		WHEN NOT EXISTS (SELECT FROM pg_user_mappings m WHERE m.srvid = server AND m.umuser IN (0, route.owner))
+			THEN format('Run CREATE USER MAPPING FOR %s SERVER %I OPTIONS (user ''...'', password ''...'').',
+						route.owner, route.server)
+	END;
+END
+$$;
+
 CREATE FUNCTION dbqueue._service_health()
 RETURNS TABLE (entity text, severity text, problem text, remedy text)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -85,17 +124,16 @@ BEGIN
 	SELECT format('%s %s', s.kind, s.name), f.severity, f.problem, f.remedy
 	FROM dbqueue.services s, LATERAL (
 		SELECT 'error', concat_ws(': ', 'it is blocked', s.last_error),
-			   CASE WHEN s.last_error LIKE 'another server has been sending%'
-					THEN 'If this server is the one that should send, stop the other and call dbqueue.rewind().'
-					ELSE format('Remove the cause, or call dbqueue.skip(%L).', s.name) END
+			   coalesce(dbqueue._remedy_for_rival(s.name), format('Remove the cause, or call dbqueue.skip(%L).', s.name))
 		WHERE s.state = 'blocked'
 		UNION ALL
 		SELECT 'warning', concat_ws(': ', 'it is retrying', s.last_error),
-			   'Remove the cause; it then goes on by itself.'
+			   coalesce(dbqueue._remedy_for_drop(s.name), 'Remove the cause; it then goes on by itself.')
 		WHERE s.state = 'retrying'
 		UNION ALL
 		SELECT 'warning', 'it is held, because this database is a copy',
-			   format('If this copy is to take over, call dbqueue.resume(%L).', s.name)
+			   format('If this copy is to take over, %scall dbqueue.resume(%L).',
+					  'run DROP SUBSCRIPTION ' || quote_ident(dbqueue._feeding_subscription()) || ' and ', s.name)
 		WHERE s.state = 'held'
 		UNION ALL
 		SELECT 'warning', format('%s messages have waited for up to %s', s.backlog, s.oldest_age),
@@ -115,6 +153,14 @@ BEGIN
 				  lower(g.missing), upper(g.missing) - 1),
 		   format('Recover them from a backup, then call dbqueue.resume(%L) to clear this.', g.name)
 	FROM dbqueue._gaps g;
+
+	RETURN QUERY
+	SELECT format('%s %s', o.kind, o.name), 'warning',
+		   format('%s may have missed messages %s to %s, which left the source before it was made again',
+				  coalesce('listener "' || o.listener || '"', 'it'), lower(o.numbers), upper(o.numbers) - 1),
+		   format('If they matter, recover them from another reader or a backup. Call dbqueue.resume(%L) to clear this.',
+				  o.name)
+	FROM dbqueue._omissions o;
 
 	RETURN QUERY
 	SELECT 'queue ' || t.name, 'warning', concat_ws(': ', 'it cannot be trimmed', s.error),

@@ -58,6 +58,7 @@ BEGIN
 			DETAIL = format('This database is "%s".', dbqueue._here()),
 			HINT = 'See dbqueue.data_sources, or call dbqueue.create_data_source().';
 	END IF;
+	known.owner := dbqueue._owner(known.owner, known.deed);
 	RETURN known;
 END
 $$;
@@ -86,6 +87,7 @@ BEGIN
 			HINT = 'Choose another name for this database, or drop that data source.';
 	END IF;
 
+	PERFORM dbqueue._settle_first_place();
 	INSERT INTO dbqueue._site (domain, data_source, domain_id, is_catalog, server, owner)
 	VALUES (domain_name, own_name, coalesce((request ->> 'id')::uuid, gen_random_uuid()),
 			request ->> 'id' IS NULL, coalesce(request ->> 'server', own_name)::name, caller);
@@ -129,7 +131,8 @@ BEGIN
 	END IF;
 
 	PERFORM dbqueue._require_server(caller, server_name);
-	INSERT INTO dbqueue._data_source VALUES (new_place, server_name, caller);
+	PERFORM dbqueue._settle_first_place();
+	INSERT INTO dbqueue._data_source (place, server, owner) VALUES (new_place, server_name, caller);
 	RETURN NULL;
 END
 $$;
@@ -155,6 +158,7 @@ DECLARE
 BEGIN
 	SELECT * INTO site FROM dbqueue._site s WHERE s.domain = domain_name FOR UPDATE;
 	IF FOUND THEN
+		site.owner := dbqueue._owner(site.owner, site.deed);
 		PERFORM dbqueue._require_role(caller, site.owner, 'domain', domain_name);
 	ELSIF missing_ok IS NOT TRUE THEN
 		RAISE undefined_object USING MESSAGE = format('domain "%s" does not exist', domain_name),
@@ -212,7 +216,7 @@ BEGIN
 								  dbqueue._data_source_name(place));
 	PERFORM FROM dbqueue._data_source d WHERE d.place = _remove_data_source.place FOR UPDATE;
 	FOR dependent IN
-		SELECT p.kind, p.name, p.owner, NULL::uuid AS id
+		SELECT p.kind, p.name, NULL::regrole AS owner, NULL::uuid AS id
 		FROM dbqueue._plan p
 		WHERE p.place = _remove_data_source.place AND p.kind <> 'message_type'
 		UNION ALL
@@ -231,8 +235,10 @@ BEGIN
 		END IF;
 	END LOOP;
 
+	PERFORM dbqueue._warn_of_forgotten_site(place);
 	DELETE FROM dbqueue._plan p WHERE p.place = _remove_data_source.place;
 	DELETE FROM dbqueue._data_source d WHERE d.place = _remove_data_source.place;
+	PERFORM dbqueue._prune_turns();
 END
 $$;
 
@@ -311,9 +317,9 @@ COMMENT ON FUNCTION dbqueue.drop_domain IS 'take this database out of its domain
 CREATE VIEW dbqueue.data_sources AS
 SELECT dbqueue._data_source_name(d.place) AS name, split_part(d.place, ':', 1) AS domain, d.server,
 	   d.place = dbqueue._here() AS is_local, dbqueue._is_foreign(d.place) AS is_foreign, d.owner
-FROM (SELECT place, server, owner FROM dbqueue._data_source
+FROM (SELECT place, server, dbqueue._owner(owner, deed) AS owner FROM dbqueue._data_source
 	  UNION ALL
 	  SELECT dbqueue._here(), (SELECT s.server FROM dbqueue._site s WHERE s.is_catalog),
-			 (SELECT s.owner FROM dbqueue._site s)) d
+			 (SELECT dbqueue._owner(s.owner, s.deed) FROM dbqueue._site s)) d
 ORDER BY d.place COLLATE "C";
 COMMENT ON VIEW dbqueue.data_sources IS 'this database, and the others that it knows';

@@ -11,6 +11,10 @@ BEGIN ATOMIC
 							  || ' ' || dbqueue._short_address(address));
 END;
 
+CREATE FUNCTION dbqueue._owns_plan(caller regrole, plan dbqueue._plan) RETURNS boolean
+LANGUAGE sql STABLE
+RETURN pg_has_role(caller::oid, dbqueue._owner((plan).owner, (plan).deed)::oid, 'USAGE');
+
 -- Whether a call about this queue or QTM concerns a plan, and not an entity of this database.
 CREATE FUNCTION dbqueue._is_planned(kind text, address text) RETURNS boolean
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -98,7 +102,7 @@ BEGIN ATOMIC
 	WITH refused AS (
 		DELETE FROM dbqueue._plan p
 		WHERE p.is_dropped AND NOT p.is_forced AND p.error IS NOT NULL AND p.kind = _add_plan.kind
-		  AND p.place || ':' || p.name = address AND pg_has_role(caller::oid, p.owner::oid, 'USAGE')
+		  AND p.place || ':' || p.name = address AND dbqueue._owns_plan(caller, p)
 		RETURNING p.id, p.revision, p.written_at
 	)
 	INSERT INTO dbqueue._plan (id, revision, place, kind, name, owner, definition)
@@ -143,7 +147,7 @@ BEGIN
 	IF plan_kind IS DISTINCT FROM 'qtm' AND request -> 'if_exists' = 'true' AND NOT EXISTS (
 		SELECT FROM dbqueue._plan p
 		WHERE p.kind = plan_kind AND coalesce(p.place, dbqueue._here()) || ':' || p.name = address
-		  AND (NOT p.is_dropped OR pg_has_role(caller::oid, p.owner::oid, 'USAGE')))
+		  AND (NOT p.is_dropped OR dbqueue._owns_plan(caller, p)))
 	THEN
 		RETURN NULL;
 	END IF;
@@ -155,7 +159,7 @@ BEGIN
 	END IF;
 	UPDATE dbqueue._plan p SET is_forced = true, revision = p.revision + 1
 	WHERE force AND p.is_dropped AND p.kind = plan_kind AND p.place || ':' || p.name = address
-	  AND pg_has_role(caller::oid, p.owner::oid, 'USAGE');
+	  AND dbqueue._owns_plan(caller, p);
 	was_pending := FOUND;
 
 	IF plan.id IS NULL THEN
@@ -195,7 +199,7 @@ BEGIN
 		SELECT p.id, r.error
 		FROM dbqueue._plan p
 		JOIN jsonb_to_recordset(request) r (id uuid, revision bigint, error text) USING (id, revision)
-		WHERE pg_has_role(caller::oid, p.owner::oid, 'USAGE') AND NOT (p.is_implemented AND r.error IS NULL)
+		WHERE dbqueue._owns_plan(caller, p) AND NOT (p.is_implemented AND r.error IS NULL)
 		FOR UPDATE OF p SKIP LOCKED
 	), recorded AS (
 		UPDATE dbqueue._plan p
@@ -209,6 +213,7 @@ BEGIN
 
 	DELETE FROM dbqueue._plan p
 	WHERE p.id = ANY (settled) AND p.is_implemented AND (p.is_dropped OR p.place IS NULL);
+	PERFORM dbqueue._prune_turns() WHERE FOUND;
 	RETURN to_jsonb(cardinality(settled));
 END
 $$;

@@ -63,7 +63,7 @@ $$;
 
 -- [{name, type, definition}], where the type includes NOT NULL.
 CREATE FUNCTION dbqueue._type_columns(message_type text) RETURNS jsonb
-LANGUAGE sql
+LANGUAGE sql SET quote_all_identifiers = off
 BEGIN ATOMIC
 	SELECT jsonb_agg(jsonb_build_object('name', f.name, 'type', t.type,
 										'definition', format('%I %s', f.name, t.type)) ORDER BY f.place)
@@ -200,6 +200,27 @@ BEGIN
 		PERFORM dbqueue.resume(name);
 	END IF;
 	RETURN coalesce(action, 'alter');
+END
+$$;
+
+-- Drops a transfer whose source queue is to go too. The last one takes the queue along, with what that
+-- only retains: either both go, or the transfer stays and sends.
+CREATE FUNCTION dbqueue._apply_drop_with_source(transfer text, source_name text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._hold_queue(source_name, 'rebuild');
+	IF (SELECT s.backlog FROM dbqueue.services s WHERE s.name = transfer) IS DISTINCT FROM 0 THEN
+		RAISE dependent_objects_still_exist USING
+			MESSAGE = format('service "%s" has not sent all its messages', transfer),
+			DETAIL = format('They would be stranded in queue "%s", which is to be dropped too.', source_name),
+			HINT = format('Call dbqueue.implement() again once they are sent. To give them up, first run: '
+						  'SELECT dbqueue.drop_queue(%L, force => true)', dbqueue._full_address('queue', source_name));
+	END IF;
+	PERFORM dbqueue.drop_service(transfer);
+	IF NOT EXISTS (SELECT FROM dbqueue.services s WHERE s.source = source_name AND s.implemented) THEN
+		PERFORM dbqueue.purge(source_name);
+		PERFORM dbqueue.drop_queue(source_name);
+	END IF;
 END
 $$;
 

@@ -1,20 +1,6 @@
 -- A site's side of dbqueue.implement(). The catalog sends the entities that the site should have or
 -- drop, each as {key, kind, name, definition, is_dropped, is_forced, is_anothers}.
 
--- The keys of the entities that the catalog has made or adopted here. It can drop no others.
-CREATE TABLE dbqueue._implemented (key text PRIMARY KEY);
-SELECT pg_catalog.pg_extension_config_dump('dbqueue._implemented', '');
-
-CREATE FUNCTION dbqueue._do_mark_implemented(caller regrole, request jsonb) RETURNS jsonb
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-	PERFORM dbqueue._do_take_implementing_turn(caller, NULL);
-	DELETE FROM dbqueue._implemented i WHERE i.key = request ->> 'key';
-	INSERT INTO dbqueue._implemented SELECT request ->> 'key' WHERE request -> 'exists' = 'true';
-	RETURN NULL;
-END
-$$;
-
 CREATE FUNCTION dbqueue._explain(message text, detail text, hint text) RETURNS text
 LANGUAGE sql IMMUTABLE
 RETURN concat_ws(' ', message || CASE WHEN detail || hint <> '' THEN '.' ELSE '' END,
@@ -40,14 +26,24 @@ DECLARE
 	entity_name text := entity ->> 'name';
 	wanted jsonb := nullif(entity -> 'definition', 'null');
 	is_dropped boolean := coalesce(entity -> 'is_dropped' = 'true', false);
-	is_known boolean := EXISTS (SELECT FROM dbqueue._implemented i WHERE i.key = entity ->> 'key');
+	is_known boolean := dbqueue._is_marked(entity);
+	dropped_source text;
 	action text;
 BEGIN
 	IF is_dropped AND NOT is_known THEN
 		RETURN NULL;
 	ELSIF is_dropped THEN
+		IF kind = 'transfer' AND entity -> 'is_forced' IS DISTINCT FROM 'true' THEN
+			SELECT e ->> 'name' INTO dropped_source FROM jsonb_array_elements(entities) e, dbqueue._routes r
+			WHERE r.name = entity_name AND e -> 'name' = r.options -> 'source' AND dbqueue._is_marked(e)
+			  AND e @> '{"kind": "queue", "is_dropped": true, "is_forced": false}';
+		END IF;
+
+		IF dropped_source IS NOT NULL THEN
+			PERFORM dbqueue._apply_drop_with_source(entity_name, dropped_source);
+			action := 'drop';
 		-- A type that the site's own queues have come to use is the site's from now on.
-		IF kind <> 'message_type' OR NOT EXISTS (
+		ELSIF kind <> 'message_type' OR NOT EXISTS (
 			SELECT FROM dbqueue._queues() q
 			WHERE q.options -> 'message_types' ? entity_name
 			  AND NOT entities @> jsonb_build_array(jsonb_build_object('kind', 'queue', 'name', q.name)))
@@ -55,7 +51,7 @@ BEGIN
 			PERFORM dbqueue._apply_drop(kind, entity_name, entity -> 'is_forced' = 'true');
 			action := 'drop';
 		END IF;
-		PERFORM dbqueue._elevate('mark_implemented', jsonb_build_object('key', entity -> 'key', 'exists', false));
+		PERFORM dbqueue._set_mark(entity, false);
 		RETURN action;
 	END IF;
 
@@ -78,8 +74,9 @@ BEGIN
 			MESSAGE = format('the site has its own %s "%s", and the definition is that of another role', kind, entity_name),
 			HINT = 'To adopt it, call dbqueue.implement() as the role that owns the definition.';
 	END IF;
-	PERFORM dbqueue._elevate('mark_implemented', jsonb_build_object('key', entity -> 'key', 'exists', true));
-	RETURN CASE action WHEN 'create' THEN action ELSE 'adopt' END;
+
+	-- Another role's entity that matches can be used, but stays the site's.
+	RETURN CASE WHEN NOT dbqueue._set_mark(entity, true) OR action = 'create' THEN action ELSE 'adopt' END;
 END
 $$;
 
@@ -154,8 +151,7 @@ BEGIN
 				GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, hint = PG_EXCEPTION_HINT;
 				failed := array_append(failed, entity || jsonb_build_object(
 					'action', CASE WHEN entity -> 'is_dropped' = 'true' THEN 'drop'
-								   WHEN EXISTS (SELECT FROM dbqueue._implemented i WHERE i.key = entity ->> 'key')
-								   THEN 'alter' ELSE 'create' END,
+								   WHEN dbqueue._is_marked(entity) THEN 'alter' ELSE 'create' END,
 					'error', dbqueue._explain(SQLERRM, detail, hint)));
 			END;
 		END LOOP;
@@ -275,6 +271,7 @@ BEGIN
 
 	is_enrolled := dbqueue._is_enrolled(request);
 	IF request ->> 'op' = 'implement' THEN
+		PERFORM dbqueue._refuse_copy('takes no orders from the catalog') WHERE is_enrolled;
 		RETURN dbqueue._carry_out(request, NOT is_enrolled);
 	END IF;
 	RETURN CASE WHEN is_enrolled THEN dbqueue._site_status() ELSE '[]' END;

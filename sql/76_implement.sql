@@ -3,12 +3,16 @@
 -- The current role's plans for a place (NULL for this database), with the servers, data sources and
 -- message types that they need, in the order in which to apply them. Transfers are created and dropped
 -- in the order of those calls, since it decides which of them get the messages that are waiting.
+-- A plan whose owner is gone would be carried out with a superuser's rights, so it waits.
 CREATE FUNCTION dbqueue._entities_for(place text) RETURNS jsonb
 LANGUAGE sql
 BEGIN ATOMIC
 	WITH plan AS (
-		SELECT * FROM dbqueue._plan p
-		WHERE p.place IS NOT DISTINCT FROM _entities_for.place AND pg_has_role(p.owner::oid, 'USAGE')
+		SELECT p.id, p.place, p.kind, p.name, o.owner, p.definition, p.revision, p.is_dropped, p.is_forced,
+			   p.written_at
+		FROM dbqueue._plan p, dbqueue._owner(p.owner, p.deed) o (owner)
+		WHERE p.place IS NOT DISTINCT FROM _entities_for.place AND pg_has_role(o.owner::oid, 'USAGE')
+		  AND (p.is_dropped OR dbqueue._holder(p.owner, p.deed) IS NOT NULL)
 	), target AS (
 		SELECT d.place, d.server
 		FROM (SELECT k.place, k.server FROM dbqueue._data_source k
@@ -52,6 +56,7 @@ DECLARE
 	server text := (dbqueue._find_data_source(place)).server;
 	missing text := dbqueue._missing_mapping(server);
 BEGIN
+	PERFORM dbqueue._refuse_copy('connects to no site');
 	PERFORM dbqueue._require_server(quote_ident(current_user)::regrole, server);
 	IF missing IS NOT NULL THEN
 		RAISE undefined_object USING MESSAGE = missing;
@@ -72,19 +77,52 @@ BEGIN ATOMIC
 		WHERE dbqueue._is_catalog() AND NOT dbqueue._is_foreign(d.place) ORDER BY d.place COLLATE "C"));
 END;
 
+-- The transfers between sites that are to be dropped once they have sent their messages.
+CREATE VIEW dbqueue._draining_transfers AS
+SELECT p.name, p.place, p.definition ->> 'target' AS target FROM dbqueue._plan p
+WHERE p.kind = 'transfer' AND p.is_dropped AND NOT p.is_forced AND strpos(p.definition ->> 'target', ':') > 0;
+
+-- The outcomes of the drops that a site must not hear of yet: those of queues that another site may
+-- still be sending to, and with them those of message types.
+CREATE FUNCTION dbqueue._deferred_drops(place text, entities jsonb) RETURNS jsonb
+LANGUAGE sql
+BEGIN ATOMIC
+	WITH awaited AS (
+		SELECT e AS entity, min(t.name) AS transfer
+		FROM jsonb_array_elements(entities) e
+		JOIN dbqueue._draining_transfers t ON t.target = _deferred_drops.place || ':' || (e ->> 'name')
+		WHERE e @> '{"kind": "queue", "is_dropped": true, "is_forced": false}' AND NOT entities @> jsonb_build_array(
+			jsonb_build_object('kind', 'queue', 'name', e -> 'name', 'is_dropped', false))
+		GROUP BY e
+	)
+	SELECT coalesce(jsonb_agg(d.entity || jsonb_build_object(
+		'action', 'drop', 'error', format('waits for the drop of transfer "%s"', d.transfer))), '[]')
+	FROM (TABLE awaited
+		  UNION ALL
+		  SELECT e, min(a.transfer) FROM jsonb_array_elements(entities) e, awaited a
+		  WHERE e @> '{"kind": "message_type", "is_dropped": true}' GROUP BY e) d;
+END;
+
 CREATE FUNCTION dbqueue._implement_at(place text, dry_run boolean) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	own_place text := nullif(place, dbqueue._here());
+	entities jsonb;
+	deferred jsonb;
 	request jsonb;
 	outcomes jsonb;
 	detail text;
 	hint text;
 BEGIN
-	request := jsonb_build_object('op', 'implement', 'dry_run', dry_run,
-								  'entities', dbqueue._entities_for(own_place));
+	entities := dbqueue._entities_for(own_place);
+
+	-- A dry run records no drop, so it would wait for those that a real one has carried out by now.
+	deferred := CASE WHEN dry_run THEN '[]' ELSE dbqueue._deferred_drops(place, entities) END;
+	request := jsonb_build_object('op', 'implement', 'dry_run', dry_run, 'entities', (
+		SELECT coalesce(jsonb_agg(e.value ORDER BY e.ordinality), '[]')
+		FROM jsonb_array_elements(entities) WITH ORDINALITY e WHERE NOT deferred @> jsonb_build_array(e.value)));
 	outcomes := CASE WHEN own_place IS NULL THEN dbqueue._carry_out(request, false)
-					 ELSE dbqueue._send_to_site(place, request) END;
+					 ELSE dbqueue._send_to_site(place, request) END || deferred;
 
 	-- A site speaks for its own plans only.
 	PERFORM dbqueue._elevate('settle_plans', jsonb_agg(o))
@@ -115,7 +153,9 @@ BEGIN
 	PERFORM dbqueue._require_administered('data source', c) FROM unnest(chosen) c;
 
 	FOR place IN
-		SELECT p FROM dbqueue._administered_places() p WHERE data_sources IS NULL OR p = ANY (chosen)
+		SELECT p.name FROM dbqueue._administered_places() WITH ORDINALITY p (name, position)
+		WHERE data_sources IS NULL OR p.name = ANY (chosen)
+		ORDER BY p.position > 1, p.name NOT IN (SELECT t.place FROM dbqueue._draining_transfers t), p.position
 	LOOP
 		RETURN QUERY
 		SELECT dbqueue._data_source_name(place), o.name, o.action, o.error, o.kind
@@ -177,7 +217,7 @@ BEGIN
 	END IF;
 EXCEPTION WHEN OTHERS THEN
 	GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, hint = PG_EXCEPTION_HINT;
-	RETURN NEXT ROW(name, 'data_source', 'unreachable', NULL, NULL,
+	RETURN NEXT ROW(name, 'data_source', CASE WHEN dbqueue._is_copy() THEN 'held' ELSE 'unreachable' END, NULL, NULL,
 					dbqueue._explain(SQLERRM, detail, hint))::dbqueue._entity_status;
 END
 $$;
@@ -194,7 +234,7 @@ BEGIN
 		WITH seen AS MATERIALIZED (
 			SELECT * FROM dbqueue._status_at(site)
 		), reached AS (
-			SELECT bool_or(s.kind = 'data_source' AND s.state <> 'unreachable') AS is_up FROM seen s
+			SELECT bool_or(s.kind = 'data_source' AND s.state NOT IN ('unreachable', 'held')) AS is_up FROM seen s
 		), plan AS (
 			SELECT DISTINCT ON (p.kind, p.name) p.name AS entity, p.kind, p.is_dropped, p.is_implemented, p.error
 			FROM dbqueue._plan p

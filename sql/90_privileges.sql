@@ -22,11 +22,15 @@ DECLARE
 		_remove_route, _remove_service, _require_queue, _reroute, _resume_point, _retention_cutoff,
 		_retire_plan, _rewind_listeners, _schedule, _set_cursor, _settle_handover, _settle_here,
 		_skip_for_listeners, _store_group_secret, _store_qtm, _take_plan_turn, _take_queue_turn,
+		_administers, _close_cursor, _deed_of, _forget_cursor, _hold_in_copy, _inherit_arrival,
+		_leave_bookmark, _name_arrivals, _note_restore, _note_rival, _omitted, _open_cursor,
+		_prune_bookmarks, _prune_turns, _remove_listener, _settle_first_place, _take_bookmark,
 		_take_turn, _trim_bound}'::text[]) name);
 
 	-- So are all the views whose names have no leading "_".
 	readable_relations CONSTANT regclass[] := ARRAY(SELECT ('dbqueue.' || name)::regclass FROM unnest('{
 		_all_qtms, _capture_problems, _data_source, _gaps, _implemented, _live_plan, _plan, _routes,
+		_draining_transfers, _omissions, _possessions, _rivals, _standing,
 		_site}'::text[]) name);
 	command text;
 BEGIN

@@ -36,3 +36,17 @@ BEGIN
 		AND s.refobjid <> (SELECT c.relowner FROM pg_class c WHERE c.oid = s.objid);
 END
 $$;
+
+-- Owners get their deeds, which are theirs to dump and not the extension's.
+DO $$
+DECLARE
+	deed regtype;
+BEGIN
+	UPDATE dbqueue._site SET owner = owner;
+	UPDATE dbqueue._data_source SET owner = owner;
+	UPDATE dbqueue._plan SET owner = owner;
+	FOR deed IN SELECT DISTINCT p.deed FROM dbqueue._possessions p WHERE p.deed IS NOT NULL LOOP
+		EXECUTE format('ALTER EXTENSION dbqueue DROP TYPE %s', deed);
+	END LOOP;
+END
+$$;

@@ -41,8 +41,55 @@ wait_for_link(RemoteLink *link)
 	remote_pump(link);
 }
 
+/*
+ * PL/pgSQL lets these two pass through WHEN OTHERS, as being meant for the session itself. When
+ * they come from a site they are that site's trouble, like any other.
+ */
+static char **
+take_answer(RemoteLink *link, int columns)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	char **volatile answer = NULL;
+
+	PG_TRY();
+	{
+		answer = remote_answer(link, columns);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(caller);
+
+		ErrorData *error = CopyErrorData();
+
+		FlushErrorState();
+		if (error->sqlerrcode == ERRCODE_QUERY_CANCELED ||
+			error->sqlerrcode == ERRCODE_ASSERT_FAILURE)
+			error->sqlerrcode = ERRCODE_FDW_ERROR;
+		ReThrowError(error);
+	}
+	PG_END_TRY();
+	return answer;
+}
+
+static char **
+await_answer(RemoteLink *link, int columns)
+{
+	char **answer;
+
+	while ((answer = take_answer(link, columns)) == NULL)
+	{
+		(void) remote_check(link);
+		wait_for_link(link);
+	}
+	return answer;
+}
+
 PG_FUNCTION_INFO_V1(dbqueue_ask_site);
 
+/*
+ * The request has a transaction whose settings do not depend on the site's, which may be of an
+ * earlier version. All of it is sent at once, so it also ends there if this session is interrupted.
+ */
 Datum
 dbqueue_ask_site(PG_FUNCTION_ARGS)
 {
@@ -50,17 +97,24 @@ dbqueue_ask_site(PG_FUNCTION_ARGS)
 	RemoteArgument argument = {
 		remote_to_utf8(JsonbToCString(NULL, &request->root, (int) VARSIZE(request)))};
 	RemoteLink *link = open_for_transaction(NameStr(*PG_GETARG_NAME(0)));
-	char **answer;
 
 	while (!remote_check(link))
 		wait_for_link(link);
+	remote_call(link, "BEGIN ISOLATION LEVEL READ COMMITTED", NULL, 0);
+	remote_call(link,
+				"SELECT pg_catalog.set_config('quote_all_identifiers', 'off', true),"
+				" pg_catalog.set_config('array_nulls', 'on', true),"
+				" pg_catalog.set_config('standard_conforming_strings', 'on', true)",
+				NULL, 0);
 	remote_call(link, "SELECT dbqueue._answer_catalog($1::pg_catalog.jsonb)", &argument, 1);
-	while ((answer = remote_answer(link, 1)) == NULL)
-	{
-		(void) remote_check(link);
-		wait_for_link(link);
-	}
+	remote_call(link, "COMMIT", NULL, 0);
 
+	(void) await_answer(link, 0);
+	(void) await_answer(link, 0);
+
+	char **answer = await_answer(link, 1);
+
+	(void) await_answer(link, 0);
 	if (answer[0] == NULL)
 		PG_RETURN_NULL();
 	PG_RETURN_JSONB_P(json_parse(answer[0]));

@@ -477,6 +477,8 @@ copy_row(const Remote *remote, const PGresult *result, int columns)
 {
 	char **values = palloc0(sizeof(char *) * columns);
 
+	if (columns == 0 && PQresultStatus(result) == PGRES_COMMAND_OK)
+		return values;
 	if (PQresultStatus(result) != PGRES_TUPLES_OK || PQntuples(result) != 1 ||
 		PQnfields(result) < columns)
 		raise_remote_error(remote, result);

@@ -48,7 +48,8 @@ extern void remote_call(RemoteLink *link, const char *statement, const RemoteArg
 
 /*
  * Takes the answer to the oldest call, if it has come: the `columns` values of its one row, NULL
- * for a null. An error in the other database is raised here, with its SQLSTATE.
+ * for a null; with 0 columns the call may be a command. An error in the other database is raised
+ * here, with its SQLSTATE.
  */
 extern char **remote_answer(RemoteLink *link, int columns);
 

@@ -72,6 +72,24 @@ read_arrival(const Queue *queue, NullableDatum transfer)
 					 DatumGetInt64(sql_value(&row, 0, 2).value)};
 }
 
+/* A queue that was dropped and made again goes on from the old one's cursor. */
+static Arrival
+find_arrival(const Queue *queue, NullableDatum transfer)
+{
+	static SqlStatement inherit = {"SELECT dbqueue._inherit_arrival($1, $2)",
+								   {REGCLASSOID, UUIDOID}};
+	Arrival arrival = read_arrival(queue, transfer);
+
+	if (!arrival.epoch.isnull || !extension_is_updated())
+		return arrival;
+
+	SqlResult inherited = run_as_extension_owner(
+		&inherit, SQL_ARGUMENTS(SQL_VALUE(ObjectIdGetDatum(queue->def->relid)), transfer));
+
+	return DatumGetBool(sql_value(&inherited, 0, 0).value) ? read_arrival(queue, transfer)
+														   : arrival;
+}
+
 static void
 write_arrival(const Queue *queue, NullableDatum transfer, const Arrival *arrival)
 {
@@ -213,7 +231,7 @@ dbqueue_accept_transfer(PG_FUNCTION_ARGS)
 
 	if (queue != NULL && lock_try(LOCK_ARRIVAL, lock_key_of_service(transfer), ExclusiveLock))
 	{
-		arrival = read_arrival(queue, fcinfo->args[ARGUMENT_TRANSFER]);
+		arrival = find_arrival(queue, fcinfo->args[ARGUMENT_TRANSFER]);
 		outcome = "elsewhere";
 		if (!PG_ARGISNULL(ARGUMENT_PARCEL) && is_where_sender_thinks(&arrival, fcinfo))
 			outcome = accept_parcel(queue, fcinfo, &arrival);

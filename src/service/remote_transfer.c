@@ -46,7 +46,9 @@ typedef enum Phase
 {
 	PHASE_UNSURE,
 	PHASE_ASKING,
-	PHASE_SETTLED, /* what was settled must commit before anything is sent */
+	PHASE_SETTLED,	 /* what was settled must commit before anything is sent */
+	PHASE_DISPLACED, /* by another copy; where that has got must commit before the error is raised
+					  */
 	PHASE_SENDING
 } Phase;
 
@@ -82,6 +84,7 @@ typedef struct RemoteTransfer
 	Flight flights[MAX_FLIGHTS];
 	int flight_count;
 	bool has_landed; /* in this step */
+	int row_ceiling; /* lowered by a parcel that may have taken the target too long */
 
 	/* While the target is full or locked. */
 	const char *obstacle;
@@ -148,6 +151,7 @@ start(Service *service, Jsonb *options)
 	transfer->obstacle = NULL;
 	transfer->window = transfer->pauses = 0;
 	transfer->paused_until = 0;
+	transfer->row_ceiling = BATCH_ROWS;
 }
 
 static bool
@@ -252,15 +256,11 @@ settle(RemoteTransfer *transfer, const Answer *answer)
 									   SQL_VALUE(Int64GetDatum(answer->mark.msg_no)),
 									   SQL_VALUE(Int64GetDatum(answer->delivered)), next_no));
 
-	service->is_blocked = sql_value(&point, 0, 0).isnull;
-	if (service->is_blocked)
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("another server has been sending to \"%s\" in this transfer's name",
-				   transfer->target),
-			errdetail("This database, or the other, is a copy or a former primary."),
-			errhint(
-				"If this is the one that should send, stop the other and call dbqueue.rewind()."));
+	if (sql_value(&point, 0, 0).isnull)
+	{
+		transfer->phase = PHASE_DISPLACED;
+		return true;
+	}
 
 	transfer->incarnation = watermark.incarnation;
 	transfer->found = answer->mark;
@@ -269,6 +269,18 @@ settle(RemoteTransfer *transfer, const Answer *answer)
 	transfer->phase = PHASE_SETTLED;
 	upkeep_request(service->queue);
 	return true;
+}
+
+static void
+report_displacement(RemoteTransfer *transfer)
+{
+	transfer->reader.service.is_blocked = true;
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("another server has been sending to \"%s\" in this transfer's name",
+				   transfer->target),
+			errdetail("This database, or the other, is a copy or a former primary."),
+			errhint("If this is the one that should send, stop the other and call "
+					"dbqueue.rewind() as dbqueue.health says."));
 }
 
 static void
@@ -339,6 +351,8 @@ land_flights(RemoteTransfer *transfer)
 		transfer->obstacle = NULL;
 		transfer->pauses = 0;
 		transfer->window = transfer->window > BATCH_ROWS ? 0 : transfer->window * 2;
+		if (flight.rows >= transfer->row_ceiling)
+			transfer->row_ceiling = Min(flight.rows + flight.rows / 8 + 1, BATCH_ROWS);
 
 		/* After a crash the target is asked again. */
 		worker_commit_lazily();
@@ -388,6 +402,7 @@ launch_flight(RemoteTransfer *transfer)
 	if (!batch_begin_after(&batch, reader, transfer->sent.msg_no))
 		return STEP_LOCKED;
 	batch.byte_limit = Min(batch.byte_limit, WAITING_BYTES / remote_link_count());
+	batch.row_limit = Min(batch.row_limit, transfer->row_ceiling);
 	if (transfer->window > 0)
 		batch.row_limit = Min(batch.row_limit, transfer->window);
 
@@ -454,6 +469,8 @@ ask_or_settle(RemoteTransfer *transfer)
 static StepResult
 go_on(RemoteTransfer *transfer, bool is_open)
 {
+	if (transfer->phase == PHASE_DISPLACED)
+		report_displacement(transfer);
 	if (transfer->phase == PHASE_SETTLED)
 		claim_epoch_or_send(transfer);
 	if (transfer->phase == PHASE_SENDING)
@@ -527,11 +544,25 @@ step(Service *service)
 	return !is_open && transfer->flight_count == 0 ? STEP_MORE : result;
 }
 
+/*
+ * A parcel that outlasts the target's statement_timeout would do so every time. So would one that
+ * outlasts its transaction_timeout or dbqueue.remote_timeout, which end the connection.
+ */
+static void
+shrink_slow_parcel(RemoteTransfer *transfer, const ErrorData *error)
+{
+	if (transfer->flight_count > 0 && transfer->flights[0].rows > 1 &&
+		(error->sqlerrcode == ERRCODE_QUERY_CANCELED ||
+		 error->sqlerrcode == ERRCODE_CONNECTION_FAILURE))
+		transfer->row_ceiling = transfer->flights[0].rows / 2;
+}
+
 static bool
 recover(Service *service, const ErrorData *error)
 {
 	bool try_again = reader_recover(service, error);
 
+	shrink_slow_parcel((RemoteTransfer *) service, error);
 	start_over((RemoteTransfer *) service);
 	if (!try_again)
 		hang_up(service);

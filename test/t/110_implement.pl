@@ -120,6 +120,7 @@ for my $node ($hq, $boston)
 	$node->safe_psql('template1', 'DROP DATABASE postgres (FORCE); CREATE DATABASE postgres');
 	$node->command_ok([ 'pg_restore', '--exit-on-error', '--dbname=postgres', $dump ], 'restore');
 }
+sql($_, 'SELECT take_over_domain()') for $hq, $boston;
 is(implement($hq), '', 'a restored catalog and a restored site still agree');
 sql($hq, q{SELECT drop_queue('boston:stock')});
 is(implement($hq), 'boston drop queue stock', 'and the one still administers the other');

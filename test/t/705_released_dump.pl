@@ -24,6 +24,7 @@ is($estate->query(q{SELECT extversion = dbqueue._library_version() FROM pg_exten
 is($estate->$_, $before{$_}, "with the same $_") for sort keys %before;
 
 $estate->query(q{SELECT dbqueue.resume(name) FROM dbqueue.services WHERE state = 'held'});
+$estate->query('SELECT dbqueue.take_over_domain()');
 $estate->carries_on;
 
 done_testing();
