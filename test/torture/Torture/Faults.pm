@@ -39,6 +39,19 @@ my %DEATHS = (
 		return 1;
 	});
 
+# Each drops services under load and makes them again, in one transaction.
+my %REPAIRS = (
+	'transfers made again' => sub {
+		my ($world, undef, $choice) = @_;
+		$_->repair("remake_transfers($choice)") for @{ $world->{sites} };
+		return 1;
+	},
+	'other services made again' => sub {
+		my ($world) = @_;
+		$_->repair('remake_others()') for @{ $world->{sites} };
+		return 1;
+	});
+
 # The orders to a proxy that begin and end each. Some outlast the timeout and the workers' leases.
 my %OUTAGES = (
 	'links cut'                    => [qw(cut pass)],
@@ -53,7 +66,7 @@ my $LONGEST_OUTAGE = 3;
 sub plan
 {
 	my ($world, $with_crashes) = @_;
-	my %strikes = (%DEATHS, $with_crashes ? %CRASHES : ());
+	my %strikes = (%DEATHS, %REPAIRS, $with_crashes ? %CRASHES : ());
 	my ($at, @events) = (0.5);
 
 	for my $kind (shuffle sort keys %strikes, keys %OUTAGES)

@@ -38,6 +38,7 @@ sub new
 	$node->safe_psql('postgres',
 		    DBQueue::Load::ledger()
 		  . slurp_file(dirname(__FILE__) . '/../site.sql')
+		  . slurp_file(dirname(__FILE__) . '/../repairs.sql')
 		  . "ALTER SEQUENCE ids RESTART $first_id");
 	return bless {
 		%queues,
@@ -157,6 +158,24 @@ sub take_errors
 	$self->{log_offset} += length $log;
 	return map { "$self->{name}: $_" } splice(@{ $self->{errors} }),
 	  grep { /terminated by signal (?!9:)|PANIC:|TRAP:|leak|was not closed|Sanitizer|runtime error:/ } split /\n/, $log;
+}
+
+# Calls a procedure of repairs.sql. A prepared transaction may hold a lock that it needs until its
+# client's end is noticed.
+sub repair
+{
+	my ($self, $call) = @_;
+	wait_for(
+		sub {
+			$self->keep_busy;
+			my $error = $self->{admin}->query_error("CALL $call");
+			return $error if $error =~ /^ERROR: +(?:55P03|40P01)/;
+			push @{ $self->{errors} }, $error || ();
+			return 'over';
+		},
+		'over',
+		"$self->{name}: $call");
+	return;
 }
 
 # In these, CHOICE is any whole number, and picks the victim. They are false if there was none.
