@@ -366,6 +366,7 @@ dial_deadline(const Dial *dial)
 PGconn *
 dial_connection(const Dial *dial)
 {
+	Assert(dial->connection != NULL);
 	return dial->connection;
 }
 

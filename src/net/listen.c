@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "lib/ilist.h"
+#include "postmaster/bgworker.h"
 #include "storage/fd.h"
 #include "utils/memutils.h"
 
@@ -135,6 +136,7 @@ report_failure(const char *url, int failure)
 nng_socket
 listen_on(const char *url, SocketOpener open_socket, void *argument, size_t receive_limit)
 {
+	Assert(MyBgworkerEntry != NULL);
 	protect_ipc_path(url);
 
 	Credentials credentials = read_credentials(url);

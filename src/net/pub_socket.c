@@ -83,6 +83,7 @@ pub_socket_acquire(const char *url)
 void
 pub_socket_release(PubSocket *socket)
 {
+	Assert(socket->users > 0);
 	if (--socket->users > 0)
 		return;
 	dlist_delete(&socket->node);

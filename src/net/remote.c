@@ -1,5 +1,6 @@
 #include "core/compat.h"
 
+#include "access/xact.h"
 #include "lib/ilist.h"
 #include "mb/pg_wchar.h"
 #include "storage/latch.h"
@@ -199,6 +200,8 @@ find_or_connect(const char *server)
 RemoteLink *
 remote_open(const char *server, RemoteNotice notice, void *argument)
 {
+	Assert(IsTransactionState());
+
 	Remote *remote = find_or_connect(server);
 	RemoteLink *link = MemoryContextAlloc(remote->memory, sizeof(RemoteLink));
 

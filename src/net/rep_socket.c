@@ -307,6 +307,7 @@ rep_is_connected(RepSocket *socket, ConnectionId connection)
 void
 rep_trust(RepSocket *socket, ConnectionId connection)
 {
+	Assert(connection != 0);
 	pthread_mutex_lock(&socket->lock);
 	int place = find_connection(socket, connection);
 
