@@ -28,7 +28,8 @@ my $debugger = DBQueue::Debugger->new($splitter->pid);
 is(levels(), '1|0', 'one leaf is left, and it is not the root');
 $writer->query(sprintf $enqueue, 1, 2);
 
-$debugger->run_to('_bt_insert_parent');
+# It is called between a split and the insert into the parent.
+$debugger->run_to('PredicateLockPageSplit');
 $splitter->send_query(sprintf $enqueue, 1001, 2000);
 $debugger->wait_until_stopped;
 $debugger->raise_error;

@@ -25,8 +25,13 @@ $holder->query(<<~'SQL');
 	SQL
 is($waiter->wait_result, 2, 'it gets a message of the queue that has replaced the first');
 
-# This many new states make the server look for those of dropped queues, and use their memory again.
-$admin->query(q{SELECT dbqueue.create_queue('q' || n, role => 'source') FROM generate_series(1, 140) n});
+# At 128 states the server frees those of dropped queues. It frees far more than it then needs, so
+# that the first queue's is not just handed to another. With assertions, freed memory is wiped.
+$admin->query(<<~'SQL');
+	SELECT dbqueue.create_queue('old' || n, role => 'source') FROM generate_series(1, 120) n;
+	SELECT format('DROP TABLE %s', string_agg('dbq.old' || n, ', ')) FROM generate_series(1, 120) n \gexec
+	SELECT dbqueue.create_queue('new' || n, role => 'source') FROM generate_series(1, 10) n;
+	SQL
 is($waiter->query_error('COMMIT'), '', 'and commits');
 is($admin->query('SELECT count(*) FROM dbq.jobs'), 0, 'for good');
 

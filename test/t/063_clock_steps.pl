@@ -1,4 +1,5 @@
 # Timeouts, pauses and retries ignore a step of the wall clock. Messages' own times follow it.
+# Group: extra
 use strict;
 use warnings FATAL => 'all';
 
