@@ -61,8 +61,8 @@ value_find_receiver(Oid type, FmgrInfo *function, Oid *parameter)
 	}
 }
 
-static bool
-is_plainly_readable(Datum value, Oid type)
+bool
+value_is_plainly_readable(Datum value, Oid type)
 {
 	switch (type)
 	{
@@ -183,7 +183,7 @@ read_back(Datum value, Oid type, bool in_binary)
 void
 value_check_readable(Datum value, Oid type, bool in_binary)
 {
-	if (is_plainly_readable(value, type))
+	if (value_is_plainly_readable(value, type))
 		return;
 	if (is_vector(type) || !type_is_array(type))
 	{

@@ -7,6 +7,9 @@
 
 #include "fmgr.h"
 
+/* True for the usual values of the usual types, at next to no cost. */
+extern bool value_is_plainly_readable(Datum value, Oid type);
+
 /* Raises a data exception unless its text can be read back, and if need be its binary form. */
 extern void value_check_readable(Datum value, Oid type, bool in_binary);
 

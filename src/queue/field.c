@@ -368,5 +368,13 @@ check_readable(Message *message, int position, void *in_binary)
 void
 fields_check_readable(Message *message, const QueueDef *queue)
 {
-	convert_fields(message, check_readable, &(bool){queue->is_visible && queue->is_source});
+	const MessageType *type = message->type;
+	int plain = 0;
+
+	while (plain < type->field_count &&
+		   (message->field_nulls[plain] ||
+			value_is_plainly_readable(message->fields[plain], type->fields[plain].type)))
+		plain++;
+	if (plain < type->field_count)
+		convert_fields(message, check_readable, &(bool){queue->is_visible && queue->is_source});
 }
