@@ -31,6 +31,7 @@
 #include "catalog/name.h"
 #include "core/arguments.h"
 #include "core/clock.h"
+#include "core/idle_snapshot.h"
 #include "core/role.h"
 #include "core/shared.h"
 #include "core/sql.h"
@@ -257,7 +258,7 @@ dbqueue_acquire_token(PG_FUNCTION_ARGS)
 	while ((fence = try_acquire(name, instance)) == 0 && clock_now() < deadline)
 	{
 		MemoryContextReset(scratch);
-		InvalidateCatalogSnapshot();
+		(void) idle_snapshot_give_up(fcinfo);
 		sleep_until(deadline);
 	}
 	MemoryContextSwitchTo(caller);

@@ -5,7 +5,7 @@
 #include "utils/timestamp.h"
 
 #include "core/arguments.h"
-#include "queue/idle_snapshot.h"
+#include "core/idle_snapshot.h"
 #include "queue/output.h"
 
 #include "queue/retire.h"

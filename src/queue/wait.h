@@ -33,7 +33,7 @@ extern void wait_unregister(Waiter *waiter);
 /* A consumer that leaves wakes the next, unless its last look found nothing, now or for later. */
 extern void wait_note_nothing_left(Waiter *waiter);
 
-/* Before a consumer sleeps; see idle_snapshot.h. */
+/* Before a consumer sleeps; see core/idle_snapshot.h. */
 extern void wait_note_snapshot(Waiter *waiter, bool holds_snapshot);
 
 typedef struct SnapshotHolder

@@ -52,6 +52,7 @@ sub check_wait
 my $dequeue = q{dbqueue.dequeue('jobs', wait => '1 h')};
 
 check_wait('dequeue', "SELECT msg_id, body ->> 'n' FROM $dequeue", 0, '1|7');
+check_wait('a call with no FROM', "SELECT $dequeue \\gset", 0, '');
 check_wait('a typed function', q{SELECT sum(n) FROM dbq.deq_jobs(wait => '1 h')}, 0, '7');
 check_wait('receive in a transaction',
 	q{BEGIN; SELECT to_jsonb(m) -> 'body' FROM dbqueue.receive('jobs', lease => '1 d', wait => '1 h') m; COMMIT},
@@ -64,6 +65,14 @@ check_wait('a built-in query',
 check_wait('a call beside a cursor',
 	"BEGIN; DECLARE c CURSOR FOR TABLE notes; SELECT msg_id FROM $dequeue; FETCH c; COMMIT", 1, "1\nkept");
 check_wait('a loop in a function', 'SELECT next_job(), first_note()', 1, '1|kept');
+
+$admin->query(q{SELECT dbqueue.create_token_group('one'); GRANT USAGE ON dbq."one$tokens" TO app});
+$admin->query(q{SELECT dbqueue.acquire_token('one', 'first')});
+$waiter->send_query(q{SELECT dbqueue.acquire_token('one', 'second', wait => '1 h')});
+wait_for_query($node, "SELECT wait_event, backend_xmin FROM pg_stat_activity WHERE pid = $pid",
+	'Extension|', 'a wait for a token holds no snapshot either');
+$admin->query(q{SELECT dbqueue.release_token('one')});
+like($waiter->wait_result, qr/^\d+$/, 'and gets it');
 
 $_->quit for $admin, $waiter;
 done_testing();

@@ -10,7 +10,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
-#include "queue/idle_snapshot.h"
+#include "core/idle_snapshot.h"
 
 /* The built-in functions that run queries are not parallel safe. */
 static bool
@@ -34,6 +34,14 @@ expression_may_read(Node *node, void *context)
 static bool
 is_call_alone(const Plan *plan, const Node *call)
 {
+	/* SELECT call(), where a call that returns a set has an empty row beneath it. */
+	if (list_length(plan->targetlist) == 1 &&
+		(Node *) linitial_node(TargetEntry, plan->targetlist)->expr == call)
+	{
+		const Plan *row = IsA(plan, ProjectSet) ? plan->lefttree : plan;
+
+		return IsA(row, Result) && row->lefttree == NULL;
+	}
 	if (expression_may_read((Node *) plan->targetlist, NULL) ||
 		expression_may_read((Node *) plan->qual, NULL))
 		return false;
@@ -63,10 +71,8 @@ is_statement_alone(FunctionCallInfo call)
 bool
 idle_snapshot_give_up(FunctionCallInfo call)
 {
-	Assert(!IsolationUsesXactSnapshot());
-
 	/* First, since its lookups may take a catalog snapshot. */
-	bool is_unused = is_statement_alone(call);
+	bool is_unused = !IsolationUsesXactSnapshot() && is_statement_alone(call);
 
 	InvalidateCatalogSnapshot();
 	if (!is_unused || !ThereAreNoPriorRegisteredSnapshots())

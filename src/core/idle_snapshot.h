@@ -8,7 +8,7 @@
 
 #include "fmgr.h"
 
-/* Before each sleep, in READ COMMITTED. False if the snapshot has to stay. */
+/* Before each sleep. False if the snapshot has to stay. */
 extern bool idle_snapshot_give_up(FunctionCallInfo call);
 
 #endif
