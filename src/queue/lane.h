@@ -19,6 +19,7 @@
 
 #include "access/htup_details.h"
 #include "access/skey.h"
+#include "datatype/timestamp.h"
 #include "executor/tuptable.h"
 
 #include "catalog/queue_def.h"

@@ -12,11 +12,12 @@ int
 gettimeofday(struct timeval *restrict tv, void *restrict tz)
 {
 	int saved_errno = errno;
+	const char *link_path = getenv("WALL_CLOCK_OFFSET");
 	char offset[32] = "0";
 	struct timespec now;
 
 	(void) tz;
-	if (readlink(getenv("WALL_CLOCK_OFFSET"), offset, sizeof(offset) - 1) < 0)
+	if (link_path != NULL && readlink(link_path, offset, sizeof(offset) - 1) < 0)
 		errno = saved_errno;
 	(void) clock_gettime(CLOCK_REALTIME, &now);
 	tv->tv_sec = now.tv_sec + strtol(offset, NULL, 10);
