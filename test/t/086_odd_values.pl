@@ -45,7 +45,8 @@ $session->query(<<~"SQL");
 	SET client_encoding = LATIN1;
 	SQL
 
-for my $field (sort keys %REFUSED)
+# Newer servers cannot make some of them.
+for my $field (grep { !$session->query_error("SELECT $REFUSED{$_}") } sort keys %REFUSED)
 {
 	like($session->query_error("SELECT dbq.enq_outbox($field => $REFUSED{$field})"),
 		qr/^ERROR:  22\w+: invalid value for field "$field"/, "$field is refused by name");
