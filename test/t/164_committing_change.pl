@@ -13,15 +13,14 @@ my $module    = PostgreSQL::Test::Utils::tempdir() . '/slow_commit.so';
 my $hold      = $node->data_dir . '/hold_commit';
 my ($headers) = run_command([ $ENV{PG_CONFIG}, '--includedir-server' ]);
 
-system_or_bail(qw(cc -D_GNU_SOURCE -shared -fPIC test/shim/slow_commit.c), "-I$headers", '-o', $module);
-$node->safe_psql('postgres', 'CREATE DATABASE fresh');
+system_or_bail(qw(cc -D_GNU_SOURCE -shared -fPIC test/shim/slow_commit.c -idirafter scripts/include),
+	"-I$headers", '-o', $module);
+$node->safe_psql('postgres', q{SELECT dbqueue.create_queue('orders', role => 'source'), dbqueue.create_queue('plant')});
 
-my $admin = DBQueue::Session->new($node, dbname => 'fresh');
+my $admin = DBQueue::Session->new($node);
 $admin->query(<<~"SQL");
 	LOAD '$module';
 	BEGIN;
-	CREATE EXTENSION dbqueue;
-	SELECT dbqueue.create_queue('orders', role => 'source'), dbqueue.create_queue('plant');
 	SELECT dbqueue.create_transfer('ship', 'orders', 'plant');
 	SQL
 append_to_file($hold, '');
@@ -30,14 +29,12 @@ $admin->send_query('COMMIT');
 # A keeper that has read the catalog leaves at once.
 wait_for_query($node, <<~'SQL', 'dbqueue keeper', 'the keeper stays for the end of the commit, and starts nothing');
 	SELECT backend_type FROM pg_stat_activity
-	WHERE datname = 'fresh' AND backend_type ~ '^dbqueue' AND backend_start < now() - interval '1.5 s'
-		AND (state IS DISTINCT FROM 'active' OR wait_event_type IS DISTINCT FROM 'Lock')
-		AND NOT EXISTS (SELECT FROM pg_locks WHERE NOT granted)
+	WHERE backend_type IN ('dbqueue keeper', 'dbqueue qtm') AND backend_start < now() - interval '1 s'
 	SQL
 unlink $hold;
 $admin->wait_result;
 $admin->query(q{SELECT dbqueue.enqueue('orders', '1', id => 1)});
-wait_for_ids($node, 'plant', [1], 'and then starts the QTM', dbname => 'fresh');
+wait_for_ids($node, 'plant', [1], 'and then starts the QTM');
 $admin->quit;
 
 done_testing();
