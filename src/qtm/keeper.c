@@ -116,6 +116,20 @@ list_unknown_queues(Round *round)
 	MemoryContextSwitchTo(caller);
 }
 
+/* What expires in a logical replica is moved by its original, and would arrive twice. */
+static bool
+is_logical_replica(void)
+{
+	static SqlStatement subscription = {"SELECT dbqueue._feeding_subscription()"};
+
+	if (!extension_is_updated())
+		return false;
+
+	SqlResult result = sql_run(&subscription, NULL);
+
+	return !sql_value(&result, 0, 0).isnull;
+}
+
 static void
 read_catalog(void *argument)
 {
@@ -138,6 +152,11 @@ read_catalog(void *argument)
 	if (round->revision != reconciled_revision)
 		reconcile(read_wanted_keys());
 	reconciled_revision = round->revision;
+	if (is_logical_replica())
+	{
+		come_back_in(round, RETRY_FAILED_MS);
+		return;
+	}
 	if (round->revision != my_worker->surveyed_revision)
 		list_unknown_queues(round);
 	round->may_sweep = true;

@@ -1,4 +1,5 @@
 # Everything works under a publication of all tables, and a subscriber to it syncs and is held.
+# Group: extra
 use strict;
 use warnings FATAL => 'all';
 
@@ -52,6 +53,17 @@ is($original->messages(<<~'SQL' . $shop->sale(3)), '', 'and so does administrati
 $far->await_ids('orders', [ 1 .. 3 ], "the original's transfer goes on");
 $replica->await_ids('plant', [ 1 .. 3 ], "the replica has the local transfer's messages once");
 $replica->await('SELECT count(*) FROM booked', 3, "and the handler's rows");
+
+# After a restart the replica's keeper looks at every queue, and would move the first message too.
+$original->query(q{SELECT enqueue('jobs', '{"name": "late"}', ttl => '1 s')});
+$primary->wait_for_catchup('follow');
+$replica->query('ALTER SUBSCRIPTION follow DISABLE');
+$secondary->restart;
+$original->query(q{SELECT enqueue('jobs', '{"name": "later"}', ttl => '1.5 s')});
+$original->await('SELECT count(*) FROM dbq.dead', 2, 'messages expire');
+$replica->query('ALTER SUBSCRIPTION follow ENABLE');
+$primary->wait_for_catchup('follow');
+is($replica->query('SELECT count(*) FROM dbq.dead'), 2, 'and the replica has each dead letter once');
 
 my $states = 'SELECT DISTINCT state FROM services';
 is($replica->query($states), 'held', 'all its services are held, though its database has the same OID');
