@@ -30,7 +30,9 @@ LANGUAGE sql STABLE ROWS 1
 BEGIN ATOMIC
 	SELECT format('column "%s" %s', coalesce(a.attname, e.name), o.problem), o.instead,
 		   format('ALTER TABLE %s ' || o.undo, queue, coalesce(a.attname, e.name), o.type)
-	FROM (SELECT * FROM pg_catalog.pg_attribute a WHERE a.attrelid = queue AND a.attnum > 0 AND NOT a.attisdropped) a
+	FROM (SELECT a.attname, a.attnum, a.attrelid, a.atttypid, a.atttypmod, a.attnotnull, a.atthasdef, a.attidentity,
+				 a.attgenerated, a.attstorage, a.attisdropped
+		  FROM pg_catalog.pg_attribute a WHERE a.attrelid = queue AND a.attnum > 0 AND NOT a.attisdropped) a
 	FULL JOIN dbqueue._expected_columns(queue) e ON e.name = a.attname
 	CROSS JOIN LATERAL format_type(e.type, e.typmod) t (name)
 	LEFT JOIN pg_catalog.pg_type y ON y.oid = a.atttypid
