@@ -103,6 +103,7 @@ dbqueue_ask_site(PG_FUNCTION_ARGS)
 	remote_call(link, "BEGIN ISOLATION LEVEL READ COMMITTED", NULL, 0);
 	remote_call(link,
 				"SELECT pg_catalog.set_config('quote_all_identifiers', 'off', true),"
+				" pg_catalog.set_config('idle_in_transaction_session_timeout', '0', true),"
 				" pg_catalog.set_config('array_nulls', 'on', true),"
 				" pg_catalog.set_config('standard_conforming_strings', 'on', true)",
 				NULL, 0);

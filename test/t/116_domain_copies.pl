@@ -44,7 +44,7 @@ for my $how (qw(restore clone))
 	like($staging->implement(undef, 'dry_run => true'), qr/\Asite connect .* is a copy[^\n]*\z/, "$how: nor tries to");
 	is( $staging->query(q{SELECT entity, state FROM domain_status() WHERE data_source = 'site'}),
 		"site|held\nnews|unknown\ntill|unknown\nup|dropping", "$how: nor asks how it is");
-	like($staging->query($remedy), qr/run SELECT dbqueue.take_over_domain\(\)/, "$how: health has the statement");
+	like($staging->query("SET ROLE clerk; $remedy"), qr/run SELECT dbqueue.take_over_domain\(\)/, "$how: health has the statement");
 
 	like($staging->messages(<<~'SQL'), qr/transfer "extra" is held/, "$how: a new transfer to a site is held");
 		SELECT create_transfer('extra', 'news', 'site:news');
