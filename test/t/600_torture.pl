@@ -3,6 +3,7 @@
 # A round is load with faults, then calm until all has arrived, then an audit. A crash would hide a
 # leak, so the later rounds end only clients and connections, and watch the QTMs' resources.
 # Group: extra
+# Needs: repack
 use strict;
 use warnings FATAL => 'all';
 

@@ -6,6 +6,7 @@ use warnings FATAL => 'all';
 
 use DBQueue::Random qw(pick);
 use List::Util      qw(shuffle);
+use Torture::Maintenance;
 
 sub _terminate
 {
@@ -52,6 +53,15 @@ my %REPAIRS = (
 		return 1;
 	});
 
+my %MAINTENANCE = (
+	'queues altered' => sub {
+		my ($world, undef, $choice) = @_;
+		$_->repair("alter_queues($choice)") for @{ $world->{sites} };
+		return 1;
+	},
+	'queues vacuumed in full' => sub { Torture::Maintenance::vacuum_full($_[1], $_[2]) },
+	'tables repacked'         => sub { Torture::Maintenance::repack($_[1], $_[2]) });
+
 # The orders to a proxy that begin and end each. Some outlast the timeout and the workers' leases.
 my %OUTAGES = (
 	'links cut'                    => [qw(cut pass)],
@@ -66,7 +76,7 @@ my $LONGEST_OUTAGE = 3;
 sub plan
 {
 	my ($world, $with_crashes) = @_;
-	my %strikes = (%DEATHS, %REPAIRS, $with_crashes ? %CRASHES : ());
+	my %strikes = (%DEATHS, %REPAIRS, %MAINTENANCE, $with_crashes ? %CRASHES : ());
 	my ($at, @events) = (0.5);
 
 	for my $kind (shuffle sort keys %strikes, keys %OUTAGES)

@@ -37,8 +37,7 @@ sub new
 
 	$node->safe_psql('postgres',
 		    DBQueue::Load::ledger()
-		  . slurp_file(dirname(__FILE__) . '/../site.sql')
-		  . slurp_file(dirname(__FILE__) . '/../repairs.sql')
+		  . join('', map { slurp_file(dirname(__FILE__) . "/../$_.sql") } qw(site repairs ddl))
 		  . "ALTER SEQUENCE ids RESTART $first_id");
 	return bless {
 		%queues,
@@ -160,7 +159,7 @@ sub take_errors
 	  grep { /terminated by signal (?!9:)|PANIC:|TRAP:|leak|was not closed|Sanitizer|runtime error:/ } split /\n/, $log;
 }
 
-# Calls a procedure of repairs.sql. A prepared transaction may hold a lock that it needs until its
+# Calls a procedure of repairs.sql or ddl.sql. A prepared transaction may hold a lock that it needs until its
 # client's end is noticed.
 sub repair
 {
