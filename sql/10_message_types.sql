@@ -91,6 +91,7 @@ DECLARE
 	queues regclass[];
 	queue regclass;
 BEGIN
+	PERFORM dbqueue._require_creator(caller, 'column', added.name);
 	IF added.name = ANY (fields) THEN
 		IF request -> 'if_not_exists' = 'true' THEN
 			RETURN NULL;
@@ -125,6 +126,11 @@ BEGIN
 
 	-- The tables first, since a type may not have a column that its visible queues lack.
 	FOREACH queue IN ARRAY queues LOOP
+		IF EXISTS (SELECT FROM pg_attribute a WHERE a.attrelid = queue AND a.attname = added.name) THEN
+			RAISE duplicate_column USING
+				MESSAGE = format('queue "%s" has a column "%s" of its own', dbqueue._name_of(queue), added.name),
+				HINT = 'Choose another name, or rename that column.';
+		END IF;
 		EXECUTE format('ALTER TABLE %s ADD COLUMN %I %s', queue, added.name, added.type);
 	END LOOP;
 	EXECUTE format('ALTER TYPE %s ADD ATTRIBUTE %I %s', composite, added.name, added.type);

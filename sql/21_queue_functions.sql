@@ -12,7 +12,13 @@ BEGIN ATOMIC
 		AND (p.prorettype = c.reltype OR EXISTS (
 			SELECT FROM pg_catalog.pg_depend d
 			WHERE d.classid = 'pg_catalog.pg_proc'::regclass AND d.objid = p.oid
-				AND d.refclassid = 'pg_catalog.pg_class'::regclass AND d.refobjid = c.oid));
+				AND d.refclassid = 'pg_catalog.pg_class'::regclass AND d.refobjid = c.oid))
+	UNION ALL
+	-- Those that _replace_enq_function has set aside.
+	SELECT DISTINCT 'enq_', p.oid::regprocedure
+	FROM pg_catalog.pg_depend d JOIN pg_catalog.pg_proc p ON p.oid = d.objid JOIN pg_catalog.pg_class c ON c.oid = queue
+	WHERE d.classid = 'pg_catalog.pg_proc'::regclass AND d.refclassid = 'pg_catalog.pg_class'::regclass
+		AND d.refobjid = queue AND p.pronamespace = c.relnamespace AND p.proname = ('enq_' || c.relname || '$' || p.pronargs)::name;
 END;
 
 -- A number literal has no implicit cast to smallint or money.
@@ -107,7 +113,7 @@ DECLARE
 	created regprocedure;
 	command text;
 BEGIN
-	SELECT g.function, p.proowner::regrole AS owner,
+	SELECT g.function, p.pronargs, p.proowner::regrole AS owner,
 		   coalesce(p.proacl, acldefault('f', p.proowner)) AS grants
 	INTO previous
 	FROM dbqueue._generated_functions(queue) g JOIN pg_proc p ON p.oid = g.function
@@ -119,7 +125,13 @@ BEGIN
 		RETURN;
 	END IF;
 
-	EXECUTE format('DROP FUNCTION %s', previous.function);
+	-- A view or a function that uses the old one keeps it, under another name.
+	BEGIN
+		EXECUTE format('DROP FUNCTION %s', previous.function);
+	EXCEPTION WHEN dependent_objects_still_exist THEN
+		EXECUTE format('ALTER FUNCTION %s RENAME TO %I', previous.function,
+					   format('enq_%s$%s', dbqueue._name_of(queue), previous.pronargs));
+	END;
 	created := dbqueue._create_enq_function(queue);
 	EXECUTE format('ALTER FUNCTION %s OWNER TO %s', created, previous.owner);
 

@@ -7,7 +7,8 @@ WITH service (name, kind, place, options) AS (
 	SELECT p.name, p.kind, p.address, p.definition FROM dbqueue._live_plan p WHERE p.kind = 'transfer'
 )
 SELECT s.name, s.kind, split_part(s.place, ':', 2) AS data_source,
-	   (SELECT jsonb_object_agg(option, s.options -> option)
+	   (SELECT jsonb_object_agg(option, coalesce(s.options -> option,
+			to_jsonb(interval '1 ms' * (s.options ->> (option || '_ms'))::float8)))
 		FROM unnest(k.options || '{qtm}'::text[]) option) AS options
 FROM service s JOIN dbqueue._service_kind k ON k.name = s.kind;
 

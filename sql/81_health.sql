@@ -83,7 +83,12 @@ BEGIN
 		FROM dbqueue._queues() q CROSS JOIN LATERAL dbqueue._census(q.queue) c
 	)
 	SELECT q.name, 'error', format('the queue is not usable. %s', q.defect),
-		   'If it is being restored, wait. If it was altered by hand, undo that.'
+		   'If it is being restored, wait. ' || CASE
+			   WHEN q.defect ~ '^Its index .*[$]no" is missing' THEN format(
+				   'Otherwise run ALTER TABLE %s ADD CONSTRAINT %I PRIMARY KEY (msg_no).', q.queue, q.name || '$no')
+			   WHEN q.defect ~ '^Its index ' THEN format(
+				   'Otherwise run SELECT dbqueue._index_queue(%L, %L).', q.queue, q.options ->> 'ordering')
+			   ELSE 'If it was altered by hand, undo that.' END
 	FROM queue q WHERE q.defect IS NOT NULL
 
 	UNION ALL

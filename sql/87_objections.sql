@@ -53,9 +53,9 @@ BEGIN ATOMIC
 					WHEN a.attgenerated <> '' THEN 'DROP COLUMN %I' ELSE 'ALTER COLUMN %I DROP DEFAULT' END, NULL
 		WHERE a.atthasdef OR a.attidentity <> ''
 		UNION ALL
-		SELECT 'is NOT NULL, but new messages have no value for it, so a dump would not restore',
+		SELECT 'is NOT NULL, but new messages may have no value for it, so a dump would not restore',
 			   'Leave out NOT NULL.', 'ALTER COLUMN %I DROP NOT NULL', NULL
-		WHERE a.attnotnull AND (e.name IS NULL OR e.name IN ('msg_lease', 'msg_holder', 'msg_error'))
+		WHERE a.attnotnull AND (e.name IS NULL OR e.name ~ '^msg_(subject|origin|headers|due|expires|lease|holder|error)$')
 		UNION ALL
 		SELECT 'has a domain, whose default and constraints do not apply to new messages',
 			   'Use the domain''s base type.', 'ALTER COLUMN %I TYPE %s', format_type(y.typbasetype, -1)
@@ -137,11 +137,12 @@ BEGIN ATOMIC
 		UNION ALL
 		SELECT 'it has no replica identity, so subscribers would not be told when a message leaves',
 			   'Choose DEFAULT or FULL.', 'REPLICA IDENTITY DEFAULT'
-		WHERE c.relreplident = 'n'
+		WHERE c.relreplident = 'n' OR c.relreplident = 'i'
+			AND NOT EXISTS (SELECT FROM pg_catalog.pg_index i WHERE i.indrelid = queue AND i.indisreplident)
 	) o (problem, instead, undo)
 	WHERE c.oid = queue
 	UNION ALL
-	SELECT format('its message type "%s" is not in schema "dbq_type"', t.name),
+	SELECT format('it needs its message type "%s" in schema "dbq_type"', t.name),
 		   'Keep the type there under that name, or create it again with dbqueue.create_message_type().', NULL
 	FROM jsonb_array_elements_text(dbqueue._queue_options(queue) -> 'message_types') t (name)
 	WHERE t.name <> 'json' AND NOT EXISTS (
@@ -184,5 +185,6 @@ BEGIN ATOMIC
 	SELECT 'dbqueue', 'warning', format('event trigger "%s" is disabled, so harmful changes are not refused', e.evtname),
 		   format('Run ALTER EVENT TRIGGER %I ENABLE ALWAYS.', e.evtname)
 	FROM pg_catalog.pg_event_trigger e
-	WHERE e.evtname IN ('dbqueue_capture_maker', 'dbqueue_ddl_guard') AND e.evtenabled NOT IN ('O', 'A');
+	WHERE e.evtname IN ('dbqueue_capture_maker', 'dbqueue_ddl_guard', 'dbqueue_drop_guard')
+		AND e.evtenabled NOT IN ('O', 'A');
 END;

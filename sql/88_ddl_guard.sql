@@ -10,8 +10,13 @@ LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_problems_before_transaction';
 CREATE FUNCTION dbqueue._altered_columns(command pg_ddl_command) RETURNS TABLE (name text, change text)
 LANGUAGE c STRICT ROWS 1 AS 'MODULE_PATHNAME', 'dbqueue_altered_columns';
 
--- The queues that a command on this object can have changed.
-CREATE FUNCTION dbqueue._queues_touched(catalog regclass, object oid) RETURNS SETOF regclass
+-- Makes every process read the queue's definition again.
+CREATE FUNCTION dbqueue._reread_queue(queue regclass) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_reread_queue';
+
+-- The queues that a command on this object can have changed, and whether their fields are its columns.
+CREATE FUNCTION dbqueue._queues_touched(catalog regclass, object oid, is_altered boolean)
+RETURNS TABLE (queue regclass, is_its_type boolean)
 LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	relations oid[];
@@ -21,7 +26,11 @@ BEGIN
 			relations := object || ARRAY(
 				SELECT i.inhrelid FROM pg_inherits i WHERE i.inhparent = object
 				UNION ALL
-				SELECT c.confrelid FROM pg_constraint c WHERE c.conrelid = object);
+				SELECT c.confrelid FROM pg_constraint c WHERE c.conrelid = object
+				UNION ALL
+				SELECT x.indrelid FROM pg_index x WHERE x.indexrelid = object);
+		WHEN 'pg_constraint'::regclass THEN
+			relations := ARRAY(SELECT c.conrelid FROM pg_constraint c WHERE c.oid = object);
 		WHEN 'pg_type'::regclass THEN
 			relations := ARRAY(SELECT t.typrelid FROM pg_type t WHERE t.oid = object);
 		WHEN 'pg_trigger'::regclass THEN
@@ -35,14 +44,15 @@ BEGIN
 	END CASE;
 
 	RETURN QUERY
-	SELECT t.tgrelid::regclass FROM pg_trigger t
+	SELECT t.tgrelid::regclass, false FROM pg_trigger t
 	WHERE t.tgrelid = ANY (relations) AND t.tgname = 'dbqueue_guard' AND t.tgfoid = 'dbqueue._guard_queue'::regproc
-	UNION
-	SELECT q.queue
-	FROM pg_class c, LATERAL (SELECT * FROM dbqueue._queues() WHERE c.relkind = 'c' OFFSET 0) q
-	WHERE c.oid = ANY (relations) AND (
-		c.relnamespace = 'dbq_type'::regnamespace
-			AND q.options ->> 'layout' = 'visible' AND q.options -> 'message_types' ? c.relname
+	UNION ALL
+	SELECT q.queue, its.has_fields
+	FROM pg_class c,
+		 LATERAL (SELECT * FROM dbqueue._queues() WHERE c.relkind = 'c' AND is_altered OFFSET 0) q,
+		 LATERAL (SELECT c.relnamespace = 'dbq_type'::regnamespace AND q.options ->> 'layout' = 'visible'
+					AND q.options -> 'message_types' ? c.relname) its (has_fields)
+	WHERE c.oid = ANY (relations) AND (its.has_fields
 		-- The command may have renamed or moved their type.
 		OR EXISTS (SELECT FROM jsonb_array_elements_text(q.options -> 'message_types') t (name)
 				   WHERE t.name <> 'json' AND to_regclass(format('dbq_type.%I', t.name)) IS NULL));
@@ -72,47 +82,77 @@ BEGIN
 END
 $$;
 
--- A dump must restore as it is, and dbqueue.health then names what is wrong with it.
 CREATE FUNCTION dbqueue._check_ddl(is_restoring boolean) RETURNS void
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
 	done record;
 BEGIN
-	FOR done IN SELECT d.classid, d.objid, d.schema_name, d.object_identity FROM pg_event_trigger_ddl_commands() d LOOP
-		-- The extension's code finds its own objects by name, and runs them with a superuser's rights.
-		IF done.schema_name = 'dbqueue' AND EXISTS (
-			SELECT FROM dbqueue._intruders() i WHERE (i.catalog, i.object) = (done.classid, done.objid))
-		THEN
+	-- The extension's code finds its own objects by name, and runs them with a superuser's rights.
+	FOR done IN
+		SELECT d.classid, d.objid, d.object_identity FROM pg_event_trigger_ddl_commands() d WHERE d.schema_name = 'dbqueue'
+	LOOP
+		IF EXISTS (SELECT FROM dbqueue._intruders() i WHERE (i.catalog, i.object) = (done.classid, done.objid)) THEN
 			RAISE insufficient_privilege USING
 				MESSAGE = format('only a superuser can own %s', done.object_identity),
 				DETAIL = 'Schema "dbqueue" is for the extension''s own objects.', HINT = 'Use another schema.';
 		END IF;
-		IF done.classid = 'pg_namespace'::regclass AND EXISTS (
-			SELECT FROM pg_depend d JOIN pg_extension e ON e.oid = d.refobjid AND e.extname = 'dbqueue'
-			JOIN pg_namespace n ON n.oid = d.objid AND n.nspname NOT IN ('dbqueue', 'dbq', 'dbq_type')
-			WHERE d.classid = done.classid AND d.objid = done.objid AND d.deptype = 'e')
-		THEN
-			RAISE feature_not_supported USING MESSAGE = 'cannot rename a schema of dbqueue',
-				DETAIL = 'Its queues would stop working, and a dump would not restore.';
-		END IF;
 	END LOOP;
 
 	-- A table's column may be retyped to match its message type, and a user's own column may change freely.
-	PERFORM dbqueue._refuse_objections(q, ARRAY(
-		SELECT a.name FROM dbqueue._altered_columns(d.command) a
-		WHERE CASE WHEN d.objid = q
-			THEN a.change <> 'retype' AND a.name IN (SELECT e.name FROM dbqueue._expected_columns(q) e)
-			ELSE EXISTS (SELECT FROM pg_class c WHERE c.oid = d.objid AND c.relkind = 'c') END))
-	FROM pg_event_trigger_ddl_commands() d, dbqueue._queues_touched(d.classid, d.objid) q
-	WHERE NOT is_restoring;
+	FOR done IN
+		SELECT q.queue, ARRAY(
+			SELECT a.name FROM dbqueue._altered_columns(d.command) a
+			WHERE q.is_its_type OR d.objid = q.queue AND a.change <> 'retype'
+				AND a.name IN (SELECT e.name FROM dbqueue._expected_columns(q.queue) e)) AS altered
+		FROM pg_event_trigger_ddl_commands() d, dbqueue._queues_touched(d.classid, d.objid, d.command_tag ~ '^ALTER') q
+		WHERE NOT is_restoring
+	LOOP
+		PERFORM dbqueue._refuse_objections(done.queue, done.altered);
+
+		-- PostgreSQL does not count an index's new name as a change of its table.
+		PERFORM dbqueue._reread_queue(done.queue);
+	END LOOP;
 END
 $$;
 
--- Calls _check_ddl() as its own owner, since the command's role may have no right to anything of ours.
+-- What DROP has taken from queues that are still there, also by CASCADE.
+CREATE FUNCTION dbqueue._check_drop() RETURNS void
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+	gone record;
+BEGIN
+	FOR gone IN
+		SELECT d.object_type AS type, to_regclass(format('dbq.%I', d.address_names[2])) AS queue, d.address_names[3] AS name
+		FROM pg_event_trigger_dropped_objects() d
+		WHERE d.address_names[1] = 'dbq' AND d.object_type IN ('trigger', 'table column', 'index')
+	LOOP
+		IF gone.type = 'index' THEN
+			PERFORM dbqueue._refuse_objections(c.oid, '{}') FROM pg_class c
+			WHERE c.relreplident = 'i' AND dbqueue._queue_options(c.oid) IS NOT NULL;
+		ELSIF gone.type = 'trigger' AND gone.name = 'dbqueue_guard' AND gone.queue IS NOT NULL THEN
+			RAISE feature_not_supported USING
+				MESSAGE = format('cannot drop trigger "dbqueue_guard" of queue "%s"', dbqueue._name_of(gone.queue)),
+				DETAIL = 'It holds the queue''s options.',
+				HINT = 'To keep the messages in a plain table, copy them with CREATE TABLE AS.';
+		ELSIF gone.type = 'table column' AND dbqueue._queue_options(gone.queue) IS NOT NULL
+			AND gone.name IN (SELECT e.name FROM dbqueue._expected_columns(gone.queue) e)
+		THEN
+			PERFORM dbqueue._refuse_objections(gone.queue, ARRAY[gone.name]);
+		END IF;
+	END LOOP;
+END
+$$;
+
+-- Calls those two as its own owner, since the command's role may have no right to anything of ours.
 CREATE FUNCTION dbqueue._guard_ddl() RETURNS event_trigger
 LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_guard_ddl';
 
 CREATE EVENT TRIGGER dbqueue_ddl_guard ON ddl_command_end EXECUTE FUNCTION dbqueue._guard_ddl();
 ALTER EVENT TRIGGER dbqueue_ddl_guard ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER dbqueue_ddl_guard IS 'refuses changes that would lose messages or spoil a dump';
+
+CREATE EVENT TRIGGER dbqueue_drop_guard ON sql_drop EXECUTE FUNCTION dbqueue._guard_ddl();
+ALTER EVENT TRIGGER dbqueue_drop_guard ENABLE ALWAYS;
+COMMENT ON EVENT TRIGGER dbqueue_drop_guard IS 'refuses to drop a part of a queue that cannot be put back';

@@ -1,32 +1,32 @@
 -- What PUBLIC may do with the extension's objects. Only the database's owner gets more, whatever ALTER
 -- DEFAULT PRIVILEGES has asked for.
---
+
+-- PUBLIC may execute the other functions.
+CREATE FUNCTION dbqueue._is_closed(function_name name) RETURNS boolean
+LANGUAGE sql IMMUTABLE
+RETURN function_name ~ '^_do_' OR function_name = ANY ('{
+	accept_transfer, add_scheduler, create_publisher, create_qtm, create_worker_group, drop_qtm, start_qtm,
+	stop_qtm,
+
+	_add_plan, _administers, _advance, _arrive, _begin_epoch, _catalog_changed, _change_plan, _check_ddl,
+	_check_drop, _check_handler, _check_no_cycle, _check_poller, _check_publisher, _check_queue_plan,
+	_check_route, _check_transfer, _check_worker_group, _checked_certification, _checked_local_target,
+	_checked_remote_target, _checked_service, _checked_transfer_plan, _checked_url, _claim_address, _clear_gaps,
+	_close_cursor, _close_ledger, _dead_letter_next, _deed_of, _finish_run, _forget_cursor, _forget_group_secret,
+	_forget_listeners, _guard_ddl, _highest_cursor, _hold_cursor, _hold_in_copy, _hold_qtm, _hold_service,
+	_inherit_arrival, _latest_places, _leave_bookmark, _lock_cursor, _lock_retention, _move_cursor,
+	_move_listener, _move_service, _name_arrivals, _note_failure, _note_restore, _note_rival, _omitted,
+	_open_cursor, _own_domain, _own_message_type, _own_plan, _places, _position, _prune_bookmarks,
+	_prune_progress, _prune_turns, _release_qtm_plans, _release_queue_plans, _release_schedulers,
+	_remove_data_source, _remove_listener, _remove_route, _remove_service, _require_queue, _reread_queue,
+	_reroute, _resume_point, _retention_cutoff, _retire_plan, _rewind_listeners, _schedule, _set_cursor,
+	_settle_first_place, _settle_handover, _settle_here, _skip_for_listeners, _store_group_secret, _store_qtm,
+	_take_bookmark, _take_plan_turn, _take_queue_turn, _take_turn, _trim_bound}'::name[]);
+
 -- Only the objects that this script has created are touched: an update keeps the grants that
 -- administrators have made or revoked.
 DO $$
 DECLARE
-	-- So are all the _do_ functions. PUBLIC may execute the rest.
-	closed_functions CONSTANT regproc[] := ARRAY(SELECT ('dbqueue.' || name)::regproc FROM unnest('{
-		accept_transfer, add_scheduler, create_publisher, create_qtm, create_worker_group, drop_qtm,
-		start_qtm, stop_qtm,
-
-		_add_plan, _advance, _arrive, _begin_epoch, _catalog_changed, _change_plan, _check_ddl,
-		_check_handler, _check_no_cycle, _check_poller, _check_publisher, _check_queue_plan,
-		_check_route, _check_transfer, _check_worker_group, _checked_certification,
-		_checked_local_target, _checked_remote_target, _checked_service, _checked_transfer_plan,
-		_checked_url, _claim_address, _clear_gaps, _close_ledger, _dead_letter_next, _finish_run,
-		_forget_group_secret, _forget_listeners, _guard_ddl, _highest_cursor, _hold_cursor, _hold_qtm,
-		_hold_service, _latest_places, _places, _lock_cursor, _lock_retention, _move_cursor, _move_listener, _move_service,
-		_note_failure, _own_domain, _own_message_type, _own_plan, _position, _prune_progress,
-		_release_qtm_plans, _release_queue_plans, _release_schedulers, _remove_data_source,
-		_remove_route, _remove_service, _require_queue, _reroute, _resume_point, _retention_cutoff,
-		_retire_plan, _rewind_listeners, _schedule, _set_cursor, _settle_handover, _settle_here,
-		_skip_for_listeners, _store_group_secret, _store_qtm, _take_plan_turn, _take_queue_turn,
-		_administers, _close_cursor, _deed_of, _forget_cursor, _hold_in_copy, _inherit_arrival,
-		_leave_bookmark, _name_arrivals, _note_restore, _note_rival, _omitted, _open_cursor,
-		_prune_bookmarks, _prune_turns, _remove_listener, _settle_first_place, _take_bookmark,
-		_take_turn, _trim_bound}'::text[]) name);
-
 	-- So are all the views whose names have no leading "_".
 	readable_relations CONSTANT regclass[] := ARRAY(SELECT ('dbqueue.' || name)::regclass FROM unnest('{
 		_all_qtms, _capture_problems, _data_source, _gaps, _implemented, _live_plan, _plan, _routes,
@@ -42,7 +42,7 @@ BEGIN
 				AND d.xmin = e.xmin
 		), object (name, owner, grants, public_right) AS (
 			SELECT 'FUNCTION ' || oid::regprocedure, proowner, coalesce(proacl, acldefault('f', proowner)),
-				   CASE WHEN oid::regproc <> ALL (closed_functions) AND proname !~ '^_do_' THEN 'EXECUTE' END
+				   CASE WHEN NOT dbqueue._is_closed(proname) THEN 'EXECUTE' END
 			FROM pg_proc WHERE (tableoid, oid) IN (TABLE created)
 			UNION ALL
 			SELECT 'TABLE ' || oid::regclass, relowner, relacl,

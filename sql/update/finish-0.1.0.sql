@@ -37,6 +37,43 @@ BEGIN
 END
 $$;
 
+-- So did its functions. A grant on a function of the manual stays, since a program may count on it.
+DO $$
+DECLARE
+	members CONSTANT oid[] := ARRAY(
+		SELECT d.objid FROM pg_depend d JOIN pg_extension e ON e.oid = d.refobjid AND e.extname = 'dbqueue'
+		WHERE d.classid IN ('pg_proc'::regclass, 'pg_namespace'::regclass) AND d.deptype = 'e');
+	defaults_shut_all CONSTANT boolean := NOT has_function_privilege('public', 'dbqueue._health()', 'EXECUTE') AND EXISTS (
+		SELECT FROM pg_default_acl a JOIN pg_extension e ON e.extowner = a.defaclrole AND e.extname = 'dbqueue'
+		WHERE a.defaclobjtype = 'f' AND a.defaclnamespace = 0
+			AND NOT EXISTS (SELECT FROM aclexplode(a.defaclacl) g WHERE g.grantee = 0));
+	command text;
+BEGIN
+	FOR command IN
+		SELECT format('REVOKE EXECUTE ON FUNCTION %s FROM %s CASCADE', p.oid::regprocedure, r.oid::regrole)
+		FROM pg_proc p JOIN pg_init_privs i ON (i.classoid, i.objoid) = (p.tableoid, p.oid),
+			 aclexplode(i.initprivs) g JOIN pg_roles r ON r.oid = g.grantee
+		WHERE p.oid = ANY (members) AND p.proname ~ '^_' AND dbqueue._is_closed(p.proname) AND g.grantee <> p.proowner
+		UNION ALL
+		SELECT format('GRANT EXECUTE ON FUNCTION %s TO PUBLIC', p.oid::regprocedure) FROM pg_proc p
+		WHERE p.oid = ANY (members) AND NOT dbqueue._is_closed(p.proname) AND defaults_shut_all
+	LOOP
+		EXECUTE command;
+	END LOOP;
+
+	-- A restore no longer gets any grant from the defaults, so dumps must have them all.
+	DELETE FROM pg_init_privs i USING pg_proc p
+	WHERE (i.classoid, i.objoid) = (p.tableoid, p.oid) AND p.oid = ANY (members) AND NOT dbqueue._is_closed(p.proname);
+	UPDATE pg_init_privs i SET initprivs = ARRAY[makeaclitem(p.proowner, p.proowner, 'EXECUTE', false)]
+	FROM pg_proc p WHERE (i.classoid, i.objoid) = (p.tableoid, p.oid) AND p.oid = ANY (members);
+	UPDATE pg_init_privs i SET initprivs = acldefault('n', n.nspowner) || makeaclitem(0, n.nspowner, 'USAGE', false)
+	FROM pg_namespace n WHERE (i.classoid, i.objoid) = (n.tableoid, n.oid) AND n.oid = ANY (members);
+	DELETE FROM pg_shdepend s
+	WHERE s.classid IN ('pg_proc'::regclass, 'pg_namespace'::regclass) AND s.objid = ANY (members) AND s.deptype = 'i'
+		AND s.dbid = (SELECT d.oid FROM pg_database d WHERE d.datname = current_database());
+END
+$$;
+
 -- Owners get their deeds, which are theirs to dump and not the extension's.
 DO $$
 DECLARE

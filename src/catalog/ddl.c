@@ -7,13 +7,17 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_proc.h"
 #include "commands/event_trigger.h"
 #include "funcapi.h"
+#include "miscadmin.h"
 #include "tcop/deparse_utility.h"
 #include "utils/builtins.h"
+#include "utils/inval.h"
 #include "utils/syscache.h"
 
+#include "catalog/extension.h"
 #include "core/role.h"
 #include "core/settings.h"
 #include "core/sql.h"
@@ -30,21 +34,51 @@ owner_of(Oid function)
 	return owner;
 }
 
+static void
+check_schema_names(void)
+{
+	if (!OidIsValid(get_namespace_oid(CATALOG_SCHEMA, true)) ||
+		!OidIsValid(get_namespace_oid(QUEUE_SCHEMA, true)) ||
+		!OidIsValid(get_namespace_oid(TYPE_SCHEMA, true)))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot rename a schema of dbqueue"),
+				errdetail("Its queues would stop working, and a dump would not restore."));
+}
+
 PG_FUNCTION_INFO_V1(dbqueue_guard_ddl);
 
 Datum
 dbqueue_guard_ddl(PG_FUNCTION_ARGS)
 {
-	bool is_restoring = settings_look_like_restore();
-
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("this function must be called as an event trigger"));
 
+	const EventTriggerData *event = (EventTriggerData *) fcinfo->context;
+	bool is_drop = strcmp(event->event, "sql_drop") == 0;
+	bool is_restoring = settings_look_like_restore();
+
+	if (event->tag == CMDTAG_ALTER_SCHEMA)
+		check_schema_names();
+
+	/* A dump must restore as it is, and dbqueue.health then names what is wrong with it. */
+	if (is_restoring && (is_drop || superuser()))
+		PG_RETURN_VOID();
+
 	RoleSwitch saved = role_assume(owner_of(fcinfo->flinfo->fn_oid));
-	(void) sql_read_latest("SELECT dbqueue._check_ddl($1)", BOOLOID, BoolGetDatum(is_restoring),
-						   GetCurrentCommandId(false));
+	(void) sql_read_latest(is_drop ? "SELECT dbqueue._check_drop()"
+								   : "SELECT dbqueue._check_ddl($1)",
+						   BOOLOID, BoolGetDatum(is_restoring), GetCurrentCommandId(false));
 	role_restore(saved);
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_reread_queue);
+
+Datum
+dbqueue_reread_queue(PG_FUNCTION_ARGS)
+{
+	CacheInvalidateRelcacheByRelid(PG_GETARG_OID(0));
 	PG_RETURN_VOID();
 }
 
@@ -53,8 +87,9 @@ PG_FUNCTION_INFO_V1(dbqueue_problems_before_transaction);
 Datum
 dbqueue_problems_before_transaction(PG_FUNCTION_ARGS)
 {
-	return sql_read_latest("SELECT ARRAY(SELECT problem FROM dbqueue._objections($1))", REGCLASSOID,
-						   PG_GETARG_DATUM(0), FirstCommandId);
+	return sql_read_latest("SELECT ARRAY(SELECT problem FROM dbqueue._objections($1)"
+						   " WHERE EXISTS (SELECT FROM pg_class WHERE oid = $1))",
+						   REGCLASSOID, PG_GETARG_DATUM(0), FirstCommandId);
 }
 
 static void

@@ -228,23 +228,19 @@ map_fields(QueueDef *def)
 }
 
 /*
- * The engine fires no trigger, so a tool that copies the table by one would miss its changes, and
- * put back an outdated copy. Such tools fire ALWAYS. The event trigger refuses them, but a database
- * that has not been updated lacks it.
+ * The engine fires no trigger, so pg_repack would miss its changes and put back an outdated copy.
+ * The event trigger refuses all such triggers, but a database that has not been updated lacks it.
  */
 static const char *
 find_copier(Relation table)
 {
 	for (int i = 0; table->trigdesc != NULL && i < table->trigdesc->numtriggers; i++)
 	{
-		const Trigger *trigger = &table->trigdesc->triggers[i];
+		const char *name = table->trigdesc->triggers[i].tgname;
 
-		if (trigger->tgenabled == TRIGGER_FIRES_ALWAYS && !trigger->tgisinternal &&
-			TRIGGER_TYPE_MATCHES(trigger->tgtype, TRIGGER_TYPE_ROW, TRIGGER_TYPE_AFTER,
-								 TRIGGER_TYPE_INSERT))
+		if (strcmp(name, "repack_trigger") == 0)
 			return psprintf(
-				"Trigger \"%s\" expects to see each change of the table, and would not.",
-				trigger->tgname);
+				"Trigger \"%s\" expects to see each change of the table, and would not.", name);
 	}
 	return NULL;
 }

@@ -37,7 +37,11 @@ flush_shape_of(TupleDesc columns, int count)
 	uint32 shape = count;
 
 	for (int i = 0; i < Min(count, columns->natts); i++)
-		shape = hash_combine(shape, TupleDescAttr(columns, i)->atttypid);
+	{
+		Form_pg_attribute column = TupleDescAttr(columns, i);
+
+		shape = hash_combine(shape, column->atttypid ^ ((uint32) column->attnotnull << 31));
+	}
 	return shape;
 }
 

@@ -87,6 +87,13 @@ SELECT statement || E'\n    ' || pg_temp.outcome(statement) FROM (
 		'CREATE PUBLICATION p FOR TABLE dbq.q WHERE (price > 1) WITH (publish = insert)',
 		'CREATE PUBLICATION p FOR TABLE dbq.q WHERE (price > 1) WITH (publish = insert); '
 			'ALTER PUBLICATION p SET (publish = ''delete'')',
+		'CREATE UNIQUE INDEX ids ON dbq.q (msg_id); ALTER TABLE dbq.q REPLICA IDENTITY USING INDEX ids',
+		'CREATE UNIQUE INDEX ids ON dbq.q (msg_id); ALTER TABLE dbq.q REPLICA IDENTITY USING INDEX ids; DROP INDEX dbq.ids',
+		'CREATE COLLATION c FROM "C"; ALTER TABLE dbq.q ALTER name TYPE text COLLATE c; DROP COLLATION c CASCADE',
+		'SELECT create_queue(''r''); ALTER TABLE dbq.r ALTER msg_subject SET NOT NULL',
+		'DROP TRIGGER dbqueue_guard ON dbq.q', 'DROP TRIGGER dbqueue_watch ON dbq.q',
+		'SELECT create_message_type(''t'', ''n int''), create_queue(''r'', ''{t}''); ALTER TYPE dbq_type.t RENAME TO u',
+		'SELECT dbq.enq_q(''unwritten''); ALTER TABLE dbq.q ALTER price SET NOT NULL; SELECT flush()',
 		'CLUSTER dbq.q USING "q$id"', 'REINDEX TABLE dbq.q', 'ANALYZE dbq.q'])
 ) forms (statement);
 
@@ -97,10 +104,24 @@ ALTER TYPE dbq_type.loose ALTER ATTRIBUTE n TYPE numeric(8,0);
 SELECT enqueue('packed', '{"n": 12345678}', id => 2);
 SELECT pg_temp.take('packed');
 CALL pg_temp.refused('0A000', 'ALTER TYPE dbq_type.loose SET SCHEMA public');
-BEGIN;
-DROP TYPE dbq_type.loose;
-SELECT entity, problem FROM health WHERE entity = 'packed';
-ROLLBACK;
+
+-- A type that was dropped by hand is named, and is in the way of no other.
+SELECT create_message_type('gone', 'n int'), create_queue('orphan', '{gone}');
+DROP TYPE dbq_type.gone;
+SELECT problem FROM health WHERE entity = 'orphan';
+ALTER TYPE shape DROP ATTRIBUTE price;
+SELECT drop_queue('orphan');
+
+-- An index counts as missing, and as back, in a session that knows the queue. Its remedy makes it again.
+ALTER INDEX dbq."packed$due" RENAME TO due;
+CALL pg_temp.refused('55000', $$SELECT enqueue('packed', '{}')$$, quietly => true);
+ALTER INDEX dbq.due RENAME TO "packed$due";
+SELECT enqueue('packed', '{}', id => 3, delay => '1 h');
+DROP INDEX dbq."packed$due";
+ALTER TABLE dbq.packed DROP CONSTRAINT "packed$no";
+SELECT substring(remedy FROM 'run (.*)[.]$') FROM health WHERE entity = 'packed' \gexec
+SELECT substring(remedy FROM 'run (.*)[.]$') FROM health WHERE entity = 'packed' \gexec
+SELECT delayed, purge('packed') FROM queues WHERE name = 'packed';
 
 -- What came in without the guard is named, blocks no other change, and goes with its remedy.
 RESET client_min_messages;
@@ -115,12 +136,24 @@ SELECT substring(remedy FROM '^Run (.*)[.]$') FROM health WHERE entity = 'q' ORD
 SELECT count(*) FROM health WHERE entity = 'q';
 SELECT name, price FROM dbq.deq_q(5);
 
--- A tool that copies the table by a trigger would lose messages, so the queue refuses its calls.
+-- A copy by pg_repack would lose messages, so the queue refuses its calls. Other old triggers stop nothing.
 CALL pg_temp.unguarded($$
-	CREATE TRIGGER copy AFTER INSERT OR UPDATE OR DELETE ON dbq.q FOR EACH ROW EXECUTE FUNCTION public.nothing();
-	ALTER TABLE dbq.q ENABLE ALWAYS TRIGGER copy$$);
+	CREATE TRIGGER repack_trigger AFTER INSERT ON dbq.q FOR EACH ROW EXECUTE FUNCTION public.nothing();
+	ALTER TABLE dbq.q ENABLE ALWAYS TRIGGER repack_trigger$$);
 CALL pg_temp.refused('55000', $$SELECT dbq.enq_q('lost')$$);
-DROP TRIGGER copy ON dbq.q;
+CALL pg_temp.unguarded('ALTER TRIGGER repack_trigger ON dbq.q RENAME TO audit');
+SELECT dbq.enq_q('kept', msg_id => 3);
+DROP TRIGGER audit ON dbq.q;
+
+-- A view that uses a queue's function does not keep its type from growing.
+CREATE VIEW sender AS SELECT dbq.enq_q('from a view', msg_id => 4);
+SELECT add_message_column('item', 'size int');
+TABLE sender;
+SELECT dbq.enq_q('large', size => 9, msg_id => 5);
+SELECT name, size FROM dbq.deq_q(5);
+CALL pg_temp.refused('42701', $$SELECT add_message_column('item', 'x int')$$);
+DROP VIEW sender;
+SELECT drop_queue('q');
 
 -- An owner who imitates a restore cannot pass for another sender in a queue that is in use.
 CREATE FUNCTION pg_temp.forge(queue text, sender text) RETURNS text RETURN format(
@@ -148,6 +181,7 @@ SELECT poll('inbox');
 
 RESET ROLE;
 CALL pg_temp.refused('0A000', 'ALTER SCHEMA dbq RENAME TO queues');
+CALL pg_temp.refused('0A000', 'ALTER SCHEMA dbqueue RENAME TO queues');
 BEGIN;
 ALTER EVENT TRIGGER dbqueue_ddl_guard DISABLE;
 SELECT problem, remedy FROM health WHERE entity = 'dbqueue';

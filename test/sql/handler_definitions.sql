@@ -13,6 +13,7 @@ SET search_path = "App", public, dbqueue;
 SELECT create_handler('h', 'q', '"Handle"', 'idle');
 SET search_path = public, dbqueue;
 SELECT create_handler('h', 'q', '"App"."Handle"(dbqueue.message)', 'idle', if_not_exists => true);
+SELECT options FROM service_options WHERE name = 'h';
 SELECT enqueue('q', '1');
 SELECT name, kind, qtm, source, target, state, backlog, delivered FROM services;
 SELECT set_option('handler', 'h', 'timeout', interval '5 s'), set_option('handler', 'h', 'timeout', NULL::text),

@@ -87,6 +87,9 @@ like(
 	qr/not part of the extension/,
 	'a function that was there before does not run as a superuser');
 ($remedy) = as_role('web', 'open', 'SELECT problem, remedy FROM dbqueue.health') =~ /_do_rise.*belongs to web.*\|Run (.*)\.$/;
+$node->safe_psql('postgres', 'CREATE DATABASE intruded');
+unlike(as_role(undef, 'intruded', dump_of('open')), qr/ERROR/, 'a dump with it restores');
+like(as_role('web', 'intruded', 'TABLE dbqueue.health'), qr/belongs to web/, 'and does not give it to a superuser');
 is(as_role(undef, 'open', "$remedy; TABLE dbqueue.health"), '', 'health names it, with a remedy');
 
 is(as_role('owner', 'plain', <<~'SQL') =~ tr/|\n//dr, '', "the database's owner makes queues and services");
