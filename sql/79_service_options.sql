@@ -8,7 +8,7 @@ WITH service (name, kind, place, options) AS (
 )
 SELECT s.name, s.kind, split_part(s.place, ':', 2) AS data_source,
 	   (SELECT jsonb_object_agg(option, coalesce(s.options -> option,
-			to_jsonb(interval '1 ms' * (s.options ->> (option || '_ms'))::float8)))
+			to_jsonb('PT' || trim_scale((s.options ->> (option || '_ms'))::numeric / 1000)::text || 'S')))
 		FROM unnest(k.options || '{qtm}'::text[]) option) AS options
 FROM service s JOIN dbqueue._service_kind k ON k.name = s.kind;
 

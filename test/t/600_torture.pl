@@ -123,7 +123,8 @@ sub rounds_until
 	return 0;
 }
 
-if (rounds_until($SECONDS * $SHARE_WITH_CRASHES, 1))
+# After a crash, the first round of each kind of work fills a process's caches again.
+if (rounds_until($SECONDS * $SHARE_WITH_CRASHES, 1) && round(0))
 {
 	$gauge = Torture::Gauge->new(@sites);
 	if (rounds_until($SECONDS, 0))

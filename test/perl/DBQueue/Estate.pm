@@ -111,7 +111,9 @@ sub definitions
 		SELECT qtm, weight FROM dbqueue.schedulers ORDER BY 1;
 		SELECT name, instance FROM dbqueue.qtms ORDER BY 1, 2;
 		SELECT o::text FROM dbqueue.queue_options o ORDER BY 1;
-		SELECT o::text FROM dbqueue.service_options o ORDER BY 1;
+		-- Version 0.1.0 shows these two as NULL, so they are read where they are stored.
+		SELECT name, kind, data_source, options - '{timeout,polling_interval}'::text[] FROM dbqueue.service_options ORDER BY 1;
+		SELECT name, options -> 'timeout_ms', options -> 'polling_interval_ms' FROM dbqueue._service ORDER BY 1;
 		SELECT t::text FROM dbqueue.message_types t ORDER BY 1;
 		SELECT s::text FROM dbqueue.data_sources s ORDER BY 1;
 		SELECT c::text FROM dbqueue.captures c ORDER BY 1;

@@ -6,12 +6,14 @@ use warnings FATAL => 'all';
 
 use DBQueue::Test qw(wait_for);
 use IPC::Run      ();
+use Test::More;
 
 # The tool may wait for a prepared transaction, which ends only while the clients are looked after.
 sub _run
 {
 	my ($site, $program, @options) = @_;
-	my $process = IPC::Run::start([ $program, @options, '--dbname', $site->node->connstr('postgres') ], '>&', \my $output);
+	my @server  = ('--host', $site->node->host, '--port', $site->node->port, qw(--dbname postgres));
+	my $process = IPC::Run::start([ $program, @options, @server ], '>&', \my $output);
 
 	wait_for(sub { $site->keep_busy; $process->pump_nb; $process->pumpable ? 'running' : 'over' },
 		'over', $site->name . ": $program @options");
@@ -47,6 +49,7 @@ sub repack
 	$site->query('SET client_min_messages = warning; CREATE EXTENSION IF NOT EXISTS pg_repack');
 	_run($site, @repack, '--table', $queue);
 	my $output = _run($site, @repack, '--table', $queue, '--only-indexes') . _run($site, @repack, qw(--table polled));
+	note($output);
 	return $output !~ /ERROR|WARNING/;
 }
 
