@@ -1,4 +1,5 @@
 # The owners of a domain, a data source and a definition follow what PostgreSQL and its dump tools do.
+# Group: extra
 use strict;
 use warnings FATAL => 'all';
 
