@@ -62,17 +62,20 @@ BEGIN
 END
 $$;
 
--- A deed that nothing refers to would only stand in the way of DROP ROLE. An older snapshot could miss
--- a reference.
+-- Whether a row refers to the deed now, even if the transaction's snapshot is older.
+CREATE FUNCTION dbqueue._is_deed_in_use(deed regtype) RETURNS boolean
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_is_deed_in_use';
+
+-- A deed that nothing refers to would only stand in the way of DROP ROLE.
 CREATE FUNCTION dbqueue._withdraw_deed() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-	IF dbqueue._keeps_snapshot() OR EXISTS (SELECT FROM dbqueue._possessions p WHERE p.deed = OLD.deed) THEN
+	IF EXISTS (SELECT FROM dbqueue._possessions p WHERE p.deed = OLD.deed) THEN
 		RETURN NULL;
 	END IF;
 
 	PERFORM FROM pg_type t WHERE t.oid = OLD.deed AND dbqueue._is_deed(t) FOR UPDATE SKIP LOCKED;
-	IF FOUND AND NOT EXISTS (SELECT FROM dbqueue._possessions p WHERE p.deed = OLD.deed)
+	IF FOUND AND NOT dbqueue._is_deed_in_use(OLD.deed)
 		AND NOT EXISTS (SELECT FROM pg_depend d
 						WHERE d.refclassid = 'pg_type'::regclass AND d.deptype = 'n'
 						  AND d.refobjid IN (OLD.deed, (SELECT t.typarray FROM pg_type t WHERE t.oid = OLD.deed)))

@@ -7,8 +7,10 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
 #include "catalog/pg_namespace.h"
 #include "funcapi.h"
 #include "miscadmin.h"
@@ -22,6 +24,7 @@
 #include "catalog/extension.h"
 #include "catalog/message_type.h"
 #include "core/arguments.h"
+#include "core/sql.h"
 
 static LOCKMODE
 lock_mode_for(const char *purpose)
@@ -152,4 +155,13 @@ dbqueue_message_fields(PG_FUNCTION_ARGS)
 		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 	}
 	return (Datum) 0;
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_is_deed_in_use);
+
+Datum
+dbqueue_is_deed_in_use(PG_FUNCTION_ARGS)
+{
+	return sql_read_latest("SELECT EXISTS (SELECT FROM dbqueue._possessions WHERE deed = $1)",
+						   REGTYPEOID, PG_GETARG_DATUM(0), GetCurrentCommandId(false));
 }
