@@ -6,7 +6,6 @@ use warnings FATAL => 'all';
 
 use DBQueue::Test qw(wait_for);
 use IPC::Run      ();
-use Test::More;
 
 # The tool may wait for a prepared transaction, which ends only while the clients are looked after.
 sub _run
@@ -49,7 +48,6 @@ sub repack
 	$site->query('SET client_min_messages = warning; CREATE EXTENSION IF NOT EXISTS pg_repack');
 	_run($site, @repack, '--table', $queue);
 	my $output = _run($site, @repack, '--table', $queue, '--only-indexes') . _run($site, @repack, qw(--table polled));
-	note($output);
 	return $output !~ /ERROR|WARNING/;
 }
 
