@@ -1,5 +1,6 @@
 -- json takes text that jsonb rejects. A capture sends such a value as a string of its text.
 \i test/sql/helpers.psql
+SET standard_conforming_strings = on;
 
 CREATE DOMAIN document AS json;
 CREATE TYPE parcel AS (dropped int, label text, documents document[]);
