@@ -78,8 +78,9 @@ BEGIN
 	IF service.options ? 'server' AND dbqueue._is_copy() THEN
 		DELETE FROM dbqueue._home h WHERE h.service = (_hold_in_copy.service).id;
 		RAISE WARNING 'transfer "%" is held, because this database is a copy', service.name USING
-			HINT = format('To let it send to "%s", run: SELECT dbqueue.resume(%L)',
-						  service.options ->> 'target', service.name);
+			DETAIL = format('It would send to the real "%s", and displace the original.', service.options ->> 'target'),
+			HINT = format('Only if this copy is to replace the original, stop that, and run: SELECT dbqueue.resume(%L)',
+						  service.name);
 	END IF;
 END
 $$;

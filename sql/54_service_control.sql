@@ -29,6 +29,11 @@ BEGIN
 		PERFORM dbqueue._refuse_subscriber(format('resume service "%s"', service.name));
 		PERFORM dbqueue._settle_here(service.id);
 		IF service.options ? 'server' THEN
+			IF dbqueue._is_copy() AND EXISTS (SELECT FROM dbqueue._site) THEN
+				RAISE WARNING 'transfer "%" of this copy now sends to the real "%"', service.name, service.options ->> 'target'
+				USING DETAIL = 'If the original still runs, its transfer will block.',
+					HINT = format('If this copy is not to replace it, run: SELECT dbqueue.pause(%L)', service.name);
+			END IF;
 			PERFORM dbqueue._note_restore(service.id);
 
 			-- Outside a domain there is nothing else to take over.

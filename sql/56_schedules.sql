@@ -134,7 +134,7 @@ BEGIN
 	IF (SELECT s.is_paused OR s.is_held FROM dbqueue._live_services s WHERE s.id = wanted.id) THEN
 		RAISE object_not_in_prerequisite_state USING
 			MESSAGE = format('service "%s" is paused or held', wanted.name),
-			HINT = 'Call dbqueue.resume() first.';
+			HINT = 'Call dbqueue.resume() first. A held service reaches the real world, so stop the original before.';
 	END IF;
 
 	-- Any service that is waiting to retry does so when it hears of this.

@@ -128,11 +128,13 @@ BEGIN
 		WHERE s.state = 'blocked'
 		UNION ALL
 		SELECT 'warning', concat_ws(': ', 'it is retrying', s.last_error),
-			   coalesce(dbqueue._remedy_for_drop(s.name), 'Remove the cause; it then goes on by itself.')
+			   coalesce(dbqueue._remedy_for_drop(s.name),
+						CASE WHEN s.last_error IS NULL THEN 'The cause is shown only to a role that may read its queue.'
+						ELSE 'Remove the cause; it then goes on by itself.' END)
 		WHERE s.state = 'retrying'
 		UNION ALL
 		SELECT 'warning', 'it is held, because this database is a copy',
-			   format('If this copy is to take over, %scall dbqueue.resume(%L).',
+			   format('If this copy is to take over, stop the original. Then %scall dbqueue.resume(%L).',
 					  'run DROP SUBSCRIPTION ' || quote_ident(dbqueue._feeding_subscription()) || ' and ', s.name)
 		WHERE s.state = 'held'
 		UNION ALL
@@ -151,14 +153,15 @@ BEGIN
 	SELECT 'transfer ' || g.name, 'error',
 		   format('its target went back in time, and messages %s to %s are no longer retained',
 				  lower(g.missing), upper(g.missing) - 1),
-		   format('Recover them from a backup, then call dbqueue.resume(%L) to clear this.', g.name)
+		   format('Recover them from a backup, then call dbqueue.resume(%L) in its own database to clear this.', g.name)
 	FROM dbqueue._gaps g;
 
 	RETURN QUERY
 	SELECT format('%s %s', o.kind, o.name), 'warning',
 		   format('%s may have missed messages %s to %s, which left the source before it was made again',
 				  coalesce('listener "' || o.listener || '"', 'it'), lower(o.numbers), upper(o.numbers) - 1),
-		   format('If they matter, recover them from another reader or a backup. Call dbqueue.resume(%L) to clear this.',
+		   format('If they matter, recover them from another reader or a backup. '
+				  'Call dbqueue.resume(%L) in its own database to clear this.',
 				  o.name)
 	FROM dbqueue._omissions o;
 

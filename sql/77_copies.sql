@@ -76,6 +76,7 @@ BEGIN ATOMIC
 	UNION ALL
 	SELECT p.kind || ' ' || p.name, 'warning',
 		   'its owner is gone, so only a superuser can change it, and dbqueue.implement() leaves it alone',
-		   'As a superuser, drop it, or run SELECT dbqueue.take_over_domain() to become its owner.'
+		   'As a superuser, drop it, or run SELECT dbqueue.take_over_domain() to become its owner. '
+		   'Then call dbqueue.implement() as that superuser, which needs a user mapping for the site.'
 	FROM dbqueue._possessions p WHERE NOT p.is_dropped AND dbqueue._holder(p.owner, p.deed) IS NULL;
 END;

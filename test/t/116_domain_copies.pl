@@ -58,6 +58,9 @@ for my $how (qw(restore clone))
 	is($staging->query(q{SELECT string_agg(name, ' ' ORDER BY name) FROM services WHERE state = 'held'}),
 		'down extra planned turned', "$how: and so is one that is made again, planned or turned there");
 
+	like($staging->messages(q{BEGIN; SELECT resume('down'); ROLLBACK}),
+		qr/WARNING.*now sends to the real "retail:site:news"/, "$how: resuming one says what that means");
+
 	my $spare = $site->$how('spare');
 	$hq->query(q{ALTER SERVER site OPTIONS (SET dbname 'spare'); SELECT pause('down')});
 	like(
