@@ -85,3 +85,13 @@ BEGIN
 	RETURN NULL;
 END
 $$;
+
+-- After DROP OWNED. A dump would have the bare OID, which a restore may give to another role's deed.
+CREATE FUNCTION dbqueue._forget_lost_deeds() RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	UPDATE dbqueue._site SET deed = NULL WHERE deed IS NOT NULL AND dbqueue._holder(NULL, deed) IS NULL;
+	UPDATE dbqueue._data_source SET deed = NULL WHERE deed IS NOT NULL AND dbqueue._holder(NULL, deed) IS NULL;
+	UPDATE dbqueue._plan SET deed = NULL WHERE deed IS NOT NULL AND dbqueue._holder(NULL, deed) IS NULL;
+END
+$$;

@@ -66,16 +66,20 @@ BEGIN
 	DELETE FROM dbqueue._run r WHERE r.service = service_id;
 	DELETE FROM dbqueue._rival r WHERE r.service = service_id;
 	DELETE FROM dbqueue._omission o WHERE o.service = service_id;
-	DELETE FROM dbqueue._home h WHERE h.service = service_id;
+
+	-- That of a bookmark stays, and tells a copy's from this database's own.
+	DELETE FROM dbqueue._home h WHERE h.service = service_id
+		AND NOT EXISTS (SELECT FROM dbqueue._bookmark b WHERE b.id = service_id);
 	PERFORM dbqueue._close_ledger(service_id);
 END
 $$;
 
 -- A copy's data sources are its original's targets, so a transfer that is newly aimed at one is held too.
-CREATE FUNCTION dbqueue._hold_in_copy(service dbqueue._service) RETURNS void
+-- So is one that would go on from the original's bookmark, and thus send in its name.
+CREATE FUNCTION dbqueue._hold_in_copy(service dbqueue._service, is_the_originals boolean DEFAULT false) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-	IF service.options ? 'server' AND dbqueue._is_copy() THEN
+	IF service.options ? 'server' AND (is_the_originals OR dbqueue._is_copy()) THEN
 		DELETE FROM dbqueue._home h WHERE h.service = (_hold_in_copy.service).id;
 		RAISE WARNING 'transfer "%" is held, because this database is a copy', service.name USING
 			DETAIL = format('It would send to the real "%s", and displace the original.', service.options ->> 'target'),
@@ -117,9 +121,12 @@ DECLARE
 	kind dbqueue._service_kind;
 	service dbqueue._service;
 	neighbour record;
+	new_id uuid := gen_random_uuid();
+	cursor_id uuid;
+	is_the_originals boolean;
 BEGIN
 	SELECT * INTO STRICT kind FROM dbqueue._service_kind k WHERE k.name = request ->> 'kind';
-	service := (gen_random_uuid(), dbqueue._local_name(kind.name, request ->> 'name'), kind.name,
+	service := (new_id, dbqueue._local_name(kind.name, request ->> 'name'), kind.name,
 				dbqueue._hold_queue(dbqueue._local_name('queue', request ->> 'queue'), 'refer'),
 				request ->> 'qtm', request -> 'options', false);
 	PERFORM dbqueue._require_queue_owner(caller, service.queue);
@@ -148,8 +155,11 @@ BEGIN
 		service.id := dbqueue._open_cursor(service);
 	END IF;
 	INSERT INTO dbqueue._service VALUES (service.*);
+	cursor_id := service.id;
+	is_the_originals := cursor_id <> new_id AND NOT EXISTS (
+		SELECT FROM dbqueue._home h WHERE h.service = cursor_id AND h.database = dbqueue._this_database());
 	PERFORM dbqueue._settle_here(service.id);
-	PERFORM dbqueue._hold_in_copy(service);
+	PERFORM dbqueue._hold_in_copy(service, is_the_originals);
 	RETURN NULL;
 END
 $$;

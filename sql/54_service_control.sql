@@ -36,9 +36,10 @@ BEGIN
 			END IF;
 			PERFORM dbqueue._note_restore(service.id);
 
-			-- Outside a domain there is nothing else to take over.
+			-- Outside a domain there is nothing else to take over than these transfers.
 			PERFORM dbqueue._settle_here(dbqueue._domain_home())
-			WHERE dbqueue._is_copy() AND NOT EXISTS (SELECT FROM dbqueue._site);
+			WHERE dbqueue._is_copy() AND NOT EXISTS (SELECT FROM dbqueue._site)
+				AND NOT EXISTS (SELECT FROM dbqueue._live_services s WHERE s.is_held AND s.options ? 'server');
 		END IF;
 	END IF;
 	RETURN NULL;

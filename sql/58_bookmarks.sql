@@ -35,6 +35,7 @@ BEGIN ATOMIC
 	DELETE FROM dbqueue._bookmark b WHERE b.id = cursor_id;
 	DELETE FROM dbqueue._progress p WHERE p.cursor = cursor_id;
 	DELETE FROM dbqueue._epoch e WHERE e.service = cursor_id;
+	DELETE FROM dbqueue._home h WHERE h.service = cursor_id;
 END;
 
 -- A bookmark is spent when all that it had passed has left the source. Only another database knows how
@@ -94,8 +95,12 @@ DECLARE
 	who text := format('%s "%s"', kind, CASE kind WHEN 'listener' THEN target ELSE name END);
 BEGIN
 	SELECT * INTO mark FROM dbqueue._bookmark b
-	WHERE (b.queue, b.kind, b.name, b.target)
-		= (source, _take_bookmark.kind, _take_bookmark.name, _take_bookmark.target)
+	WHERE (b.queue, b.kind, b.name) = (source, _take_bookmark.kind, _take_bookmark.name)
+		AND (b.target = _take_bookmark.target
+			 -- A target in this database that is gone may be the new one, renamed.
+			 OR b.kind = 'transfer' AND strpos(b.target || _take_bookmark.target, ':') = 0
+				AND to_regclass(format('dbq.%I', b.target)) IS NULL)
+	ORDER BY b.target = _take_bookmark.target DESC, b.dropped_at DESC LIMIT 1
 	FOR UPDATE;
 	IF NOT FOUND THEN
 		RETURN mark;

@@ -100,7 +100,8 @@ BEGIN
 	RETURN CASE
 		WHEN route.server IS NULL THEN CASE
 			WHEN route.target IS NOT NULL AND to_regclass('dbq.' || quote_ident(route.target)) IS NULL
-			THEN format('Create its target again, as with SELECT dbqueue.create_queue(%L).', route.target) END
+			THEN format('If its target was renamed, give the new name to dbqueue.set_option(). '
+						'Otherwise create it again, as with SELECT dbqueue.create_queue(%L).', route.target) END
 		WHEN server IS NULL
 			THEN format('Run CREATE SERVER %I FOREIGN DATA WRAPPER dbqueue '
 						'OPTIONS (host ''...'', port ''...'', dbname ''...'').', route.server)

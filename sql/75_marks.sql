@@ -1,9 +1,8 @@
 -- The entities that the catalog has made or adopted at this site. It can drop no others.
 
 CREATE TABLE dbqueue._implemented (
-	key text,                   -- the catalog's
-	entity text DEFAULT '',     -- its kind and name; empty in a row that 0.1.0 wrote
-	PRIMARY KEY (key, entity)
+	key text PRIMARY KEY,                    -- the catalog's
+	entities text[] NOT NULL DEFAULT '{""}'  -- each a kind and a name; the empty one is a mark that 0.1.0 set
 );
 SELECT pg_catalog.pg_extension_config_dump('dbqueue._implemented', '');
 
@@ -11,7 +10,7 @@ CREATE FUNCTION dbqueue._is_marked(entity jsonb) RETURNS boolean
 LANGUAGE sql STABLE
 RETURN EXISTS (SELECT FROM dbqueue._implemented i
 			   WHERE i.key = _is_marked.entity ->> 'key'
-				 AND i.entity IN ('', concat(_is_marked.entity ->> 'kind', ' ', _is_marked.entity ->> 'name')));
+				 AND i.entities && ARRAY['', concat(_is_marked.entity ->> 'kind', ' ', _is_marked.entity ->> 'name')]);
 
 -- NULL if there is no such entity.
 CREATE FUNCTION dbqueue._administers(caller regrole, kind text, name text) RETURNS boolean
@@ -41,13 +40,14 @@ BEGIN
 	IF NOT coalesce(dbqueue._administers(caller, request ->> 'kind', request ->> 'name'), NOT is_set) THEN
 		RETURN to_jsonb(false);
 	ELSIF is_set THEN
-		INSERT INTO dbqueue._implemented VALUES (request ->> 'key', marked) ON CONFLICT DO NOTHING;
+		INSERT INTO dbqueue._implemented AS i VALUES (request ->> 'key', ARRAY[marked])
+		ON CONFLICT (key) DO UPDATE SET entities = i.entities || marked WHERE marked <> ALL (i.entities);
 	ELSE
-		DELETE FROM dbqueue._implemented i
-		WHERE i.key = request ->> 'key' AND CASE i.entity
-			WHEN '' THEN EXISTS (SELECT FROM dbqueue._site s
-								 WHERE pg_has_role(caller::oid, dbqueue._owner(s.owner, s.deed)::oid, 'USAGE'))
-			ELSE i.entity = marked END;
+		UPDATE dbqueue._implemented i SET entities = array_remove(i.entities, marked) WHERE i.key = request ->> 'key';
+		UPDATE dbqueue._implemented i SET entities = array_remove(i.entities, '')
+		WHERE i.key = request ->> 'key' AND EXISTS (
+			SELECT FROM dbqueue._site s WHERE pg_has_role(caller::oid, dbqueue._owner(s.owner, s.deed)::oid, 'USAGE'));
+		DELETE FROM dbqueue._implemented i WHERE i.key = request ->> 'key' AND i.entities = '{}';
 	END IF;
 	RETURN to_jsonb(true);
 END

@@ -116,8 +116,8 @@ BEGIN
 END
 $$;
 
--- What DROP has taken from queues that are still there, also by CASCADE.
-CREATE FUNCTION dbqueue._check_drop() RETURNS void
+-- What DROP has taken from queues that are still there, also by CASCADE. Returns whether a deed has gone.
+CREATE FUNCTION dbqueue._check_drop() RETURNS boolean
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
@@ -142,6 +142,8 @@ BEGIN
 			PERFORM dbqueue._refuse_objections(gone.queue, ARRAY[gone.name]);
 		END IF;
 	END LOOP;
+	RETURN EXISTS (SELECT FROM pg_event_trigger_dropped_objects() d
+				   WHERE d.object_type = 'type' AND d.schema_name = 'dbq' AND starts_with(d.object_name, 'owner$'));
 END
 $$;
 

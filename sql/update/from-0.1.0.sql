@@ -8,8 +8,7 @@ DELETE FROM dbqueue._service_kind;
 ALTER TABLE dbqueue._site REPLICA IDENTITY FULL, ADD deed regtype;
 ALTER TABLE dbqueue._data_source ALTER owner DROP NOT NULL, ADD deed regtype;
 ALTER TABLE dbqueue._plan ALTER owner DROP NOT NULL, ADD deed regtype;
-ALTER TABLE dbqueue._implemented ADD entity text DEFAULT '', DROP CONSTRAINT _implemented_pkey,
-	ADD PRIMARY KEY (key, entity);
+ALTER TABLE dbqueue._implemented ADD entities text[] NOT NULL DEFAULT '{""}';
 
 ALTER TABLE dbqueue._arrival ADD queue_name text;
 DELETE FROM dbqueue._arrival a WHERE NOT EXISTS (SELECT FROM pg_catalog.pg_class c WHERE c.oid = a.queue);

@@ -50,6 +50,8 @@ PG_FUNCTION_INFO_V1(dbqueue_guard_ddl);
 Datum
 dbqueue_guard_ddl(PG_FUNCTION_ARGS)
 {
+	static SqlStatement forget_deeds = {"SELECT dbqueue._forget_lost_deeds()"};
+
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("this function must be called as an event trigger"));
@@ -66,9 +68,14 @@ dbqueue_guard_ddl(PG_FUNCTION_ARGS)
 		PG_RETURN_VOID();
 
 	RoleSwitch saved = role_assume(owner_of(fcinfo->flinfo->fn_oid));
-	(void) sql_read_latest(is_drop ? "SELECT dbqueue._check_drop()"
-								   : "SELECT dbqueue._check_ddl($1)",
-						   BOOLOID, BoolGetDatum(is_restoring), GetCurrentCommandId(false));
+	CommandId now = GetCurrentCommandId(false);
+
+	if (!is_drop)
+		(void) sql_read_latest("SELECT dbqueue._check_ddl($1)", BOOLOID, BoolGetDatum(is_restoring),
+							   now);
+	else if (DatumGetBool(sql_read_latest("SELECT dbqueue._check_drop()", BOOLOID,
+										  BoolGetDatum(false), now)))
+		(void) sql_run(&forget_deeds, NULL);
 	role_restore(saved);
 	PG_RETURN_VOID();
 }
