@@ -13,6 +13,7 @@
 #include "core/arguments.h"
 #include "queue/browse.h"
 #include "queue/output.h"
+#include "queue/retire.h"
 #include "queue/row.h"
 #include "queue/selector.h"
 
@@ -124,12 +125,14 @@ taker_of(TupleTableSlot *row)
 }
 
 static const char *
-state_of(TupleTableSlot *row, const Delivery *delivery, TimestampTz now)
+state_of(const QueueDef *queue, TupleTableSlot *row, const Delivery *delivery, TimestampTz now)
 {
 	if (delivery->due > now && delivery->lease != 0)
 		return "leased";
 	if (!row->tts_isnull[MSG_EXPIRES] && DatumGetTimestampTz(row->tts_values[MSG_EXPIRES]) <= now)
 		return "expired";
+	if (retire_is_due(queue, row, now))
+		return "spent";
 	return delivery->due > now ? "delayed" : "ready";
 }
 
@@ -139,7 +142,7 @@ show_state(Output *output, const Queue *queue, TupleTableSlot *row)
 	MemoryContext caller = MemoryContextSwitchTo(output->scratch);
 	TimestampTz now = GetCurrentTimestamp();
 	Delivery delivery = row_delivery(queue->def, row);
-	const char *state = state_of(row, &delivery, now);
+	const char *state = state_of(queue->def, row, &delivery, now);
 	TransactionId taker = taker_of(row);
 
 	if (delivery.lease != 0 && delivery.due <= now)

@@ -60,6 +60,7 @@ $app->query(<<~'SQL');
 	SQL
 wait_for_ids($node, 'handled', [-6], 'nor does one that a handler has failed');
 wait_for_query($node, problem_of('handled', 'app'), qr/^message 1 cannot become/, 'which health names too');
+is($app->query(q{SELECT state FROM dbqueue.inspect('handled')}), 'spent', 'and inspect does not call ready');
 
 my $url    = 'ipc://' . PostgreSQL::Test::Utils::tempdir_short() . '/pool';
 my $secret = $app->query("SELECT dbqueue.create_worker_group('pool', 'pooled', '$url', '1 h')");
