@@ -9,7 +9,7 @@ use Test::More;
 
 my $ODD_ZONE = q{timetz '12:00+00' AT TIME ZONE interval '20 hours'};
 my $PAST_END = q{'294276-12-31 23:59:59.9'::timestamp(0)};
-my %REFUSED  = (
+my %ODD      = (
 	zone   => $ODD_ZONE,
 	zones  => "ARRAY[NULL, $ODD_ZONE]",
 	stamp  => $PAST_END,
@@ -45,15 +45,17 @@ $session->query(<<~"SQL");
 	SET client_encoding = LATIN1;
 	SQL
 
-# Newer servers cannot make some of them.
-for my $field (grep { !$session->query_error("SELECT $REFUSED{$_}") } sort keys %REFUSED)
+# Which of them a server can make, and can read, differs even between minor versions. One that is
+# accepted must arrive, or it would block those behind it.
+for my $field (grep { !$session->query_error("SELECT $ODD{$_}") } sort keys %ODD)
 {
-	like($session->query_error("SELECT dbq.enq_outbox($field => $REFUSED{$field})"),
-		qr/^ERROR:  22\w+: invalid value for field "$field"/, "$field is refused by name");
+	my $error = $session->query_error("SELECT dbq.enq_outbox($field => $ODD{$field})") or next;
+	like($error, qr/^ERROR:  22\w+: invalid value for field "$field"/, "$field is refused by name");
 }
 $session->query("SELECT dbq.enq_outbox($_ => $ARRIVING{$_})") for sort keys %ARRIVING;
 
-my $contents = 'SELECT small, oids, smalls, stamp, zones, words, small IS NULL, oids IS NULL FROM dbq.%s ORDER BY msg_no';
+my $contents = 'SELECT small, oids, smalls, stamp, stamps, zone, zones, words, doc, small IS NULL, oids IS NULL
+	FROM dbq.%s ORDER BY msg_no';
 wait_for_query($node, sprintf($contents, 'inbox'), $node->safe_psql('postgres', sprintf $contents, 'outbox'),
 	'the others arrive as they were', dbname => 'site');
 
