@@ -2,7 +2,8 @@ EXTENSION = dbqueue
 EXTVERSION := $(shell sed -n "s/^default_version *= *'\(.*\)'/\1/p" $(EXTENSION).control)
 
 MODULE_big = dbqueue
-SOURCES := $(sort $(wildcard src/module.c $(patsubst %,src/%/*.c,core catalog queue qtm net service)))
+SERVER_FOLDERS = core json catalog message queue/* net net/* qtm service/*
+SOURCES := $(sort $(wildcard src/module.c $(SERVER_FOLDERS:%=src/%/*.c)))
 # Sanitized and fuzzing builds link in code of their own.
 SOURCES += $(TEST_SOURCES)
 OBJS = $(SOURCES:.c=.o)

@@ -75,7 +75,7 @@ BEGIN
 END
 $$;
 
--- Makes a target queue's indexes, in place of any that it has. src/queue/lane.c forms the same keys.
+-- Makes a target queue's indexes, in place of any that it has. src/queue/lane/lane.c forms the same keys.
 -- Each key has the message's number in it, so looking for duplicates would only cost time.
 CREATE FUNCTION dbqueue._index_queue(queue regclass, ordering text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$

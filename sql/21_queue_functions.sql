@@ -73,7 +73,7 @@ BEGIN
 END
 $$;
 
--- src/queue/typed.c runs it.
+-- src/queue/api/typed.c runs it.
 CREATE FUNCTION dbqueue._create_reading_function(queue regclass, prefix text, leading_parameters text,
 												 reader text, description text)
 RETURNS void

@@ -1,4 +1,4 @@
--- A capture is a trigger on the user's table, and has no other record. See src/queue/capture.c.
+-- A capture is a trigger on the user's table, and has no other record. See src/service/adapter/capture.c.
 
 CREATE FUNCTION dbqueue._capture() RETURNS trigger
 LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_capture';

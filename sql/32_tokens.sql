@@ -1,4 +1,4 @@
--- A token group is a sequence, dbq."NAME$tokens". See src/catalog/token.c.
+-- A token group is a sequence, dbq."NAME$tokens". See src/service/adapter/token_group.c.
 
 CREATE FUNCTION dbqueue.acquire_token(token_group text, instance text, wait interval DEFAULT '0')
 RETURNS bigint

@@ -5,7 +5,7 @@ CREATE FUNCTION dbqueue._service_statuses()
 RETURNS TABLE (id uuid, queue regclass, state text, blocked_no bigint, error text, retry_at timestamptz)
 LANGUAGE c ROWS 20 AS 'MODULE_PATHNAME', 'dbqueue_service_statuses';
 
--- For pollers and handlers; see src/qtm/ledger.h.
+-- For pollers and handlers; see src/qtm/statistics.h.
 CREATE FUNCTION dbqueue._ledger(service uuid, OUT delivered bigint, OUT has_error boolean, OUT error text)
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_ledger';
 

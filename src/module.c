@@ -9,7 +9,7 @@
 
 #include "core/roster.h"
 #include "core/settings.h"
-#include "queue/tally.h"
+#include "queue/store/transaction.h"
 
 PG_MODULE_MAGIC;
 

@@ -19,7 +19,7 @@
 #include "catalog/lane_index.h"
 #include "catalog/name.h"
 #include "catalog/queue_def.h"
-#include "core/json.h"
+#include "json/json.h"
 #include "core/locks.h"
 
 #define GUARD_TRIGGER "dbqueue_guard"

@@ -33,7 +33,7 @@ typedef enum MessageColumn
 #define HEADER_COLUMNS MSG_BODY
 #define MESSAGE_COLUMNS (MSG_BODY + 1)
 
-/* The indexes of a queue; see queue/lane.h. */
+/* The indexes of a queue; see queue/lane/lane.h. */
 typedef enum Lane
 {
 	LANE_NUMBER,

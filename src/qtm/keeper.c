@@ -17,7 +17,7 @@
 #include "core/role.h"
 #include "core/sql.h"
 #include "qtm/worker.h"
-#include "queue/sweep.h"
+#include "queue/take/sweep.h"
 
 /* Staying this long for the next round is cheaper than a new process. */
 #define LINGER_MS 3000

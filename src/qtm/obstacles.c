@@ -8,10 +8,10 @@
 
 #include "core/roster.h"
 #include "qtm/status.h"
-#include "queue/cursor.h"
-#include "queue/row.h"
-#include "queue/sweep.h"
-#include "queue/wait.h"
+#include "queue/store/scan.h"
+#include "queue/store/row.h"
+#include "queue/take/sweep.h"
+#include "queue/store/wait.h"
 
 #define SET_ASIDE_SHOWN 10
 #define ENTRIES_TO_LOOK_AT 4096

@@ -16,7 +16,7 @@
 
 #include "catalog/extension.h"
 #include "core/sql.h"
-#include "net/listen.h"
+#include "net/socket/listen.h"
 #include "qtm/companion.h"
 #include "qtm/service.h"
 #include "qtm/worker.h"

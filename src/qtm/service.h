@@ -12,7 +12,7 @@
 
 #include "core/role.h"
 #include "qtm/status.h"
-#include "queue/wait.h"
+#include "queue/store/wait.h"
 
 typedef struct Service Service;
 
@@ -86,7 +86,7 @@ struct Service
 	ServiceStatus status;
 };
 
-/* NULL for an unknown kind. The list is in service/kinds.c. */
+/* NULL for an unknown kind. The list is in service/common/kinds.c. */
 extern const ServiceKind *service_kind_lookup(const char *name);
 
 /* Each asks for a step no later than that. A time of day is for what users have given one. */

@@ -17,7 +17,7 @@ typedef enum ServiceState
 	SERVICE_BLOCKED
 } ServiceState;
 
-/* One process's part in a worker group; see service/scheduler.c. */
+/* One process's part in a worker group; see service/workers/election.c. */
 typedef struct Candidacy
 {
 	bool is_candidate;

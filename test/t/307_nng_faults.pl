@@ -1,4 +1,4 @@
-# The faults of nng that src/net/watchdog.h describes.
+# The faults of nng that src/net/socket/watchdog.h describes.
 use strict;
 use warnings FATAL => 'all';
 

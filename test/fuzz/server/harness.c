@@ -9,12 +9,12 @@
 #include "utils/memutils.h"
 
 #include "catalog/queue_def.h"
-#include "core/json_quick.h"
-#include "core/json_text.h"
+#include "json/json_quick.h"
+#include "json/json_text.h"
 #include "core/sql.h"
 #include "core/subtransaction.h"
-#include "service/filter.h"
-#include "service/request.h"
+#include "service/common/filter.h"
+#include "service/common/request.h"
 
 #define ERRCODE_UNDO MAKE_SQLSTATE('U', 'N', 'D', 'O', '0')
 

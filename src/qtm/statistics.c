@@ -1,0 +1,186 @@
+#include "core/compat.h"
+
+#include "access/xact.h"
+#include "funcapi.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+
+#include "core/roster.h"
+#include "qtm/statistics.h"
+#include "qtm/status.h"
+
+/* In a list under the roster's lock. */
+typedef struct Account
+{
+	dsa_pointer next;
+	Oid database;
+	pg_uuid_t service;
+	Oid queue;
+	int64 delivered;
+	char error[STATUS_ERROR_BYTES];
+} Account;
+
+typedef struct Uncommitted
+{
+	pg_uuid_t service;
+	SubTransactionId subtransaction;
+	int64 delivered;
+	bool closes; /* the account */
+} Uncommitted;
+
+static List *uncommitted;
+
+/* The link to the service's account, or the list's last, empty one. */
+static dsa_pointer *
+find_link(const pg_uuid_t *service)
+{
+	dsa_pointer *link = &shared_root()->ledger;
+
+	Assert(LWLockHeldByMe(&shared_root()->lock));
+	while (DsaPointerIsValid(*link))
+	{
+		Account *account = shared_address(*link);
+
+		if (account->database == MyDatabaseId &&
+			memcmp(&account->service, service, sizeof(pg_uuid_t)) == 0)
+			break;
+		link = &account->next;
+	}
+	return link;
+}
+
+static Account *
+open_account(const pg_uuid_t *service, Oid queue)
+{
+	dsa_pointer *link = find_link(service);
+
+	if (!DsaPointerIsValid(*link))
+		*link = dsa_allocate0(shared_area(), sizeof(Account));
+
+	Account *account = shared_address(*link);
+
+	account->database = MyDatabaseId;
+	account->service = *service;
+	account->queue = queue;
+	return account;
+}
+
+static void
+apply(const Uncommitted *change)
+{
+	dsa_pointer *link = find_link(&change->service);
+	dsa_pointer pointer = *link;
+	Account *account = shared_address(pointer);
+
+	if (account == NULL)
+		return;
+	account->delivered += change->delivered;
+	if (change->closes)
+	{
+		*link = account->next;
+		dsa_free(shared_area(), pointer);
+	}
+}
+
+static void
+end_transaction(XactEvent event, void *argument)
+{
+	ListCell *cell;
+
+	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE || uncommitted == NIL)
+		return;
+
+	roster_lock(LW_EXCLUSIVE);
+	foreach(cell, uncommitted)
+	{
+		if (event != XACT_EVENT_ABORT)
+			apply(lfirst(cell));
+	}
+	roster_unlock();
+	uncommitted = NIL;
+}
+
+static void
+end_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *argument)
+{
+	while (event == SUBXACT_EVENT_ABORT_SUB && uncommitted != NIL &&
+		   ((Uncommitted *) llast(uncommitted))->subtransaction >= id)
+		uncommitted = list_delete_last(uncommitted);
+}
+
+static void
+apply_at_commit(Uncommitted change)
+{
+	static bool is_registered;
+
+	if (!is_registered)
+	{
+		RegisterXactCallback(end_transaction, NULL);
+		RegisterSubXactCallback(end_subtransaction, NULL);
+		is_registered = true;
+	}
+
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	change.subtransaction = GetCurrentSubTransactionId();
+	uncommitted = lappend(uncommitted, memcpy(palloc(sizeof(change)), &change, sizeof(change)));
+	MemoryContextSwitchTo(caller);
+}
+
+void
+ledger_count(const pg_uuid_t *service, Oid queue, int64 delivered)
+{
+	roster_lock(LW_EXCLUSIVE);
+	(void) open_account(service, queue);
+	roster_unlock();
+	apply_at_commit((Uncommitted){.service = *service, .delivered = delivered});
+}
+
+void
+ledger_set_error(const pg_uuid_t *service, Oid queue, const char *error)
+{
+	const char *text = error == NULL ? "" : error;
+	int length = pg_mbcliplen(text, (int) strlen(text), STATUS_ERROR_BYTES - 1);
+
+	roster_lock(LW_EXCLUSIVE);
+	strlcpy(open_account(service, queue)->error, text, length + 1);
+	roster_unlock();
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_ledger);
+
+/* (delivered, has_error, error) for one service */
+Datum
+dbqueue_ledger(PG_FUNCTION_ARGS)
+{
+	Account copy = {0};
+	TupleDesc columns;
+
+	roster_lock(LW_SHARED);
+	const Account *account = shared_address(*find_link(PG_GETARG_UUID_P(0)));
+
+	if (account != NULL)
+		copy = *account;
+	roster_unlock();
+
+	bool has_error = copy.error[0] != '\0';
+	Datum values[] = {Int64GetDatum(copy.delivered), BoolGetDatum(has_error),
+					  CStringGetTextDatum(copy.error)};
+	bool nulls[] = {false, false, !has_error || !status_may_read(copy.queue)};
+
+	(void) get_call_result_type(fcinfo, NULL, &columns);
+	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls));
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_close_ledger);
+
+Datum
+dbqueue_close_ledger(PG_FUNCTION_ARGS)
+{
+	/* Attaching to shared memory can fail, which it must not do after the commit. */
+	(void) shared_root();
+	apply_at_commit((Uncommitted){.service = *PG_GETARG_UUID_P(0), .closes = true});
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,211 @@
+#include "core/compat.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "storage/procarray.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "core/arguments.h"
+#include "queue/api/browse.h"
+#include "queue/api/output.h"
+#include "queue/take/retire.h"
+#include "queue/store/row.h"
+#include "queue/take/selector.h"
+
+typedef void (*Show)(Output *output, const Queue *queue, TupleTableSlot *row);
+
+/* Narrows the numbers to scan to those between the first and the last message with the id. */
+static void
+narrow_to_id(Queue *queue, int64 id, int64 *first, int64 *last)
+{
+	ScanKeyData key;
+	TupleTableSlot *row = queue_row_slot(queue);
+	IndexScanDesc scan =
+		begin_index_scan(queue->table, queue_index(queue, LANE_ID), GetActiveSnapshot(), 1);
+	int64 lowest = PG_INT64_MAX;
+	int64 highest = PG_INT64_MIN;
+	bool isnull;
+
+	ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(id));
+	index_rescan(scan, &key, 1, NULL, 0);
+	while (index_getnext_slot(scan, ForwardScanDirection, row))
+	{
+		int64 number = DatumGetInt64(slot_getattr(row, MSG_NO + 1, &isnull));
+
+		CHECK_FOR_INTERRUPTS();
+		if (number >= *first)
+			lowest = Min(lowest, number);
+		highest = Max(highest, number);
+	}
+	index_endscan(scan);
+	ExecDropSingleTupleTableSlot(row);
+	*first = lowest;
+	*last = highest;
+}
+
+static Datum
+browse(FunctionCallInfo fcinfo, Queue *queue, int32 wanted, const Selector *selector, int64 first,
+	   Show show)
+{
+	TupleTableSlot *row = queue_row_slot(queue);
+	int64 last = PG_INT64_MAX;
+	Output output;
+
+	output_begin(&output, fcinfo);
+	PushActiveSnapshot(GetTransactionSnapshot());
+	if (selector->has_id && OidIsValid(queue->def->lanes[LANE_ID]))
+		narrow_to_id(queue, selector->id, &first, &last);
+
+	IndexScanDesc scan = queue_scan_numbers(queue, GetActiveSnapshot(), first, last);
+
+	while (wanted > 0 && index_getnext_slot(scan, ForwardScanDirection, row))
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (!selector_matches(selector, row))
+			continue;
+		show(&output, queue, row);
+		wanted--;
+	}
+	index_endscan(scan);
+	ExecDropSingleTupleTableSlot(row);
+	PopActiveSnapshot();
+	queue_close(queue);
+	return (Datum) 0;
+}
+
+/* From the argument `at` on: (max_messages, after, subject, id, message_type) */
+static Datum
+browse_selected(FunctionCallInfo fcinfo, int at, Queue *queue, Show show)
+{
+	Selector selector = selector_from_arguments(fcinfo, at + 2, true);
+	int64 first =
+		PG_ARGISNULL(at + 1) ? PG_INT64_MIN : Min(PG_GETARG_INT64(at + 1), PG_INT64_MAX - 1) + 1;
+
+	return browse(fcinfo, queue, argument_count(fcinfo, at, "max_messages"), &selector, first,
+				  show);
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_browse);
+
+Datum
+dbqueue_browse(PG_FUNCTION_ARGS)
+{
+	return browse_selected(fcinfo, 1,
+						   queue_open(argument_required_text(fcinfo, 0, "queue"), QUEUE_BROWSE),
+						   output_packed);
+}
+
+Datum
+browse_rows(FunctionCallInfo fcinfo, Oid relid)
+{
+	return browse_selected(fcinfo, 0, queue_open_table(relid, QUEUE_BROWSE), output_row);
+}
+
+/* The open transaction that is removing or changing the row, if there is one. */
+static TransactionId
+taker_of(TupleTableSlot *row)
+{
+	BufferHeapTupleTableSlot *slot = (BufferHeapTupleTableSlot *) row;
+	HeapTupleHeader header = slot->base.tuple->t_data;
+
+	LockBuffer(slot->buffer, BUFFER_LOCK_SHARE);
+	TransactionId taker =
+		(header->t_infomask & HEAP_XMAX_INVALID) || HEAP_XMAX_IS_LOCKED_ONLY(header->t_infomask)
+			? InvalidTransactionId
+			: HeapTupleHeaderGetUpdateXid(header);
+
+	LockBuffer(slot->buffer, BUFFER_LOCK_UNLOCK);
+	return TransactionIdIsValid(taker) && TransactionIdIsInProgress(taker) ? taker
+																		   : InvalidTransactionId;
+}
+
+static const char *
+state_of(const QueueDef *queue, TupleTableSlot *row, const Delivery *delivery, TimestampTz now)
+{
+	if (delivery->due > now && delivery->lease != 0)
+		return "leased";
+	if (!row->tts_isnull[MSG_EXPIRES] && DatumGetTimestampTz(row->tts_values[MSG_EXPIRES]) <= now)
+		return "expired";
+	if (retire_is_due(queue, row, now))
+		return "spent";
+	return delivery->due > now ? "delayed" : "ready";
+}
+
+static void
+show_state(Output *output, const Queue *queue, TupleTableSlot *row)
+{
+	MemoryContext caller = MemoryContextSwitchTo(output->scratch);
+	TimestampTz now = GetCurrentTimestamp();
+	Delivery delivery = row_delivery(queue->def, row);
+	const char *state = state_of(queue->def, row, &delivery, now);
+	TransactionId taker = taker_of(row);
+
+	if (delivery.lease != 0 && delivery.due <= now)
+	{
+		delivery.holder = NULL;
+		delivery.error = cstring_to_text(LEASE_RAN_OUT);
+	}
+	if (TransactionIdIsValid(taker) && delivery.holder == NULL)
+	{
+		int pid = BackendXidGetPid(taker);
+
+		state = "taken";
+		delivery.holder = cstring_to_text(pid != 0 ? psprintf("transaction %u (pid %d)", taker, pid)
+												   : psprintf("transaction %u", taker));
+	}
+
+	Datum values[] = {row->tts_values[MSG_NO], row->tts_values[MSG_ID], CStringGetTextDatum(state),
+					  PointerGetDatum(delivery.holder), PointerGetDatum(delivery.error)};
+	bool nulls[] = {false, false, false, delivery.holder == NULL, delivery.error == NULL};
+
+	tuplestore_putvalues(output->result->setResult, output->result->setDesc, values, nulls);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(output->scratch);
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_inspect);
+
+Datum
+dbqueue_inspect(PG_FUNCTION_ARGS)
+{
+	Queue *queue = queue_open(argument_required_text(fcinfo, 0, "queue"), QUEUE_BROWSE);
+
+	return browse(fcinfo, queue, argument_count(fcinfo, 1, "max_messages"), &(Selector){0},
+				  PG_INT64_MIN, show_state);
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_discard);
+
+/* Waits for a transaction that has the row, and then looks for its next version. */
+Datum
+dbqueue_discard(PG_FUNCTION_ARGS)
+{
+	Queue *queue = queue_open(argument_required_text(fcinfo, 0, "queue"), QUEUE_REMOVE);
+	int64 number = DatumGetInt64(argument_required(fcinfo, 1, "msg_no"));
+	TupleTableSlot *row = queue_row_slot(queue);
+	bool is_there;
+	bool is_removed;
+
+	/* Otherwise a row that the calling statement has deleted would be found again and again. */
+	CommandCounterIncrement();
+	do
+	{
+		CHECK_FOR_INTERRUPTS();
+		PushActiveSnapshot(GetTransactionSnapshot());
+		is_there = row_find(queue, number, row);
+		is_removed = is_there && row_remove(queue, row, true);
+		PopActiveSnapshot();
+		if (is_there && !is_removed)
+			row_require_fresh_snapshots(queue);
+	} while (is_there && !is_removed);
+
+	ExecDropSingleTupleTableSlot(row);
+	CommandCounterIncrement();
+	queue_close(queue);
+	PG_RETURN_BOOL(is_removed);
+}

@@ -1,0 +1,25 @@
+/* The result of a function that returns messages. */
+#ifndef DBQUEUE_OUTPUT_H
+#define DBQUEUE_OUTPUT_H
+
+#include "funcapi.h"
+
+#include "message/message.h"
+#include "queue/store/queue.h"
+
+typedef struct Output
+{
+	ReturnSetInfo *result;
+	MemoryContext scratch;
+} Output;
+
+extern void output_begin(Output *output, FunctionCallInfo fcinfo);
+
+/* As a dbqueue.message, followed by the receipt if there is one. */
+extern void output_message(Output *output, Message *message, const char *receipt);
+
+/* A row as a dbqueue.message, or else as it is in its table. */
+extern void output_packed(Output *output, const Queue *queue, TupleTableSlot *row);
+extern void output_row(Output *output, const Queue *queue, TupleTableSlot *row);
+
+#endif

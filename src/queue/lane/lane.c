@@ -1,0 +1,177 @@
+#include "core/compat.h"
+
+#include "common/hashfn.h"
+#include "port/pg_bswap.h"
+#include "utils/fmgroids.h"
+#include "utils/timestamp.h"
+
+#include "queue/lane/lane.h"
+
+#define KEY_BYTES (3 * sizeof(uint64))
+#define SIGN_BIT (UINT64CONST(1) << 63)
+
+static int64
+rank_of(int32 priority)
+{
+	return (int64) PG_INT32_MAX - priority;
+}
+
+int64
+lane_rank(const QueueDef *queue, TupleTableSlot *row)
+{
+	bool isnull;
+
+	return rank_of(queue->by_priority ? DatumGetInt32(slot_getattr(row, MSG_PRIORITY + 1, &isnull))
+									  : 0);
+}
+
+/* The hash is the one that hash partitioning stores, so it is stable across versions. */
+int64
+lane_subject_group(text *subject)
+{
+	uint32 hash =
+		hash_bytes((unsigned char *) VARDATA_ANY(subject), (int) VARSIZE_ANY_EXHDR(subject));
+
+	return (int64) (hash >> 2) << RANK_BITS;
+}
+
+static int64
+time_of(NullableDatum time)
+{
+	return time.isnull ? NO_TIME : DatumGetTimestampTz(time.value);
+}
+
+/* A lease is negative when it is the message's last. */
+static int64
+sweep_time(NullableDatum due, NullableDatum expires, NullableDatum lease)
+{
+	if (lease.isnull)
+		return time_of(expires);
+	if (DatumGetInt64(lease.value) < 0)
+		return time_of(due);
+	return Max(time_of(due), time_of(expires));
+}
+
+static NullableDatum
+column_of(TupleTableSlot *row, int column)
+{
+	NullableDatum datum;
+
+	datum.value = slot_getattr(row, column + 1, &datum.isnull);
+	return datum;
+}
+
+bool
+lane_position(const QueueDef *queue, Lane lane, TupleTableSlot *row, Position *position)
+{
+	NullableDatum due = column_of(row, MSG_DUE);
+
+	*position = (Position){0, NO_TIME, DatumGetInt64(row->tts_values[MSG_NO])};
+	switch (lane)
+	{
+		case LANE_NUMBER:
+			return due.isnull || queue->is_source;
+		case LANE_PRIORITY:
+		case LANE_DUE:
+			position->group = lane_rank(queue, row);
+			position->time = time_of(due);
+			return due.isnull == (lane == LANE_PRIORITY);
+		case LANE_SUBJECT:
+			if (row->tts_isnull[MSG_SUBJECT])
+				return false;
+			position->group = lane_subject_group(DatumGetTextPP(row->tts_values[MSG_SUBJECT])) +
+							  lane_rank(queue, row);
+			position->time = time_of(due);
+			return true;
+		case LANE_SWEEP:
+		{
+			NullableDatum expires = column_of(row, MSG_EXPIRES);
+			NullableDatum lease = due.isnull ? due : column_of(row, queue->lease_column);
+
+			position->time = sweep_time(due, expires, lease);
+			return !expires.isnull || (!lease.isnull && DatumGetInt64(lease.value) < 0);
+		}
+		case LANE_ID:
+			return true;
+	}
+	pg_unreachable();
+}
+
+bool
+lane_has_lapsed(const QueueDef *queue, TupleTableSlot *row, TimestampTz time)
+{
+	Position position;
+
+	return lane_position(queue, LANE_SWEEP, row, &position) && position.time <= time;
+}
+
+/* Big-endian with the sign flipped, so that the bytes sort as the numbers do. */
+Datum
+lane_key(Position position)
+{
+	uint64 parts[] = {pg_hton64((uint64) position.group ^ SIGN_BIT),
+					  pg_hton64((uint64) position.time ^ SIGN_BIT),
+					  pg_hton64((uint64) position.number ^ SIGN_BIT)};
+	bytea *key = palloc(VARHDRSZ + KEY_BYTES);
+
+	SET_VARSIZE(key, VARHDRSZ + KEY_BYTES);
+	memcpy(VARDATA(key), parts, KEY_BYTES);
+	return PointerGetDatum(key);
+}
+
+Position
+lane_key_position(Datum key)
+{
+	bytea *bytes = DatumGetByteaPP(key);
+	uint64 parts[3];
+
+	if (VARSIZE_ANY_EXHDR(bytes) != KEY_BYTES)
+		ereport(ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
+				errmsg("an index of the queue has a key that dbqueue did not define"));
+	memcpy(parts, VARDATA_ANY(bytes), KEY_BYTES);
+	return (Position){(int64) (pg_ntoh64(parts[0]) ^ SIGN_BIT),
+					  (int64) (pg_ntoh64(parts[1]) ^ SIGN_BIT),
+					  (int64) (pg_ntoh64(parts[2]) ^ SIGN_BIT)};
+}
+
+void
+lane_scan_keys(Lane lane, Range stretch, ScanKeyData keys[2])
+{
+	if (lane == LANE_NUMBER)
+	{
+		ScanKeyInit(&keys[0], 1, BTGreaterEqualStrategyNumber, F_INT8GE,
+					Int64GetDatum(stretch.from.number));
+		ScanKeyInit(&keys[1], 1, BTLessStrategyNumber, F_INT8LT, Int64GetDatum(stretch.to.number));
+	}
+	else
+	{
+		ScanKeyInit(&keys[0], 1, BTGreaterEqualStrategyNumber, F_BYTEAGE, lane_key(stretch.from));
+		ScanKeyInit(&keys[1], 1, BTLessStrategyNumber, F_BYTEALT, lane_key(stretch.to));
+	}
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_lane_key);
+
+/* (subject, priority, due, msg_no), for the priority, due and subject lanes */
+Datum
+dbqueue_lane_key(PG_FUNCTION_ARGS)
+{
+	int64 group = PG_ARGISNULL(0) ? 0 : lane_subject_group(PG_GETARG_TEXT_PP(0));
+
+	if (PG_ARGISNULL(1) || PG_ARGISNULL(3))
+		PG_RETURN_NULL();
+	return lane_key((Position){group + rank_of(PG_GETARG_INT32(1)), time_of(fcinfo->args[2]),
+							   PG_GETARG_INT64(3)});
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_sweep_key);
+
+/* (due, expires, lease, msg_no) */
+Datum
+dbqueue_sweep_key(PG_FUNCTION_ARGS)
+{
+	if (PG_ARGISNULL(3))
+		PG_RETURN_NULL();
+	return lane_key((Position){0, sweep_time(fcinfo->args[0], fcinfo->args[1], fcinfo->args[2]),
+							   PG_GETARG_INT64(3)});
+}

@@ -1,0 +1,15 @@
+#ifndef DBQUEUE_CAPACITY_H
+#define DBQUEUE_CAPACITY_H
+
+#include "queue/store/queue.h"
+
+/* Reserves up to `wanted` places until the transaction ends, and returns how many. */
+extern int64 capacity_reserve_up_to(Queue *queue, int64 wanted);
+
+/* Reserves all of them, or raises an error. */
+extern void capacity_reserve(Queue *queue, int64 count);
+
+/* Turns this transaction's reservations into the rows that it has written. */
+extern void capacity_note_written(Queue *queue, int64 count);
+
+#endif

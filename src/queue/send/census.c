@@ -1,0 +1,398 @@
+/*
+ * A short queue is counted along its lanes, which costs nothing for its dead rows. A long one is
+ * counted in its table: all of it, or an evenly spread sample of a large one.
+ */
+#include "core/compat.h"
+
+#include <math.h>
+
+#include "access/heapam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/pg_class.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "utils/acl.h"
+#include "utils/fmgrprotos.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "core/arguments.h"
+#include "queue/send/census.h"
+#include "queue/store/scan.h"
+
+#define LANE_BUDGET 4096
+#define MAX_EXACT_PAGES 4096
+#define SAMPLE_PAGES 400
+
+typedef enum Standing
+{
+	READY,
+	DELAYED,
+	LEASED,
+	LAPSED /* expired or out of attempts, and yet to be swept away */
+} Standing;
+
+#define STANDINGS (LAPSED + 1)
+
+/* Each is counted along a lane of its own, so one may be known exactly while another is not. */
+typedef enum Part
+{
+	UNDATED,
+	DATED,
+	TO_SWEEP /* the other lanes may jump over these */
+} Part;
+
+#define PARTS (TO_SWEEP + 1)
+
+typedef struct Census
+{
+	Queue *queue;
+	Snapshot snapshot;
+	TupleTableSlot *row;
+	TimestampTz now;
+	int64 first_number; /* staged messages count too, since they will get higher ones */
+	int64 counts[PARTS][STANDINGS];
+	int64 own_removals;
+	TimestampTz oldest; /* when the oldest ready message became available */
+	bool is_estimated;
+	bool needs_sweeping; /* some message has an expiry, or is on its last lease */
+} Census;
+
+/* Called with the row's page locked. */
+typedef void (*RowVisitor)(Census *census, HeapTuple row, Buffer buffer);
+
+static void
+visit_page(Census *census, BlockNumber block, BufferAccessStrategy strategy, RowVisitor visit)
+{
+	Relation table = census->queue->table;
+	Buffer buffer = ReadBufferExtended(table, MAIN_FORKNUM, block, RBM_NORMAL, strategy);
+	Page page = BufferGetPage(buffer);
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	OffsetNumber last = PageGetMaxOffsetNumber(page);
+
+	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
+	{
+		ItemId item = PageGetItemId(page, offset);
+
+		if (!ItemIdIsNormal(item))
+			continue;
+
+		HeapTupleData row = {.t_len = ItemIdGetLength(item),
+							 .t_tableOid = RelationGetRelid(table),
+							 .t_data = (HeapTupleHeader) PageGetItem(page, item)};
+
+		ItemPointerSet(&row.t_self, block, offset);
+		visit(census, &row, buffer);
+	}
+	UnlockReleaseBuffer(buffer);
+}
+
+/* Visits `wanted` pages, spread evenly over the first `pages`. */
+static void
+visit_pages(Census *census, BlockNumber pages, BlockNumber wanted, RowVisitor visit)
+{
+	BufferAccessStrategy strategy = GetAccessStrategy(BAS_BULKREAD);
+
+	for (uint64 i = 0; i < wanted; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		visit_page(census, (BlockNumber) ((i * pages + pages / 2) / wanted), strategy, visit);
+	}
+	FreeAccessStrategy(strategy);
+}
+
+/*
+ * A leased row is a new version of a message. It counts only where the version before it does not:
+ * when the snapshot sees it, and another transaction wrote it.
+ */
+static bool
+takes_a_place(const Census *census, HeapTuple row, Buffer buffer)
+{
+	const QueueDef *def = census->queue->def;
+	TransactionId inserter = HeapTupleHeaderGetXmin(row->t_data);
+	bool is_leased = !heap_attisnull(row, def->lease_column + 1, def->columns);
+	TransactionId dead_after;
+
+	if (TransactionIdIsCurrentTransactionId(inserter))
+		return !is_leased;
+	if (HeapTupleSatisfiesVisibility(row, census->snapshot, buffer))
+		return true;
+
+	HTSV_Result liveness = HeapTupleSatisfiesVacuumHorizon(row, buffer, &dead_after);
+
+	if (liveness == HEAPTUPLE_DELETE_IN_PROGRESS &&
+		TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(row->t_data)))
+		return true;
+	return liveness != HEAPTUPLE_DEAD && !is_leased &&
+		   XidInMVCCSnapshot(inserter, census->snapshot);
+}
+
+static bool
+is_own_removal(HeapTupleHeader row)
+{
+	return !(row->t_infomask & HEAP_XMAX_INVALID) && !HEAP_XMAX_IS_LOCKED_ONLY(row->t_infomask) &&
+		   TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(row));
+}
+
+/* A row that this transaction has leased makes up for the removal of the version before it. */
+static void
+count_if_stored(Census *census, HeapTuple row, Buffer buffer)
+{
+	if (takes_a_place(census, row, buffer))
+	{
+		census->counts[UNDATED][READY]++;
+		census->own_removals += is_own_removal(row->t_data);
+	}
+	else if (TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data)))
+		census->own_removals -= !is_own_removal(row->t_data);
+}
+
+int64
+census_count_stored(Queue *queue, int64 *own_removals)
+{
+	Census census = {.queue = queue, .snapshot = RegisterSnapshot(GetLatestSnapshot())};
+	BlockNumber pages = RelationGetNumberOfBlocks(queue->table);
+
+	visit_pages(&census, pages, pages, count_if_stored);
+	UnregisterSnapshot(census.snapshot);
+	*own_removals = census.own_removals;
+	return census.counts[UNDATED][READY];
+}
+
+static TimestampTz
+column_time(TupleTableSlot *row, MessageColumn column, TimestampTz otherwise)
+{
+	bool isnull;
+	Datum value = slot_getattr(row, (int) column + 1, &isnull);
+
+	return isnull ? otherwise : DatumGetTimestampTz(value);
+}
+
+static Standing
+standing_of(const Census *census, TupleTableSlot *row, TimestampTz due)
+{
+	bool has_no_lease = true;
+	int64 lease = 0;
+
+	if (due != NO_TIME)
+		lease =
+			DatumGetInt64(slot_getattr(row, census->queue->def->lease_column + 1, &has_no_lease));
+	if (!has_no_lease && due > census->now)
+		return LEASED;
+	if ((!has_no_lease && lease < 0) || column_time(row, MSG_EXPIRES, PG_INT64_MAX) <= census->now)
+		return LAPSED;
+	return due > census->now ? DELAYED : READY;
+}
+
+/* In a source queue a delay or an expiry only travels with the message. */
+static void
+count_row(Census *census, TupleTableSlot *row)
+{
+	bool is_source = census->queue->def->is_source;
+	bool isnull;
+	int64 number = DatumGetInt64(slot_getattr(row, MSG_NO + 1, &isnull));
+	Position position;
+
+	if (number >= 0 && number < census->first_number)
+		return;
+
+	TimestampTz due = is_source ? NO_TIME : column_time(row, MSG_DUE, NO_TIME);
+	Standing standing = is_source ? READY : standing_of(census, row, due);
+	TimestampTz sent = column_time(row, MSG_TIME, census->now);
+
+	census->counts[standing == LAPSED ? TO_SWEEP : due == NO_TIME ? UNDATED : DATED][standing]++;
+	if (!is_source && lane_position(census->queue->def, LANE_SWEEP, row, &position))
+		census->needs_sweeping = true;
+	if (standing == READY)
+		census->oldest = Min(census->oldest, Max(sent, due));
+}
+
+/* Says whether it reached the end. */
+static bool
+count_along(Census *census, Cursor *cursor)
+{
+	TupleTableSlot *row;
+
+	cursor->budget = LANE_BUDGET;
+	while ((row = cursor_peek(cursor)) != NULL)
+	{
+		count_row(census, row);
+		cursor_advance(cursor, false);
+	}
+
+	bool is_complete = !cursor->has_stopped;
+
+	cursor_close(cursor);
+	return is_complete;
+}
+
+static bool
+count_lane(Census *census, Lane lane)
+{
+	Queue *queue = census->queue;
+	Snapshot snapshot = census->snapshot;
+	Range whole = {POSITION_FIRST, POSITION_LAST};
+
+	if (lane != LANE_NUMBER)
+		return count_along(census, cursor_open(queue, lane, whole, snapshot));
+
+	bool has_all_staged =
+		!queue->def->is_source || census->first_number < 0 ||
+		count_along(census, cursor_open_numbers(queue, PG_INT64_MIN, 0, snapshot));
+
+	return count_along(census,
+					   cursor_open_numbers(queue, census->first_number, PG_INT64_MAX, snapshot)) &&
+		   has_all_staged;
+}
+
+static bool
+count_lapsed(Census *census)
+{
+	Range past = {POSITION_FIRST, {0, census->now + 1, PG_INT64_MIN}};
+	Cursor *cursor = cursor_open(census->queue, LANE_SWEEP, past, census->snapshot);
+
+	/* A rollback would not tell the keeper to look at them again. */
+	cursor->hides_own_removals = false;
+	census->counts[TO_SWEEP][LAPSED] = 0;
+	return count_along(census, cursor);
+}
+
+static void
+count_if_visible(Census *census, HeapTuple row, Buffer buffer)
+{
+	if (!HeapTupleSatisfiesVisibility(row, census->snapshot, buffer))
+		return;
+	count_row(census, ExecStoreHeapTuple(row, census->row, false));
+	ExecClearTuple(census->row);
+}
+
+/* What the lanes have shown is a lower bound, which a sample may fall short of. */
+static void
+complete_from_table(Census *census, const bool is_complete[PARTS])
+{
+	BlockNumber pages = RelationGetNumberOfBlocks(census->queue->table);
+	BlockNumber wanted = pages <= MAX_EXACT_PAGES ? pages : SAMPLE_PAGES;
+	double scale = wanted == pages ? 1 : (double) pages / wanted;
+	Census table = *census;
+
+	memset(table.counts, 0, sizeof(table.counts));
+	table.row = MakeSingleTupleTableSlot(census->queue->def->columns, &TTSOpsHeapTuple);
+	visit_pages(&table, pages, wanted, count_if_visible);
+	ExecDropSingleTupleTableSlot(table.row);
+
+	for (Part part = 0; part < PARTS; part++)
+	{
+		for (Standing standing = 0; !is_complete[part] && standing < STANDINGS; standing++)
+		{
+			int64 found = llround((double) table.counts[part][standing] * scale);
+
+			census->counts[part][standing] = Max(census->counts[part][standing], found);
+		}
+	}
+	census->oldest = table.oldest;
+	census->needs_sweeping = table.needs_sweeping;
+	census->is_estimated = wanted < pages;
+}
+
+static Census
+take_census(Queue *queue, int64 first_number)
+{
+	Census census = {.queue = queue,
+					 .snapshot = RegisterSnapshot(GetLatestSnapshot()),
+					 .first_number = first_number,
+					 .oldest = PG_INT64_MAX};
+	bool is_complete[PARTS];
+
+	census.now = GetCurrentTimestamp();
+	is_complete[UNDATED] =
+		count_lane(&census, queue->def->by_priority ? LANE_PRIORITY : LANE_NUMBER);
+	is_complete[DATED] = queue->def->is_source || count_lane(&census, LANE_DUE);
+	is_complete[TO_SWEEP] = queue->def->is_source || count_lapsed(&census);
+	if (!is_complete[UNDATED] || !is_complete[DATED] || !is_complete[TO_SWEEP])
+		complete_from_table(&census, is_complete);
+	UnregisterSnapshot(census.snapshot);
+	return census;
+}
+
+static Datum
+total_of(const Census *census, Standing standing)
+{
+	return Int64GetDatum(census->counts[UNDATED][standing] + census->counts[DATED][standing] +
+						 census->counts[TO_SWEEP][standing]);
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_take_census);
+
+/* (queue, first number) -> dbqueue._figures, or NULL if the queue is locked */
+Datum
+dbqueue_take_census(PG_FUNCTION_ARGS)
+{
+	Oid relid = DatumGetObjectId(argument_required(fcinfo, 0, "queue"));
+	Queue *queue = queue_open_unless_locked(relid, QUEUE_OBSERVE);
+	TupleDesc columns;
+
+	if (queue == NULL)
+		PG_RETURN_NULL();
+
+	Census census = take_census(queue, PG_ARGISNULL(1) ? PG_INT64_MIN : PG_GETARG_INT64(1));
+
+	LWLockAcquire(&queue->state->lock, LW_SHARED);
+	QueueCounters counters = queue->state->counters;
+
+	LWLockRelease(&queue->state->lock);
+
+	Datum values[] = {TimestampTzGetDatum(census.oldest),
+					  PointerGetDatum(NULL),
+					  total_of(&census, READY),
+					  total_of(&census, DELAYED),
+					  total_of(&census, LEASED),
+					  total_of(&census, LAPSED),
+					  Int64GetDatum(counters.enqueued),
+					  Int64GetDatum(counters.dequeued),
+					  Int64GetDatum(counters.expired),
+					  DirectFunctionCall1(pg_total_relation_size, ObjectIdGetDatum(relid)),
+					  BoolGetDatum(census.is_estimated),
+					  BoolGetDatum(census.needs_sweeping)};
+	bool nulls[lengthof(values)] = {census.oldest == PG_INT64_MAX, true};
+
+	queue_release(queue);
+	(void) get_call_result_type(fcinfo, NULL, &columns);
+	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls));
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_has_messages);
+
+/* Whatever the caller's snapshot or the table's policies, and whether or not the queue is usable.
+ */
+Datum
+dbqueue_has_messages(PG_FUNCTION_ARGS)
+{
+	Oid relid = PG_GETARG_OID(0);
+
+	if (!relation_ownercheck(relid, GetUserId()))
+		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(relid));
+
+	Relation table = table_open(relid, AccessShareLock);
+
+	if (table->rd_rel->relkind != RELKIND_RELATION || !RelationIsPermanent(table))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is not an ordinary, logged table", RelationGetRelationName(table)),
+				errhint("If it is a queue that was altered by hand, undo that."));
+
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	TableScanDesc scan = table_beginscan(table, snapshot, 0, NULL);
+	TupleTableSlot *row = table_slot_create(table, NULL);
+	bool found = table_scan_getnextslot(scan, ForwardScanDirection, row);
+
+	ExecDropSingleTupleTableSlot(row);
+	table_endscan(scan);
+	UnregisterSnapshot(snapshot);
+	table_close(table, NoLock);
+	PG_RETURN_BOOL(found);
+}

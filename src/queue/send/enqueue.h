@@ -1,0 +1,31 @@
+#ifndef DBQUEUE_ENQUEUE_H
+#define DBQUEUE_ENQUEUE_H
+
+#include "utils/jsonb.h"
+
+#include "message/message.h"
+#include "queue/store/queue.h"
+
+/*
+ * Adds a message to the transaction, header as it is; it gets its msg_no at the next flush. The
+ * caller has checked that the queue accepts it, and has reserved its place.
+ */
+extern void enqueue_message(Queue *queue, Message *message);
+
+/* Likewise, with a value for msg_holder. */
+extern void enqueue_held_message(Queue *queue, Message *message, const char *holder);
+
+/* Likewise, for a message whose dead_letter header is the engine's own. */
+extern void enqueue_dead_letter(Queue *queue, Message *message);
+
+/* Raises an error past dbqueue.max_message_size. */
+extern void enqueue_check_size(const Queue *queue, const Message *message);
+
+/* Makes and checks a message, as dbqueue.enqueue() does. The type and the subject may be NULL. */
+extern void enqueue_compose(Message *message, const Queue *queue, const char *type,
+							const char *subject, Jsonb *body);
+
+/* Like enqueue_message, but gives the message an id if it has none. Returns the id. */
+extern Datum enqueue_send(Queue *queue, Message *message);
+
+#endif

@@ -1,0 +1,140 @@
+#include "core/compat.h"
+
+#include "access/relscan.h"
+#include "access/itup.h"
+#include "common/pg_prng.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "catalog/elevate.h"
+#include "queue/store/numbering.h"
+#include "queue/store/transaction.h"
+
+/* Leaves room to count on, whatever a restore has put into the table. */
+#define HIGHEST_FLOOR (PG_INT64_MAX / 2)
+
+static int64
+highest_indexed_number(Queue *queue)
+{
+	int64 highest = 0;
+	bool isnull;
+	IndexScanDesc scan =
+		begin_index_scan(queue->table, queue_index(queue, LANE_NUMBER), SnapshotAny, 0);
+
+	scan->xs_want_itup = true;
+	scan->ignore_killed_tuples = false;
+	index_rescan(scan, NULL, 0, NULL, 0);
+	if (index_getnext_tid(scan, BackwardScanDirection) != NULL)
+		highest = DatumGetInt64(index_getattr(scan->xs_itup, 1, scan->xs_itupdesc, &isnull));
+	index_endscan(scan);
+	return highest;
+}
+
+/* The clock covers the numbers that left no trace here: vacuumed, or lost in a failover. */
+int64
+numbering_floor(Queue *queue)
+{
+	int64 floor = GetCurrentTimestamp() + (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * USECS_PER_DAY;
+	int64 indexed = highest_indexed_number(queue);
+	int64 passed = queue->def->is_source ? catalog_highest_cursor(queue->def->relid) : 0;
+
+	floor = Max(floor, Max(indexed, passed));
+	if (floor > HIGHEST_FLOOR)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("queue \"%s\" has run out of message numbers", queue->def->name),
+				errhint("Move its messages to a new queue."));
+	return floor;
+}
+
+void
+numbering_restart(QueueState *state, int64 floor)
+{
+	Assert(LWLockHeldByMeInMode(&state->lock, LW_EXCLUSIVE));
+	state->next_number = Max(state->next_number, floor + 1);
+	state->first_number = state->next_number;
+	state->incarnation = pg_prng_uint64(&pg_global_prng_state);
+	state->is_counting = true;
+	if (pg_atomic_read_u64(&state->next_id) <= (uint64) floor)
+		pg_atomic_write_u64(&state->next_id, floor + 1);
+}
+
+static void
+open_run(QueueState *state, int64 first)
+{
+	if (state->open_run_count == state->open_runs_allocated)
+	{
+		int allocated = Max(16, state->open_runs_allocated * 2);
+		dsa_pointer larger = dsa_allocate(shared_area(), sizeof(int64) * allocated);
+
+		if (DsaPointerIsValid(state->open_runs))
+		{
+			memcpy(shared_address(larger), shared_address(state->open_runs),
+				   sizeof(int64) * state->open_run_count);
+			dsa_free(shared_area(), state->open_runs);
+		}
+		state->open_runs = larger;
+		state->open_runs_allocated = allocated;
+	}
+
+	int64 *runs = shared_address(state->open_runs);
+	Assert(state->open_run_count == 0 || runs[state->open_run_count - 1] < first);
+	runs[state->open_run_count++] = first;
+}
+
+/* Runs open in ascending order, and stay so. */
+void
+numbering_close_run(QueueState *state, int64 first)
+{
+	int64 *runs = shared_address(state->open_runs);
+
+	Assert(LWLockHeldByMeInMode(&state->lock, LW_EXCLUSIVE));
+	for (int i = 0; i < state->open_run_count; i++)
+	{
+		if (runs[i] != first)
+			continue;
+		memmove(&runs[i], &runs[i + 1], sizeof(int64) * (--state->open_run_count - i));
+		return;
+	}
+	Assert(!"the run is open");
+}
+
+int64
+numbering_reserve(Queue *queue, int64 count, bool stage)
+{
+	QueueState *state = queue->state;
+	Tally *tally = tally_of(queue);
+
+	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
+	int64 first = state->next_number;
+	Assert(state->is_counting && first > 0 && count > 0);
+	Assert(queue->def->is_source || !stage);
+
+	/* One open run, the earliest, covers all later ones at this level of the transaction. */
+	if (queue->def->is_source && !stage && tally->open_run == 0)
+	{
+		open_run(state, first);
+		tally->open_run = first;
+	}
+	state->next_number += count;
+	LWLockRelease(&state->lock);
+	return stage ? STAGED_NUMBER(first) : first;
+}
+
+Watermark
+numbering_watermark(Queue *queue)
+{
+	QueueState *state = queue->state;
+
+	LWLockAcquire(&state->lock, LW_SHARED);
+	Watermark watermark = {
+		.number = state->open_run_count > 0 ? *(int64 *) shared_address(state->open_runs)
+											: state->next_number,
+		.commit_lsn = state->commit_lsn,
+		.first_number = state->first_number,
+		.incarnation = state->incarnation,
+	};
+
+	Assert(watermark.number <= state->next_number);
+	LWLockRelease(&state->lock);
+	return watermark;
+}

@@ -1,0 +1,172 @@
+#include "core/compat.h"
+
+#include "access/heapam.h"
+#include "access/htup_details.h"
+#include "access/relscan.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "queue/store/row.h"
+#include "queue/store/transaction.h"
+
+static text *
+text_of(TupleTableSlot *row, int column)
+{
+	return row->tts_isnull[column] ? NULL : (text *) DatumGetPointer(row->tts_values[column]);
+}
+
+Delivery
+row_delivery(const QueueDef *queue, TupleTableSlot *row)
+{
+	slot_getallattrs(row);
+	return (Delivery){
+		.due =
+			row->tts_isnull[MSG_DUE] ? DT_NOBEGIN : DatumGetTimestampTz(row->tts_values[MSG_DUE]),
+		.attempts = DatumGetInt32(row->tts_values[MSG_ATTEMPTS]),
+		.lease = row->tts_isnull[queue->lease_column]
+					 ? 0
+					 : DatumGetInt64(row->tts_values[queue->lease_column]),
+		.holder = text_of(row, queue->holder_column),
+		.error = text_of(row, queue->error_column),
+	};
+}
+
+bool
+row_is_large(TupleTableSlot *row)
+{
+	return HeapTupleHasExternal(ExecFetchSlotHeapTuple(row, false, NULL));
+}
+
+bool
+row_fetch(IndexScanDesc scan, ItemPointerData place, TupleTableSlot *row)
+{
+	BufferHeapTupleTableSlot *slot = (BufferHeapTupleTableSlot *) row;
+	bool goes_on = false;
+	bool is_visible = false;
+
+	Assert(scan->xs_snapshot == SnapshotAny);
+	while (!is_visible &&
+		   table_index_fetch_tuple(scan->xs_heapfetch, &place, SnapshotAny, row, &goes_on, NULL))
+	{
+		LockBuffer(slot->buffer, BUFFER_LOCK_SHARE);
+		is_visible =
+			HeapTupleSatisfiesVisibility(slot->base.tuple, GetActiveSnapshot(), slot->buffer);
+		LockBuffer(slot->buffer, BUFFER_LOCK_UNLOCK);
+	}
+	return is_visible;
+}
+
+bool
+row_find(Queue *queue, int64 number, TupleTableSlot *row)
+{
+	IndexScanDesc scan = queue_scan_numbers(queue, SnapshotAny, number, number);
+	bool is_found = false;
+
+	while (!is_found && index_getnext_tid(scan, ForwardScanDirection) != NULL)
+	{
+		CHECK_FOR_INTERRUPTS();
+		is_found = row_fetch(scan, scan->xs_heaptid, row);
+	}
+	index_endscan(scan);
+	return is_found;
+}
+
+static bool
+lock_row(Queue *queue, TupleTableSlot *row, bool wait)
+{
+	Tally *tally = tally_of(queue);
+	TupleTableSlot *locked = queue_row_slot(queue);
+	ItemPointerData place = row->tts_tid;
+	TM_FailureData failure;
+	TM_Result result =
+		table_tuple_lock(queue->table, &place, SnapshotAny, locked, GetCurrentCommandId(true),
+						 LockTupleExclusive, wait ? LockWaitBlock : LockWaitSkip, 0, &failure);
+
+	ExecDropSingleTupleTableSlot(locked);
+	tally->claimed += result == TM_Ok;
+	return result == TM_Ok;
+}
+
+static TM_Result
+try_delete(Queue *queue, TupleTableSlot *row, bool wait)
+{
+	TM_FailureData failure;
+
+	return table_tuple_delete(queue->table, &row->tts_tid, GetCurrentCommandId(true), SnapshotAny,
+							  InvalidSnapshot, wait, &failure, false);
+}
+
+static bool
+delete_row(Queue *queue, TupleTableSlot *row, bool wait)
+{
+	Tally *tally = tally_of(queue);
+	TM_Result result = try_delete(queue, row, wait);
+
+	/* A delete that may not wait gives up at any row lock, even this transaction's own. */
+	if (result == TM_BeingModified && lock_row(queue, row, false))
+		result = try_delete(queue, row, true);
+	tally->claimed += result == TM_Ok;
+	return result == TM_Ok;
+}
+
+bool
+row_remove(Queue *queue, TupleTableSlot *row, bool wait)
+{
+	if (!delete_row(queue, row, wait))
+		return false;
+	tally_note_removal(queue);
+	return true;
+}
+
+static HeapTuple
+new_version(const QueueDef *queue, TupleTableSlot *row, const Delivery *delivery)
+{
+	int count = queue->columns->natts;
+
+	slot_getallattrs(row);
+
+	Datum *values = memcpy(palloc(sizeof(Datum) * count), row->tts_values, sizeof(Datum) * count);
+	bool *nulls = memcpy(palloc(count), row->tts_isnull, count);
+
+	values[MSG_DUE] = TimestampTzGetDatum(delivery->due);
+	nulls[MSG_DUE] = false;
+	values[MSG_ATTEMPTS] = Int32GetDatum(delivery->attempts);
+	values[queue->lease_column] = Int64GetDatum(delivery->lease);
+	nulls[queue->lease_column] = delivery->lease == 0;
+	values[queue->holder_column] = PointerGetDatum(delivery->holder);
+	nulls[queue->holder_column] = delivery->holder == NULL;
+	values[queue->error_column] = PointerGetDatum(delivery->error);
+	nulls[queue->error_column] = delivery->error == NULL;
+
+	HeapTuple version = heap_form_tuple(queue->columns, values, nulls);
+
+	pfree(values);
+	pfree(nulls);
+	return version;
+}
+
+/*
+ * Deleting and inserting would be quicker, but only an update leads a statement that has waited for
+ * the row to its new version. An update cannot decline to wait, so it needs a row lock first.
+ */
+bool
+row_change(Queue *queue, Writer *writer, TupleTableSlot *row, const Delivery *delivery, bool wait)
+{
+	if (!lock_row(queue, row, wait))
+		return false;
+	writer_update(writer, &row->tts_tid, new_version(queue->def, row, delivery));
+	return true;
+}
+
+void
+row_require_fresh_snapshots(const Queue *queue)
+{
+	if (IsolationUsesXactSnapshot())
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("could not serialize access to a message of queue \"%s\"", queue->def->name),
+				errhint("Retry the transaction."));
+}

@@ -1,0 +1,49 @@
+/* Claiming, removing and changing one row of a queue. */
+#ifndef DBQUEUE_ROW_H
+#define DBQUEUE_ROW_H
+
+#include "queue/store/queue.h"
+#include "queue/store/writer.h"
+
+#define LEASE_RAN_OUT "lease ran out"
+
+/* The end of the lease on a message that is set aside for an administrator: the year 9999. */
+#define SET_ASIDE_UNTIL (INT64CONST(2921575) * USECS_PER_DAY)
+
+/* The columns that change while a message stays in its queue. */
+typedef struct Delivery
+{
+	TimestampTz due;
+	int32 attempts;
+	int64 lease; /* 0 for none; negative if it is the message's last */
+	text *holder;
+	text *error;
+} Delivery;
+
+/* `due` is DT_NOBEGIN for a row with no msg_due. */
+extern Delivery row_delivery(const QueueDef *queue, TupleTableSlot *row);
+
+/* Has it values that are stored out of line? */
+extern bool row_is_large(TupleTableSlot *row);
+
+/*
+ * Fetches the version at an index entry's place that the active snapshot sees. With a scan under
+ * SnapshotAny, that takes no predicate lock.
+ */
+extern bool row_fetch(IndexScanDesc scan, ItemPointerData place, TupleTableSlot *row);
+
+/* Likewise, by number. */
+extern bool row_find(Queue *queue, int64 number, TupleTableSlot *row);
+
+/*
+ * Both return false if another transaction has the row or has changed it. They wait for that
+ * transaction only if told to.
+ */
+extern bool row_remove(Queue *queue, TupleTableSlot *row, bool wait);
+extern bool row_change(Queue *queue, Writer *writer, TupleTableSlot *row, const Delivery *delivery,
+					   bool wait);
+
+/* For a caller that must look for a row's next version: an error if its snapshot is fixed. */
+extern void row_require_fresh_snapshots(const Queue *queue);
+
+#endif

@@ -1,0 +1,268 @@
+#include "core/compat.h"
+
+#include "access/itup.h"
+#include "access/relscan.h"
+#include "access/xact.h"
+#include "common/pg_prng.h"
+#include "lib/qunique.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "queue/take/dead_letter.h"
+#include "queue/take/lease.h"
+#include "queue/take/retire.h"
+#include "queue/store/row.h"
+#include "queue/store/transaction.h"
+
+#define FIRST_BACKOFF_US USECS_PER_SEC
+#define LONGEST_BACKOFF_US (10 * USECS_PER_MINUTE)
+#define MAX_DOUBLINGS 20
+
+typedef struct Settlement Settlement;
+
+/* Something that a holder does with its receipts. */
+struct Settlement
+{
+	Queue *queue;
+	bool (*apply)(Settlement *settlement, TupleTableSlot *row, bool wait);
+	const Refusal *refusal;
+	TimestampTz until;
+	Writer *writer;
+	TimestampTz now;
+};
+
+bool
+lease_grant(Take *take, Queue *queue, TupleTableSlot *row, TimestampTz until, text *holder,
+			Receipt *receipt)
+{
+	Delivery delivery = row_delivery(queue->def, row);
+
+	*receipt = (Receipt){DatumGetInt64(row->tts_values[MSG_NO]), receipt_new_token()};
+	Assert(take->writer != NULL && delivery.due <= take->now && receipt->token > 0);
+	if (delivery.lease != 0)
+		delivery.error = cstring_to_text(LEASE_RAN_OUT);
+	if (delivery.attempts < PG_INT32_MAX)
+		delivery.attempts++;
+	delivery.due = until;
+	delivery.holder = holder;
+	delivery.lease =
+		retire_is_last_attempt(queue->def, delivery.attempts) ? -receipt->token : receipt->token;
+	return row_change(queue, take->writer, row, &delivery, false);
+}
+
+static int
+compare_receipts(const void *a, const void *b)
+{
+	const Receipt *first = a;
+	const Receipt *second = b;
+
+	if (first->number != second->number)
+		return first->number < second->number ? -1 : 1;
+	return (first->token > second->token) - (first->token < second->token);
+}
+
+/*
+ * While a lease runs, only its holder or an administrator can be changing the row, so they are
+ * waited for; the result is then true if the row must be looked up again. Once it has run out, the
+ * other transaction is a consumer that is taking the message.
+ */
+static bool
+settle_row(Settlement *settlement, TupleTableSlot *row, Receipt receipt, int *settled)
+{
+	Delivery delivery = row_delivery(settlement->queue->def, row);
+	bool is_running = delivery.due > settlement->now;
+
+	if (delivery.lease != receipt.token && delivery.lease != -receipt.token)
+		return false;
+	if (settlement->apply(settlement, row, is_running))
+	{
+		(*settled)++;
+		return false;
+	}
+	if (is_running)
+		row_require_fresh_snapshots(settlement->queue);
+	return is_running;
+}
+
+typedef struct Version
+{
+	int64 number;
+	ItemPointerData place;
+} Version;
+
+/* The index entries of a run of numbers, in order. */
+typedef struct Versions
+{
+	IndexScanDesc scan;
+	Version *items;
+	int count;
+	int passed;
+} Versions;
+
+static Versions
+find_versions(Queue *queue, int64 first, int64 last)
+{
+	int allocated = 8;
+	Versions versions = {.scan = queue_scan_numbers(queue, SnapshotAny, first, last),
+						 .items = palloc(sizeof(Version) * allocated)};
+	IndexScanDesc scan = versions.scan;
+	bool isnull;
+
+	while (index_getnext_tid(scan, ForwardScanDirection) != NULL)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (versions.count == allocated)
+		{
+			allocated *= 2;
+			versions.items = repalloc(versions.items, sizeof(Version) * allocated);
+		}
+		versions.items[versions.count++] =
+			(Version){DatumGetInt64(index_getattr(scan->xs_itup, 1, scan->xs_itupdesc, &isnull)),
+					  scan->xs_heaptid};
+	}
+	return versions;
+}
+
+/* For rising numbers. The last entry is mostly the newest, which spares reading the others. */
+static bool
+fetch_version(Versions *versions, int64 number, TupleTableSlot *row)
+{
+	while (versions->passed < versions->count && versions->items[versions->passed].number <= number)
+		versions->passed++;
+	for (int i = versions->passed - 1; i >= 0 && versions->items[i].number == number; i--)
+	{
+		if (row_fetch(versions->scan, versions->items[i].place, row))
+			return true;
+	}
+	return false;
+}
+
+/* Stops at the first receipt that needs a new snapshot, and returns how many came before it. */
+static int
+settle_once(Settlement *settlement, Receipt *receipts, int count, int *settled)
+{
+	Queue *queue = settlement->queue;
+	TupleTableSlot *row = queue_row_slot(queue);
+	int done = 0;
+
+	for (int end = 0; done == end && done < count;)
+	{
+		/* Receipts of one batch are mostly neighbours, which one scan serves. */
+		for (end++; end < count && receipts[end].number - receipts[end - 1].number <= 1;)
+			end++;
+
+		Versions versions = find_versions(queue, receipts[done].number, receipts[end - 1].number);
+
+		for (; done < end; done++)
+		{
+			CHECK_FOR_INTERRUPTS();
+			if (fetch_version(&versions, receipts[done].number, row) &&
+				settle_row(settlement, row, receipts[done], settled))
+				break;
+		}
+		index_endscan(versions.scan);
+		pfree(versions.items);
+	}
+	ExecDropSingleTupleTableSlot(row);
+	return done;
+}
+
+/* Strictly by rising msg_no, so that batches cannot deadlock and dead letters keep their order. */
+static int
+settle(Settlement settlement, Receipt *receipts, int count, bool changes_rows)
+{
+	int settled = 0;
+
+	qsort(receipts, count, sizeof(Receipt), compare_receipts);
+	count = (int) qunique(receipts, count, sizeof(Receipt), compare_receipts);
+	CommandCounterIncrement();
+	for (int done = 0; done < count;)
+	{
+		PushActiveSnapshot(GetTransactionSnapshot());
+		settlement.now = GetCurrentTimestamp();
+		if (changes_rows)
+			settlement.writer = writer_begin(settlement.queue, WRITE_NEW_VERSIONS);
+		done += settle_once(&settlement, receipts + done, count - done, &settled);
+		if (changes_rows)
+			(void) writer_finish(settlement.writer);
+		PopActiveSnapshot();
+		CommandCounterIncrement();
+	}
+	return settled;
+}
+
+static bool
+acknowledge(Settlement *settlement, TupleTableSlot *row, bool wait)
+{
+	if (!row_remove(settlement->queue, row, wait))
+		return false;
+	tally_of(settlement->queue)->counters.dequeued++;
+	return true;
+}
+
+int
+lease_acknowledge(Queue *queue, Receipt *receipts, int count)
+{
+	return settle((Settlement){.queue = queue, .apply = acknowledge}, receipts, count, false);
+}
+
+/* Doubles with each attempt. The jitter keeps messages that failed together from returning so. */
+static int64
+backoff(int32 attempts)
+{
+	int doublings = Min(Max(attempts - 1, 0), MAX_DOUBLINGS);
+	int64 longest = Min(FIRST_BACKOFF_US << doublings, LONGEST_BACKOFF_US);
+
+	return (int64) pg_prng_uint64_range(&pg_global_prng_state, longest / 2, longest);
+}
+
+static bool
+refuse(Settlement *settlement, TupleTableSlot *row, bool wait)
+{
+	Queue *queue = settlement->queue;
+	const Refusal *refusal = settlement->refusal;
+	Delivery delivery = row_delivery(queue->def, row);
+
+	if (!refusal->retry || retire_is_last_attempt(queue->def, delivery.attempts))
+	{
+		Queue *dead_letters = dead_letter_open(queue, true);
+		const char *reason = refusal->reason != NULL ? text_to_cstring(refusal->reason)
+							 : refusal->retry		 ? REASON_SPENT
+													 : REASON_REJECTED;
+		bool moved = retire_to(dead_letters, queue, row, reason, wait);
+
+		queue_close(dead_letters);
+		return moved;
+	}
+
+	delivery.due = refusal->has_due ? refusal->due : settlement->now + backoff(delivery.attempts);
+	delivery.lease = 0;
+	delivery.holder = NULL;
+	delivery.error = refusal->reason;
+	return row_change(queue, settlement->writer, row, &delivery, wait);
+}
+
+int
+lease_refuse(Queue *queue, Receipt *receipts, int count, const Refusal *refusal)
+{
+	return settle((Settlement){.queue = queue, .apply = refuse, .refusal = refusal}, receipts,
+				  count, true);
+}
+
+static bool
+extend(Settlement *settlement, TupleTableSlot *row, bool wait)
+{
+	Delivery delivery = row_delivery(settlement->queue->def, row);
+
+	delivery.due = settlement->until;
+	return row_change(settlement->queue, settlement->writer, row, &delivery, wait);
+}
+
+int
+lease_extend(Queue *queue, Receipt *receipts, int count, TimestampTz until)
+{
+	return settle((Settlement){.queue = queue, .apply = extend, .until = until}, receipts, count,
+				  true);
+}

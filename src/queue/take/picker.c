@@ -1,0 +1,200 @@
+#include "core/compat.h"
+
+#include "access/xact.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "queue/take/picker.h"
+
+/* Numbers that a scan covers beyond those wanted, for the rows that other consumers hold. */
+#define SPARE_NUMBERS 8
+
+/* Processes differ a little in when they have read the clock. */
+#define CLOCK_STEP_US USECS_PER_SEC
+
+static void
+revive_lapsed_rows(QueueState *state)
+{
+	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
+	state_forget_ranges(state);
+	LWLockRelease(&state->lock);
+}
+
+static void
+open_cursors(Picker *picker, int64 expected)
+{
+	Queue *queue = picker->queue;
+	Range all = {POSITION_FIRST, POSITION_LAST};
+
+	if (picker->selector->subject != NULL)
+	{
+		int64 group = lane_subject_group(picker->selector->subject);
+		Range subject = {{group, PG_INT64_MIN, PG_INT64_MIN},
+						 {group + (INT64CONST(1) << RANK_BITS), PG_INT64_MIN, PG_INT64_MIN}};
+
+		picker->ready = cursor_open(queue, LANE_SUBJECT, subject, picker->snapshot);
+		picker->ready->latest = NO_TIME;
+		picker->due = cursor_open(queue, LANE_SUBJECT, subject, picker->snapshot);
+		picker->due->earliest = NO_TIME + 1;
+	}
+	else
+	{
+		picker->ready = queue->def->by_priority
+							? cursor_open(queue, LANE_PRIORITY, all, picker->snapshot)
+							: cursor_open_numbers(queue, 0, PG_INT64_MAX, picker->snapshot);
+		picker->ready->expected = expected + SPARE_NUMBERS;
+		picker->due = cursor_open(queue, LANE_DUE, all, picker->snapshot);
+	}
+	picker->due->latest = picker->now;
+}
+
+void
+picker_open(Picker *picker, Queue *queue, const Selector *selector, int64 expected)
+{
+	Assert(!queue->def->is_source);
+	CommandCounterIncrement();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	*picker = (Picker){.queue = queue,
+					   .selector = selector,
+					   .now = GetCurrentTimestamp(),
+					   .snapshot = GetActiveSnapshot(),
+					   .next_due = DT_NOEND};
+
+	if (unlikely(picker->now + CLOCK_STEP_US < queue->state->skipped_as_of))
+		revive_lapsed_rows(queue->state);
+	if (selector->has_id)
+		picker->ready = cursor_open_id(queue, selector->id, picker->snapshot);
+	else
+		open_cursors(picker, expected);
+}
+
+/* A look by id passes only the messages that share it, and cannot be resumed. */
+void
+picker_bound(Picker *picker, int64 budget, Bookmark *bookmark)
+{
+	if (picker->due == NULL)
+	{
+		bookmark->is_set = false;
+		return;
+	}
+	picker->bookmark = bookmark;
+	picker->ready->budget = picker->due->budget = budget;
+	if (!bookmark->is_set)
+		return;
+	cursor_resume(picker->ready, bookmark->ready);
+	cursor_resume(picker->due, bookmark->due);
+
+	/* The signal for what has appeared before the bookmark has been used up. */
+	picker->saw_uncommitted = true;
+}
+
+/* Without the head of one stream, it is not known which row comes first. */
+static bool
+has_stopped(const Picker *picker)
+{
+	return picker->bookmark != NULL && (picker->ready->has_stopped || picker->due->has_stopped);
+}
+
+static Cursor *
+first_in_order(Picker *picker)
+{
+	const QueueDef *def = picker->queue->def;
+	Cursor *ready = picker->ready;
+	Cursor *due = picker->due;
+
+	if (cursor_peek(ready) == NULL)
+		return due != NULL && cursor_peek(due) != NULL ? due : NULL;
+	if (due == NULL)
+		return ready;
+
+	/* The number lane has no rank, and a FIFO queue only one. */
+	if (cursor_peek_up_to(due, def->by_priority ? ready->position.group : PG_INT64_MAX) == NULL)
+		return ready;
+	if (def->by_priority && due->position.group < ready->position.group)
+		return due;
+	return due->position.number < ready->position.number ? due : ready;
+}
+
+static bool
+is_due(Picker *picker, TupleTableSlot *row)
+{
+	bool isnull;
+
+	if (column_is_null(row, MSG_DUE))
+		return true;
+
+	TimestampTz due = DatumGetTimestampTz(slot_getattr(row, MSG_DUE + 1, &isnull));
+
+	if (due <= picker->now)
+		return true;
+	picker->next_due = Min(picker->next_due, due);
+	return false;
+}
+
+TupleTableSlot *
+picker_next(Picker *picker)
+{
+	Assert(picker->snapshot == GetActiveSnapshot());
+	while ((picker->current = first_in_order(picker)) != NULL && !has_stopped(picker))
+	{
+		TupleTableSlot *row = picker->current->row;
+
+		if (!selector_matches(picker->selector, row) || !is_due(picker, row))
+			picker_pass(picker, false);
+		else if (picker->current->is_contended)
+			picker_pass(picker, true);
+		else
+			return row;
+	}
+	return NULL;
+}
+
+void
+picker_taken(Picker *picker)
+{
+	cursor_advance(picker->current, true);
+}
+
+void
+picker_pass(Picker *picker, bool look_again)
+{
+	picker->saw_uncommitted |= look_again;
+	cursor_advance(picker->current, false);
+}
+
+void
+picker_pass_lapsed(Picker *picker)
+{
+	QueueState *state = picker->queue->state;
+
+	if (!lane_has_lapsed(picker->queue->def, picker->current->row, picker->now))
+	{
+		picker_pass(picker, false);
+		return;
+	}
+	if (state->skipped_as_of < picker->now)
+	{
+		LWLockAcquire(&state->lock, LW_EXCLUSIVE);
+		state->skipped_as_of = Max(state->skipped_as_of, picker->now);
+		LWLockRelease(&state->lock);
+	}
+	cursor_skip_for_good(picker->current);
+}
+
+void
+picker_close(Picker *picker)
+{
+	if (picker->bookmark != NULL)
+		*picker->bookmark = (Bookmark){has_stopped(picker), cursor_bookmark(picker->ready),
+									   cursor_bookmark(picker->due)};
+	picker->saw_uncommitted |= picker->ready->saw_uncommitted;
+	cursor_close(picker->ready);
+	if (picker->due != NULL)
+	{
+		picker->saw_uncommitted |= picker->due->saw_uncommitted;
+		picker->next_due = Min(picker->next_due, picker->due->next_time);
+		cursor_close(picker->due);
+	}
+	PopActiveSnapshot();
+	CommandCounterIncrement();
+}

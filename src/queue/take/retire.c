@@ -1,0 +1,102 @@
+#include "core/compat.h"
+
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "queue/take/dead_letter.h"
+#include "queue/lane/lane.h"
+#include "queue/take/retire.h"
+#include "queue/store/row.h"
+#include "queue/store/transaction.h"
+
+bool
+retire_is_last_attempt(const QueueDef *queue, int32 attempts)
+{
+	return queue->max_attempts > 0 && attempts >= queue->max_attempts;
+}
+
+bool
+retire_to(Queue *dead_letters, Queue *queue, TupleTableSlot *row, const char *reason, bool wait)
+{
+	Message message;
+
+	if (!row_remove(queue, row, wait))
+		return false;
+
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "dbqueue dead letter", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+	message_from_row(&message, queue->def, row);
+	dead_letter_add(dead_letters, queue, &message, reason, NULL);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	return true;
+}
+
+static const char *
+reason_to_retire(const QueueDef *queue, TupleTableSlot *row, TimestampTz now)
+{
+	Assert(row_delivery(queue, row).lease == 0 || row_delivery(queue, row).due <= now);
+	if (column_is_null(row, MSG_DUE) && column_is_null(row, MSG_EXPIRES))
+		return NULL;
+	slot_getsomeattrs(row, HEADER_COLUMNS);
+
+	/* A dead letter arrives with its attempts and no msg_due, and still gets a try. */
+	if (retire_is_last_attempt(queue, DatumGetInt32(row->tts_values[MSG_ATTEMPTS])) &&
+		queue->dead_letter != NULL && !row->tts_isnull[MSG_DUE])
+		return REASON_SPENT;
+	if (!row->tts_isnull[MSG_EXPIRES] && DatumGetTimestampTz(row->tts_values[MSG_EXPIRES]) <= now)
+		return REASON_EXPIRED;
+	return NULL;
+}
+
+bool
+retire_is_due(const QueueDef *queue, TupleTableSlot *row, TimestampTz now)
+{
+	return reason_to_retire(queue, row, now) != NULL;
+}
+
+static Retirement
+retire(Queue *queue, TupleTableSlot *row, TimestampTz now, bool only_safely)
+{
+	const char *reason = reason_to_retire(queue->def, row, now);
+
+	if (reason == NULL)
+		return RETIRE_NOT_DUE;
+	if (queue->def->dead_letter == NULL)
+	{
+		if (!row_remove(queue, row, false))
+			return RETIRE_LATER;
+		tally_of(queue)->counters.expired++;
+		return RETIRE_DONE;
+	}
+
+	Queue *dead_letters = dead_letter_open(queue, false);
+
+	if (dead_letters == NULL)
+		return dead_letter_is_locked(queue) ? RETIRE_LATER : RETIRE_NOWHERE;
+
+	if (only_safely && (dead_letters->def->has_other_indexes || row_is_large(row)))
+	{
+		queue_release(dead_letters);
+		return RETIRE_LATER;
+	}
+
+	bool moved = retire_to(dead_letters, queue, row, reason, false);
+
+	queue_close(dead_letters);
+	return moved ? RETIRE_DONE : RETIRE_LATER;
+}
+
+Retirement
+retire_if_due(Queue *queue, TupleTableSlot *row, TimestampTz now)
+{
+	return retire(queue, row, now, false);
+}
+
+Retirement
+retire_in_passing(Queue *queue, TupleTableSlot *row, TimestampTz now)
+{
+	return retire(queue, row, now, true);
+}

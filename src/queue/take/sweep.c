@@ -1,0 +1,423 @@
+#include "core/compat.h"
+
+#include "access/xact.h"
+#include "mb/pg_wchar.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "core/subtransaction.h"
+#include "queue/store/scan.h"
+#include "queue/take/dead_letter.h"
+#include "queue/send/flush.h"
+#include "queue/take/receipt.h"
+#include "queue/take/retire.h"
+#include "queue/store/row.h"
+#include "queue/take/sweep.h"
+#include "queue/store/transaction.h"
+
+#define ENTRIES_PER_STEP 10000
+#define ROWS_PER_STEP 1000
+
+/* Such a row counts as this many. So a step also stays below 64 subtransactions. */
+#define COSTLY_ROW 20
+
+#define RETRY_MS 1000
+
+/* Nothing reports the GRANT or the repair that makes a dead-letter queue take them again. */
+#define RETRY_FAILED_MS 30000
+
+/* Sweeps lag a little, so that messages expiring one after another share a transaction. */
+#define PAUSE_US (USECS_PER_SEC / 10)
+
+typedef struct Step Step;
+
+/* RETIRE_DONE if it has removed or rewritten the row. */
+typedef Retirement (*Treatment)(const Step *step, Queue *queue, Writer *writer);
+
+struct Step
+{
+	Queue *queue;
+	Writer *writer;
+	SweepProgress *progress;
+	TimestampTz now;
+	int rows_left;
+
+	TupleTableSlot *row;
+	Treatment treat;
+	Retirement outcome;
+};
+
+static void
+retry_in(SweepProgress *progress, int milliseconds)
+{
+	Moment at = clock_in(milliseconds);
+
+	progress->retry_at = Min(progress->retry_at, at);
+}
+
+static void
+note_error(SweepProgress *progress, int64 number, const char *error)
+{
+	retry_in(progress, RETRY_FAILED_MS);
+	if (progress->has_failed)
+		return;
+	progress->has_failed = true;
+	progress->failed_no = number;
+	strlcpy(progress->error, error,
+			pg_mbcliplen(error, (int) strlen(error), SWEEP_ERROR_BYTES - 1) + 1);
+}
+
+/* A last lease no longer is one if max_attempts has been raised since. */
+static Retirement
+retire_or_reprieve(const Step *step, Queue *queue, Writer *writer)
+{
+	Retirement outcome = retire_if_due(queue, step->row, step->now);
+
+	if (outcome != RETIRE_NOT_DUE)
+		return outcome;
+
+	Delivery delivery = row_delivery(queue->def, step->row);
+
+	Assert(delivery.lease < 0);
+	delivery.lease = -delivery.lease;
+	return row_change(queue, writer, step->row, &delivery, false) ? RETIRE_DONE : RETIRE_LATER;
+}
+
+/* Puts the row into the sweep lane. A lease that is out may run to its end. */
+static Retirement
+mark_as_spent(const Step *step, Queue *queue, Writer *writer)
+{
+	Delivery delivery = row_delivery(queue->def, step->row);
+
+	if (delivery.lease == 0 || delivery.due == SET_ASIDE_UNTIL)
+		delivery.due = Min(delivery.due, step->now);
+	delivery.lease =
+		delivery.lease != 0 ? -Max(delivery.lease, -delivery.lease) : -receipt_new_token();
+	return row_change(queue, writer, step->row, &delivery, false) ? RETIRE_DONE : RETIRE_LATER;
+}
+
+/* What the step has opened belongs to another resource owner. */
+static void
+treat_and_write(void *argument)
+{
+	Step *step = argument;
+	Queue *queue = queue_open_table(step->queue->def->relid, QUEUE_MAINTAIN);
+	Writer *writer = writer_begin(queue, WRITE_NEW_VERSIONS);
+
+	step->outcome = step->treat(step, queue, writer);
+	(void) writer_finish(writer);
+	queue_close(queue);
+	flush_now();
+}
+
+/* RETIRE_NOT_DUE if the row's own error keeps it where it is. */
+static Retirement
+treat_carefully(Step *step, int64 number)
+{
+	ErrorData *error = subtransaction_try(treat_and_write, step);
+
+	step->progress->careful_rows--;
+	if (error == NULL)
+		return step->outcome;
+	if (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
+	{
+		step->rows_left = 0;
+		return RETIRE_LATER;
+	}
+	note_error(step->progress, number, error->message);
+	return RETIRE_NOT_DUE;
+}
+
+/* Deals with the row under the cursor, and moves past it. */
+static Retirement
+treat_row(Step *step, Cursor *cursor, bool is_careful)
+{
+	step->rows_left -= is_careful || row_is_large(step->row) ? COSTLY_ROW : 1;
+
+	Retirement outcome = is_careful ? treat_carefully(step, cursor->position.number)
+									: step->treat(step, step->queue, step->writer);
+
+	cursor_advance(cursor, outcome == RETIRE_DONE);
+	return outcome;
+}
+
+static Cursor *
+open_lane(Step *step, Lane lane, Position from)
+{
+	Cursor *cursor =
+		cursor_open(step->queue, lane, (Range){from, POSITION_LAST}, GetActiveSnapshot());
+
+	cursor->budget = ENTRIES_PER_STEP;
+	step->rows_left = ROWS_PER_STEP;
+	return cursor;
+}
+
+/* The last row has been dealt with, even if it has stayed. */
+static Position
+place_to_go_on(const Cursor *cursor)
+{
+	return cursor->has_stopped ? cursor_bookmark(cursor) : position_after(cursor->position);
+}
+
+static bool
+is_hopeless(const Queue *queue, Retirement outcome)
+{
+	return outcome == RETIRE_NOWHERE ||
+		   (outcome == RETIRE_LATER && queue->def->dead_letter != NULL &&
+			dead_letter_is_locked(queue));
+}
+
+/* Returns when the next message will lapse, if it has come to that one. */
+static TimestampTz
+retire_lapsed(Step *step)
+{
+	SweepProgress *progress = step->progress;
+	Cursor *cursor = open_lane(step, LANE_SWEEP, progress->from);
+	bool is_careful = progress->careful_rows > 0;
+
+	cursor->latest = step->now;
+	step->treat = retire_or_reprieve;
+	progress->has_more = true;
+	while (progress->has_more && step->rows_left > 0 && (step->row = cursor_peek(cursor)) != NULL)
+	{
+		Retirement outcome = treat_row(step, cursor, is_careful);
+
+		if (outcome == RETIRE_LATER || outcome == RETIRE_NOWHERE)
+			retry_in(progress, outcome == RETIRE_LATER ? RETRY_MS : RETRY_FAILED_MS);
+		progress->has_more = !is_hopeless(step->queue, outcome);
+	}
+	if (cursor->saw_uncommitted)
+		retry_in(progress, RETRY_MS);
+
+	TimestampTz next = Max(cursor->next_time, step->now + PAUSE_US);
+
+	progress->has_more &= step->rows_left <= 0 || cursor->has_stopped;
+	progress->from =
+		progress->has_more ? place_to_go_on(cursor) : (Position){0, step->now + 1, PG_INT64_MIN};
+	if (!progress->has_more && !progress->has_failed)
+		progress->error[0] = '\0';
+	cursor_close(cursor);
+	return next;
+}
+
+static bool
+is_unmarked_and_spent(const QueueDef *queue, TupleTableSlot *row)
+{
+	Delivery delivery = row_delivery(queue, row);
+
+	return (delivery.lease >= 0 || delivery.due == SET_ASIDE_UNTIL) && queue->dead_letter != NULL &&
+		   retire_is_last_attempt(queue, delivery.attempts);
+}
+
+/* A lease is marked as the last when it is granted, so a lower max_attempts finds some unmarked. */
+static void
+review_attempts(Step *step)
+{
+	SweepProgress *progress = step->progress;
+	Cursor *cursor = open_lane(step, LANE_DUE, progress->review_from);
+	bool is_careful = progress->careful_rows > 0;
+
+	step->treat = mark_as_spent;
+	while (step->rows_left > 0 && (step->row = cursor_peek(cursor)) != NULL)
+	{
+		if (!is_unmarked_and_spent(step->queue->def, step->row))
+			cursor_advance(cursor, false);
+		else if (treat_row(step, cursor, is_careful) == RETIRE_LATER)
+		{
+			progress->must_review_again = true;
+			retry_in(progress, RETRY_MS);
+		}
+	}
+	progress->is_reviewing = step->rows_left <= 0 || cursor->has_stopped;
+	progress->review_from = place_to_go_on(cursor);
+	cursor_close(cursor);
+}
+
+/* From here on every commit reports its own deadlines, so the step's snapshot need not have them.
+ */
+static SweepProgress
+begin_step(Queue *queue)
+{
+	QueueState *state = queue->state;
+	SweepProgress *progress = &state->sweep;
+
+	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
+	Position reported = {0, state->sweep_at, PG_INT64_MIN};
+
+	if (state->sweep_at == DT_NOBEGIN || (!progress->has_more && progress->retry_at <= clock_now()))
+	{
+		progress->from = POSITION_FIRST;
+		progress->retry_at = MOMENT_NEVER;
+		progress->has_failed = false;
+		state->needs_review |= progress->must_review_again && !progress->is_reviewing;
+	}
+	else if (position_before(reported, progress->from))
+		progress->from = reported;
+	if (state->needs_review)
+	{
+		progress->is_reviewing = queue->def->max_attempts > 0;
+		progress->must_review_again = false;
+		progress->review_from = POSITION_FIRST;
+	}
+	state->needs_review = false;
+	state->sweep_at = DT_NOEND;
+
+	SweepProgress copy = *progress;
+
+	/* This stands if the keeper does not live to say how the step has ended. */
+	progress->has_more = false;
+	retry_in(progress, RETRY_MS);
+	LWLockRelease(&state->lock);
+	return copy;
+}
+
+Sweep
+sweep_step(Queue *queue)
+{
+	Assert(!queue->def->is_source);
+
+	Sweep sweep = {.progress = begin_step(queue)};
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+
+	Step step = {.queue = queue,
+				 .writer = writer_begin(queue, WRITE_NEW_VERSIONS),
+				 .progress = &sweep.progress,
+				 .now = GetCurrentTimestamp()};
+
+	sweep.next = retire_lapsed(&step);
+	if (sweep.progress.is_reviewing)
+		review_attempts(&step);
+	if (!sweep.progress.has_more && !sweep.progress.is_reviewing)
+		sweep.progress.careful_rows = 0;
+	(void) writer_finish(step.writer);
+	PopActiveSnapshot();
+	flush_now();
+	return sweep;
+}
+
+static void
+store_progress(QueueState *state, void *argument)
+{
+	const Sweep *sweep = argument;
+
+	state->sweep = sweep->progress;
+	state->sweep_at = Min(state->sweep_at, sweep->next);
+}
+
+void
+sweep_note_success(Oid relid, Sweep *sweep)
+{
+	state_visit(relid, store_progress, sweep);
+}
+
+static void
+postpone(QueueState *state, void *until)
+{
+	state->sweep_at = DT_NOEND;
+	state->sweep.has_more = false;
+	state->sweep.retry_at = *(Moment *) until;
+	state->sweep.must_review_again |= state->sweep.is_reviewing;
+	state->sweep.is_reviewing = false;
+}
+
+void
+sweep_postpone(Oid relid, Moment until)
+{
+	state_visit(relid, postpone, &until);
+}
+
+/* An index rejects a row long after it was taken, so the step is done again row by row. */
+static void
+store_failure(QueueState *state, void *argument)
+{
+	const ErrorData *error = argument;
+	SweepProgress *progress = &state->sweep;
+
+	if (progress->careful_rows <= 0)
+	{
+		progress->careful_rows = ROWS_PER_STEP;
+		progress->has_more = true;
+		return;
+	}
+	if (error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
+		note_error(progress, 0, error->message);
+	postpone(state,
+			 &(Moment){clock_in(
+				 error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ? RETRY_MS : RETRY_FAILED_MS)});
+}
+
+void
+sweep_note_failure(Oid relid, ErrorData *error)
+{
+	state_visit(relid, store_failure, error);
+}
+
+typedef struct Agenda
+{
+	Alarm now;
+	List *due;
+	Alarm next;
+} Agenda;
+
+static void
+add_to_agenda(QueueState *state, void *argument)
+{
+	Agenda *agenda = argument;
+	Alarm alarm = {state->sweep_at, state->sweep.retry_at};
+
+	if (state->sweep.has_more || state->sweep.is_reviewing || alarm.time <= agenda->now.time ||
+		alarm.moment <= agenda->now.moment)
+		agenda->due = lappend_oid(agenda->due, state->key.relid);
+	else
+		agenda->next = alarm_earliest(agenda->next, alarm);
+}
+
+List *
+sweep_due_queues(Alarm *next)
+{
+	Agenda agenda = {.now = {GetCurrentTimestamp(), clock_now()}, .next = ALARM_NEVER};
+
+	state_visit_all(add_to_agenda, &agenda);
+	*next = agenda.next;
+	return agenda.due;
+}
+
+static void
+check_if_known(QueueState *state, void *is_known)
+{
+	*(bool *) is_known = state->is_counting;
+}
+
+bool
+sweep_knows_queue(Oid relid)
+{
+	bool is_known = false;
+
+	state_visit(relid, check_if_known, &is_known);
+	return is_known;
+}
+
+void
+sweep_start_over(QueueState *state)
+{
+	Assert(LWLockHeldByMeInMode(&state->lock, LW_EXCLUSIVE));
+	state->sweep_at = DT_NOBEGIN;
+	state->needs_review = true;
+}
+
+/* A change of options holds a lock that keeps consumers and the keeper out until it commits. */
+void
+sweep_note_change(Queue *queue)
+{
+	QueueState *state = queue->state;
+	Tally *tally = tally_of(queue);
+
+	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
+	if (state->skipped_as_of != 0)
+		state_forget_ranges(state);
+	state->needs_review |= queue->def->max_attempts > 0;
+	if (state->needs_review || state->sweep_at != DT_NOEND || state->sweep.retry_at != MOMENT_NEVER)
+		tally->sweep_at = DT_NOBEGIN;
+	LWLockRelease(&state->lock);
+}

@@ -1,0 +1,244 @@
+#include "core/compat.h"
+
+#include "access/xact.h"
+#include "storage/ipc.h"
+#include "utils/timestamp.h"
+
+#include "core/arguments.h"
+#include "core/idle_snapshot.h"
+#include "queue/api/output.h"
+
+#include "queue/take/retire.h"
+#include "queue/store/row.h"
+#include "queue/take/take.h"
+#include "queue/store/transaction.h"
+#include "queue/store/wait.h"
+
+/* For what gives no signal: the end of a prepared transaction, a row lock, a plain DELETE. */
+#define LOOK_AGAIN_MS 100
+
+/* A consumer leaves any further lapsed rows to the keeper. */
+#define RETIREMENTS_PER_LOOK 100
+
+#define ENTRIES_PER_STEP 5000
+
+/*
+ * What a transaction retires stays locked, and out of the dead-letter queue, until it commits. So
+ * one that may go to sleep leaves lapsed rows to the keeper, unless a message lies just behind
+ * them.
+ */
+static bool
+has_message_in_reach(Picker *picker, Take *take, Queue *queue)
+{
+	TupleTableSlot *row;
+	int passed = 0;
+
+	while ((row = picker_next(picker)) != NULL && passed < RETIREMENTS_PER_LOOK &&
+		   retire_is_due(queue->def, row, picker->now))
+	{
+		picker_pass(picker, false);
+		passed++;
+	}
+	if (passed > 0)
+	{
+		picker_close(picker);
+		picker_open(picker, queue, &take->selector, take->max_messages);
+	}
+	return row != NULL && passed < RETIREMENTS_PER_LOOK;
+}
+
+/* Only a change of options revives a lapsed row, and that sends a signal. */
+static void
+deal_with_lapsed(Picker *picker, Take *take, TupleTableSlot *row, int *retirements_left)
+{
+	Retirement outcome = RETIRE_LATER;
+
+	if (*retirements_left > 0)
+	{
+		outcome = retire_in_passing(picker->queue, row, picker->now);
+		*retirements_left = outcome == RETIRE_NOWHERE ? 0 : *retirements_left - 1;
+	}
+	take->has_retired |= outcome == RETIRE_DONE;
+	if (outcome == RETIRE_DONE)
+		picker_taken(picker);
+	else
+		picker_pass_lapsed(picker);
+}
+
+static int32
+take_once(Take *take, Queue *queue, bool may_sleep, Bookmark *bookmark)
+{
+	TupleTableSlot *row;
+	Picker picker;
+	int32 taken = 0;
+	int retirements_left = RETIREMENTS_PER_LOOK;
+
+	picker_open(&picker, queue, &take->selector, take->max_messages);
+	if (bookmark != NULL)
+		picker_bound(&picker, ENTRIES_PER_STEP + (int64) take->max_messages, bookmark);
+	else if (may_sleep && !has_message_in_reach(&picker, take, queue))
+		retirements_left = 0;
+	take->now = picker.now;
+	take->writer = take->changes_rows ? writer_begin(queue, WRITE_NEW_VERSIONS) : NULL;
+
+	while (taken < take->max_messages && (row = picker_next(&picker)) != NULL)
+	{
+		if (retire_is_due(queue->def, row, picker.now))
+			deal_with_lapsed(&picker, take, row, &retirements_left);
+		else if (take->claim(take, queue, row))
+		{
+			picker_taken(&picker);
+			taken++;
+		}
+		else
+			picker_pass(&picker, true);
+	}
+
+	/* Looking one row further costs far less than waking the next waiter to do so. */
+	take->is_exhausted =
+		taken < take->max_messages || (take->has_successor && picker_next(&picker) == NULL);
+	if (take->writer != NULL)
+		(void) writer_finish(take->writer);
+	picker_close(&picker);
+	take->next_due = picker.next_due;
+	take->expects_change = picker.saw_uncommitted;
+	return taken;
+}
+
+int32
+take_in_steps(Take *take, Queue *queue, Bookmark *bookmark)
+{
+	int32 taken = take_once(take, queue, false, bookmark);
+
+	bookmark->is_set &= taken == 0;
+	return taken;
+}
+
+Alarm
+take_look_again(const Take *take)
+{
+	return (Alarm){take->next_due, take->expects_change ? clock_in(LOOK_AGAIN_MS) : MOMENT_NEVER};
+}
+
+static void
+stop_waiting(int code, Datum argument)
+{
+	Waiter **waiter = (Waiter **) DatumGetPointer(argument);
+
+	if (*waiter != NULL)
+		wait_unregister(*waiter);
+	*waiter = NULL;
+}
+
+/* Sleeps with no lock, so as to block no DDL, unless it retired rows and then lost a race. */
+static void
+wait_and_take(Take *take, Queue *queue, const char *address, Moment deadline, Waiter **waiter)
+{
+	Oid relid = queue->def->relid;
+
+	take->has_successor = selector_is_empty(&take->selector);
+	for (;;)
+	{
+		if (*waiter != NULL && !wait_is_for(*waiter, queue))
+			stop_waiting(0, PointerGetDatum(waiter));
+		if (*waiter == NULL)
+			*waiter = wait_register(queue, selector_is_empty(&take->selector) ? WAIT_ANY_MESSAGE
+																			  : WAIT_SOME_MESSAGE);
+		(void) wait_take_signal(*waiter);
+
+		bool may_sleep = clock_now() < deadline;
+
+		if (take_once(take, queue, may_sleep, NULL) > 0 || !may_sleep)
+			break;
+
+		if (take->has_retired)
+			queue_close(queue);
+		else
+			queue_release(queue);
+		take->has_retired = false;
+		wait_note_snapshot(*waiter, !idle_snapshot_give_up(take->call));
+		wait_sleep(*waiter, alarm_earliest(alarm_at_moment(deadline), take_look_again(take)));
+		queue = address != NULL ? queue_open(address, QUEUE_CONSUME)
+								: queue_open_table(relid, QUEUE_CONSUME);
+	}
+	if (take->is_exhausted && !alarm_is_set(take_look_again(take)))
+		wait_note_nothing_left(*waiter);
+	queue_close(queue);
+}
+
+void
+take_waiting(Take *take, Queue *queue, const char *address, int64 wait_us)
+{
+	if (take_once(take, queue, wait_us > 0, NULL) > 0 || take->max_messages == 0 || wait_us == 0)
+	{
+		queue_close(queue);
+		return;
+	}
+
+	Moment deadline = clock_now() + wait_us;
+	Waiter **waiter = palloc0(sizeof(Waiter *));
+
+	if (IsolationUsesXactSnapshot())
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot wait for queue \"%s\" at this isolation level", queue->def->name),
+				errdetail("The transaction's snapshot could never see a new message."),
+				errhint("Wait in a READ COMMITTED transaction."));
+
+	PG_ENSURE_ERROR_CLEANUP(stop_waiting, PointerGetDatum(waiter));
+	{
+		wait_and_take(take, queue, address, deadline, waiter);
+	}
+	PG_END_ENSURE_ERROR_CLEANUP(stop_waiting, PointerGetDatum(waiter));
+	stop_waiting(0, PointerGetDatum(waiter));
+}
+
+typedef struct Dequeue
+{
+	Output output;
+	void (*put)(Output *output, const Queue *queue, TupleTableSlot *row);
+} Dequeue;
+
+static bool
+claim_for_good(Take *take, Queue *queue, TupleTableSlot *row)
+{
+	Dequeue *dequeue = take->argument;
+
+	if (!row_remove(queue, row, false))
+		return false;
+	tally_of(queue)->counters.dequeued++;
+	dequeue->put(&dequeue->output, queue, row);
+	return true;
+}
+
+/* ([queue,] max_messages, wait, subject, id, message_type) */
+static Datum
+run_dequeue(FunctionCallInfo fcinfo, Queue *queue, const char *address)
+{
+	int at = address != NULL;
+	Dequeue dequeue = {.put = address != NULL ? output_packed : output_row};
+	Take take = {.selector = selector_from_arguments(fcinfo, at + 2, true),
+				 .max_messages = argument_count(fcinfo, at, "max_messages"),
+				 .claim = claim_for_good,
+				 .argument = &dequeue,
+				 .call = fcinfo};
+
+	output_begin(&dequeue.output, fcinfo);
+	take_waiting(&take, queue, address, argument_wait(fcinfo, at + 1));
+	return (Datum) 0;
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_dequeue);
+
+Datum
+dbqueue_dequeue(PG_FUNCTION_ARGS)
+{
+	char *address = argument_required_text(fcinfo, 0, "queue");
+
+	return run_dequeue(fcinfo, queue_open(address, QUEUE_CONSUME), address);
+}
+
+Datum
+take_rows(FunctionCallInfo fcinfo, Oid relid)
+{
+	return run_dequeue(fcinfo, queue_open_table(relid, QUEUE_CONSUME), NULL);
+}

@@ -1,0 +1,240 @@
+/*
+ * A capture is a row trigger whose argument holds its definition, so it is dumped with its table
+ * and copied to each partition. It enqueues on the strength of the table owner's right to do so;
+ * writers need none.
+ */
+#include "core/compat.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/pg_trigger.h"
+#include "commands/trigger.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "catalog/cache.h"
+#include "json/json.h"
+#include "json/row_json.h"
+#include "queue/send/capacity.h"
+#include "queue/send/enqueue.h"
+#include "queue/api/guard.h"
+
+/* One trigger of one table or partition. */
+typedef struct Capture
+{
+	Oid trigger;
+	Oid table; /* the one that was captured: for a partition, an ancestor */
+	char *name;
+	char *queue;
+	Bitmapset *left_out;
+} Capture;
+
+typedef struct TableCaptures
+{
+	MemoryContext memory;
+	List *captures; /* those that have fired */
+} TableCaptures;
+
+static void *
+build_table_captures(Oid relid)
+{
+	TableCaptures *table = palloc0(sizeof(TableCaptures));
+
+	table->memory = CurrentMemoryContext;
+	return table;
+}
+
+static Oid
+captured_table(Oid trigger)
+{
+	Relation triggers = table_open(TriggerRelationId, AccessShareLock);
+	Oid table = InvalidOid;
+
+	while (OidIsValid(trigger))
+	{
+		ScanKeyData key;
+
+		ScanKeyInit(&key, Anum_pg_trigger_oid, BTEqualStrategyNumber, F_OIDEQ,
+					ObjectIdGetDatum(trigger));
+
+		SysScanDesc scan = systable_beginscan(triggers, TriggerOidIndexId, true, NULL, 1, &key);
+		HeapTuple row = systable_getnext(scan);
+
+		if (row == NULL)
+			elog(ERROR, "could not find trigger %u", trigger);
+		table = ((Form_pg_trigger) GETSTRUCT(row))->tgrelid;
+		trigger = ((Form_pg_trigger) GETSTRUCT(row))->tgparentid;
+		systable_endscan(scan);
+	}
+	table_close(triggers, AccessShareLock);
+	return table;
+}
+
+/* A trigger never sees the value of a virtual generated column. */
+static Bitmapset *
+columns_left_out(TupleDesc columns, List *wanted)
+{
+	Bitmapset *left_out = NULL;
+
+	for (int i = 0; i < columns->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(columns, i);
+		bool is_wanted = wanted == NIL;
+		ListCell *cell;
+
+		foreach(cell, wanted)
+			is_wanted |= strcmp(lfirst(cell), NameStr(column->attname)) == 0;
+		if (!is_wanted ||
+			(column->attgenerated != '\0' && column->attgenerated != ATTRIBUTE_GENERATED_STORED))
+			left_out = bms_add_member(left_out, i);
+	}
+	return left_out;
+}
+
+static Capture
+read_capture(const TriggerData *event)
+{
+	Jsonb *options = json_parse(event->tg_trigger->tgargs[0]);
+	Capture capture = {
+		.trigger = event->tg_trigger->tgoid,
+		.table = captured_table(event->tg_trigger->tgoid),
+		.name = json_get_text(options, "name"),
+		.queue = json_get_text(options, "queue"),
+		.left_out = columns_left_out(RelationGetDescr(event->tg_relation),
+									 json_get_texts(options, "columns")),
+	};
+
+	if (capture.name == NULL || capture.queue == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("trigger \"%s\" is not a capture", event->tg_trigger->tgname),
+				errhint("Drop it, and call dbqueue.create_capture()."));
+	return capture;
+}
+
+static const Capture *
+find_capture(const TriggerData *event)
+{
+	TableCaptures *table = cache_lookup(RelationGetRelid(event->tg_relation), build_table_captures);
+	ListCell *cell;
+
+	foreach(cell, table->captures)
+	{
+		if (((Capture *) lfirst(cell))->trigger == event->tg_trigger->tgoid)
+			return lfirst(cell);
+	}
+
+	Capture read = read_capture(event);
+	MemoryContext caller = MemoryContextSwitchTo(table->memory);
+	Capture *capture = palloc(sizeof(Capture));
+
+	*capture = (Capture){read.trigger, read.table, pstrdup(read.name), pstrdup(read.queue),
+						 bms_copy(read.left_out)};
+	table->captures = lappend(table->captures, capture);
+	MemoryContextSwitchTo(caller);
+	return capture;
+}
+
+/* Not cached: renaming a partitioned table or a schema does not invalidate the partitions. */
+static char *
+describe_table(Oid relid, Oid *owner)
+{
+	HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+
+	if (row == NULL)
+		elog(ERROR, "cache lookup failed for relation %u", relid);
+
+	Form_pg_class form = (Form_pg_class) GETSTRUCT(row);
+	char *name = psprintf("%s.%s", get_namespace_name(form->relnamespace), NameStr(form->relname));
+
+	*owner = form->relowner;
+	ReleaseSysCache(row);
+	return name;
+}
+
+/* No user's code runs under the borrowed identity. */
+static Queue *
+open_queue_as(Oid role, const char *address)
+{
+	Oid user;
+	int security_context;
+
+	GetUserIdAndSecContext(&user, &security_context);
+	SetUserIdAndSecContext(role, security_context | SECURITY_LOCAL_USERID_CHANGE);
+
+	Queue *queue = queue_open(address, QUEUE_ENQUEUE);
+
+	SetUserIdAndSecContext(user, security_context);
+	return queue;
+}
+
+static void
+push_row(JsonbParseState **state, char *key, TupleTableSlot *row, const Capture *capture)
+{
+	JsonbValue name = {.type = jbvString, .val.string = {(int) strlen(key), key}};
+
+	(void) pushJsonbValue(state, WJB_KEY, &name);
+	(void) row_json_push(state, row, capture->left_out);
+}
+
+static void
+enqueue_change(const Capture *capture, const TriggerData *event)
+{
+	bool is_insert = TRIGGER_FIRED_BY_INSERT(event->tg_event);
+	bool is_update = TRIGGER_FIRED_BY_UPDATE(event->tg_event);
+	const char *operation = is_insert ? "insert" : is_update ? "update" : "delete";
+	JsonbParseState *state = NULL;
+	Oid owner;
+	char *table = describe_table(capture->table, &owner);
+
+	(void) pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
+	json_push_text(&state, "op", operation);
+	json_push_text(&state, "table", table);
+	push_row(&state, is_insert ? "new" : "old", event->tg_trigslot, capture);
+	if (is_update)
+		push_row(&state, "new", event->tg_newslot, capture);
+
+	Jsonb *body = JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
+	Queue *queue = open_queue_as(owner, capture->queue);
+	Message message;
+
+	enqueue_compose(&message, queue, JSON_MESSAGE_TYPE, psprintf("%s.%s", table, operation), body);
+	capacity_reserve(queue, 1);
+	(void) enqueue_send(queue, &message);
+	queue_close(queue);
+}
+
+static void
+name_capture(void *name)
+{
+	errcontext("capture \"%s\"", (char *) name);
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_capture);
+
+Datum
+dbqueue_capture(PG_FUNCTION_ARGS)
+{
+	const TriggerData *event = (TriggerData *) fcinfo->context;
+
+	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_AFTER(event->tg_event) ||
+		!TRIGGER_FIRED_FOR_ROW(event->tg_event) || event->tg_trigger->tgnargs != 1)
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("dbqueue._capture() must be an AFTER ROW trigger with one argument"),
+				errhint("Call dbqueue.create_capture()."));
+
+	const Capture *capture = find_capture(event);
+
+	if (TRIGGER_FIRED_BY_INSERT(event->tg_event) && guard_is_restoring(capture->table))
+		return PointerGetDatum(NULL);
+
+	ErrorContextCallback context = {error_context_stack, name_capture, capture->name};
+
+	error_context_stack = &context;
+	enqueue_change(capture, event);
+	error_context_stack = context.previous;
+	return PointerGetDatum(NULL);
+}

@@ -1,0 +1,58 @@
+#include "core/compat.h"
+
+#include "catalog/pg_type.h"
+#include "utils/timestamp.h"
+
+#include "json/json.h"
+#include "core/sql.h"
+#include "service/common/schedule.h"
+
+Schedule
+schedule_from_options(Jsonb *options)
+{
+	return (Schedule){.is_set = json_get_text(options, "starts_at") != NULL};
+}
+
+static void
+consult(Schedule *schedule, const Service *service, TimestampTz now)
+{
+	static SqlStatement look = {
+		"SELECT is_open, closes_when_drained, changes_at FROM dbqueue._schedule($1, $2)",
+		{UUIDOID, TIMESTAMPTZOID}};
+	SqlResult result = sql_run(&look, SQL_ARGUMENTS(SQL_VALUE(UUIDPGetDatum(&service->id)),
+													SQL_VALUE(TimestampTzGetDatum(now))));
+
+	schedule->is_open = DatumGetBool(sql_value(&result, 0, 0).value);
+	schedule->closes_when_drained = DatumGetBool(sql_value(&result, 0, 1).value);
+	schedule->changes_at = DatumGetTimestampTz(sql_value(&result, 0, 2).value);
+	schedule->as_of = now;
+}
+
+bool
+schedule_is_open(Schedule *schedule, Service *service)
+{
+	if (!schedule->is_set)
+		return true;
+
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (now >= schedule->changes_at || now < schedule->as_of)
+		consult(schedule, service, now);
+	if (!schedule->is_open)
+		service_stop_waiting(service, WAIT_WATERMARK);
+	service_wake_at(service, schedule->changes_at);
+	return schedule->is_open;
+}
+
+void
+schedule_note_drained(Schedule *schedule, Service *service)
+{
+	static SqlStatement finish = {"SELECT dbqueue._finish_run($1, $2)", {UUIDOID, TIMESTAMPTZOID}};
+
+	if (!schedule->closes_when_drained)
+		return;
+	(void) sql_run(&finish, SQL_ARGUMENTS(SQL_VALUE(UUIDPGetDatum(&service->id)),
+										  SQL_VALUE(TimestampTzGetDatum(schedule->as_of))));
+	schedule->changes_at = 0;
+	service_wake_by(service, ALARM_NOW);
+}

@@ -1,0 +1,35 @@
+#include "core/compat.h"
+
+#include "utils/builtins.h"
+
+#include "queue/take/dead_letter.h"
+#include "queue/log/source.h"
+
+PG_FUNCTION_INFO_V1(dbqueue_dead_letter_next);
+
+/*
+ * (queue, after, msg_no, reason, service): copies a message to the queue's dead-letter queue, if it
+ * is the next one after the cursor. It stays in the source, for the other services.
+ */
+Datum
+dbqueue_dead_letter_next(PG_FUNCTION_ARGS)
+{
+	Queue *source = queue_open_table(PG_GETARG_OID(0), QUEUE_MAINTAIN);
+	Queue *dead_letters = dead_letter_open(source, true);
+	SourceScan scan = source_begin_scan(source, PG_GETARG_INT64(1));
+	TupleTableSlot *row = source_next(&scan);
+	bool is_next = row != NULL && source_row_number(row) == PG_GETARG_INT64(2);
+
+	if (is_next)
+	{
+		Message message;
+
+		message_from_row(&message, source->def, row);
+		dead_letter_add(dead_letters, source, &message, text_to_cstring(PG_GETARG_TEXT_PP(3)),
+						text_to_cstring(PG_GETARG_TEXT_PP(4)));
+	}
+	source_end_scan(&scan);
+	queue_close(dead_letters);
+	queue_close(source);
+	PG_RETURN_BOOL(is_next);
+}
