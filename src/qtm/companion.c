@@ -15,7 +15,7 @@
 
 #include "core/locks.h"
 #include "qtm/companion.h"
-#include "qtm/worker.h"
+#include "qtm/process.h"
 
 /* A step that has taken this long gets another companion beside it. */
 #define HELD_UP_MS 500

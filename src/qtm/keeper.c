@@ -16,7 +16,7 @@
 #include "core/locks.h"
 #include "core/role.h"
 #include "core/sql.h"
-#include "qtm/worker.h"
+#include "qtm/process.h"
 #include "queue/take/sweep.h"
 
 /* Staying this long for the next round is cheaper than a new process. */

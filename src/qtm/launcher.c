@@ -16,7 +16,7 @@
 #include "utils/snapmgr.h"
 
 #include "core/locks.h"
-#include "qtm/worker.h"
+#include "qtm/process.h"
 
 /* Nothing announces a database that was copied from a template with services in it. */
 #define SURVEY_MS 10000

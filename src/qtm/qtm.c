@@ -19,7 +19,7 @@
 #include "net/socket/listen.h"
 #include "qtm/companion.h"
 #include "qtm/service.h"
-#include "qtm/worker.h"
+#include "qtm/process.h"
 
 #define EVENTS_AT_ONCE 64
 

@@ -13,7 +13,7 @@
 
 #include "core/locks.h"
 #include "qtm/service.h"
-#include "qtm/worker.h"
+#include "qtm/process.h"
 
 #define FIRST_RETRY_MS 100
 #define LONGEST_RETRY_MS 5000

@@ -11,7 +11,7 @@
 #include "utils/tuplestore.h"
 
 #include "qtm/status.h"
-#include "qtm/worker.h"
+#include "qtm/process.h"
 
 static const char *const state_names[] = {
 	[SERVICE_SCHEDULED] = "scheduled",

@@ -34,7 +34,7 @@
 #include "qtm/companion.h"
 #include "qtm/crash_note.h"
 #include "qtm/statistics.h"
-#include "qtm/worker.h"
+#include "qtm/process.h"
 #include "queue/take/dead_letter.h"
 #include "queue/send/flush.h"
 #include "queue/take/lease.h"

@@ -11,7 +11,7 @@
 #include "json/json.h"
 #include "core/locks.h"
 #include "core/sql.h"
-#include "qtm/worker.h"
+#include "qtm/process.h"
 #include "queue/log/source.h"
 #include "service/common/kinds.h"
 

@@ -14,7 +14,7 @@
 
 #include "json/json.h"
 #include "core/settings.h"
-#include "qtm/worker.h"
+#include "qtm/process.h"
 #include "queue/log/source.h"
 #include "service/publish/listeners.h"
 #include "service/common/kinds.h"

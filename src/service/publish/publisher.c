@@ -3,7 +3,7 @@
 
 #include "json/json.h"
 #include "net/socket/pub_socket.h"
-#include "qtm/worker.h"
+#include "qtm/process.h"
 #include "message/frame.h"
 #include "service/common/kinds.h"
 #include "service/common/reader.h"

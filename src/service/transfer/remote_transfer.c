@@ -24,7 +24,7 @@
 #include "core/locks.h"
 #include "core/sql.h"
 #include "net/database/remote.h"
-#include "qtm/worker.h"
+#include "qtm/process.h"
 #include "service/common/kinds.h"
 #include "message/parcel.h"
 #include "service/common/reader.h"

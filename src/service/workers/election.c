@@ -10,7 +10,7 @@
 #include "utils/timestamp.h"
 #include "utils/tuplestore.h"
 
-#include "qtm/worker.h"
+#include "qtm/process.h"
 #include "service/workers/election.h"
 
 /* The caller holds the roster's lock. NULL if the process does not have the service. */

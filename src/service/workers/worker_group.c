@@ -15,7 +15,7 @@
 #include "core/sql.h"
 #include "core/subtransaction.h"
 #include "qtm/statistics.h"
-#include "qtm/worker.h"
+#include "qtm/process.h"
 #include "queue/send/flush.h"
 #include "queue/take/lease.h"
 #include "service/workers/workers.h"

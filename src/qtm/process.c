@@ -18,7 +18,7 @@
 #include "utils/snapmgr.h"
 
 #include "core/locks.h"
-#include "qtm/worker.h"
+#include "qtm/process.h"
 
 #define EARLY_EXIT_MS 1000
 #define FIRST_RESTART_MS 100
