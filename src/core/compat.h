@@ -68,15 +68,15 @@ extern PGDLLEXPORT void _PG_init(void);
 	.compare_function = dshash_memcmp, .hash_function = dshash_memhash, \
 	.copy_function = dshash_memcpy
 #define create_session_wait_set(events) CreateWaitEventSet(NULL, events)
-#define WORKER_CONNECT_FLAGS BGWORKER_BYPASS_ROLELOGINCHECK
-#define WORKER_NEEDS_LOGIN false
+#define PROCESS_CONNECT_FLAGS BGWORKER_BYPASS_ROLELOGINCHECK
+#define PROCESS_NEEDS_LOGIN false
 #define HAS_INFINITE_INTERVALS true
 #define holds_lock(tag, mode) LockHeldByMe(tag, mode, false)
 #else
 #define DSHASH_BINARY_KEY .compare_function = dshash_memcmp, .hash_function = dshash_memhash
 #define create_session_wait_set(events) CreateWaitEventSet(TopMemoryContext, events)
-#define WORKER_CONNECT_FLAGS 0
-#define WORKER_NEEDS_LOGIN true
+#define PROCESS_CONNECT_FLAGS 0
+#define PROCESS_NEEDS_LOGIN true
 #define HAS_INFINITE_INTERVALS false
 #define holds_lock(tag, mode) LockHeldByMe(tag, mode)
 #endif

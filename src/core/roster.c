@@ -21,44 +21,44 @@ roster_unlock(void)
 	LWLockRelease(&shared_root()->lock);
 }
 
-Worker *
-roster_find(const WorkerKey *key)
+Process *
+roster_find(const ProcessKey *key)
 {
 	Assert(LWLockHeldByMe(&shared_root()->lock));
-	foreach_worker(worker)
+	foreach_process(process)
 	{
-		if (memcmp(&worker->key, key, sizeof(WorkerKey)) == 0)
-			return worker;
+		if (memcmp(&process->key, key, sizeof(ProcessKey)) == 0)
+			return process;
 	}
 	return NULL;
 }
 
-Worker *
-roster_enter(const WorkerKey *key)
+Process *
+roster_enter(const ProcessKey *key)
 {
-	Worker *worker = roster_find(key);
+	Process *process = roster_find(key);
 
 	Assert(LWLockHeldByMeInMode(&shared_root()->lock, LW_EXCLUSIVE));
-	if (worker == NULL)
+	if (process == NULL)
 	{
-		dsa_pointer pointer = dsa_allocate0(shared_area(), sizeof(Worker));
+		dsa_pointer pointer = dsa_allocate0(shared_area(), sizeof(Process));
 
-		worker = shared_address(pointer);
-		worker->key = *key;
-		pg_atomic_init_u64(&worker->revision, 1);
-		pg_atomic_init_u64(&worker->busy_since, 0);
-		worker->next = shared_root()->roster;
+		process = shared_address(pointer);
+		process->key = *key;
+		pg_atomic_init_u64(&process->revision, 1);
+		pg_atomic_init_u64(&process->busy_since, 0);
+		process->next = shared_root()->roster;
 		shared_root()->roster = pointer;
 		roster_wake_launcher();
 	}
-	worker->wanted = true;
-	return worker;
+	process->wanted = true;
+	return process;
 }
 
-Worker *
+Process *
 roster_enter_keeper(Oid database)
 {
-	WorkerKey key = {.database = database, .kind = WORKER_KEEPER};
+	ProcessKey key = {.database = database, .kind = PROCESS_KEEPER};
 
 	return roster_enter(&key);
 }
@@ -73,14 +73,14 @@ roster_remove_unwanted(void)
 	while (DsaPointerIsValid(*link))
 	{
 		dsa_pointer pointer = *link;
-		Worker *worker = shared_address(pointer);
+		Process *process = shared_address(pointer);
 
-		if (worker->wanted || worker->pid != 0)
+		if (process->wanted || process->pid != 0)
 		{
-			link = &worker->next;
+			link = &process->next;
 			continue;
 		}
-		*link = worker->next;
+		*link = process->next;
 		dsa_free(shared_area(), pointer);
 	}
 }
@@ -153,7 +153,7 @@ roster_check_in(void)
 }
 
 static void
-hasten_keeper(Worker *keeper, Alarm alarm)
+hasten_keeper(Process *keeper, Alarm alarm)
 {
 	if (keeper->start.time <= alarm.time && keeper->start.moment <= alarm.moment)
 		return;
@@ -167,10 +167,10 @@ hasten_keeper(Worker *keeper, Alarm alarm)
 void
 roster_request_keeper(Alarm alarm)
 {
-	WorkerKey key = {.database = MyDatabaseId, .kind = WORKER_KEEPER};
+	ProcessKey key = {.database = MyDatabaseId, .kind = PROCESS_KEEPER};
 
 	roster_lock(LW_EXCLUSIVE);
-	Worker *keeper = roster_find(&key);
+	Process *keeper = roster_find(&key);
 
 	if (keeper != NULL)
 		hasten_keeper(keeper, alarm);
@@ -181,15 +181,15 @@ void
 roster_announce_change(void)
 {
 	roster_lock(LW_EXCLUSIVE);
-	foreach_worker(worker)
+	foreach_process(process)
 	{
-		if (worker->key.database != MyDatabaseId)
+		if (process->key.database != MyDatabaseId)
 			continue;
-		pg_atomic_fetch_add_u64(&worker->revision, 1);
-		if (worker->key.kind == WORKER_KEEPER)
-			hasten_keeper(worker, ALARM_NOW);
-		else if (worker->latch != NULL)
-			SetLatch(worker->latch);
+		pg_atomic_fetch_add_u64(&process->revision, 1);
+		if (process->key.kind == PROCESS_KEEPER)
+			hasten_keeper(process, ALARM_NOW);
+		else if (process->latch != NULL)
+			SetLatch(process->latch);
 	}
 	roster_unlock();
 }

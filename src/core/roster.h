@@ -12,23 +12,23 @@
 
 #include "core/shared.h"
 
-typedef enum WorkerKind
+typedef enum ProcessKind
 {
-	WORKER_KEEPER,
-	WORKER_QTM,
-	WORKER_COMPANION /* of a QTM instance, which maintains its entry; see qtm/companion.h */
-} WorkerKind;
+	PROCESS_KEEPER,
+	PROCESS_QTM,
+	PROCESS_COMPANION /* of a QTM instance, which maintains its entry; see qtm/companion.h */
+} ProcessKind;
 
 /* Compared as bytes, so zero it before filling it. */
-typedef struct WorkerKey
+typedef struct ProcessKey
 {
 	Oid database;
-	WorkerKind kind;
+	ProcessKind kind;
 	NameData qtm;
 	int instance;
 	Oid role; /* to connect as; invalid for the bootstrap superuser */
 	int companion;
-} WorkerKey;
+} ProcessKey;
 
 typedef struct MessageInHand
 {
@@ -37,10 +37,10 @@ typedef struct MessageInHand
 	int64 msg_id;
 } MessageInHand;
 
-typedef struct Worker
+typedef struct Process
 {
 	dsa_pointer next;
-	WorkerKey key;
+	ProcessKey key;
 	bool wanted;
 	bool starved; /* the server had no worker slot for it */
 	Alarm start;
@@ -56,21 +56,21 @@ typedef struct Worker
 	pg_atomic_uint64 busy_since; /* the Moment at which its step began; 0 between steps */
 	bool was_cut_short; /* its QTM ended the last process, so the message in hand is not to blame */
 	MessageInHand in_hand; /* a handler's; for this entry's processes alone, so it needs no lock */
-} Worker;
+} Process;
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name that is being declared */
-#define foreach_worker(worker) \
-	for (Worker *worker = shared_address(shared_root()->roster); (worker) != NULL; \
-		 (worker) = shared_address((worker)->next))
+#define foreach_process(process) \
+	for (Process *process = shared_address(shared_root()->roster); (process) != NULL; \
+		 (process) = shared_address((process)->next))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 extern void roster_lock(LWLockMode mode);
 extern void roster_unlock(void);
 
 /* These need the lock, in exclusive mode except for roster_find. */
-extern Worker *roster_find(const WorkerKey *key);
-extern Worker *roster_enter(const WorkerKey *key);
-extern Worker *roster_enter_keeper(Oid database);
+extern Process *roster_find(const ProcessKey *key);
+extern Process *roster_enter(const ProcessKey *key);
+extern Process *roster_enter_keeper(Oid database);
 extern void roster_remove_unwanted(void);
 extern void roster_wake_launcher(void);
 

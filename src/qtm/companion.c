@@ -57,12 +57,12 @@ real_kind(const Proxy *proxy)
 	return ((const ProxyKind *) proxy->service.kind)->real;
 }
 
-static WorkerKey
+static ProcessKey
 companion_key(const Proxy *proxy, int position)
 {
-	WorkerKey key = my_worker->key;
+	ProcessKey key = my_process->key;
 
-	key.kind = WORKER_COMPANION;
+	key.kind = PROCESS_COMPANION;
 	key.role = proxy->owner;
 	key.companion = real_kind(proxy)->first_companion + position;
 	return key;
@@ -70,19 +70,19 @@ companion_key(const Proxy *proxy, int position)
 
 /* The caller holds the roster's lock. One that is in a step leaves after it, unless cut short. */
 static void
-dismiss(const WorkerKey *key, bool cuts_short)
+dismiss(const ProcessKey *key, bool cuts_short)
 {
-	Worker *worker = roster_find(key);
+	Process *process = roster_find(key);
 
-	if (worker == NULL)
+	if (process == NULL)
 		return;
-	if (worker->wanted && worker->latch != NULL)
-		SetLatch(worker->latch);
-	worker->wanted = false;
-	if (cuts_short && worker->pid != 0 && pg_atomic_read_u64(&worker->busy_since) != 0)
+	if (process->wanted && process->latch != NULL)
+		SetLatch(process->latch);
+	process->wanted = false;
+	if (cuts_short && process->pid != 0 && pg_atomic_read_u64(&process->busy_since) != 0)
 	{
-		worker->was_cut_short = true;
-		(void) kill(worker->pid, SIGTERM);
+		process->was_cut_short = true;
+		(void) kill(process->pid, SIGTERM);
 	}
 }
 
@@ -105,7 +105,7 @@ release_companions(Proxy *proxy, bool cuts_short)
 	roster_lock(LW_EXCLUSIVE);
 	for (int i = 0; !are_shared && i < real_kind(proxy)->companions; i++)
 	{
-		WorkerKey key = companion_key(proxy, i);
+		ProcessKey key = companion_key(proxy, i);
 
 		dismiss(&key, cuts_short);
 	}
@@ -121,7 +121,7 @@ check_can_connect(Oid owner)
 
 	if (row != NULL)
 		ReleaseSysCache(row);
-	if (WORKER_NEEDS_LOGIN && !can_log_in)
+	if (PROCESS_NEEDS_LOGIN && !can_log_in)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("its owner, role \"%s\", may not log in", GetUserNameFromId(owner, false)),
 				errdetail("Before PostgreSQL 17 it needs LOGIN, though no password."));
@@ -132,11 +132,11 @@ check_can_connect(Oid owner)
 }
 
 static bool
-is_held_up(Worker *worker)
+is_held_up(Process *process)
 {
-	Moment since = (Moment) pg_atomic_read_u64(&worker->busy_since);
+	Moment since = (Moment) pg_atomic_read_u64(&process->busy_since);
 
-	return worker->pid != 0 && since != 0 && clock_has_run(since, HELD_UP_MS);
+	return process->pid != 0 && since != 0 && clock_has_run(since, HELD_UP_MS);
 }
 
 static void
@@ -147,7 +147,7 @@ keep_companions(Proxy *proxy)
 	roster_lock(LW_EXCLUSIVE);
 	for (int i = 0; i < real_kind(proxy)->companions; i++)
 	{
-		WorkerKey key = companion_key(proxy, i);
+		ProcessKey key = companion_key(proxy, i);
 
 		if (!is_needed)
 		{
@@ -155,13 +155,13 @@ keep_companions(Proxy *proxy)
 			continue;
 		}
 
-		Worker *worker = roster_enter(&key);
+		Process *process = roster_enter(&key);
 
-		if (worker->starved)
+		if (process->starved)
 			proxy->service.obstacle = "waiting for a free background worker slot";
-		else if (worker->pid == 0 && worker->early_exits >= EXITS_WORTH_MENTION)
+		else if (process->pid == 0 && process->early_exits >= EXITS_WORTH_MENTION)
 			proxy->service.obstacle = "its process keeps ending; see the server's log";
-		is_needed = is_held_up(worker);
+		is_needed = is_held_up(process);
 	}
 	roster_unlock();
 }
@@ -243,22 +243,22 @@ proxy_kind_for(const ServiceKind *real)
 const ServiceKind *
 companion_choose_kind(const ServiceKind *kind, Oid owner)
 {
-	int position = my_worker->key.companion - kind->first_companion;
+	int position = my_process->key.companion - kind->first_companion;
 
-	if (!worker_is_companion())
+	if (!process_is_companion())
 		return kind->companions == 0 ? kind : proxy_kind_for(kind);
-	return owner == my_worker->key.role && position >= 0 && position < kind->companions ? kind
-																						: NULL;
+	return owner == my_process->key.role && position >= 0 && position < kind->companions ? kind
+																						 : NULL;
 }
 
 bool
 companion_lock_queue(Service *service)
 {
-	Assert(worker_is_companion() && GetSessionUserId() == my_worker->key.role);
-	(void) set_config_option("lock_timeout", WORKER_LOCK_TIMEOUT, PGC_USERSET, PGC_S_SESSION,
+	Assert(process_is_companion() && GetSessionUserId() == my_process->key.role);
+	(void) set_config_option("lock_timeout", PROCESS_LOCK_TIMEOUT, PGC_USERSET, PGC_S_SESSION,
 							 GUC_ACTION_LOCAL, true, 0, false);
 	return ConditionalLockRelationOid(service->queue, RowExclusiveLock) &&
-		   owner_of(service->queue) == my_worker->key.role;
+		   owner_of(service->queue) == my_process->key.role;
 }
 
 void

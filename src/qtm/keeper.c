@@ -59,10 +59,10 @@ read_wanted_keys(void)
 
 	for (int i = 0; i < result.count; i++)
 	{
-		WorkerKey *key = palloc0(sizeof(WorkerKey));
+		ProcessKey *key = palloc0(sizeof(ProcessKey));
 
 		key->database = MyDatabaseId;
-		key->kind = WORKER_QTM;
+		key->kind = PROCESS_QTM;
 		namestrcpy(&key->qtm, sql_text(&result, i, 0));
 		key->instance = DatumGetInt32(sql_value(&result, i, 1).value);
 		keys = lappend(keys, key);
@@ -71,9 +71,9 @@ read_wanted_keys(void)
 }
 
 static bool
-is_my_qtm(const Worker *worker)
+is_my_qtm(const Process *process)
 {
-	return worker->key.database == MyDatabaseId && worker->key.kind == WORKER_QTM;
+	return process->key.database == MyDatabaseId && process->key.kind == PROCESS_QTM;
 }
 
 static void
@@ -82,17 +82,17 @@ reconcile(List *keys)
 	ListCell *cell;
 
 	roster_lock(LW_EXCLUSIVE);
-	foreach_worker(worker)
+	foreach_process(process)
 	{
-		if (is_my_qtm(worker))
-			worker->wanted = false;
+		if (is_my_qtm(process))
+			process->wanted = false;
 	}
 	foreach(cell, keys)
 		(void) roster_enter(lfirst(cell));
-	foreach_worker(worker)
+	foreach_process(process)
 	{
-		if (is_my_qtm(worker) && !worker->wanted && worker->latch != NULL)
-			SetLatch(worker->latch);
+		if (is_my_qtm(process) && !process->wanted && process->latch != NULL)
+			SetLatch(process->latch);
 	}
 	roster_wake_launcher();
 	roster_unlock();
@@ -157,7 +157,7 @@ read_catalog(void *argument)
 		come_back_in(round, RETRY_FAILED_MS);
 		return;
 	}
-	if (round->revision != my_worker->surveyed_revision)
+	if (round->revision != my_process->surveyed_revision)
 		list_unknown_queues(round);
 	round->may_sweep = true;
 }
@@ -221,7 +221,7 @@ static void
 attempt(void (*work)(void *), Round *round)
 {
 	static Moment quiet_until;
-	ErrorData *error = worker_try(work, round);
+	ErrorData *error = process_try(work, round);
 
 	if (error == NULL)
 		return;
@@ -255,10 +255,10 @@ meet_unknown_queues(Round *round)
 	{
 		round->queue = lfirst_oid(cell);
 		attempt(meet_queue, round);
-		worker_attend();
+		process_attend();
 	}
 	if (!round->has_missed_queues)
-		my_worker->surveyed_revision = round->revision;
+		my_process->surveyed_revision = round->revision;
 }
 
 /* Each gets one step. The next round then finds out what is left. */
@@ -274,20 +274,20 @@ sweep_queues(Round *round)
 	{
 		round->queue = lfirst_oid(cell);
 
-		ErrorData *error = worker_try(sweep_one, round);
+		ErrorData *error = process_try(sweep_one, round);
 
 		if (error != NULL)
 			sweep_note_failure(round->queue, error);
 		else if (round->has_stepped)
 			sweep_note_success(round->queue, &round->sweep);
-		worker_attend();
+		process_attend();
 	}
 }
 
 static void
 do_round(MemoryContext memory)
 {
-	Round round = {.memory = memory, .revision = worker_revision(), .next = ALARM_NEVER};
+	Round round = {.memory = memory, .revision = process_revision(), .next = ALARM_NEVER};
 
 	MemoryContextSwitchTo(memory);
 	attempt(read_catalog, &round);
@@ -308,10 +308,10 @@ static long
 claim_round(void)
 {
 	roster_lock(LW_EXCLUSIVE);
-	long timeout = alarm_timeout(my_worker->start, LINGER_MS + 1);
+	long timeout = alarm_timeout(my_process->start, LINGER_MS + 1);
 
 	if (timeout == 0)
-		my_worker->start = ALARM_NEVER;
+		my_process->start = ALARM_NEVER;
 	roster_unlock();
 	return timeout;
 }
@@ -319,7 +319,7 @@ claim_round(void)
 void
 dbqueue_keeper_main(Datum argument)
 {
-	worker_start();
+	process_start();
 
 	MemoryContext memory =
 		AllocSetContextCreate(TopMemoryContext, "dbqueue keeper", ALLOCSET_DEFAULT_SIZES);
@@ -327,16 +327,16 @@ dbqueue_keeper_main(Datum argument)
 	for (;;)
 	{
 		ResetLatch(MyLatch);
-		worker_attend();
+		process_attend();
 
 		long timeout = claim_round();
 
 		if (timeout == 0)
 			do_round(memory);
 		else if (timeout > LINGER_MS)
-			worker_finish();
+			process_finish();
 		else
 			(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-							 Min(timeout, WORKER_TICK_MS), PG_WAIT_EXTENSION);
+							 Min(timeout, PROCESS_TICK_MS), PG_WAIT_EXTENSION);
 	}
 }

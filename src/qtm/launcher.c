@@ -30,7 +30,7 @@
 /* What datconnlimit is after an interrupted DROP DATABASE. */
 #define HALF_DROPPED (-2)
 
-StaticAssertDecl(sizeof(WorkerKey) <= BGW_EXTRALEN, "a worker's key must fit into bgw_extra");
+StaticAssertDecl(sizeof(ProcessKey) <= BGW_EXTRALEN, "a worker's key must fit into bgw_extra");
 
 typedef struct Databases
 {
@@ -112,13 +112,13 @@ list_databases(void)
 
 /* The caller holds the roster's lock. */
 static Alarm
-launch_time(const Worker *worker)
+launch_time(const Process *process)
 {
-	if (!worker->wanted || worker->pid != 0)
+	if (!process->wanted || process->pid != 0)
 		return ALARM_NEVER;
-	if (worker->launched_at != 0)
-		return alarm_at_moment(clock_after(worker->launched_at, ARRIVAL_MS));
-	return worker->start;
+	if (process->launched_at != 0)
+		return alarm_at_moment(clock_after(process->launched_at, ARRIVAL_MS));
+	return process->start;
 }
 
 static Alarm
@@ -128,9 +128,9 @@ next_launch_time(void)
 
 	roster_lock(LW_EXCLUSIVE);
 	roster_remove_unwanted();
-	foreach_worker(worker)
+	foreach_process(process)
 	{
-		next = alarm_earliest(next, launch_time(worker));
+		next = alarm_earliest(next, launch_time(process));
 	}
 	roster_unlock();
 	return next;
@@ -138,30 +138,30 @@ next_launch_time(void)
 
 /* Keepers come first: they soon give their slots back, and may find that a QTM needs none. */
 static List *
-list_workers(void)
+list_processes(void)
 {
 	List *keepers = NIL;
 	List *others = NIL;
 
 	roster_lock(LW_SHARED);
-	foreach_worker(worker)
+	foreach_process(process)
 	{
-		if (worker->key.kind == WORKER_KEEPER)
-			keepers = lappend(keepers, worker);
+		if (process->key.kind == PROCESS_KEEPER)
+			keepers = lappend(keepers, process);
 		else
-			others = lcons(worker, others);
+			others = lcons(process, others);
 	}
 	roster_unlock();
 	return list_concat(keepers, others);
 }
 
 static BackgroundWorker
-describe_worker(const WorkerKey *key)
+describe_process(const ProcessKey *key)
 {
-	static const char *const types[] = {[WORKER_KEEPER] = "dbqueue keeper",
-										[WORKER_QTM] = "dbqueue qtm",
-										[WORKER_COMPANION] = "dbqueue companion"};
-	bool is_keeper = key->kind == WORKER_KEEPER;
+	static const char *const types[] = {[PROCESS_KEEPER] = "dbqueue keeper",
+										[PROCESS_QTM] = "dbqueue qtm",
+										[PROCESS_COMPANION] = "dbqueue companion"};
+	bool is_keeper = key->kind == PROCESS_KEEPER;
 	BackgroundWorker description = {
 		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
 		.bgw_start_time = BgWorkerStart_RecoveryFinished,
@@ -177,38 +177,38 @@ describe_worker(const WorkerKey *key)
 		strlcpy(description.bgw_name, description.bgw_type, BGW_MAXLEN);
 	else
 		snprintf(description.bgw_name, BGW_MAXLEN, "%s %s", types[key->kind], NameStr(key->qtm));
-	memcpy(description.bgw_extra, key, sizeof(WorkerKey));
+	memcpy(description.bgw_extra, key, sizeof(ProcessKey));
 	return description;
 }
 
 /* False if the server has no slot for it. */
 static bool
-launch(Worker *worker)
+launch(Process *process)
 {
-	BackgroundWorker description = describe_worker(&worker->key);
+	BackgroundWorker description = describe_process(&process->key);
 
 	/* Under the lock, so that the process cannot claim the entry before it is marked. */
 	roster_lock(LW_EXCLUSIVE);
 	bool is_launched = RegisterDynamicBackgroundWorker(&description, NULL);
 
-	worker->launched_at = is_launched ? clock_now() : 0;
-	worker->starved = !is_launched;
+	process->launched_at = is_launched ? clock_now() : 0;
+	process->starved = !is_launched;
 	roster_unlock();
 	return is_launched;
 }
 
 /* Says whether the entry needs a process now, and can have one. */
 static bool
-review(Worker *worker, const Databases *databases)
+review(Process *process, const Databases *databases)
 {
-	Oid database = worker->key.database;
+	Oid database = process->key.database;
 	bool exists = list_member_oid(databases->existing, database);
 
 	roster_lock(LW_EXCLUSIVE);
 	if (!exists)
-		worker->wanted = false;
+		process->wanted = false;
 
-	bool is_due = alarm_is_due(launch_time(worker));
+	bool is_due = alarm_is_due(launch_time(process));
 
 	roster_unlock();
 	if (!is_due)
@@ -217,8 +217,8 @@ review(Worker *worker, const Databases *databases)
 		return true;
 
 	roster_lock(LW_EXCLUSIVE);
-	worker->launched_at = 0;
-	worker->start = alarm_at_moment(clock_in(RETRY_MS));
+	process->launched_at = 0;
+	process->start = alarm_at_moment(clock_in(RETRY_MS));
 	roster_unlock();
 	return false;
 }
@@ -236,7 +236,7 @@ enter_keepers(List *databases)
 
 /* False if some worker is left without a slot. */
 static bool
-launch_due_workers(bool surveys)
+launch_due_processes(bool surveys)
 {
 	bool has_slots = true;
 	ListCell *cell;
@@ -246,10 +246,10 @@ launch_due_workers(bool surveys)
 	(void) GetTransactionSnapshot();
 
 	/* In this order, or the entry of a new database could be taken for that of a dropped one. */
-	List *workers = list_workers();
+	List *processes = list_processes();
 	Databases databases = list_databases();
 
-	foreach(cell, workers)
+	foreach(cell, processes)
 	{
 		if (review(lfirst(cell), &databases) && !launch(lfirst(cell)))
 			has_slots = false;
@@ -288,7 +288,7 @@ dbqueue_launcher_main(Datum argument)
 {
 	Moment survey_at = 0;
 
-	worker_handle_signals();
+	process_handle_signals();
 	if (!take_office())
 		proc_exit(0);
 	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
@@ -296,11 +296,11 @@ dbqueue_launcher_main(Datum argument)
 	for (;;)
 	{
 		ResetLatch(MyLatch);
-		worker_attend();
+		process_attend();
 
 		bool surveys = survey_at <= clock_now();
 		bool is_short =
-			(surveys || alarm_is_due(next_launch_time())) && !launch_due_workers(surveys);
+			(surveys || alarm_is_due(next_launch_time())) && !launch_due_processes(surveys);
 
 		if (surveys)
 			survey_at = clock_in(SURVEY_MS);

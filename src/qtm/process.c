@@ -24,7 +24,7 @@
 #define FIRST_RESTART_MS 100
 #define LONGEST_RESTART_MS 5000
 
-Worker *my_worker;
+Process *my_process;
 
 static bool has_finished;
 static Moment started_at;
@@ -46,7 +46,7 @@ static const char *const fixed_settings[][2] = {
 /* In a companion, users' code runs with its owner's defaults for these. */
 static const char *const own_code_settings[][2] = {
 	{"search_path", "pg_catalog, pg_temp"},
-	{"lock_timeout", WORKER_LOCK_TIMEOUT},
+	{"lock_timeout", PROCESS_LOCK_TIMEOUT},
 
 	/* Plans are kept, and a table that was small when they were made may fill with dead rows. */
 	{"enable_seqscan", "off"},
@@ -64,7 +64,7 @@ fix_settings(void)
 		if (GetConfigOption(fixed_settings[i][0], true, false) != NULL)
 			SetConfigOption(fixed_settings[i][0], fixed_settings[i][1], PGC_SUSET, PGC_S_OVERRIDE);
 	}
-	for (size_t i = 0; !worker_is_companion() && i < lengthof(own_code_settings); i++)
+	for (size_t i = 0; !process_is_companion() && i < lengthof(own_code_settings); i++)
 		SetConfigOption(own_code_settings[i][0], own_code_settings[i][1], PGC_SUSET,
 						PGC_S_OVERRIDE);
 	if (synchronous_commit == SYNCHRONOUS_COMMIT_OFF)
@@ -79,7 +79,7 @@ note_cancel(SIGNAL_ARGS)
 }
 
 void
-worker_handle_signals(void)
+process_handle_signals(void)
 {
 	pqsignal(SIGINT, note_cancel);
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
@@ -91,9 +91,9 @@ static void
 schedule_restart(void)
 {
 	if (clock_has_run(started_at, EARLY_EXIT_MS))
-		my_worker->early_exits = 0;
-	my_worker->start = alarm_at_moment(
-		worker_backoff(my_worker->early_exits++, FIRST_RESTART_MS, LONGEST_RESTART_MS));
+		my_process->early_exits = 0;
+	my_process->start = alarm_at_moment(
+		process_backoff(my_process->early_exits++, FIRST_RESTART_MS, LONGEST_RESTART_MS));
 }
 
 /* Registered before connecting, so it runs after the last transaction has ended. */
@@ -103,64 +103,64 @@ leave_roster(int code, Datum argument)
 	LWLockReleaseAll();
 	roster_lock(LW_EXCLUSIVE);
 	if (has_finished)
-		my_worker->early_exits = 0;
+		my_process->early_exits = 0;
 	else
 		schedule_restart();
-	if (DsaPointerIsValid(my_worker->statuses))
-		dsa_free(shared_area(), my_worker->statuses);
-	my_worker->statuses = InvalidDsaPointer;
-	my_worker->status_count = 0;
-	pg_atomic_write_u64(&my_worker->busy_since, 0);
-	my_worker->pid = 0;
-	my_worker->latch = NULL;
+	if (DsaPointerIsValid(my_process->statuses))
+		dsa_free(shared_area(), my_process->statuses);
+	my_process->statuses = InvalidDsaPointer;
+	my_process->status_count = 0;
+	pg_atomic_write_u64(&my_process->busy_since, 0);
+	my_process->pid = 0;
+	my_process->latch = NULL;
 
-	foreach_worker(other)
+	foreach_process(other)
 	{
-		if (my_worker->is_primary && other->key.database == my_worker->key.database &&
+		if (my_process->is_primary && other->key.database == my_process->key.database &&
 			other->latch != NULL)
 			SetLatch(other->latch);
 	}
-	my_worker->is_primary = false;
+	my_process->is_primary = false;
 	roster_wake_launcher();
 	roster_unlock();
 }
 
 void
-worker_start(void)
+process_start(void)
 {
-	WorkerKey key;
+	ProcessKey key;
 
-	memcpy(&key, MyBgworkerEntry->bgw_extra, sizeof(WorkerKey));
+	memcpy(&key, MyBgworkerEntry->bgw_extra, sizeof(ProcessKey));
 	started_at = clock_now();
-	worker_handle_signals();
+	process_handle_signals();
 
 	roster_lock(LW_EXCLUSIVE);
-	Worker *worker = roster_find(&key);
+	Process *process = roster_find(&key);
 
-	if (worker != NULL)
-		worker->launched_at = 0;
-	if (worker != NULL && worker->wanted && worker->pid == 0)
+	if (process != NULL)
+		process->launched_at = 0;
+	if (process != NULL && process->wanted && process->pid == 0)
 	{
 		before_shmem_exit(leave_roster, 0);
-		worker->pid = MyProcPid;
-		worker->latch = MyLatch;
-		if (worker->was_cut_short)
-			worker->in_hand.msg_no = 0;
-		worker->was_cut_short = false;
-		my_worker = worker;
+		process->pid = MyProcPid;
+		process->latch = MyLatch;
+		if (process->was_cut_short)
+			process->in_hand.msg_no = 0;
+		process->was_cut_short = false;
+		my_process = process;
 	}
 	roster_unlock();
-	if (my_worker == NULL)
+	if (my_process == NULL)
 		proc_exit(0);
 
-	BackgroundWorkerInitializeConnectionByOid(key.database, key.role, WORKER_CONNECT_FLAGS);
+	BackgroundWorkerInitializeConnectionByOid(key.database, key.role, PROCESS_CONNECT_FLAGS);
 	fix_settings();
 	pgstat_report_appname(MyBgworkerEntry->bgw_name);
 	pgstat_report_activity(STATE_IDLE, NULL);
 }
 
 void
-worker_finish(void)
+process_finish(void)
 {
 	has_finished = true;
 	proc_exit(0);
@@ -182,27 +182,27 @@ database_is_wanted(void)
 }
 
 void
-worker_attend(void)
+process_attend(void)
 {
 	CHECK_FOR_INTERRUPTS();
 	if (ConfigReloadPending)
 	{
 		ConfigReloadPending = false;
 		ProcessConfigFile(PGC_SIGHUP);
-		if (my_worker != NULL)
+		if (my_process != NULL)
 			fix_settings();
 	}
-	if (my_worker == NULL)
+	if (my_process == NULL)
 		return;
 
 	roster_lock(LW_SHARED);
-	bool is_wanted = my_worker->wanted;
+	bool is_wanted = my_process->wanted;
 
 	roster_unlock();
 	if (!is_wanted)
-		worker_finish();
+		process_finish();
 
-	if (!clock_has_run(last_tick, WORKER_TICK_MS / 2))
+	if (!clock_has_run(last_tick, PROCESS_TICK_MS / 2))
 		return;
 	last_tick = clock_now();
 	if (database_is_wanted())
@@ -211,14 +211,14 @@ worker_attend(void)
 }
 
 uint64
-worker_revision(void)
+process_revision(void)
 {
 	pg_memory_barrier();
-	return pg_atomic_read_u64(&my_worker->revision);
+	return pg_atomic_read_u64(&my_process->revision);
 }
 
 ErrorData *
-worker_try(void (*work)(void *), void *argument)
+process_try(void (*work)(void *), void *argument)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	ErrorData *volatile error = NULL;
@@ -232,7 +232,7 @@ worker_try(void (*work)(void *), void *argument)
 		work(argument);
 		PopActiveSnapshot();
 
-		/* Only now, since the setting also turns off the wait in worker_secure_commits. */
+		/* Only now, since the setting also turns off the wait in process_secure_commits. */
 		if (commits_lazily)
 			(void) set_config_option("synchronous_commit", "off", PGC_SUSET, PGC_S_SESSION,
 									 GUC_ACTION_LOCAL, true, 0, false);
@@ -253,7 +253,7 @@ worker_try(void (*work)(void *), void *argument)
 }
 
 void
-worker_commit_lazily(void)
+process_commit_lazily(void)
 {
 	commits_lazily = true;
 }
@@ -284,7 +284,7 @@ write_own_place(void)
 }
 
 void
-worker_secure_commits(XLogRecPtr upto)
+process_secure_commits(XLogRecPtr upto)
 {
 	/* A queue's state knows nothing of the commits that came before the server's start. */
 	static XLogRecPtr earlier_commits;
@@ -309,7 +309,7 @@ worker_secure_commits(XLogRecPtr upto)
 }
 
 Moment
-worker_backoff(int failures, int first_ms, int longest_ms)
+process_backoff(int failures, int first_ms, int longest_ms)
 {
 	int64 delay = (int64) first_ms << Min(failures, 20);
 

@@ -26,7 +26,7 @@
 typedef struct Catalog
 {
 	MemoryContext memory;
-	int tokens; /* 0 if this instance is not needed */
+	int seats; /* 0 if this instance is not needed */
 	SqlResult services;
 } Catalog;
 
@@ -35,7 +35,7 @@ PGDLLEXPORT void dbqueue_qtm_main(Datum argument);
 static List *services;
 static Oid extension;
 static bool was_updated;
-static int tokens;
+static int seats;
 static uint64 loaded_revision; /* 0 if the catalog is to be read in any case */
 
 Service *
@@ -69,20 +69,20 @@ stop_services(int code, Datum argument)
 
 /* Takes a free token, or gives one up if there are too many primaries. */
 static void
-settle_token(void)
+take_or_leave_seat(void)
 {
 	int others = 0;
 
-	if (worker_is_companion())
+	if (process_is_companion())
 		return;
 	roster_lock(LW_EXCLUSIVE);
-	foreach_worker(worker)
+	foreach_process(process)
 	{
-		if (worker != my_worker && worker->is_primary && worker->key.database == MyDatabaseId &&
-			strcmp(NameStr(worker->key.qtm), NameStr(my_worker->key.qtm)) == 0)
+		if (process != my_process && process->is_primary && process->key.database == MyDatabaseId &&
+			strcmp(NameStr(process->key.qtm), NameStr(my_process->key.qtm)) == 0)
 			others++;
 	}
-	my_worker->is_primary = others < tokens;
+	my_process->is_primary = others < seats;
 	roster_unlock();
 }
 
@@ -117,11 +117,11 @@ read_catalog(void *argument)
 	was_updated = extension_is_updated();
 	RoleSwitch saved = role_assume(extension_owner());
 	MemoryContext caller = MemoryContextSwitchTo(catalog->memory);
-	NullableDatum name = SQL_VALUE(CStringGetTextDatum(NameStr(my_worker->key.qtm)));
+	NullableDatum name = SQL_VALUE(CStringGetTextDatum(NameStr(my_process->key.qtm)));
 	SqlResult needed =
-		sql_run(&qtm, SQL_ARGUMENTS(name, SQL_VALUE(Int32GetDatum(my_worker->key.instance))));
+		sql_run(&qtm, SQL_ARGUMENTS(name, SQL_VALUE(Int32GetDatum(my_process->key.instance))));
 
-	catalog->tokens = needed.count == 0 ? 0 : DatumGetInt32(sql_value(&needed, 0, 0).value);
+	catalog->seats = needed.count == 0 ? 0 : DatumGetInt32(sql_value(&needed, 0, 0).value);
 	catalog->services = sql_run(&work, SQL_ARGUMENTS(name));
 	MemoryContextSwitchTo(caller);
 	role_restore(saved);
@@ -193,19 +193,19 @@ static bool
 follow_catalog(void)
 {
 	static int reported_error;
-	uint64 revision = worker_revision();
+	uint64 revision = process_revision();
 
-	if (revision == loaded_revision && !my_worker->is_primary)
+	if (revision == loaded_revision && !my_process->is_primary)
 	{
-		settle_token();
-		if (my_worker->is_primary)
+		take_or_leave_seat();
+		if (my_process->is_primary)
 			loaded_revision = 0;
 	}
 	if (revision == loaded_revision)
 		return true;
 
 	Catalog catalog = {.memory = CurrentMemoryContext};
-	ErrorData *error = worker_try(read_catalog, &catalog);
+	ErrorData *error = process_try(read_catalog, &catalog);
 
 	if (error != NULL)
 	{
@@ -218,14 +218,14 @@ follow_catalog(void)
 	}
 
 	/* The keeper would say so too, but may need this very worker slot first. */
-	if (catalog.tokens == 0)
+	if (catalog.seats == 0)
 		proc_exit(0);
 
 	reported_error = 0;
-	tokens = catalog.tokens;
-	settle_token();
+	seats = catalog.seats;
+	take_or_leave_seat();
 	adopt_services(&catalog.services,
-				   my_worker->is_primary || worker_is_companion() ? catalog.services.count : 0,
+				   my_process->is_primary || process_is_companion() ? catalog.services.count : 0,
 				   revision);
 	loaded_revision = revision;
 	return true;
@@ -255,10 +255,10 @@ keep_watch(void)
 {
 	static Moment checked_at;
 
-	if (!clock_has_run(checked_at, WORKER_TICK_MS / 2))
+	if (!clock_has_run(checked_at, PROCESS_TICK_MS / 2))
 		return;
 	checked_at = clock_now();
-	(void) worker_try(check_for_changes, NULL);
+	(void) process_try(check_for_changes, NULL);
 	listen_attend();
 }
 
@@ -276,11 +276,11 @@ run_services(void)
 	{
 		if (!service_is_due(lfirst(cell)))
 			continue;
-		pg_atomic_write_u64(&my_worker->busy_since, clock_now());
+		pg_atomic_write_u64(&my_process->busy_since, clock_now());
 		service_run(lfirst(cell));
-		pg_atomic_write_u64(&my_worker->busy_since, 0);
+		pg_atomic_write_u64(&my_process->busy_since, 0);
 		next = ALARM_NOW;
-		worker_attend();
+		process_attend();
 	}
 	foreach(cell, services)
 		next = alarm_earliest(next, ((Service *) lfirst(cell))->alarm);
@@ -322,7 +322,7 @@ wait_until(Alarm until)
 		set = create_wait_set();
 	}
 
-	int count = WaitEventSetWait(set, alarm_timeout(until, WORKER_TICK_MS), events,
+	int count = WaitEventSetWait(set, alarm_timeout(until, PROCESS_TICK_MS), events,
 								 lengthof(events), PG_WAIT_EXTENSION);
 
 	for (int i = 0; i < count; i++)
@@ -335,7 +335,7 @@ wait_until(Alarm until)
 void
 dbqueue_qtm_main(Datum argument)
 {
-	worker_start();
+	process_start();
 	before_shmem_exit(stop_services, 0);
 
 	MemoryContext memory =
@@ -346,18 +346,18 @@ dbqueue_qtm_main(Datum argument)
 		MemoryContextSwitchTo(memory);
 		MemoryContextReset(memory);
 		ResetLatch(MyLatch);
-		worker_attend();
+		process_attend();
 		keep_watch();
 
 		if (!follow_catalog())
 		{
 			(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-							 WORKER_TICK_MS, PG_WAIT_EXTENSION);
+							 PROCESS_TICK_MS, PG_WAIT_EXTENSION);
 			continue;
 		}
 
 		Alarm next = run_services();
 
-		wait_until(worker_revision() == loaded_revision ? next : ALARM_NOW);
+		wait_until(process_revision() == loaded_revision ? next : ALARM_NOW);
 	}
 }

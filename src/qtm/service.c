@@ -198,7 +198,7 @@ take_step(void *argument)
 
 	if (!lock_try(LOCK_CATALOG, 0, ShareLock) ||
 		!lock_try(LOCK_CURSOR, lock_key_of_service(&service->id), ShareLock) ||
-		worker_revision() != service->revision)
+		process_revision() != service->revision)
 	{
 		step->result = STEP_LOCKED;
 		return;
@@ -252,7 +252,7 @@ note_failure(Service *service, const ErrorData *error)
 		appendStringInfo(&text, ". %s", error->detail);
 
 	service->alarm =
-		alarm_at_moment(worker_backoff(service->failures++, FIRST_RETRY_MS, LONGEST_RETRY_MS));
+		alarm_at_moment(process_backoff(service->failures++, FIRST_RETRY_MS, LONGEST_RETRY_MS));
 	if (!set_status(service, is_blocked ? SERVICE_BLOCKED : SERVICE_RETRYING, text.data))
 		return;
 
@@ -267,7 +267,7 @@ static void
 note_lock_failure(Service *service)
 {
 	service->alarm = alarm_at_moment(
-		worker_backoff(service->lock_failures++, FIRST_LOCK_RETRY_MS, LONGEST_LOCK_RETRY_MS));
+		process_backoff(service->lock_failures++, FIRST_LOCK_RETRY_MS, LONGEST_LOCK_RETRY_MS));
 	if (service->lock_failures >= QUIET_LOCK_FAILURES && service->status.state != SERVICE_BLOCKED)
 		(void) set_status(service, SERVICE_RETRYING,
 						  "waiting for a lock that another transaction holds");
@@ -310,7 +310,7 @@ service_run(Service *service)
 	service->blocked_no = 0;
 	service->is_blocked = service->is_undecided = false;
 
-	ErrorData *error = worker_try(take_step, &step);
+	ErrorData *error = process_try(take_step, &step);
 
 	/* A shutdown cuts short the wait for a standby, and such a commit must not be reported. */
 	CHECK_FOR_INTERRUPTS();

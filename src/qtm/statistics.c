@@ -12,7 +12,7 @@
 #include "qtm/status.h"
 
 /* In a list under the roster's lock. */
-typedef struct Account
+typedef struct Statistics
 {
 	dsa_pointer next;
 	Oid database;
@@ -20,14 +20,14 @@ typedef struct Account
 	Oid queue;
 	int64 delivered;
 	char error[STATUS_ERROR_BYTES];
-} Account;
+} Statistics;
 
 typedef struct Uncommitted
 {
 	pg_uuid_t service;
 	SubTransactionId subtransaction;
 	int64 delivered;
-	bool closes; /* the account */
+	bool removes_entry; /* the account */
 } Uncommitted;
 
 static List *uncommitted;
@@ -36,35 +36,35 @@ static List *uncommitted;
 static dsa_pointer *
 find_link(const pg_uuid_t *service)
 {
-	dsa_pointer *link = &shared_root()->ledger;
+	dsa_pointer *link = &shared_root()->statistics;
 
 	Assert(LWLockHeldByMe(&shared_root()->lock));
 	while (DsaPointerIsValid(*link))
 	{
-		Account *account = shared_address(*link);
+		Statistics *entry = shared_address(*link);
 
-		if (account->database == MyDatabaseId &&
-			memcmp(&account->service, service, sizeof(pg_uuid_t)) == 0)
+		if (entry->database == MyDatabaseId &&
+			memcmp(&entry->service, service, sizeof(pg_uuid_t)) == 0)
 			break;
-		link = &account->next;
+		link = &entry->next;
 	}
 	return link;
 }
 
-static Account *
-open_account(const pg_uuid_t *service, Oid queue)
+static Statistics *
+find_or_add_entry(const pg_uuid_t *service, Oid queue)
 {
 	dsa_pointer *link = find_link(service);
 
 	if (!DsaPointerIsValid(*link))
-		*link = dsa_allocate0(shared_area(), sizeof(Account));
+		*link = dsa_allocate0(shared_area(), sizeof(Statistics));
 
-	Account *account = shared_address(*link);
+	Statistics *entry = shared_address(*link);
 
-	account->database = MyDatabaseId;
-	account->service = *service;
-	account->queue = queue;
-	return account;
+	entry->database = MyDatabaseId;
+	entry->service = *service;
+	entry->queue = queue;
+	return entry;
 }
 
 static void
@@ -72,14 +72,14 @@ apply(const Uncommitted *change)
 {
 	dsa_pointer *link = find_link(&change->service);
 	dsa_pointer pointer = *link;
-	Account *account = shared_address(pointer);
+	Statistics *entry = shared_address(pointer);
 
-	if (account == NULL)
+	if (entry == NULL)
 		return;
-	account->delivered += change->delivered;
-	if (change->closes)
+	entry->delivered += change->delivered;
+	if (change->removes_entry)
 	{
-		*link = account->next;
+		*link = entry->next;
 		dsa_free(shared_area(), pointer);
 	}
 }
@@ -130,22 +130,22 @@ apply_at_commit(Uncommitted change)
 }
 
 void
-ledger_count(const pg_uuid_t *service, Oid queue, int64 delivered)
+statistics_count(const pg_uuid_t *service, Oid queue, int64 delivered)
 {
 	roster_lock(LW_EXCLUSIVE);
-	(void) open_account(service, queue);
+	(void) find_or_add_entry(service, queue);
 	roster_unlock();
 	apply_at_commit((Uncommitted){.service = *service, .delivered = delivered});
 }
 
 void
-ledger_set_error(const pg_uuid_t *service, Oid queue, const char *error)
+statistics_set_error(const pg_uuid_t *service, Oid queue, const char *error)
 {
 	const char *text = error == NULL ? "" : error;
 	int length = pg_mbcliplen(text, (int) strlen(text), STATUS_ERROR_BYTES - 1);
 
 	roster_lock(LW_EXCLUSIVE);
-	strlcpy(open_account(service, queue)->error, text, length + 1);
+	strlcpy(find_or_add_entry(service, queue)->error, text, length + 1);
 	roster_unlock();
 }
 
@@ -155,14 +155,14 @@ PG_FUNCTION_INFO_V1(dbqueue_ledger);
 Datum
 dbqueue_ledger(PG_FUNCTION_ARGS)
 {
-	Account copy = {0};
+	Statistics copy = {0};
 	TupleDesc columns;
 
 	roster_lock(LW_SHARED);
-	const Account *account = shared_address(*find_link(PG_GETARG_UUID_P(0)));
+	const Statistics *entry = shared_address(*find_link(PG_GETARG_UUID_P(0)));
 
-	if (account != NULL)
-		copy = *account;
+	if (entry != NULL)
+		copy = *entry;
 	roster_unlock();
 
 	bool has_error = copy.error[0] != '\0';
@@ -181,6 +181,6 @@ dbqueue_close_ledger(PG_FUNCTION_ARGS)
 {
 	/* Attaching to shared memory can fail, which it must not do after the commit. */
 	(void) shared_root();
-	apply_at_commit((Uncommitted){.service = *PG_GETARG_UUID_P(0), .closes = true});
+	apply_at_commit((Uncommitted){.service = *PG_GETARG_UUID_P(0), .removes_entry = true});
 	PG_RETURN_VOID();
 }

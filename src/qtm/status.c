@@ -31,10 +31,10 @@ status_publish_all(List *statuses)
 		((ServiceStatus *) shared_address(array))[i] = *(ServiceStatus *) list_nth(statuses, i);
 
 	roster_lock(LW_EXCLUSIVE);
-	dsa_pointer old = my_worker->statuses;
+	dsa_pointer old = my_process->statuses;
 
-	my_worker->statuses = array;
-	my_worker->status_count = count;
+	my_process->statuses = array;
+	my_process->status_count = count;
 	roster_unlock();
 	if (DsaPointerIsValid(old))
 		dsa_free(shared_area(), old);
@@ -44,8 +44,8 @@ void
 status_publish(int position, const ServiceStatus *status)
 {
 	roster_lock(LW_EXCLUSIVE);
-	Assert(position < my_worker->status_count);
-	((ServiceStatus *) shared_address(my_worker->statuses))[position] = *status;
+	Assert(position < my_process->status_count);
+	((ServiceStatus *) shared_address(my_process->statuses))[position] = *status;
 	roster_unlock();
 }
 
@@ -55,11 +55,11 @@ copy_statuses(void)
 	List *copies = NIL;
 
 	roster_lock(LW_SHARED);
-	foreach_worker(worker)
+	foreach_process(process)
 	{
-		const ServiceStatus *statuses = shared_address(worker->statuses);
+		const ServiceStatus *statuses = shared_address(process->statuses);
 
-		for (int i = 0; worker->key.database == MyDatabaseId && i < worker->status_count; i++)
+		for (int i = 0; process->key.database == MyDatabaseId && i < process->status_count; i++)
 			copies = lappend(
 				copies, memcpy(palloc(sizeof(ServiceStatus)), &statuses[i], sizeof(ServiceStatus)));
 	}
@@ -127,21 +127,22 @@ dbqueue_workers(PG_FUNCTION_ARGS)
 	roster_check_in();
 
 	roster_lock(LW_SHARED);
-	foreach_worker(worker)
+	foreach_process(process)
 	{
-		if (worker->key.database == MyDatabaseId && worker->key.kind != WORKER_COMPANION)
-			copies = lappend(copies, memcpy(palloc(sizeof(Worker)), worker, sizeof(Worker)));
+		if (process->key.database == MyDatabaseId && process->key.kind != PROCESS_COMPANION)
+			copies = lappend(copies, memcpy(palloc(sizeof(Process)), process, sizeof(Process)));
 	}
 	roster_unlock();
 
 	foreach(cell, copies)
 	{
-		const Worker *worker = lfirst(cell);
-		Datum values[] = {CStringGetTextDatum(NameStr(worker->key.qtm)),
-						  Int32GetDatum(worker->key.instance), Int32GetDatum(worker->pid),
-						  BoolGetDatum(worker->is_primary),
-						  BoolGetDatum(worker->wanted && worker->starved)};
-		bool nulls[] = {worker->key.kind == WORKER_KEEPER, false, worker->pid == 0, false, false};
+		const Process *process = lfirst(cell);
+		Datum values[] = {CStringGetTextDatum(NameStr(process->key.qtm)),
+						  Int32GetDatum(process->key.instance), Int32GetDatum(process->pid),
+						  BoolGetDatum(process->is_primary),
+						  BoolGetDatum(process->wanted && process->starved)};
+		bool nulls[] = {process->key.kind == PROCESS_KEEPER, false, process->pid == 0, false,
+						false};
 
 		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 	}

@@ -100,15 +100,15 @@ dbqueue_ask_site(PG_FUNCTION_ARGS)
 
 	while (!remote_check(link))
 		wait_for_link(link);
-	remote_call(link, "BEGIN ISOLATION LEVEL READ COMMITTED", NULL, 0);
-	remote_call(link,
+	remote_send(link, "BEGIN ISOLATION LEVEL READ COMMITTED", NULL, 0);
+	remote_send(link,
 				"SELECT pg_catalog.set_config('quote_all_identifiers', 'off', true),"
 				" pg_catalog.set_config('idle_in_transaction_session_timeout', '0', true),"
 				" pg_catalog.set_config('array_nulls', 'on', true),"
 				" pg_catalog.set_config('standard_conforming_strings', 'on', true)",
 				NULL, 0);
-	remote_call(link, "SELECT dbqueue._answer_catalog($1::pg_catalog.jsonb)", &argument, 1);
-	remote_call(link, "COMMIT", NULL, 0);
+	remote_send(link, "SELECT dbqueue._answer_catalog($1::pg_catalog.jsonb)", &argument, 1);
+	remote_send(link, "COMMIT", NULL, 0);
 
 	(void) await_answer(link, 0);
 	(void) await_answer(link, 0);

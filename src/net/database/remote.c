@@ -16,19 +16,19 @@
 #define MAX_ARGUMENTS 12
 #define FAILURE_BYTES 1024
 
-typedef struct Call
+typedef struct RemoteStatement
 {
 	dlist_node node;  /* in the connection's lists, and then in the link's */
 	RemoteLink *link; /* NULL once that is released */
 	PGresult *result;
 
 	/* Until it is sent. */
-	const char *statement;
+	const char *sql;
 	int count;
 	const char *values[MAX_ARGUMENTS];
 	int lengths[MAX_ARGUMENTS]; /* 0 for text */
 	char *copies;				/* where the values are */
-} Call;
+} RemoteStatement;
 
 struct Remote
 {
@@ -41,11 +41,11 @@ struct Remote
 	int events;
 	Moment heard_at;
 	dlist_head links;
-	dlist_head calls;
+	dlist_head sent;
 
 	/* libpq moves its whole buffer after each partial write, so calls wait here until it is empty.
 	 */
-	dlist_head unsent_calls;
+	dlist_head unsent;
 
 	int failure_code; /* 0 until it has failed */
 	char failure[FAILURE_BYTES];
@@ -78,26 +78,26 @@ notify_links(Remote *remote)
 }
 
 static void
-free_copies(Call *call)
+free_copies(RemoteStatement *statement)
 {
-	if (call->copies != NULL)
-		pfree(call->copies);
-	call->copies = NULL;
+	if (statement->copies != NULL)
+		pfree(statement->copies);
+	statement->copies = NULL;
 }
 
 static void
-free_call(Call *call)
+free_statement(RemoteStatement *statement)
 {
-	free_copies(call);
-	PQclear(call->result);
-	pfree(call);
+	free_copies(statement);
+	PQclear(statement->result);
+	pfree(statement);
 }
 
 static void
-free_calls(dlist_head *calls)
+free_statements(dlist_head *sent)
 {
-	while (!dlist_is_empty(calls))
-		free_call(dlist_container(Call, node, dlist_pop_head_node(calls)));
+	while (!dlist_is_empty(sent))
+		free_statement(dlist_container(RemoteStatement, node, dlist_pop_head_node(sent)));
 }
 
 static void
@@ -105,8 +105,8 @@ disconnect(Remote *remote)
 {
 	dial_hang_up(remote->dial);
 	remote->connection = NULL;
-	free_calls(&remote->calls);
-	free_calls(&remote->unsent_calls);
+	free_statements(&remote->sent);
+	free_statements(&remote->unsent);
 }
 
 static void
@@ -190,8 +190,8 @@ find_or_connect(const char *server)
 	remote->memory = memory;
 	remote->source = source;
 	dlist_init(&remote->links);
-	dlist_init(&remote->calls);
-	dlist_init(&remote->unsent_calls);
+	dlist_init(&remote->sent);
+	dlist_init(&remote->unsent);
 	dlist_push_head(&remotes, &remote->node);
 	go_on_connecting(remote);
 	return remote;
@@ -219,28 +219,28 @@ remote_link_count(void)
 }
 
 void
-remote_forget_calls(RemoteLink *link)
+remote_forget_statements(RemoteLink *link)
 {
 	Remote *remote = link->remote;
 	dlist_mutable_iter iterator;
 
-	dlist_foreach_modify(iterator, &remote->calls)
+	dlist_foreach_modify(iterator, &remote->sent)
 	{
-		Call *call = dlist_container(Call, node, iterator.cur);
+		RemoteStatement *statement = dlist_container(RemoteStatement, node, iterator.cur);
 
-		if (call->link == link)
-			call->link = NULL;
+		if (statement->link == link)
+			statement->link = NULL;
 	}
-	dlist_foreach_modify(iterator, &remote->unsent_calls)
+	dlist_foreach_modify(iterator, &remote->unsent)
 	{
-		Call *call = dlist_container(Call, node, iterator.cur);
+		RemoteStatement *statement = dlist_container(RemoteStatement, node, iterator.cur);
 
-		if (call->link != link)
+		if (statement->link != link)
 			continue;
-		dlist_delete(&call->node);
-		free_call(call);
+		dlist_delete(&statement->node);
+		free_statement(statement);
 	}
-	free_calls(&link->answers);
+	free_statements(&link->answers);
 }
 
 void
@@ -248,7 +248,7 @@ remote_release(RemoteLink *link)
 {
 	Remote *remote = link->remote;
 
-	remote_forget_calls(link);
+	remote_forget_statements(link);
 	dlist_delete(&link->node);
 	pfree(link);
 	link_count--;
@@ -264,50 +264,52 @@ remote_release(RemoteLink *link)
 static void
 take_result(Remote *remote, PGresult *result)
 {
-	Call *call = dlist_head_element(Call, node, &remote->calls);
+	RemoteStatement *statement = dlist_head_element(RemoteStatement, node, &remote->sent);
 
 	remote->heard_at = clock_now();
 	if (PQresultStatus(result) != PGRES_PIPELINE_SYNC)
 	{
-		bool has_failed = call->result != NULL && PQresultStatus(call->result) != PGRES_TUPLES_OK;
+		bool has_failed =
+			statement->result != NULL && PQresultStatus(statement->result) != PGRES_TUPLES_OK;
 
-		PQclear(has_failed ? result : call->result);
+		PQclear(has_failed ? result : statement->result);
 		if (!has_failed)
-			call->result = result;
+			statement->result = result;
 		return;
 	}
 
 	PQclear(result);
-	dlist_delete(&call->node);
-	if (call->link == NULL)
+	dlist_delete(&statement->node);
+	if (statement->link == NULL)
 	{
-		free_call(call);
+		free_statement(statement);
 		return;
 	}
-	dlist_push_tail(&call->link->answers, &call->node);
-	if (call->link->notice != NULL)
-		call->link->notice(call->link->argument);
+	dlist_push_tail(&statement->link->answers, &statement->node);
+	if (statement->link->notice != NULL)
+		statement->link->notice(statement->link->argument);
 }
 
 /* Answers as PQflush does. Unless libpq then has something left to send, no call is unsent. */
 static int
-send_calls(Remote *remote)
+send_statements(Remote *remote)
 {
 	int unsent = PQflush(remote->connection);
 
-	while (unsent == 0 && !dlist_is_empty(&remote->unsent_calls))
+	while (unsent == 0 && !dlist_is_empty(&remote->unsent))
 	{
-		Call *call = dlist_container(Call, node, dlist_pop_head_node(&remote->unsent_calls));
+		RemoteStatement *statement =
+			dlist_container(RemoteStatement, node, dlist_pop_head_node(&remote->unsent));
 		int formats[MAX_ARGUMENTS];
 
-		for (int i = 0; i < call->count; i++)
-			formats[i] = call->lengths[i] != 0;
-		dlist_push_tail(&remote->calls, &call->node);
-		if (!PQsendQueryParams(remote->connection, call->statement, call->count, NULL, call->values,
-							   call->lengths, formats, 0) ||
+		for (int i = 0; i < statement->count; i++)
+			formats[i] = statement->lengths[i] != 0;
+		dlist_push_tail(&remote->sent, &statement->node);
+		if (!PQsendQueryParams(remote->connection, statement->sql, statement->count, NULL,
+							   statement->values, statement->lengths, formats, 0) ||
 			!PQpipelineSync(remote->connection))
 			return -1;
-		free_copies(call);
+		free_copies(statement);
 		unsent = PQflush(remote->connection);
 	}
 	return unsent;
@@ -317,7 +319,7 @@ static void
 exchange(Remote *remote)
 {
 	PGconn *connection = remote->connection;
-	int unsent = send_calls(remote);
+	int unsent = send_statements(remote);
 	bool was_null = false;
 
 	if (unsent < 0 || !PQconsumeInput(connection))
@@ -333,7 +335,7 @@ exchange(Remote *remote)
 	remote->events = events;
 
 	/* Also when idle, since only parsing shows that the server has said goodbye. */
-	while (!PQisBusy(connection) && !dlist_is_empty(&remote->calls) &&
+	while (!PQisBusy(connection) && !dlist_is_empty(&remote->sent) &&
 		   PQstatus(connection) == CONNECTION_OK)
 	{
 		PGresult *result = PQgetResult(connection);
@@ -406,38 +408,39 @@ remote_check(RemoteLink *link)
 }
 
 static Size
-value_size(const Call *call, int i)
+value_size(const RemoteStatement *statement, int i)
 {
-	if (call->values[i] == NULL)
+	if (statement->values[i] == NULL)
 		return 0;
-	return call->lengths[i] != 0 ? (Size) call->lengths[i] : strlen(call->values[i]) + 1;
+	return statement->lengths[i] != 0 ? (Size) statement->lengths[i]
+									  : strlen(statement->values[i]) + 1;
 }
 
 static void
-copy_values(Call *call, MemoryContext memory)
+copy_values(RemoteStatement *statement, MemoryContext memory)
 {
 	Size total = 0;
 
-	for (int i = 0; i < call->count; i++)
-		total += value_size(call, i);
+	for (int i = 0; i < statement->count; i++)
+		total += value_size(statement, i);
 
-	char *next = call->copies = MemoryContextAllocHuge(memory, total);
+	char *next = statement->copies = MemoryContextAllocHuge(memory, total);
 
-	for (int i = 0; i < call->count; i++)
+	for (int i = 0; i < statement->count; i++)
 	{
-		Size size = value_size(call, i);
+		Size size = value_size(statement, i);
 
 		if (size > 0)
-			call->values[i] = memcpy(next, call->values[i], size);
+			statement->values[i] = memcpy(next, statement->values[i], size);
 		next += size;
 	}
 }
 
 void
-remote_call(RemoteLink *link, const char *statement, const RemoteArgument *arguments, int count)
+remote_send(RemoteLink *link, const char *sql, const RemoteArgument *arguments, int count)
 {
 	Remote *remote = link->remote;
-	Call draft = {.link = link, .statement = statement, .count = count};
+	RemoteStatement draft = {.link = link, .sql = sql, .count = count};
 
 	if (!remote_check(link) || count > MAX_ARGUMENTS)
 		elog(ERROR, "invalid call to server \"%s\"", remote->source->server);
@@ -448,11 +451,12 @@ remote_call(RemoteLink *link, const char *statement, const RemoteArgument *argum
 	}
 	copy_values(&draft, remote->memory);
 
-	Call *call = memcpy(MemoryContextAlloc(remote->memory, sizeof(Call)), &draft, sizeof(Call));
+	RemoteStatement *statement = memcpy(MemoryContextAlloc(remote->memory, sizeof(RemoteStatement)),
+										&draft, sizeof(RemoteStatement));
 
-	if (dlist_is_empty(&remote->calls))
+	if (dlist_is_empty(&remote->sent))
 		remote->heard_at = clock_now();
-	dlist_push_tail(&remote->unsent_calls, &call->node);
+	dlist_push_tail(&remote->unsent, &statement->node);
 	exchange(remote);
 	(void) remote_check(link);
 }
@@ -500,11 +504,12 @@ remote_answer(RemoteLink *link, int columns)
 	if (dlist_is_empty(&link->answers))
 		return NULL;
 
-	Call *call = dlist_container(Call, node, dlist_pop_head_node(&link->answers));
-	PGresult *result = call->result;
+	RemoteStatement *statement =
+		dlist_container(RemoteStatement, node, dlist_pop_head_node(&link->answers));
+	PGresult *result = statement->result;
 	char **volatile values = NULL;
 
-	pfree(call);
+	pfree(statement);
 	PG_TRY();
 	{
 		values = copy_row(link->remote, result, columns);
@@ -542,7 +547,7 @@ remote_deadline(const RemoteLink *link)
 
 	if (remote->connection == NULL)
 		return dial_deadline(remote->dial);
-	if (dlist_is_empty(&remote->calls))
+	if (dlist_is_empty(&remote->sent))
 		return MOMENT_NEVER;
 	return clock_after(remote->heard_at, setting_remote_timeout);
 }

@@ -33,7 +33,7 @@ extern RemoteLink *remote_open(const char *server, RemoteNotice notice, void *ar
 extern int remote_link_count(void);
 
 /* Calls under way may still take effect. Neither raises an error. */
-extern void remote_forget_calls(RemoteLink *link);
+extern void remote_forget_statements(RemoteLink *link);
 extern void remote_release(RemoteLink *link);
 
 /* Does all the input and output that is possible now. Never raises an error. */
@@ -43,7 +43,7 @@ extern void remote_pump(RemoteLink *link);
 extern bool remote_check(RemoteLink *link);
 
 /* The statement must last; the arguments are copied. */
-extern void remote_call(RemoteLink *link, const char *statement, const RemoteArgument *arguments,
+extern void remote_send(RemoteLink *link, const char *sql, const RemoteArgument *arguments,
 						int count);
 
 /*

@@ -87,7 +87,7 @@ static void
 clear_hand(XactEvent event, void *argument)
 {
 	if (event == XACT_EVENT_COMMIT)
-		my_worker->in_hand.msg_no = 0;
+		my_process->in_hand.msg_no = 0;
 }
 
 static void
@@ -108,7 +108,7 @@ start(Service *service, Jsonb *options)
 
 	if (!is_registered)
 	{
-		inherited = my_worker->in_hand;
+		inherited = my_process->in_hand;
 		RegisterXactCallback(clear_hand, NULL);
 		is_registered = true;
 	}
@@ -231,7 +231,7 @@ claim(Take *take, Queue *queue, TupleTableSlot *row)
 
 	if (handler->lost.msg_no == 0)
 	{
-		my_worker->in_hand = call->identity;
+		my_process->in_hand = call->identity;
 		write_crash_note(call);
 		call->message = message_argument(call, queue, row);
 	}
@@ -318,7 +318,7 @@ refuse(Call *call, Queue *queue, const char *reason)
 			 subtransaction_try(bury, &(Burial){service->queue, call->receipt, refusal}) != NULL)
 		(void) lease_extend(queue, &call->receipt, 1,
 							gives_up ? SET_ASIDE_UNTIL : GetCurrentTimestamp());
-	ledger_set_error(
+	statistics_set_error(
 		&service->id, service->queue,
 		psprintf("message %lld: %.*s", (long long) call->identity.msg_no, length, reason));
 }
@@ -341,7 +341,7 @@ handle(Call *call, Queue *queue)
 	else
 	{
 		(void) lease_acknowledge(queue, &call->receipt, 1);
-		ledger_count(&service->id, service->queue, 1);
+		statistics_count(&service->id, service->queue, 1);
 	}
 	pgstat_report_activity(STATE_IDLE, NULL);
 }
@@ -399,15 +399,15 @@ finish(Service *service, const ErrorData *error)
 
 	/* Giving way to a lock is no fault of the message. */
 	if (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
-		my_worker->in_hand.msg_no = 0;
+		my_process->in_hand.msg_no = 0;
 }
 
 static bool
 recover(Service *service, const ErrorData *error)
 {
-	if (my_worker->in_hand.msg_no == 0)
+	if (my_process->in_hand.msg_no == 0)
 		return false;
-	note_lost((Handler *) service, &my_worker->in_hand, error->message);
+	note_lost((Handler *) service, &my_process->in_hand, error->message);
 	return true;
 }
 

@@ -290,13 +290,13 @@ take_rows(void *argument)
 	Batch *batch = argument;
 	Poll *poll = batch->poll;
 	int64 limit = poll->max_rows + MAX_REFUSED_ROWS;
-	Portal cursor =
+	Portal portal =
 		SPI_cursor_open(NULL, batch->query.take, (Datum[]){Int64GetDatum(limit)}, NULL, false);
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "dbqueue polled row", ALLOCSET_DEFAULT_SIZES);
 
-	batch->row = MakeSingleTupleTableSlot(CreateTupleDescCopy(cursor->tupDesc), &TTSOpsHeapTuple);
-	batch->left_out = columns_left_out(batch, cursor->tupDesc);
+	batch->row = MakeSingleTupleTableSlot(CreateTupleDescCopy(portal->tupDesc), &TTSOpsHeapTuple);
+	batch->left_out = columns_left_out(batch, portal->tupDesc);
 	batch->bytes = 0;
 	batch->is_full = batch->has_seen_all = false;
 	poll->taken = 0;
@@ -305,7 +305,7 @@ take_rows(void *argument)
 
 	for (; !batch->is_full && poll->taken < poll->max_rows && batch->bytes < MAX_BYTES; limit--)
 	{
-		SPI_cursor_fetch(cursor, true, 1);
+		SPI_cursor_fetch(portal, true, 1);
 		if (SPI_processed == 0)
 		{
 			batch->has_seen_all = limit > 0;
@@ -321,7 +321,7 @@ take_rows(void *argument)
 		SPI_freetuptable(fetched);
 	}
 	ExecDropSingleTupleTableSlot(batch->row);
-	SPI_cursor_close(cursor);
+	SPI_cursor_close(portal);
 	if (!batch->is_careful)
 		write_and_mark(batch);
 }
@@ -385,8 +385,8 @@ poll_run(Poll *poll)
 	take_rows_either_way(&batch);
 	poll_crashes_end(&batch.crashes, batch.has_seen_all);
 	if (poll->taken > 0)
-		ledger_count(&poll->id, poll->queue, poll->taken);
-	ledger_set_error(&poll->id, poll->queue, poll->refusal);
+		statistics_count(&poll->id, poll->queue, poll->taken);
+	statistics_set_error(&poll->id, poll->queue, poll->refusal);
 
 	table_close(batch.query.table, NoLock);
 	SPI_finish();

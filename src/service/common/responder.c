@@ -16,15 +16,15 @@
 
 typedef struct Attempt
 {
-	Call *call;
-	CallHandler handle;
+	PendingRequest *pending;
+	RequestCallback handle;
 	void *argument;
 	Oid queue; /* to open, if valid */
 } Attempt;
 
 typedef struct Arrival
 {
-	Call *call;
+	PendingRequest *pending;
 	Protocol protocol;
 	StringInfo bytes;
 } Arrival;
@@ -62,15 +62,15 @@ try_conversion(void (*work)(void *), void *argument)
 }
 
 static void
-reset_answer(Call *call)
+reset_answer(PendingRequest *pending)
 {
-	resetStringInfo(&call->answer);
-	call->is_answered = false;
+	resetStringInfo(&pending->answer);
+	pending->is_answered = false;
 }
 
 /* It may run outside a transaction, where no encoding can be converted. */
 static void
-answer_error(Call *call, int code, const char *message)
+answer_error(PendingRequest *pending, int code, const char *message)
 {
 	char *text = pnstrdup(message, pg_mbcliplen(message, (int) strlen(message), MAX_ERROR_BYTES));
 
@@ -79,19 +79,19 @@ answer_error(Call *call, int code, const char *message)
 		if (IS_HIGHBIT_SET(*at))
 			*at = '?';
 	}
-	reset_answer(call);
-	appendStringInfo(&call->answer,
+	reset_answer(pending);
+	appendStringInfo(&pending->answer,
 					 "{\"error\":{\"code\":\"%s\",\"message\":", unpack_sql_state(code));
-	escape_json(&call->answer, text);
-	appendStringInfoString(&call->answer, "}}");
-	call->is_answered = true;
+	escape_json(&pending->answer, text);
+	appendStringInfoString(&pending->answer, "}}");
+	pending->is_answered = true;
 }
 
 void
-call_answer_number(Call *call, const char *key, int64 number)
+responder_answer_number(PendingRequest *pending, const char *key, int64 number)
 {
-	appendStringInfo(&call->answer, "{\"%s\":%lld}", key, (long long) number);
-	call->is_answered = true;
+	appendStringInfo(&pending->answer, "{\"%s\":%lld}", key, (long long) number);
+	pending->is_answered = true;
 }
 
 static void
@@ -104,13 +104,13 @@ add_message(void *argument)
 }
 
 ErrorData *
-call_add_message(Call *call, Message *message, const char *receipt)
+responder_add_message(PendingRequest *pending, Message *message, const char *receipt)
 {
-	int length = call->answer.len;
+	int length = pending->answer.len;
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "dbqueue message", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	ErrorData *error = try_conversion(add_message, &(Addition){&call->answer, message, receipt});
+	ErrorData *error = try_conversion(add_message, &(Addition){&pending->answer, message, receipt});
 
 	MemoryContextSwitchTo(caller);
 	if (error == NULL)
@@ -120,28 +120,28 @@ call_add_message(Call *call, Message *message, const char *receipt)
 	}
 
 	/* The call may stay parked, and must not keep a gigabyte meanwhile. */
-	call->answer.data = repalloc(call->answer.data, length + 1);
-	call->answer.data[length] = '\0';
-	call->answer.len = length;
-	call->answer.maxlen = length + 1;
+	pending->answer.data = repalloc(pending->answer.data, length + 1);
+	pending->answer.data[length] = '\0';
+	pending->answer.len = length;
+	pending->answer.maxlen = length + 1;
 	return error;
 }
 
 void
-call_answer_messages(Call *call)
+responder_answer_messages(PendingRequest *pending)
 {
-	appendStringInfoString(&call->answer, call->answer.len == 0 ? "{\"messages\":[]}" : "]}");
-	call->is_answered = true;
+	appendStringInfoString(&pending->answer, pending->answer.len == 0 ? "{\"messages\":[]}" : "]}");
+	pending->is_answered = true;
 }
 
 static void
-end_call(Responder *responder, Call *call)
+end_request(Responder *responder, PendingRequest *pending)
 {
-	if (call->is_answered)
-		rep_reply(responder->socket, call->exchange, call->answer.data, call->answer.len);
-	else if (call->exchange != NULL)
-		rep_abandon(call->exchange);
-	MemoryContextDelete(call->memory);
+	if (pending->is_answered)
+		rep_reply(responder->socket, pending->exchange, pending->answer.data, pending->answer.len);
+	else if (pending->exchange != NULL)
+		rep_abandon(pending->exchange);
+	MemoryContextDelete(pending->memory);
 }
 
 void
@@ -152,13 +152,13 @@ responder_stop(Service *service)
 
 	if (responder->socket == NULL)
 		return;
-	foreach(cell, responder->calls)
+	foreach(cell, responder->requests)
 	{
 		reset_answer(lfirst(cell));
-		end_call(responder, lfirst(cell));
+		end_request(responder, lfirst(cell));
 	}
-	list_free(responder->calls);
-	responder->calls = NIL;
+	list_free(responder->requests);
+	responder->requests = NIL;
 	service_wait_for_socket(service, PGINVALID_SOCKET, 0);
 	rep_close(responder->socket);
 	responder->socket = NULL;
@@ -178,17 +178,17 @@ static void
 run_attempt(void *argument)
 {
 	Attempt *attempt = argument;
-	Call *call = attempt->call;
+	PendingRequest *pending = attempt->pending;
 
-	call->queue =
+	pending->queue =
 		OidIsValid(attempt->queue) ? queue_open_table(attempt->queue, QUEUE_REMOVE) : NULL;
-	attempt->handle(call, attempt->argument);
-	if (call->queue != NULL)
-		queue_close(call->queue);
+	attempt->handle(pending, attempt->argument);
+	if (pending->queue != NULL)
+		queue_close(pending->queue);
 }
 
 static void
-attempt_call(Call *call, void (*work)(void *), void *argument)
+attempt_request(PendingRequest *pending, void (*work)(void *), void *argument)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "dbqueue attempt", ALLOCSET_DEFAULT_SIZES);
@@ -196,7 +196,7 @@ attempt_call(Call *call, void (*work)(void *), void *argument)
 	ErrorData *error = subtransaction_try(work, argument);
 
 	if (error != NULL)
-		answer_error(call, error->sqlerrcode, error->message);
+		answer_error(pending, error->sqlerrcode, error->message);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 }
@@ -205,81 +205,85 @@ static void
 parse_arrival(void *argument)
 {
 	Arrival *arrival = argument;
-	Call *call = arrival->call;
+	PendingRequest *pending = arrival->pending;
 
-	request_parse(&call->request, arrival->protocol, arrival->bytes, call->memory);
-	call->deadline = clock_in(call->request.wait_ms);
+	request_parse(&pending->request, arrival->protocol, arrival->bytes, pending->memory);
+	pending->deadline = clock_in(pending->request.wait_ms);
 }
 
 /* The call is listed before it has an exchange, so that no error can strand one. */
 static bool
-receive_call(Responder *responder, Protocol protocol, StringInfo bytes)
+receive_request(Responder *responder, Protocol protocol, StringInfo bytes)
 {
 	MemoryContext memory =
 		AllocSetContextCreate(TopMemoryContext, "dbqueue call", ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(memory);
-	Call *call = palloc0(sizeof(Call));
+	PendingRequest *pending = palloc0(sizeof(PendingRequest));
 
-	call->is_new = true;
-	call->memory = memory;
-	initStringInfo(&call->answer);
+	pending->is_new = true;
+	pending->memory = memory;
+	initStringInfo(&pending->answer);
 	MemoryContextSwitchTo(TopMemoryContext);
-	responder->calls = lappend(responder->calls, call);
+	responder->requests = lappend(responder->requests, pending);
 	MemoryContextSwitchTo(caller);
 
-	call->exchange = rep_receive(responder->socket, bytes, &call->connection);
-	if (call->exchange == NULL)
+	pending->exchange = rep_receive(responder->socket, bytes, &pending->connection);
+	if (pending->exchange == NULL)
 		return false;
-	attempt_call(call, parse_arrival, &(Arrival){call, protocol, bytes});
+	attempt_request(pending, parse_arrival, &(Arrival){pending, protocol, bytes});
 	return true;
 }
 
 /* Parked calls are checked again after each change to the catalog, which may withdraw a secret. */
 void
-responder_begin(Responder *responder, Protocol protocol, CallHandler authenticate, void *argument)
+responder_begin(Responder *responder, Protocol protocol, RequestCallback authenticate,
+				void *argument)
 {
 	StringInfo bytes = makeStringInfo();
 	int room =
-		Min(REQUESTS_PER_STEP, MAX_PARKED + REQUESTS_PER_STEP - list_length(responder->calls));
+		Min(REQUESTS_PER_STEP, MAX_PARKED + REQUESTS_PER_STEP - list_length(responder->requests));
 	ListCell *cell;
 
 	rep_clear_signal(responder->socket);
-	while (room > 0 && receive_call(responder, protocol, bytes))
+	while (room > 0 && receive_request(responder, protocol, bytes))
 		room--;
 	responder->has_more = room <= 0;
 	responder->answer_bytes = 0;
 
-	foreach(cell, responder->calls)
+	foreach(cell, responder->requests)
 	{
-		Call *call = lfirst(cell);
+		PendingRequest *pending = lfirst(cell);
 		bool wants_messages =
-			call->request.operation == OP_FETCH || call->request.operation == OP_TAKE;
-		bool is_void = call->exchange == NULL ||
-					   (wants_messages && !rep_is_connected(responder->socket, call->connection));
+			pending->request.operation == OP_FETCH || pending->request.operation == OP_TAKE;
+		bool is_void =
+			pending->exchange == NULL ||
+			(wants_messages && !rep_is_connected(responder->socket, pending->connection));
 
-		if (!is_void && !call->is_answered && call->revision != responder->service.revision)
+		if (!is_void && !pending->is_answered && pending->revision != responder->service.revision)
 		{
-			call->revision = responder->service.revision;
-			call->watermark = 0;
-			attempt_call(call, run_attempt, &(Attempt){call, authenticate, argument, InvalidOid});
-			if (!call->is_answered)
-				rep_trust(responder->socket, call->connection);
+			pending->revision = responder->service.revision;
+			pending->watermark = 0;
+			attempt_request(pending, run_attempt,
+							&(Attempt){pending, authenticate, argument, InvalidOid});
+			if (!pending->is_answered)
+				rep_trust(responder->socket, pending->connection);
 		}
-		if (is_void || call->is_answered)
+		if (is_void || pending->is_answered)
 		{
-			responder->calls = foreach_delete_current(responder->calls, cell);
-			end_call(responder, call);
+			responder->requests = foreach_delete_current(responder->requests, cell);
+			end_request(responder, pending);
 		}
 	}
 }
 
 void
-responder_try(Responder *responder, Call *call, CallHandler handle, void *argument)
+responder_try(Responder *responder, PendingRequest *pending, RequestCallback handle, void *argument)
 {
-	if (call->is_answered || responder->answer_bytes >= ANSWER_BYTES_PER_STEP)
+	if (pending->is_answered || responder->answer_bytes >= ANSWER_BYTES_PER_STEP)
 		return;
-	attempt_call(call, run_attempt, &(Attempt){call, handle, argument, responder->service.queue});
-	responder->answer_bytes += call->answer.len;
+	attempt_request(pending, run_attempt,
+					&(Attempt){pending, handle, argument, responder->service.queue});
+	responder->answer_bytes += pending->answer.len;
 }
 
 StepResult
@@ -292,22 +296,22 @@ responder_end(Responder *responder)
 	if (responder->answer_bytes >= ANSWER_BYTES_PER_STEP)
 		return STEP_MORE;
 
-	foreach(cell, responder->calls)
+	foreach(cell, responder->requests)
 	{
-		Call *call = lfirst(cell);
+		PendingRequest *pending = lfirst(cell);
 
-		call->is_new = false;
-		if (call->is_answered)
+		pending->is_new = false;
+		if (pending->is_answered)
 			continue;
-		if (call->is_searching)
+		if (pending->is_searching)
 			responder->has_more = true;
-		else if (call->deadline <= now)
-			call_answer_messages(call);
+		else if (pending->deadline <= now)
+			responder_answer_messages(pending);
 		else if (++parked > MAX_PARKED)
-			answer_error(call, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+			answer_error(pending, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
 						 "more than " CppAsString2(MAX_PARKED) " requests are waiting");
 		else
-			service_wake_by(&responder->service, alarm_at_moment(call->deadline));
+			service_wake_by(&responder->service, alarm_at_moment(pending->deadline));
 	}
 	return responder->has_more ? STEP_MORE : STEP_IDLE;
 }
@@ -318,16 +322,16 @@ responder_finish(Service *service, const ErrorData *error)
 	Responder *responder = (Responder *) service;
 	ListCell *cell;
 
-	foreach(cell, responder->calls)
+	foreach(cell, responder->requests)
 	{
-		Call *call = lfirst(cell);
+		PendingRequest *pending = lfirst(cell);
 
-		if (error != NULL && call->exchange != NULL)
-			answer_error(call, error->sqlerrcode, error->message);
-		if (call->is_answered || call->exchange == NULL)
+		if (error != NULL && pending->exchange != NULL)
+			answer_error(pending, error->sqlerrcode, error->message);
+		if (pending->is_answered || pending->exchange == NULL)
 		{
-			responder->calls = foreach_delete_current(responder->calls, cell);
-			end_call(responder, call);
+			responder->requests = foreach_delete_current(responder->requests, cell);
+			end_request(responder, pending);
 		}
 	}
 }

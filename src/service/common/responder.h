@@ -16,7 +16,7 @@
 /* A reply takes no further message once it is this long. */
 #define FULL_REPLY_BYTES (1024 * 1024)
 
-typedef struct Call
+typedef struct PendingRequest
 {
 	Request request;
 	ConnectionId connection;
@@ -31,18 +31,18 @@ typedef struct Call
 	MemoryContext memory;
 	Exchange *exchange;
 	StringInfoData answer;
-} Call;
+} PendingRequest;
 
 typedef struct Responder
 {
 	Service service;
 	RepSocket *socket; /* NULL while it does not listen */
-	List *calls;	   /* the oldest first */
+	List *requests;	   /* the oldest first */
 	Size answer_bytes; /* of this step */
 	bool has_more;
 } Responder;
 
-typedef void (*CallHandler)(Call *call, void *argument);
+typedef void (*RequestCallback)(PendingRequest *pending, void *argument);
 
 /* Keeps the socket and its calls if the url is the same. */
 extern void responder_listen(Responder *responder, const char *url);
@@ -52,26 +52,28 @@ extern void responder_stop(Service *service);
 extern void responder_finish(Service *service, const ErrorData *error);
 
 /* Adds new calls, and refuses at once those that are malformed or that `authenticate` rejects. */
-extern void responder_begin(Responder *responder, Protocol protocol, CallHandler authenticate,
+extern void responder_begin(Responder *responder, Protocol protocol, RequestCallback authenticate,
 							void *argument);
 
 /* Does nothing if the call has been answered, or if the step has done its share. */
-extern void responder_try(Responder *responder, Call *call, CallHandler handle, void *argument);
+extern void responder_try(Responder *responder, PendingRequest *pending, RequestCallback handle,
+						  void *argument);
 
 /* Parks the calls that are left, or answers them with no messages if their time is up. */
 extern StepResult responder_end(Responder *responder);
 
 /* Answers {"KEY":NUMBER}. */
-extern void call_answer_number(Call *call, const char *key, int64 number);
+extern void responder_answer_number(PendingRequest *pending, const char *key, int64 number);
 
 /*
  * Adds a message to the answer; `receipt` may be NULL. If the message cannot be written as UTF-8
  * JSON of under 1 GB, it adds nothing and returns the error. Either way, the message's values are
  * no longer valid afterwards.
  */
-extern ErrorData *call_add_message(Call *call, Message *message, const char *receipt);
+extern ErrorData *responder_add_message(PendingRequest *pending, Message *message,
+										const char *receipt);
 
 /* Answers with the messages that were added, if any. */
-extern void call_answer_messages(Call *call);
+extern void responder_answer_messages(PendingRequest *pending);
 
 #endif

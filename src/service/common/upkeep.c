@@ -131,7 +131,7 @@ step(Service *service)
 		prune_history((Upkeep *) service);
 
 	/* If a crash undoes this, it is done again; and whoever acts on it secures it first. */
-	worker_commit_lazily();
+	process_commit_lazily();
 
 	if (staged == SOURCE_PENDING || trimmed == SOURCE_PENDING)
 		service_wake_in(service, POLL_MS + (clock_now() - began) * REST_PER_POLL / 1000);

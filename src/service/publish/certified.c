@@ -55,7 +55,7 @@ typedef struct Certified
 typedef struct Turn
 {
 	Certified *publisher;
-	Audience audience;
+	Listeners listeners;
 	Queue *source;
 	bool must_be_durable;
 } Turn;
@@ -102,27 +102,27 @@ trace_of(Turn *turn, const Listener *listener)
 }
 
 static Listener *
-listener_of(Audience *audience, const Call *call)
+listener_of(Listeners *listeners, const PendingRequest *pending)
 {
-	Listener *listener = audience_find(audience, NameStr(call->request.client));
+	Listener *listener = listeners_find(listeners, NameStr(pending->request.client));
 
-	request_authenticate(&call->request, listener != NULL ? listener->secret_hash : NULL);
+	request_authenticate(&pending->request, listener != NULL ? listener->secret_hash : NULL);
 	Assert(listener != NULL);
 	return listener;
 }
 
 static void
-authenticate(Call *call, void *argument)
+authenticate(PendingRequest *pending, void *argument)
 {
-	(void) listener_of(argument, call);
+	(void) listener_of(argument, pending);
 }
 
 static void
-confirm(Call *call, void *argument)
+confirm(PendingRequest *pending, void *argument)
 {
 	Turn *turn = argument;
-	Listener *listener = listener_of(&turn->audience, call);
-	int64 upto = call->request.upto;
+	Listener *listener = listener_of(&turn->listeners, pending);
+	int64 upto = pending->request.upto;
 
 	/* What the listener had in hand at a rewind must not carry it forward again. */
 	if (upto > listener->place.passed && listener->place.sent != REWOUND)
@@ -134,21 +134,21 @@ confirm(Call *call, void *argument)
 		listener->place.passed = upto;
 		turn->must_be_durable = true;
 	}
-	call_answer_number(call, "confirmed", listener->place.passed);
+	responder_answer_number(pending, "confirmed", listener->place.passed);
 }
 
 /* NULL if the message was added. */
 static const Blockage *
-add_message(Certified *publisher, Call *call, TupleTableSlot *row)
+add_message(Certified *publisher, PendingRequest *pending, TupleTableSlot *row)
 {
 	int64 number = source_row_number(row);
 	Message message;
 
 	if (number == publisher->blockage.msg_no)
 		return &publisher->blockage;
-	message_from_row(&message, call->queue->def, row);
+	message_from_row(&message, pending->queue->def, row);
 
-	ErrorData *error = call_add_message(call, &message, NULL);
+	ErrorData *error = responder_add_message(pending, &message, NULL);
 
 	if (error == NULL)
 		return NULL;
@@ -166,23 +166,24 @@ add_message(Certified *publisher, Call *call, TupleTableSlot *row)
 
 /* Returns the last number added, or 0. A message that cannot be sent ends the reply before it. */
 static int64
-add_messages(Turn *turn, Call *call, SourceScan *scan)
+add_messages(Turn *turn, PendingRequest *pending, SourceScan *scan)
 {
 	TupleTableSlot *row = NULL;
 	int64 last = 0;
-	int rows_to_pass = audience_share_of_rows(list_length(turn->publisher->responder.calls));
+	int rows_to_pass = listeners_share_of_rows(list_length(turn->publisher->responder.requests));
 
-	for (int count = 0; count < call->request.max_messages && call->answer.len < FULL_REPLY_BYTES &&
-						rows_to_pass > 0 && (row = source_next(scan)) != NULL;)
+	for (int count = 0; count < pending->request.max_messages &&
+						pending->answer.len < FULL_REPLY_BYTES && rows_to_pass > 0 &&
+						(row = source_next(scan)) != NULL;)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (!audience_is_to_get(&turn->audience, row))
+		if (!listeners_are_to_get(&turn->listeners, row))
 		{
 			rows_to_pass--;
 			continue;
 		}
 
-		const Blockage *blockage = add_message(turn->publisher, call, row);
+		const Blockage *blockage = add_message(turn->publisher, pending, row);
 
 		if (blockage != NULL && count == 0)
 			ereport(ERROR, errcode(blockage->code), errmsg_internal("%s", blockage->error));
@@ -192,65 +193,65 @@ add_messages(Turn *turn, Call *call, SourceScan *scan)
 		count++;
 	}
 	if (row != NULL)
-		upkeep_note_backlog(call->queue->def->relid);
-	call->is_searching = rows_to_pass == 0 || source_has_stopped(scan);
+		upkeep_note_backlog(pending->queue->def->relid);
+	pending->is_searching = rows_to_pass == 0 || source_has_stopped(scan);
 	return last;
 }
 
 static void
-fetch(Call *call, void *argument)
+fetch(PendingRequest *pending, void *argument)
 {
 	Turn *turn = argument;
-	Listener *listener = listener_of(&turn->audience, call);
+	Listener *listener = listener_of(&turn->listeners, pending);
 	Trace *trace = trace_of(turn, listener);
-	int64 after = Min(Max(call->request.after, listener->place.passed), PG_INT64_MAX - 1);
+	int64 after = Min(Max(pending->request.after, listener->place.passed), PG_INT64_MAX - 1);
 
 	/* A parked call does not walk again over what the filter has left out. */
-	SourceScan scan = source_begin_scan(call->queue, Max(after, call->watermark - 1));
+	SourceScan scan = source_begin_scan(pending->queue, Max(after, pending->watermark - 1));
 
 	source_bound(&scan);
 
-	int64 last = add_messages(turn, call, &scan);
+	int64 last = add_messages(turn, pending, &scan);
 
 	if (last == 0)
-		call->watermark =
-			call->is_searching ? cursor_bookmark(scan.cursor).number : scan.watermark.number;
+		pending->watermark =
+			pending->is_searching ? cursor_bookmark(scan.cursor).number : scan.watermark.number;
 	source_end_scan(&scan);
 	if (last == 0)
 		return;
 
-	worker_secure_commits(scan.watermark.commit_lsn);
-	call_answer_messages(call);
+	process_secure_commits(scan.watermark.commit_lsn);
+	responder_answer_messages(pending);
 	trace->sending = Max(trace->sending, last);
 	if (listener->place.sent < 0)
 	{
 		listener->place.sent = 0;
 		turn->must_be_durable = true;
 	}
-	service_wake_in(turn->audience.service, MARK_DELAY_MS);
+	service_wake_in(turn->listeners.service, MARK_DELAY_MS);
 }
 
 static void
-try_calls(Turn *turn, Operation operation, CallHandler handle)
+try_requests(Turn *turn, Operation operation, RequestCallback handle)
 {
 	int64 watermark = numbering_watermark(turn->source).number;
 	ListCell *cell;
 
-	foreach(cell, turn->publisher->responder.calls)
+	foreach(cell, turn->publisher->responder.requests)
 	{
-		Call *call = lfirst(cell);
+		PendingRequest *pending = lfirst(cell);
 
-		if (call->request.operation == operation && call->watermark != watermark)
-			responder_try(&turn->publisher->responder, call, handle, turn);
+		if (pending->request.operation == operation && pending->watermark != watermark)
+			responder_try(&turn->publisher->responder, pending, handle, turn);
 	}
 }
 
 static void
 mark_as_sent(Turn *turn)
 {
-	for (int i = 0; i < turn->audience.count; i++)
+	for (int i = 0; i < turn->listeners.count; i++)
 	{
-		Listener *listener = &turn->audience.listeners[i];
+		Listener *listener = &turn->listeners.each[i];
 		Trace *trace = trace_of(turn, listener);
 
 		if (listener->place.sent == REWOUND)
@@ -263,13 +264,13 @@ mark_as_sent(Turn *turn)
 static bool
 is_still_owed(Turn *turn, int64 msg_no)
 {
-	SourceScan scan = source_begin_scan(turn->source, Max(msg_no - 1, turn->audience.cursor));
+	SourceScan scan = source_begin_scan(turn->source, Max(msg_no - 1, turn->listeners.cursor));
 
 	source_bound(&scan);
 
 	TupleTableSlot *row = source_next(&scan);
-	bool is_owed =
-		row != NULL && source_row_number(row) == msg_no && audience_is_to_get(&turn->audience, row);
+	bool is_owed = row != NULL && source_row_number(row) == msg_no &&
+				   listeners_are_to_get(&turn->listeners, row);
 
 	source_end_scan(&scan);
 	return is_owed;
@@ -279,7 +280,7 @@ is_still_owed(Turn *turn, int64 msg_no)
 static void
 show_blockage(Turn *turn)
 {
-	Service *service = turn->audience.service;
+	Service *service = turn->listeners.service;
 	Blockage *blockage = &turn->publisher->blockage;
 
 	if (blockage->msg_no != 0 && !is_still_owed(turn, blockage->msg_no))
@@ -298,8 +299,8 @@ step(Service *service)
 	Turn turn = {.publisher = publisher};
 	RoleSwitch saved;
 
-	audience_read(&turn.audience, service, &publisher->filter);
-	responder_begin(&publisher->responder, PROTOCOL_LISTENER, authenticate, &turn.audience);
+	listeners_read(&turn.listeners, service, &publisher->filter);
+	responder_begin(&publisher->responder, PROTOCOL_LISTENER, authenticate, &turn.listeners);
 	turn.source = service_open_queue(service, &saved);
 	if (turn.source == NULL)
 		return STEP_LOCKED;
@@ -311,25 +312,25 @@ step(Service *service)
 	(void) settings_begin_portable();
 
 	/* With nobody waiting, a new message matters only if it may have to be passed over. */
-	if (publisher->responder.calls != NIL ||
-		audience_may_pass_over(&turn.audience, publisher->time_limit_us))
+	if (publisher->responder.requests != NIL ||
+		listeners_may_pass_over(&turn.listeners, publisher->time_limit_us))
 		(void) service_wait_for(service, turn.source, WAIT_WATERMARK);
 	else
 		service_stop_waiting(service, WAIT_WATERMARK);
 
 	mark_as_sent(&turn);
-	try_calls(&turn, OP_CONFIRM, confirm);
+	try_requests(&turn, OP_CONFIRM, confirm);
 
-	bool has_more = audience_move_on(&turn.audience, turn.source, publisher->time_limit_us);
+	bool has_more = listeners_move_on(&turn.listeners, turn.source, publisher->time_limit_us);
 
-	try_calls(&turn, OP_FETCH, fetch);
+	try_requests(&turn, OP_FETCH, fetch);
 	show_blockage(&turn);
 	queue_close(turn.source);
 	role_restore(saved);
 
-	audience_write(&turn.audience);
+	listeners_write(&turn.listeners);
 	if (!turn.must_be_durable)
-		worker_commit_lazily();
+		process_commit_lazily();
 
 	StepResult result = responder_end(&publisher->responder);
 

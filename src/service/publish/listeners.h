@@ -2,8 +2,8 @@
  * A certified publisher's listeners, and their places in its source queue. A step reads them,
  * changes its copy and writes back what has changed, so an error leaves nothing to undo.
  */
-#ifndef DBQUEUE_AUDIENCE_H
-#define DBQUEUE_AUDIENCE_H
+#ifndef DBQUEUE_LISTENERS_H
+#define DBQUEUE_LISTENERS_H
 
 #include "qtm/service.h"
 #include "service/common/filter.h"
@@ -29,7 +29,7 @@ typedef struct Listener
 	int64 last_failed;
 } Listener;
 
-typedef struct Audience
+typedef struct Listeners
 {
 	Service *service;
 	const Filter *filter;
@@ -42,30 +42,30 @@ typedef struct Audience
 
 	/* With no listener, `nobody` stands in, so that the filter and the time limit still apply. */
 	int count;
-	Listener *listeners;
+	Listener *each;
 	Listener nobody;
-} Audience;
+} Listeners;
 
 /* These two need the QTM's own identity. */
-extern void audience_read(Audience *audience, Service *service, const Filter *filter);
-extern void audience_write(Audience *audience);
+extern void listeners_read(Listeners *listeners, Service *service, const Filter *filter);
+extern void listeners_write(Listeners *listeners);
 
 /* NULL if there is none of that name. */
-extern Listener *audience_find(Audience *audience, const char *name);
+extern Listener *listeners_find(Listeners *listeners, const char *name);
 
 /* Does the filter pass the message, and has it not been skipped? */
-extern bool audience_is_to_get(const Audience *audience, TupleTableSlot *row);
+extern bool listeners_are_to_get(const Listeners *listeners, TupleTableSlot *row);
 
 /* How many rows each of so many listeners, or calls, may pass over in one step. */
-extern int audience_share_of_rows(int sharers);
+extern int listeners_share_of_rows(int sharers);
 
 /* Can a listener come past a message without confirming it? */
-extern bool audience_may_pass_over(const Audience *audience, int64 time_limit_us);
+extern bool listeners_may_pass_over(const Listeners *listeners, int64 time_limit_us);
 
 /*
  * Moves each listener past what is not for it or is overdue, and the cursor after them. The time
  * limit is 0 for none. True if there is more to do.
  */
-extern bool audience_move_on(Audience *audience, Queue *source, int64 time_limit_us);
+extern bool listeners_move_on(Listeners *listeners, Queue *source, int64 time_limit_us);
 
 #endif

@@ -67,7 +67,7 @@ step(Service *service)
 	}
 
 	if (frames != NIL)
-		worker_secure_commits(batch.scan.watermark.commit_lsn);
+		process_secure_commits(batch.scan.watermark.commit_lsn);
 
 	/* The new position becomes visible only at commit, after the frames have gone. */
 	StepResult result = batch_end(&batch);
@@ -78,7 +78,7 @@ step(Service *service)
 
 		pub_socket_send(publisher->socket, frame->data, frame->len);
 	}
-	worker_commit_lazily();
+	process_commit_lazily();
 	return result;
 }
 

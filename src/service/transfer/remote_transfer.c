@@ -46,7 +46,7 @@ typedef enum Phase
 {
 	PHASE_UNSURE,
 	PHASE_ASKING,
-	PHASE_SETTLED,	 /* what was settled must commit before anything is sent */
+	PHASE_RESUMING,	 /* what was settled must commit before anything is sent */
 	PHASE_DISPLACED, /* by another copy; where that has got must commit before the error is raised
 					  */
 	PHASE_SENDING
@@ -113,7 +113,7 @@ static void
 start_over(RemoteTransfer *transfer)
 {
 	if (transfer->link != NULL)
-		remote_forget_calls(transfer->link);
+		remote_forget_statements(transfer->link);
 	transfer->phase = PHASE_UNSURE;
 	transfer->flight_count = 0;
 }
@@ -178,7 +178,7 @@ number_argument(int64 number)
 }
 
 static void
-call_target(RemoteTransfer *transfer, const Mark *from, const Mark *to, const Parcel *parcel)
+send_to_target(RemoteTransfer *transfer, const Mark *from, const Mark *to, const Parcel *parcel)
 {
 	Datum id = UUIDPGetDatum(&transfer->reader.service.id);
 	RemoteArgument arguments[] = {
@@ -191,7 +191,7 @@ call_target(RemoteTransfer *transfer, const Mark *from, const Mark *to, const Pa
 		{parcel != NULL ? parcel->bytes.data : NULL, parcel != NULL ? parcel->bytes.len : 0},
 	};
 
-	remote_call(transfer->link, ACCEPT_STATEMENT, arguments, lengthof(arguments));
+	remote_send(transfer->link, ACCEPT_STATEMENT, arguments, lengthof(arguments));
 }
 
 typedef struct Answer
@@ -222,13 +222,13 @@ static void
 pause_for(RemoteTransfer *transfer, const char *obstacle)
 {
 	transfer->obstacle = obstacle;
-	transfer->paused_until = worker_backoff(transfer->pauses++, FIRST_PAUSE_MS, LONGEST_PAUSE_MS);
+	transfer->paused_until = process_backoff(transfer->pauses++, FIRST_PAUSE_MS, LONGEST_PAUSE_MS);
 	start_over(transfer);
 }
 
 /* False if the source is locked. */
 static bool
-settle(RemoteTransfer *transfer, const Answer *answer)
+choose_resume_point(RemoteTransfer *transfer, const Answer *answer)
 {
 	static SqlStatement resume = {
 		"SELECT epoch::text, after FROM dbqueue._resume_point($1, $2, $3, $4::uuid, $5, $6, $7)",
@@ -266,7 +266,7 @@ settle(RemoteTransfer *transfer, const Answer *answer)
 	transfer->found = answer->mark;
 	strlcpy(transfer->sent.epoch, sql_text(&point, 0, 0), EPOCH_TEXT_BYTES);
 	transfer->sent.msg_no = DatumGetInt64(sql_value(&point, 0, 1).value);
-	transfer->phase = PHASE_SETTLED;
+	transfer->phase = PHASE_RESUMING;
 	upkeep_request(service->queue);
 	return true;
 }
@@ -294,11 +294,11 @@ claim_epoch_or_send(RemoteTransfer *transfer)
 		return;
 
 	/* A promoted standby that lacked the epoch would take it for another server's. */
-	worker_secure_commits(Max(XactLastCommitEnd, GetFlushRecPtr(NULL)));
+	process_secure_commits(Max(XactLastCommitEnd, GetFlushRecPtr(NULL)));
 
 	/* Its answer says where the target stands, and so serves as that of the next question. */
 	parcel_start_writing(&empty);
-	call_target(transfer, &transfer->found, &transfer->sent, &empty);
+	send_to_target(transfer, &transfer->found, &transfer->sent, &empty);
 	transfer->phase = PHASE_ASKING;
 }
 
@@ -355,7 +355,7 @@ land_flights(RemoteTransfer *transfer)
 			transfer->row_ceiling = Min(flight.rows + flight.rows / 8 + 1, BATCH_ROWS);
 
 		/* After a crash the target is asked again. */
-		worker_commit_lazily();
+		process_commit_lazily();
 	}
 }
 
@@ -434,9 +434,9 @@ launch_flight(RemoteTransfer *transfer)
 	Mark from = transfer->sent;
 	Assert(transfer->phase == PHASE_SENDING && transfer->flight_count < MAX_FLIGHTS);
 
-	worker_secure_commits(watermark.commit_lsn);
+	process_secure_commits(watermark.commit_lsn);
 	transfer->sent.msg_no = reader->last_taken_no;
-	call_target(transfer, &from, &transfer->sent, &parcel);
+	send_to_target(transfer, &from, &transfer->sent, &parcel);
 	transfer->flights[transfer->flight_count++] =
 		(Flight){reader->rows_taken, parcel.count, reader->last_taken_no,
 				 batch.is_full ? DT_NOEND : reader->schedule.as_of};
@@ -444,13 +444,13 @@ launch_flight(RemoteTransfer *transfer)
 }
 
 static StepResult
-ask_or_settle(RemoteTransfer *transfer)
+ask_target(RemoteTransfer *transfer)
 {
 	Answer answer;
 
 	if (transfer->phase == PHASE_UNSURE && clock_now() >= transfer->paused_until)
 	{
-		call_target(transfer, &(Mark){0}, &(Mark){0}, NULL);
+		send_to_target(transfer, &(Mark){0}, &(Mark){0}, NULL);
 		transfer->phase = PHASE_ASKING;
 	}
 	if (transfer->phase != PHASE_ASKING || !take_answer(transfer, &answer))
@@ -458,7 +458,7 @@ ask_or_settle(RemoteTransfer *transfer)
 
 	if (strcmp(answer.outcome, "busy") == 0)
 		note_refusal(transfer, &answer, 0);
-	else if (!settle(transfer, &answer))
+	else if (!choose_resume_point(transfer, &answer))
 	{
 		start_over(transfer);
 		return STEP_LOCKED;
@@ -471,12 +471,12 @@ go_on(RemoteTransfer *transfer, bool is_open)
 {
 	if (transfer->phase == PHASE_DISPLACED)
 		report_displacement(transfer);
-	if (transfer->phase == PHASE_SETTLED)
+	if (transfer->phase == PHASE_RESUMING)
 		claim_epoch_or_send(transfer);
 	if (transfer->phase == PHASE_SENDING)
 		land_flights(transfer);
 	if (transfer->phase != PHASE_SENDING)
-		return ask_or_settle(transfer);
+		return ask_target(transfer);
 
 	/* A landing may have ended the window. */
 	is_open = is_open && schedule_is_open(&transfer->reader.schedule, &transfer->reader.service);
@@ -494,7 +494,7 @@ watch_local_target(RemoteTransfer *transfer)
 	if (lock_database_is_wanted(database))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 				errmsg("the target database is being dropped, renamed or copied"));
-	service_wake_in(&transfer->reader.service, WORKER_TICK_MS);
+	service_wake_in(&transfer->reader.service, PROCESS_TICK_MS);
 }
 
 static StepResult

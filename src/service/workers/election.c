@@ -15,11 +15,11 @@
 
 /* The caller holds the roster's lock. NULL if the process does not have the service. */
 static Candidacy *
-candidacy_of(const Worker *worker, const pg_uuid_t *id)
+candidacy_of(const Process *process, const pg_uuid_t *id)
 {
-	ServiceStatus *statuses = shared_address(worker->statuses);
+	ServiceStatus *statuses = shared_address(process->statuses);
 
-	for (int i = 0; worker->key.database == MyDatabaseId && i < worker->status_count; i++)
+	for (int i = 0; process->key.database == MyDatabaseId && i < process->status_count; i++)
 	{
 		if (memcmp(&statuses[i].id, id, sizeof(pg_uuid_t)) == 0)
 			return &statuses[i].candidacy;
@@ -31,7 +31,7 @@ candidacy_of(const Worker *worker, const pg_uuid_t *id)
 static void
 publish_locked(Service *service)
 {
-	Candidacy *published = candidacy_of(my_worker, &service->id);
+	Candidacy *published = candidacy_of(my_process, &service->id);
 
 	if (published != NULL)
 		*published = service->status.candidacy;
@@ -46,7 +46,7 @@ publish(Service *service)
 }
 
 void
-scheduler_stand(Service *service, int weight)
+election_stand(Service *service, int weight)
 {
 	service->status.candidacy.is_candidate = true;
 	service->status.candidacy.weight = weight;
@@ -55,15 +55,15 @@ scheduler_stand(Service *service, int weight)
 
 /* Of equal weights the active one stays, and else the first to ask wins. */
 bool
-scheduler_elect(Service *service)
+election_run(Service *service)
 {
 	Candidacy *mine = &service->status.candidacy;
 	bool is_elected = true;
 
 	roster_lock(LW_EXCLUSIVE);
-	foreach_worker(worker)
+	foreach_process(process)
 	{
-		const Candidacy *other = worker != my_worker ? candidacy_of(worker, &service->id) : NULL;
+		const Candidacy *other = process != my_process ? candidacy_of(process, &service->id) : NULL;
 
 		if (other != NULL && other->is_candidate &&
 			(other->is_active || other->weight > mine->weight))
@@ -89,21 +89,21 @@ replace_workers(Service *service, dsa_pointer workers, int count)
 }
 
 void
-scheduler_yield(Service *service)
+election_yield(Service *service)
 {
 	service->status.candidacy.is_active = false;
 	replace_workers(service, InvalidDsaPointer, 0);
 }
 
 void
-scheduler_withdraw(Service *service)
+election_withdraw(Service *service)
 {
 	service->status.candidacy.is_candidate = false;
-	scheduler_yield(service);
+	election_yield(service);
 }
 
 void
-scheduler_show_workers(Service *service, const WorkerStatus *workers, int count)
+election_show_workers(Service *service, const WorkerStatus *workers, int count)
 {
 	Size size = sizeof(WorkerStatus) * count;
 	dsa_pointer copy = count > 0 ? dsa_allocate(shared_area(), size) : InvalidDsaPointer;
@@ -128,11 +128,11 @@ copy_active_schedulers(void)
 
 	roster_check_in();
 	roster_lock(LW_SHARED);
-	foreach_worker(worker)
+	foreach_process(process)
 	{
-		const ServiceStatus *statuses = shared_address(worker->statuses);
+		const ServiceStatus *statuses = shared_address(process->statuses);
 
-		for (int i = 0; worker->key.database == MyDatabaseId && i < worker->status_count; i++)
+		for (int i = 0; process->key.database == MyDatabaseId && i < process->status_count; i++)
 		{
 			const Candidacy *candidacy = &statuses[i].candidacy;
 			Size size = sizeof(WorkerStatus) * candidacy->worker_count;
@@ -143,7 +143,7 @@ copy_active_schedulers(void)
 			ActiveScheduler *copy = palloc(sizeof(ActiveScheduler) + size);
 
 			copy->group = statuses[i].id;
-			copy->qtm = worker->key.qtm;
+			copy->qtm = process->key.qtm;
 			copy->worker_count = candidacy->worker_count;
 			if (size > 0)
 				memcpy(copy->workers, shared_address(candidacy->workers), size);

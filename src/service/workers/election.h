@@ -1,6 +1,6 @@
 /* Choosing the one process that runs a worker group, and showing its workers in the views. */
-#ifndef DBQUEUE_SCHEDULER_H
-#define DBQUEUE_SCHEDULER_H
+#ifndef DBQUEUE_ELECTION_H
+#define DBQUEUE_ELECTION_H
 
 #include "qtm/service.h"
 
@@ -17,16 +17,16 @@ typedef struct WorkerStatus
 } WorkerStatus;
 
 /* Becomes a candidate, or changes its weight. */
-extern void scheduler_stand(Service *service, int weight);
+extern void election_stand(Service *service, int weight);
 
 /* Says whether this process is to run the group. If it was active and is not to be, it must yield.
  */
-extern bool scheduler_elect(Service *service);
+extern bool election_run(Service *service);
 
 /* Close the socket first, so that the successor can listen. Neither raises an error. */
-extern void scheduler_yield(Service *service);
-extern void scheduler_withdraw(Service *service);
+extern void election_yield(Service *service);
+extern void election_withdraw(Service *service);
 
-extern void scheduler_show_workers(Service *service, const WorkerStatus *workers, int count);
+extern void election_show_workers(Service *service, const WorkerStatus *workers, int count);
 
 #endif

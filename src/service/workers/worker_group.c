@@ -36,7 +36,7 @@ typedef struct WorkerGroup
 	int64 complete_time_us;
 	bytea *secret_hash; /* or NULL */
 	bool has_rivals;
-	Crew *crew; /* NULL until it is read */
+	Workers *workers; /* NULL until it is read */
 	Bookmark bookmark;
 } WorkerGroup;
 
@@ -51,7 +51,7 @@ typedef struct Turn
 /* One take's messages. */
 typedef struct Handout
 {
-	Call *call;
+	PendingRequest *pending;
 	text *holder;
 	int64 lease_us;
 	Job *jobs;
@@ -72,15 +72,15 @@ stop_serving(WorkerGroup *group)
 {
 	responder_stop(&group->responder.service);
 	service_stop_waiting(&group->responder.service, WAIT_SOME_MESSAGE);
-	crew_free(group->crew);
-	group->crew = NULL;
+	workers_free(group->workers);
+	group->workers = NULL;
 }
 
 static void
 stop(Service *service)
 {
 	stop_serving((WorkerGroup *) service);
-	scheduler_withdraw(service);
+	election_withdraw(service);
 }
 
 static void
@@ -95,7 +95,7 @@ start(Service *service, Jsonb *options)
 	WorkerGroup *group = (WorkerGroup *) service;
 	SqlResult row = sql_run(
 		&definition, SQL_ARGUMENTS(SQL_VALUE(UUIDPGetDatum(&service->id)),
-								   SQL_VALUE(CStringGetTextDatum(NameStr(my_worker->key.qtm)))));
+								   SQL_VALUE(CStringGetTextDatum(NameStr(my_process->key.qtm)))));
 	NullableDatum secret_hash = sql_value(&row, 0, 2);
 
 	group->url = json_get_text(options, "url");
@@ -105,41 +105,42 @@ start(Service *service, Jsonb *options)
 	if (service->is_paused)
 		stop(service);
 	else
-		scheduler_stand(service, DatumGetInt32(sql_value(&row, 0, 0).value));
+		election_stand(service, DatumGetInt32(sql_value(&row, 0, 0).value));
 }
 
 static void
-authenticate(Call *call, void *argument)
+authenticate(PendingRequest *pending, void *argument)
 {
-	request_authenticate(&call->request, ((WorkerGroup *) argument)->secret_hash);
+	request_authenticate(&pending->request, ((WorkerGroup *) argument)->secret_hash);
 }
 
-static Member *
-member_of(WorkerGroup *group, const Call *call)
+static Worker *
+worker_of(WorkerGroup *group, const PendingRequest *pending)
 {
-	return crew_member(group->crew, NameStr(call->request.client), group->responder.socket);
+	return workers_find_or_add(group->workers, NameStr(pending->request.client),
+							   group->responder.socket);
 }
 
 /* What a worker took from an earlier scheduler now depends on this connection. */
 static void
-greet(Call *call, void *argument)
+greet(PendingRequest *pending, void *argument)
 {
 	WorkerGroup *group = ((Turn *) argument)->group;
-	Member *member = member_of(group, call);
+	Worker *worker = worker_of(group, pending);
 
-	if (call->request.operation == OP_TAKE ||
-		!rep_is_connected(group->responder.socket, member->connection))
-		member->connection = call->connection;
-	member->status.seen_at = GetCurrentTimestamp();
-	member->heard_at = clock_now();
-	if (call->request.operation != OP_TAKE)
+	if (pending->request.operation == OP_TAKE ||
+		!rep_is_connected(group->responder.socket, worker->connection))
+		worker->connection = pending->connection;
+	worker->status.seen_at = GetCurrentTimestamp();
+	worker->heard_at = clock_now();
+	if (pending->request.operation != OP_TAKE)
 		return;
-	member->status.tasks = call->request.tasks;
-	member->status.weight = call->request.weight;
-	for (int i = 0; i < member->status.holding; i++)
+	worker->status.tasks = pending->request.tasks;
+	worker->status.weight = pending->request.weight;
+	for (int i = 0; i < worker->status.holding; i++)
 	{
-		if (member->jobs[i].connection == 0)
-			member->jobs[i].connection = call->connection;
+		if (worker->jobs[i].connection == 0)
+			worker->jobs[i].connection = pending->connection;
 	}
 }
 
@@ -152,23 +153,23 @@ copy_receipts(const Receipt *receipts, int count)
 
 /* A lease that has run out is not revived, since the worker may have filled its place. */
 static int
-extend(Turn *turn, Member *member, const Call *call)
+extend(Turn *turn, Worker *worker, const PendingRequest *pending)
 {
-	const Request *request = &call->request;
+	const Request *request = &pending->request;
 	TimestampTz until = GetCurrentTimestamp() + turn->group->complete_time_us;
 	Receipt *held = palloc(sizeof(Receipt) * request->receipt_count);
 	int count = 0;
 
 	for (int i = 0; i < request->receipt_count; i++)
 	{
-		if (member_job(member, request->receipts[i]) != NULL)
+		if (worker_job(worker, request->receipts[i]) != NULL)
 			held[count++] = request->receipts[i];
 	}
 
-	int extended = lease_extend(call->queue, copy_receipts(held, count), count, until);
+	int extended = lease_extend(pending->queue, copy_receipts(held, count), count, until);
 
 	for (int i = 0; i < count; i++)
-		member_job(member, held[i])->until = until;
+		worker_job(worker, held[i])->until = until;
 	return extended;
 }
 
@@ -183,37 +184,37 @@ refuse(Queue *queue, Receipt *receipts, int count, const Refusal *refusal)
 }
 
 static void
-settle(Call *call, void *argument)
+settle(PendingRequest *pending, void *argument)
 {
 	Turn *turn = argument;
-	const Request *request = &call->request;
-	Member *member = member_of(turn->group, call);
+	const Request *request = &pending->request;
+	Worker *worker = worker_of(turn->group, pending);
 	int count = request->receipt_count;
 	Receipt *receipts = copy_receipts(request->receipts, count);
 
 	if (request->operation == OP_EXTEND)
 	{
-		call_answer_number(call, "extended", extend(turn, member, call));
+		responder_answer_number(pending, "extended", extend(turn, worker, pending));
 		return;
 	}
 	if (request->operation == OP_DONE)
 	{
-		int done = lease_acknowledge(call->queue, receipts, count);
+		int done = lease_acknowledge(pending->queue, receipts, count);
 
-		call_answer_number(call, "done", done);
+		responder_answer_number(pending, "done", done);
 		turn->done += done;
-		member->status.done += done;
-		member->is_late &= done == 0;
+		worker->status.done += done;
+		worker->is_late &= done == 0;
 	}
 	else
 	{
-		int failed = refuse(call->queue, receipts, count,
+		int failed = refuse(pending->queue, receipts, count,
 							&(Refusal){.reason = request->reason, .retry = request->retry});
 
-		call_answer_number(call, "failed", failed);
-		member->status.failed += failed;
+		responder_answer_number(pending, "failed", failed);
+		worker->status.failed += failed;
 	}
-	member_remove_jobs(member, request->receipts, count);
+	worker_remove_jobs(worker, request->receipts, count);
 }
 
 static void
@@ -229,16 +230,16 @@ give_back(void *argument)
 
 /* If they cannot be given back, as with a full dead-letter queue, their leases just run out. */
 static void
-reassign_orphans(Turn *turn, Member *member, TimestampTz now)
+reassign_orphans(Turn *turn, Worker *worker, TimestampTz now)
 {
 	Responder *responder = &turn->group->responder;
 	Return orphans = {.queue = responder->service.queue,
-					  .receipts = palloc(sizeof(Receipt) * member->status.holding)};
+					  .receipts = palloc(sizeof(Receipt) * worker->status.holding)};
 	ConnectionId connected = 0;
 
-	for (int i = 0; i < member->status.holding; i++)
+	for (int i = 0; i < worker->status.holding; i++)
 	{
-		Job *job = &member->jobs[i];
+		Job *job = &worker->jobs[i];
 
 		service_wake_at(&responder->service, job->until);
 		if (job->connection == 0 || job->connection == connected)
@@ -267,14 +268,14 @@ reassign_orphans(Turn *turn, Member *member, TimestampTz now)
 	orphans.refusal = (Refusal){
 		.has_due = true, .due = now, .reason = cstring_to_text(REASON_DISCONNECTED), .retry = true};
 	if (subtransaction_try(give_back, &orphans) == NULL)
-		member_remove_jobs(member, orphans.receipts, orphans.count);
+		worker_remove_jobs(worker, orphans.receipts, orphans.count);
 }
 
 static bool
 claim(Take *take, Queue *queue, TupleTableSlot *row)
 {
 	Handout *handout = take->argument;
-	Job job = {.until = take->now + handout->lease_us, .connection = handout->call->connection};
+	Job job = {.until = take->now + handout->lease_us, .connection = handout->pending->connection};
 	Message message;
 
 	if (!lease_grant(take, queue, row, job.until, handout->holder, &job.receipt))
@@ -284,7 +285,8 @@ claim(Take *take, Queue *queue, TupleTableSlot *row)
 	message_set(&message, MSG_ATTEMPTS,
 				Int32GetDatum(DatumGetInt32(message.values[MSG_ATTEMPTS]) + 1), false);
 
-	ErrorData *error = call_add_message(handout->call, &message, receipt_format(job.receipt));
+	ErrorData *error =
+		responder_add_message(handout->pending, &message, receipt_format(job.receipt));
 
 	if (error == NULL)
 		handout->jobs[handout->job_count++] = job;
@@ -300,30 +302,30 @@ claim(Take *take, Queue *queue, TupleTableSlot *row)
 	}
 
 	/* What cannot be sent takes memory too, though it adds nothing to the answer. */
-	if (error != NULL || handout->call->answer.len >= FULL_REPLY_BYTES)
+	if (error != NULL || handout->pending->answer.len >= FULL_REPLY_BYTES)
 		take->max_messages = 0;
 	return true;
 }
 
 static void
-hand_out(Call *call, void *argument)
+hand_out(PendingRequest *pending, void *argument)
 {
 	Turn *turn = argument;
 	WorkerGroup *group = turn->group;
-	Member *member = member_of(group, call);
-	int room = Min(call->request.tasks, member->status.tasks) - member->status.holding;
+	Worker *worker = worker_of(group, pending);
+	int room = Min(pending->request.tasks, worker->status.tasks) - worker->status.holding;
 	ListCell *cell;
 
 	if (room <= 0)
 		return;
 
-	Handout handout = {.call = call,
-					   .holder = crew_holder(group->crew, member),
+	Handout handout = {.pending = pending,
+					   .holder = workers_holder(group->workers, worker),
 					   .lease_us = group->complete_time_us,
 					   .jobs = palloc(sizeof(Job) * room)};
 	Take take = {.max_messages = room, .claim = claim, .argument = &handout, .changes_rows = true};
 
-	int taken = take_in_steps(&take, call->queue, &group->bookmark);
+	int taken = take_in_steps(&take, pending->queue, &group->bookmark);
 
 	turn->has_looked_enough = taken == 0;
 	if (taken == 0)
@@ -335,15 +337,15 @@ hand_out(Call *call, void *argument)
 	}
 	if (handout.job_count == 0)
 		return;
-	call_answer_messages(call);
+	responder_answer_messages(pending);
 	service_wake_at(&group->responder.service, handout.jobs[0].until);
 	for (int i = 0; i < handout.job_count; i++)
-		member_add_job(member, handout.jobs[i]);
+		worker_add_job(worker, handout.jobs[i]);
 }
 
 typedef struct Applicant
 {
-	Call *call;
+	PendingRequest *pending;
 	bool is_late;
 	int arrival;
 } Applicant;
@@ -357,8 +359,8 @@ compare_applicants(const void *a, const void *b)
 
 	if (first->is_late != second->is_late)
 		return first->is_late ? 1 : -1;
-	if (first->call->request.weight != second->call->request.weight)
-		return first->call->request.weight > second->call->request.weight ? -1 : 1;
+	if (first->pending->request.weight != second->pending->request.weight)
+		return first->pending->request.weight > second->pending->request.weight ? -1 : 1;
 	return first->arrival - second->arrival;
 }
 
@@ -366,28 +368,28 @@ static void
 serve_takes(Turn *turn)
 {
 	Responder *responder = &turn->group->responder;
-	Applicant *applicants = palloc(sizeof(Applicant) * list_length(responder->calls));
+	Applicant *applicants = palloc(sizeof(Applicant) * list_length(responder->requests));
 	int count = 0;
 	ListCell *cell;
 
-	foreach(cell, responder->calls)
+	foreach(cell, responder->requests)
 	{
-		Call *call = lfirst(cell);
-		Member *member = crew_find(turn->group->crew, NameStr(call->request.client));
+		PendingRequest *pending = lfirst(cell);
+		Worker *worker = workers_find(turn->group->workers, NameStr(pending->request.client));
 
-		if (call->request.operation != OP_TAKE || call->is_answered)
+		if (pending->request.operation != OP_TAKE || pending->is_answered)
 			continue;
 
 		/* A REQ socket that repeats a request no longer waits for the first one's reply. */
-		for (int i = 0; call->is_new && i < count; i++)
+		for (int i = 0; pending->is_new && i < count; i++)
 		{
-			Call *earlier = applicants[i].call;
+			PendingRequest *earlier = applicants[i].pending;
 
-			if (earlier->connection == call->connection && !earlier->is_answered &&
-				strcmp(NameStr(earlier->request.client), NameStr(call->request.client)) == 0)
-				call_answer_messages(earlier);
+			if (earlier->connection == pending->connection && !earlier->is_answered &&
+				strcmp(NameStr(earlier->request.client), NameStr(pending->request.client)) == 0)
+				responder_answer_messages(earlier);
 		}
-		applicants[count] = (Applicant){call, member != NULL && member->is_late, count};
+		applicants[count] = (Applicant){pending, worker != NULL && worker->is_late, count};
 		count++;
 	}
 
@@ -397,12 +399,12 @@ serve_takes(Turn *turn)
 		service_stop_waiting(&responder->service, WAIT_SOME_MESSAGE);
 	qsort(applicants, count, sizeof(Applicant), compare_applicants);
 	for (int i = 0; i < count && !turn->has_looked_enough; i++)
-		responder_try(responder, applicants[i].call, hand_out, turn);
+		responder_try(responder, applicants[i].pending, hand_out, turn);
 
 	/* A search that nobody has gone on with is out of date. */
 	turn->group->bookmark.is_set &= turn->has_looked_enough;
 	for (int i = 0; i < count; i++)
-		applicants[i].call->is_searching = turn->group->bookmark.is_set;
+		applicants[i].pending->is_searching = turn->group->bookmark.is_set;
 }
 
 static void
@@ -412,21 +414,21 @@ serve(Turn *turn)
 	Responder *responder = &group->responder;
 	ListCell *cell;
 
-	crew_forget_the_past(group->crew, responder->socket, GetCurrentTimestamp());
+	workers_prune(group->workers, responder->socket, GetCurrentTimestamp());
 
-	foreach(cell, responder->calls)
+	foreach(cell, responder->requests)
 	{
-		Call *call = lfirst(cell);
+		PendingRequest *pending = lfirst(cell);
 
-		if (call->is_new)
-			responder_try(responder, call, greet, turn);
-		if (call->request.operation != OP_TAKE)
-			responder_try(responder, call, settle, turn);
+		if (pending->is_new)
+			responder_try(responder, pending, greet, turn);
+		if (pending->request.operation != OP_TAKE)
+			responder_try(responder, pending, settle, turn);
 	}
-	foreach(cell, group->crew->members)
+	foreach(cell, group->workers->list)
 		reassign_orphans(turn, lfirst(cell), GetCurrentTimestamp());
 	serve_takes(turn);
-	crew_show(group->crew, &responder->service, responder->socket);
+	workers_show(group->workers, &responder->service, responder->socket);
 }
 
 static StepResult
@@ -435,14 +437,14 @@ step(Service *service)
 	WorkerGroup *group = (WorkerGroup *) service;
 	Turn turn = {.group = group};
 	RoleSwitch saved;
-	bool is_elected = scheduler_elect(service);
+	bool is_elected = election_run(service);
 
 	if (group->has_rivals || !is_elected)
 		service_wake_in(service, ELECTION_MS);
 	if (!is_elected)
 	{
 		stop_serving(group);
-		scheduler_yield(service);
+		election_yield(service);
 		return STEP_IDLE;
 	}
 
@@ -457,11 +459,11 @@ step(Service *service)
 
 	/* These last until the role is restored. */
 	(void) settings_begin_portable();
-	if (group->crew == NULL)
-		group->crew = crew_create(NameStr(service->name));
-	if (!group->crew->is_complete)
-		crew_read_leases(group->crew, turn.queue);
-	if (group->crew->is_complete)
+	if (group->workers == NULL)
+		group->workers = workers_create(NameStr(service->name));
+	if (!group->workers->is_complete)
+		workers_read_leases(group->workers, turn.queue);
+	if (group->workers->is_complete)
 		serve(&turn);
 
 	/* Dead letters are written as the owner too, since an index may run the owner's code. */
@@ -469,8 +471,8 @@ step(Service *service)
 	queue_close(turn.queue);
 	role_restore(saved);
 	if (turn.done > 0)
-		ledger_count(&service->id, service->queue, turn.done);
-	return group->crew->is_complete ? responder_end(&group->responder) : STEP_MORE;
+		statistics_count(&service->id, service->queue, turn.done);
+	return group->workers->is_complete ? responder_end(&group->responder) : STEP_MORE;
 }
 
 static void
@@ -481,8 +483,8 @@ finish(Service *service, const ErrorData *error)
 	responder_finish(service, error);
 	if (error == NULL)
 		return;
-	crew_free(group->crew);
-	group->crew = NULL;
+	workers_free(group->workers);
+	group->workers = NULL;
 }
 
 const ServiceKind worker_group_kind = {

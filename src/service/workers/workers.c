@@ -13,208 +13,209 @@
 #define FORGET_AFTER_MS 60000
 #define ENTRIES_PER_STEP 10000
 
-Member *
-crew_find(const Crew *crew, const char *name)
+Worker *
+workers_find(const Workers *workers, const char *name)
 {
 	ListCell *cell;
 
-	foreach(cell, crew->members)
+	foreach(cell, workers->list)
 	{
-		Member *member = lfirst(cell);
+		Worker *worker = lfirst(cell);
 
-		if (strcmp(NameStr(member->status.name), name) == 0)
-			return member;
+		if (strcmp(NameStr(worker->status.name), name) == 0)
+			return worker;
 	}
 	return NULL;
 }
 
-static Member *
-add_member(Crew *crew, const char *name)
+static Worker *
+add_worker(Workers *workers, const char *name)
 {
-	MemoryContext caller = MemoryContextSwitchTo(crew->memory);
-	Member *member = palloc0(sizeof(Member));
+	MemoryContext caller = MemoryContextSwitchTo(workers->memory);
+	Worker *worker = palloc0(sizeof(Worker));
 
-	namestrcpy(&member->status.name, name);
-	member->jobs_allocated = 4;
-	member->jobs = palloc(sizeof(Job) * member->jobs_allocated);
-	crew->members = lappend(crew->members, member);
+	namestrcpy(&worker->status.name, name);
+	worker->jobs_allocated = 4;
+	worker->jobs = palloc(sizeof(Job) * worker->jobs_allocated);
+	workers->list = lappend(workers->list, worker);
 	MemoryContextSwitchTo(caller);
-	return member;
+	return worker;
 }
 
 static void
-free_member(Member *member)
+free_worker(Worker *worker)
 {
-	pfree(member->jobs);
-	pfree(member);
+	pfree(worker->jobs);
+	pfree(worker);
 }
 
 void
-member_add_job(Member *member, Job job)
+worker_add_job(Worker *worker, Job job)
 {
-	if (member->status.holding == member->jobs_allocated)
+	if (worker->status.holding == worker->jobs_allocated)
 	{
-		member->jobs = repalloc(member->jobs, sizeof(Job) * member->jobs_allocated * 2);
-		member->jobs_allocated *= 2;
+		worker->jobs = repalloc(worker->jobs, sizeof(Job) * worker->jobs_allocated * 2);
+		worker->jobs_allocated *= 2;
 	}
-	member->jobs[member->status.holding++] = job;
+	worker->jobs[worker->status.holding++] = job;
 }
 
 static void
-recover_lease(Crew *crew, const QueueDef *queue, TupleTableSlot *row)
+recover_lease(Workers *workers, const QueueDef *queue, TupleTableSlot *row)
 {
 	Delivery delivery = row_delivery(queue, row);
-	size_t prefix_length = strlen(crew->holder_prefix);
+	size_t prefix_length = strlen(workers->holder_prefix);
 
 	if (delivery.lease == 0 || delivery.holder == NULL)
 		return;
 
 	char *holder = text_to_cstring(delivery.holder);
 
-	if (strncmp(holder, crew->holder_prefix, prefix_length) == 0)
+	if (strncmp(holder, workers->holder_prefix, prefix_length) == 0)
 	{
-		Member *member = crew_find(crew, holder + prefix_length);
+		Worker *worker = workers_find(workers, holder + prefix_length);
 		Receipt receipt = {DatumGetInt64(row->tts_values[MSG_NO]),
 						   delivery.lease < 0 ? -delivery.lease : delivery.lease};
 
-		member_add_job(member != NULL ? member : add_member(crew, holder + prefix_length),
+		worker_add_job(worker != NULL ? worker : add_worker(workers, holder + prefix_length),
 					   (Job){.receipt = receipt, .until = delivery.due});
 	}
 	pfree(holder);
 }
 
-Crew *
-crew_create(const char *group)
+Workers *
+workers_create(const char *group)
 {
 	MemoryContext memory =
 		AllocSetContextCreate(CurrentMemoryContext, "dbqueue workers", ALLOCSET_SMALL_SIZES);
-	Crew *crew = MemoryContextAllocZero(memory, sizeof(Crew));
+	Workers *workers = MemoryContextAllocZero(memory, sizeof(Workers));
 
-	crew->memory = memory;
-	crew->holder_prefix = MemoryContextStrdup(memory, psprintf("worker %s/", group));
-	crew->read_to = POSITION_FIRST;
+	workers->memory = memory;
+	workers->holder_prefix = MemoryContextStrdup(memory, psprintf("worker %s/", group));
+	workers->read_to = POSITION_FIRST;
 	MemoryContextSetParent(memory, TopMemoryContext);
-	return crew;
+	return workers;
 }
 
 /* The snapshot is a new one, since the last scheduler may have committed after this step began. */
 void
-crew_read_leases(Crew *crew, Queue *queue)
+workers_read_leases(Workers *workers, Queue *queue)
 {
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	Cursor *cursor = cursor_open(queue, LANE_DUE, (Range){crew->read_to, POSITION_LAST}, snapshot);
+	Cursor *cursor =
+		cursor_open(queue, LANE_DUE, (Range){workers->read_to, POSITION_LAST}, snapshot);
 	TupleTableSlot *row;
 
 	cursor->earliest = GetCurrentTimestamp();
 	cursor->budget = ENTRIES_PER_STEP;
 	while ((row = cursor_peek(cursor)) != NULL)
 	{
-		recover_lease(crew, queue->def, row);
+		recover_lease(workers, queue->def, row);
 		cursor_advance(cursor, false);
 	}
-	crew->is_complete = !cursor->has_stopped;
-	crew->read_to = cursor_bookmark(cursor);
+	workers->is_complete = !cursor->has_stopped;
+	workers->read_to = cursor_bookmark(cursor);
 	cursor_close(cursor);
 	UnregisterSnapshot(snapshot);
 }
 
 void
-crew_free(Crew *crew)
+workers_free(Workers *workers)
 {
-	if (crew != NULL)
-		MemoryContextDelete(crew->memory);
+	if (workers != NULL)
+		MemoryContextDelete(workers->memory);
 }
 
 text *
-crew_holder(const Crew *crew, const Member *member)
+workers_holder(const Workers *workers, const Worker *worker)
 {
-	return cstring_to_text(psprintf("%s%s", crew->holder_prefix, NameStr(member->status.name)));
+	return cstring_to_text(psprintf("%s%s", workers->holder_prefix, NameStr(worker->status.name)));
 }
 
 static bool
-is_gone(const Member *member, RepSocket *socket)
+is_gone(const Worker *worker, RepSocket *socket)
 {
-	return member->status.holding == 0 && !rep_is_connected(socket, member->connection);
+	return worker->status.holding == 0 && !rep_is_connected(socket, worker->connection);
 }
 
-Member *
-crew_member(Crew *crew, const char *name, RepSocket *socket)
+Worker *
+workers_find_or_add(Workers *workers, const char *name, RepSocket *socket)
 {
-	Member *member = crew_find(crew, name);
+	Worker *worker = workers_find(workers, name);
 	ListCell *cell;
 
-	if (member != NULL)
-		return member;
-	foreach(cell, crew->members)
+	if (worker != NULL)
+		return worker;
+	foreach(cell, workers->list)
 	{
-		member = lfirst(cell);
-		if (list_length(crew->members) >= MAX_WORKERS && is_gone(member, socket))
+		worker = lfirst(cell);
+		if (list_length(workers->list) >= MAX_WORKERS && is_gone(worker, socket))
 		{
-			crew->members = foreach_delete_current(crew->members, cell);
-			free_member(member);
+			workers->list = foreach_delete_current(workers->list, cell);
+			free_worker(worker);
 		}
 	}
-	if (list_length(crew->members) >= MAX_WORKERS)
+	if (list_length(workers->list) >= MAX_WORKERS)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("the group already has %d workers", MAX_WORKERS));
-	return add_member(crew, name);
+	return add_worker(workers, name);
 }
 
 static void
-remove_job(Member *member, Job *job)
+remove_job(Worker *worker, Job *job)
 {
-	*job = member->jobs[--member->status.holding];
+	*job = worker->jobs[--worker->status.holding];
 }
 
 void
-crew_forget_the_past(Crew *crew, RepSocket *socket, TimestampTz now)
+workers_prune(Workers *workers, RepSocket *socket, TimestampTz now)
 {
 	ListCell *cell;
 
-	foreach(cell, crew->members)
+	foreach(cell, workers->list)
 	{
-		Member *member = lfirst(cell);
+		Worker *worker = lfirst(cell);
 
-		for (int i = member->status.holding - 1; i >= 0; i--)
+		for (int i = worker->status.holding - 1; i >= 0; i--)
 		{
-			if (member->jobs[i].until <= now)
+			if (worker->jobs[i].until <= now)
 			{
-				remove_job(member, &member->jobs[i]);
-				member->is_late = true;
+				remove_job(worker, &worker->jobs[i]);
+				worker->is_late = true;
 			}
 		}
-		if (clock_has_run(member->heard_at, FORGET_AFTER_MS) && is_gone(member, socket))
+		if (clock_has_run(worker->heard_at, FORGET_AFTER_MS) && is_gone(worker, socket))
 		{
-			crew->members = foreach_delete_current(crew->members, cell);
-			free_member(member);
+			workers->list = foreach_delete_current(workers->list, cell);
+			free_worker(worker);
 		}
 	}
 }
 
 void
-crew_show(Crew *crew, Service *service, RepSocket *socket)
+workers_show(Workers *workers, Service *service, RepSocket *socket)
 {
-	WorkerStatus *statuses = palloc(sizeof(WorkerStatus) * list_length(crew->members));
+	WorkerStatus *statuses = palloc(sizeof(WorkerStatus) * list_length(workers->list));
 	int count = 0;
 	ListCell *cell;
 
-	foreach(cell, crew->members)
+	foreach(cell, workers->list)
 	{
-		Member *member = lfirst(cell);
+		Worker *worker = lfirst(cell);
 
-		member->status.is_connected = rep_is_connected(socket, member->connection);
-		if (member->status.is_connected || member->status.holding > 0)
-			statuses[count++] = member->status;
+		worker->status.is_connected = rep_is_connected(socket, worker->connection);
+		if (worker->status.is_connected || worker->status.holding > 0)
+			statuses[count++] = worker->status;
 	}
-	scheduler_show_workers(service, statuses, count);
+	election_show_workers(service, statuses, count);
 }
 
 Job *
-member_job(Member *member, Receipt receipt)
+worker_job(Worker *worker, Receipt receipt)
 {
-	for (int i = 0; i < member->status.holding; i++)
+	for (int i = 0; i < worker->status.holding; i++)
 	{
-		Job *job = &member->jobs[i];
+		Job *job = &worker->jobs[i];
 
 		if (job->receipt.number == receipt.number && job->receipt.token == receipt.token)
 			return job;
@@ -223,13 +224,13 @@ member_job(Member *member, Receipt receipt)
 }
 
 void
-member_remove_jobs(Member *member, const Receipt *receipts, int count)
+worker_remove_jobs(Worker *worker, const Receipt *receipts, int count)
 {
 	for (int i = 0; i < count; i++)
 	{
-		Job *job = member_job(member, receipts[i]);
+		Job *job = worker_job(worker, receipts[i]);
 
 		if (job != NULL)
-			remove_job(member, job);
+			remove_job(worker, job);
 	}
 }

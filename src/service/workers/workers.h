@@ -2,8 +2,8 @@
  * A worker group's workers, and the leases that each holds. The queue's rows are the truth: their
  * msg_holder names the worker, so a new scheduler can rebuild this.
  */
-#ifndef DBQUEUE_CREW_H
-#define DBQUEUE_CREW_H
+#ifndef DBQUEUE_WORKERS_H
+#define DBQUEUE_WORKERS_H
 
 #include "net/socket/rep_socket.h"
 #include "queue/store/queue.h"
@@ -20,7 +20,7 @@ typedef struct Job
 	Moment orphaned_at;		 /* when that connection was found gone, or 0 */
 } Job;
 
-typedef struct Member
+typedef struct Worker
 {
 	WorkerStatus status;
 	Moment heard_at;
@@ -28,40 +28,40 @@ typedef struct Member
 	bool is_late;			 /* it has let a lease run out, and finished nothing since */
 	Job *jobs;				 /* `status.holding` of them */
 	int jobs_allocated;
-} Member;
+} Worker;
 
-typedef struct Crew
+typedef struct Workers
 {
 	MemoryContext memory;
 	const char *holder_prefix;
-	List *members;
+	List *list;
 	bool is_complete;
 	Position read_to; /* in the due lane, until it is complete */
-} Crew;
+} Workers;
 
-extern Crew *crew_create(const char *group);
+extern Workers *workers_create(const char *group);
 
 /* Reads a bounded share of the leases. Nothing else may be done with it until it is complete. */
-extern void crew_read_leases(Crew *crew, Queue *queue);
+extern void workers_read_leases(Workers *workers, Queue *queue);
 
-extern void crew_free(Crew *crew);
+extern void workers_free(Workers *workers);
 
 /* NULL for an unknown worker. */
-extern Member *crew_find(const Crew *crew, const char *name);
+extern Worker *workers_find(const Workers *workers, const char *name);
 
 /* Adds the worker if it is new. At the limit it forgets an idle one, or raises an error. */
-extern Member *crew_member(Crew *crew, const char *name, RepSocket *socket);
+extern Worker *workers_find_or_add(Workers *workers, const char *name, RepSocket *socket);
 
 /* Forgets the leases that have run out, and the workers that are long gone. */
-extern void crew_forget_the_past(Crew *crew, RepSocket *socket, TimestampTz now);
+extern void workers_prune(Workers *workers, RepSocket *socket, TimestampTz now);
 
-extern void crew_show(Crew *crew, Service *service, RepSocket *socket);
+extern void workers_show(Workers *workers, Service *service, RepSocket *socket);
 
-extern text *crew_holder(const Crew *crew, const Member *member);
-extern void member_add_job(Member *member, Job job);
+extern text *workers_holder(const Workers *workers, const Worker *worker);
+extern void worker_add_job(Worker *worker, Job job);
 
 /* NULL if the worker does not hold it. */
-extern Job *member_job(Member *member, Receipt receipt);
-extern void member_remove_jobs(Member *member, const Receipt *receipts, int count);
+extern Job *worker_job(Worker *worker, Receipt receipt);
+extern void worker_remove_jobs(Worker *worker, const Receipt *receipts, int count);
 
 #endif
