@@ -8,7 +8,7 @@ SOURCES := $(sort $(wildcard src/module.c $(SERVER_FOLDERS:%=src/%/*.c)))
 SOURCES += $(TEST_SOURCES)
 OBJS = $(SOURCES:.c=.o)
 
-SQL_PARTS := $(sort $(wildcard sql/[0-9][0-9]_*.sql))
+SQL_PARTS := $(addprefix sql/,$(shell sed -n '/^[a-z]/s/ .*//; /^[a-z]/p' sql/parts))
 RELEASES := $(patsubst sql/update/from-%.sql,%,$(wildcard sql/update/from-*.sql))
 DATA_built = $(patsubst %,$(EXTENSION)--%.sql,$(EXTVERSION) $(RELEASES:=--$(EXTVERSION)))
 

@@ -10,6 +10,6 @@ $(install_script): $(SQL_PARTS) .build/files
 $(EXTENSION)--%--$(EXTVERSION).sql: sql/update/from-%.sql sql/update/finish-%.sql sql/update/lock.sql \
 		sql/update/rerun.sed $(install_script)
 	printf '%s\n' '\echo Use "ALTER EXTENSION dbqueue UPDATE" to load this file. \quit' >$@.part
-	sed -E -f sql/update/rerun.sed sql/01_library.sql sql/update/lock.sql $< $(install_script) \
+	sed -E -f sql/update/rerun.sed sql/base/library.sql sql/update/lock.sql $< $(install_script) \
 		$(word 2,$^) >>$@.part
 	mv $@.part $@

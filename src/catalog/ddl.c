@@ -1,6 +1,6 @@
 /*
  * The event trigger that guards queues, and what it cannot find out in SQL; see
- * sql/88_ddl_guard.sql. It follows every command in the database, so it needs neither shared memory
+ * sql/queue/ddl_guard.sql. It follows every command in the database, so it needs neither shared memory
  * nor a particular version of the extension.
  */
 #include "core/compat.h"

@@ -49,7 +49,7 @@ CREATE TABLE dbqueue._site (
 	domain_id uuid, -- tells domains of one name apart
 	is_catalog boolean NOT NULL DEFAULT false,
 	server text,    -- how the sites reach the catalog
-	owner regrole,  -- see 06_deeds.sql
+	owner regrole,  -- see base/deeds.sql
 	deed regtype
 );
 CREATE UNIQUE INDEX _site_has_one_row ON dbqueue._site ((true));

@@ -4,7 +4,7 @@
 CREATE TABLE dbqueue._data_source (
 	place text PRIMARY KEY,
 	server text NOT NULL,
-	owner regrole, -- see 06_deeds.sql
+	owner regrole, -- see base/deeds.sql
 	deed regtype
 );
 SELECT pg_catalog.pg_extension_config_dump('dbqueue._data_source', '');
@@ -36,7 +36,7 @@ CREATE TABLE dbqueue._plan (
 	place text, -- NULL for this database
 	kind text NOT NULL,
 	name text NOT NULL,
-	owner regrole, -- see 06_deeds.sql
+	owner regrole, -- see base/deeds.sql
 	definition jsonb NOT NULL, -- a queue of the same place is known by its bare name
 	revision bigint NOT NULL DEFAULT 1,
 	is_dropped boolean NOT NULL DEFAULT false,

@@ -1,6 +1,6 @@
 -- Where each service is in its source queue, and where it was before.
 
--- Where a dropped service or listener was; see 58_bookmarks.sql.
+-- Where a dropped service or listener was; see service/bookmarks.sql.
 CREATE TABLE dbqueue._bookmark (
 	id uuid PRIMARY KEY,
 	queue regclass NOT NULL,
