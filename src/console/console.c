@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include "console/console.h"
-#include "console/database.h"
-#include "console/history.h"
+#include "console/routes/database.h"
+#include "console/routes/history.h"
 #include "console/http.h"
-#include "console/reply.h"
+#include "console/routes/reply.h"
 
 #define ENDING_SECONDS 3
 #define TOKEN_BYTES 24

@@ -3,8 +3,8 @@
 CHART_JS ?= /usr/share/javascript/chart.js/chart.min.js
 DAGRE_JS ?= /usr/lib/python3/dist-packages/xstatic/pkg/dagre/data/dagre.min.js
 
-pages := $(sort $(wildcard $(addprefix src/console/pages/*.,html css js svg)))
-assets := $(foreach page,$(pages),$(notdir $(page))=$(page)) \
+pages := $(sort $(wildcard $(addprefix src/console/pages/,*.html *.css *.js *.svg */*.js)))
+assets := $(foreach page,$(pages),$(page:src/console/pages/%=%)=$(page)) \
 	$(addprefix chart.min.js=,$(wildcard $(CHART_JS))) $(addprefix dagre.min.js=,$(wildcard $(DAGRE_JS)))
 absent_libraries := $(filter-out $(wildcard $(CHART_JS) $(DAGRE_JS)),$(CHART_JS) $(DAGRE_JS))
 

@@ -15,7 +15,7 @@
 
 #include "console/assets.h"
 #include "console/http.h"
-#include "console/routes.h"
+#include "console/routes/routes.h"
 
 #define MAX_BODY_SIZE (16 * 1024 * 1024)
 #define MAX_CONNECTIONS 128

@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "console/database.h"
+#include "console/routes/database.h"
 #include "console/http.h"
 #include "fuzz.h"
 

@@ -1,0 +1,355 @@
+/*
+ * A worker of a worker group. One caller at a time asks the server for messages, on behalf of all.
+ * A thread of its own extends the leases, so they last as long as the process and its connection.
+ */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+#include <time.h>
+
+#include "client/error.h"
+#include "client/socket/requester.h"
+#include "client/socket/thread.h"
+
+#define SETTLE_WAIT_MS 30000
+
+/* The server's limits. */
+#define MAX_RECEIPTS 1000
+#define MAX_REASON_BYTES 1024
+
+#define SHORTEST_EXTEND_MS 50
+#define LONGEST_EXTEND_MS 1000
+
+typedef struct Task
+{
+	TAILQ_ENTRY(Task) place;
+	dbqueue_message *message;
+	bool is_started;
+	int extend_every_ms;
+	Deadline extend_at;
+} Task;
+
+struct dbqueue_worker
+{
+	Requester requester;
+	int max_tasks;
+	int weight;
+	pthread_t extender;
+
+	pthread_mutex_t lock; /* guards the rest */
+	pthread_cond_t changed;
+	TAILQ_HEAD(, Task) tasks;
+	bool is_taking;
+	bool takes_no_more;
+	bool is_closing;
+};
+
+/*
+ * A third of the lease. Its length is judged by this machine's clock, which may disagree with the
+ * server's, so the bounds are narrow.
+ */
+static int
+extension_period(const char *due)
+{
+	struct tm fields = {0};
+	struct timespec now;
+	char *zone;
+	const char *seconds = due != NULL ? strptime(due, "%Y-%m-%dT%H:%M:", &fields) : NULL;
+
+	if (seconds == NULL)
+		return SHORTEST_EXTEND_MS;
+
+	int64_t due_ms = ((int64_t) timegm(&fields) + strtol(seconds, &zone, 10)) * 1000;
+
+	if (*zone == '.')
+	{
+		for (int unit = 100; *++zone >= '0' && *zone <= '9'; unit /= 10)
+			due_ms += (*zone - '0') * unit;
+	}
+	if (strptime(zone, "%z", &fields) != NULL)
+		due_ms -= fields.tm_gmtoff * 1000;
+	clock_gettime(CLOCK_REALTIME, &now);
+
+	int64_t third = (due_ms - (int64_t) now.tv_sec * 1000 - now.tv_nsec / 1000000) / 3;
+
+	if (third < SHORTEST_EXTEND_MS)
+		return SHORTEST_EXTEND_MS;
+	return third > LONGEST_EXTEND_MS ? LONGEST_EXTEND_MS : (int) third;
+}
+
+/* Takes along the leases that are due soon, to save requests. Lowers `next` for the others. */
+static json_t *
+due_receipts(dbqueue_worker *worker, Deadline *next)
+{
+	json_t *receipts = json_array();
+	Deadline now = deadline_after(0);
+	Task *task;
+
+	TAILQ_FOREACH(task, &worker->tasks, place)
+	{
+		if (task->extend_at - task->extend_every_ms / 4 <= now &&
+			json_array_size(receipts) < MAX_RECEIPTS)
+		{
+			(void) json_array_append_new(receipts, json_string(task->message->receipt));
+			task->extend_at = now + task->extend_every_ms;
+		}
+		if (task->extend_at < *next)
+			*next = task->extend_at;
+	}
+	return receipts;
+}
+
+static void
+extend(dbqueue_worker *worker, json_t *receipts)
+{
+	json_t *request = json_pack("{s:s, s:O}", "op", "extend", "receipts", receipts);
+	dbqueue_error error;
+	int64_t extended;
+
+	if (requester_ask_number(&worker->requester, request, deadline_after(LONGEST_EXTEND_MS),
+							 "extended", &extended, &error) < 0)
+		link_notice(worker->requester.link, "could not extend leases: %s", error.message);
+}
+
+static void *
+keep_extending(void *argument)
+{
+	dbqueue_worker *worker = argument;
+
+	pthread_mutex_lock(&worker->lock);
+	while (!worker->is_closing)
+	{
+		Deadline next = DEADLINE_NEVER;
+		json_t *receipts = due_receipts(worker, &next);
+
+		if (json_array_size(receipts) == 0)
+			deadline_wait(next, &worker->changed, &worker->lock);
+		else
+		{
+			pthread_mutex_unlock(&worker->lock);
+			extend(worker, receipts);
+			pthread_mutex_lock(&worker->lock);
+		}
+		json_decref(receipts);
+	}
+	pthread_mutex_unlock(&worker->lock);
+	return NULL;
+}
+
+static int
+start_extender(dbqueue_worker *worker, dbqueue_error *error)
+{
+	int failure = thread_create(&worker->extender, keep_extending, worker);
+
+	if (failure != 0)
+		return error_set(error, SQLSTATE_NO_RESOURCES, "could not start a thread: %s",
+						 strerror(failure));
+	return 0;
+}
+
+static void
+free_worker(dbqueue_worker *worker)
+{
+	requester_close(&worker->requester);
+	for (Task *task = TAILQ_FIRST(&worker->tasks), *next; task != NULL; task = next)
+	{
+		next = TAILQ_NEXT(task, place);
+		free(task->message);
+		free(task);
+	}
+	pthread_cond_destroy(&worker->changed);
+	pthread_mutex_destroy(&worker->lock);
+	free(worker);
+}
+
+dbqueue_worker *
+dbqueue_worker_open(const char *url, const dbqueue_socket_options *options, dbqueue_error *error)
+{
+	dbqueue_worker *worker = calloc(1, sizeof(*worker));
+
+	if (worker == NULL)
+		error_no_memory(error);
+	if (worker == NULL || requester_open(&worker->requester, "worker", url, options, error) < 0)
+	{
+		free(worker);
+		return NULL;
+	}
+	worker->max_tasks = options->tasks != 0 ? options->tasks : 1;
+	worker->weight = options->weight != NULL ? *options->weight : 1;
+	pthread_mutex_init(&worker->lock, NULL);
+	deadline_init_condition(&worker->changed);
+	TAILQ_INIT(&worker->tasks);
+	if (start_extender(worker, error) == 0)
+		return worker;
+	free_worker(worker);
+	return NULL;
+}
+
+static int
+add_tasks(dbqueue_worker *worker, dbqueue_messages *messages, dbqueue_error *error)
+{
+	for (size_t i = 0; i < messages->count; i++)
+	{
+		if (messages->items[i]->receipt == NULL)
+			return error_set(error, SQLSTATE_PROTOCOL_VIOLATION, "a message has no receipt");
+
+		Task *task = calloc(1, sizeof(*task));
+
+		if (task == NULL)
+			return error_no_memory(error);
+		task->message = messages->items[i];
+		messages->items[i] = NULL;
+		task->extend_every_ms = extension_period(task->message->due);
+		task->extend_at = deadline_after(task->extend_every_ms);
+		TAILQ_INSERT_TAIL(&worker->tasks, task, place);
+	}
+	return 0;
+}
+
+/* Lets go of the lock while it asks. Returns 0 or -1. */
+static int
+take(dbqueue_worker *worker, Deadline deadline, dbqueue_error *error)
+{
+	dbqueue_messages messages = {0};
+	json_t *request = json_pack("{s:s, s:i, s:i}", "op", "take", "tasks", worker->max_tasks,
+								"weight", worker->weight);
+
+	worker->is_taking = true;
+	pthread_mutex_unlock(&worker->lock);
+
+	int status = requester_ask_messages(&worker->requester, request, deadline, &messages, error);
+
+	pthread_mutex_lock(&worker->lock);
+	worker->is_taking = false;
+	if (status > 0)
+		status = add_tasks(worker, &messages, error);
+	dbqueue_messages_free(&messages);
+	pthread_cond_broadcast(&worker->changed);
+	return status;
+}
+
+static const dbqueue_message *
+start_task(dbqueue_worker *worker)
+{
+	Task *task;
+
+	TAILQ_FOREACH(task, &worker->tasks, place)
+	{
+		if (!task->is_started)
+		{
+			task->is_started = true;
+			return task->message;
+		}
+	}
+	return NULL;
+}
+
+int
+dbqueue_worker_next(dbqueue_worker *worker, int wait_ms, const dbqueue_message **message,
+					dbqueue_error *error)
+{
+	Deadline deadline = deadline_after(wait_ms);
+	bool has_time = true;
+	int status = 0;
+
+	pthread_mutex_lock(&worker->lock);
+	*message = NULL;
+	while (status == 0 && (*message = start_task(worker)) == NULL && has_time)
+	{
+		if (worker->is_taking)
+			deadline_wait(deadline, &worker->changed, &worker->lock);
+		else if (worker->takes_no_more)
+			break;
+		else
+			status = take(worker, deadline, error);
+		has_time = deadline_left(deadline, 1) > 0;
+	}
+	pthread_mutex_unlock(&worker->lock);
+	return status < 0 ? -1 : *message != NULL;
+}
+
+void
+dbqueue_worker_stop_taking(dbqueue_worker *worker)
+{
+	pthread_mutex_lock(&worker->lock);
+	worker->takes_no_more = true;
+	pthread_mutex_unlock(&worker->lock);
+}
+
+static void
+forget(dbqueue_worker *worker, const dbqueue_message *message)
+{
+	Task *task;
+
+	pthread_mutex_lock(&worker->lock);
+	TAILQ_FOREACH(task, &worker->tasks, place)
+	{
+		if (task->message == message)
+		{
+			TAILQ_REMOVE(&worker->tasks, task, place);
+			free(task->message);
+			free(task);
+			break;
+		}
+	}
+	pthread_mutex_unlock(&worker->lock);
+}
+
+static int
+settle(dbqueue_worker *worker, const dbqueue_message *message, json_t *request, const char *key,
+	   dbqueue_error *error)
+{
+	int64_t count = 0;
+	int status = requester_ask_number(&worker->requester, request, deadline_after(SETTLE_WAIT_MS),
+									  key, &count, error);
+
+	forget(worker, message);
+	if (status == 0)
+		return requester_timed_out(&worker->requester, error);
+	return status < 0 ? -1 : count > 0;
+}
+
+int
+dbqueue_worker_done(dbqueue_worker *worker, const dbqueue_message *message, dbqueue_error *error)
+{
+	json_t *request = json_pack("{s:s, s:[s]}", "op", "done", "receipts", message->receipt);
+
+	return settle(worker, message, request, "done", error);
+}
+
+/* A reason that is too long, or not UTF-8, must not keep the failure from being reported. */
+static json_t *
+reason_as_json(const char *reason)
+{
+	json_t *text = NULL;
+
+	if (reason == NULL)
+		return json_null();
+	for (size_t length = strnlen(reason, MAX_REASON_BYTES); text == NULL && length > 0; length--)
+		text = json_stringn(reason, length);
+	return text != NULL ? text : json_null();
+}
+
+int
+dbqueue_worker_fail(dbqueue_worker *worker, const dbqueue_message *message, const char *reason,
+					bool retry, dbqueue_error *error)
+{
+	json_t *request = json_pack("{s:s, s:[s], s:o, s:b}", "op", "fail", "receipts",
+								message->receipt, "reason", reason_as_json(reason), "retry", retry);
+
+	return settle(worker, message, request, "failed", error);
+}
+
+void
+dbqueue_worker_close(dbqueue_worker *worker)
+{
+	if (worker == NULL)
+		return;
+	pthread_mutex_lock(&worker->lock);
+	worker->is_closing = true;
+	pthread_cond_broadcast(&worker->changed);
+	pthread_mutex_unlock(&worker->lock);
+	link_begin_closing(worker->requester.link);
+	pthread_join(worker->extender, NULL);
+	free_worker(worker);
+}

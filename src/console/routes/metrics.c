@@ -1,0 +1,118 @@
+/* Prometheus's text format. */
+#include <stdbool.h>
+
+#include "console/routes/database.h"
+#include "console/routes/routes.h"
+
+#define MAX_METRICS 9
+
+typedef struct Metric
+{
+	const char *name;
+	const char *type;
+	const char *help;
+} Metric;
+
+/* The query's first columns are labels, and each of the others is a metric. */
+typedef struct Source
+{
+	const char *sql;
+	int labels;
+	Metric metrics[MAX_METRICS];
+} Source;
+
+/* clang-format off */
+static const Source sources[] = {
+	{"SELECT name AS queue, ready, delayed, leased, coalesce(extract(epoch FROM oldest_age), 0),"
+	 "  size, enqueued, dequeued FROM dbqueue.queues WHERE ready IS NOT NULL", 1, {
+		{"queue_ready_messages", "gauge", "Messages that can be taken now."},
+		{"queue_delayed_messages", "gauge", "Messages that wait for a delay or a retry."},
+		{"queue_leased_messages", "gauge", "Messages under a running lease."},
+		{"queue_oldest_age_seconds", "gauge", "How long the oldest ready message has waited."},
+		{"queue_size_bytes", "gauge", "Size on disk, with indexes."},
+		{"queue_enqueued_total", "counter", "Messages enqueued since the server started."},
+		{"queue_dequeued_total", "counter", "Messages dequeued since the server started."}}},
+	{"SELECT name AS service, kind, backlog, coalesce(extract(epoch FROM oldest_age), 0), delivered "
+	 "FROM dbqueue.services WHERE state IS NOT NULL", 2, {
+		{"service_backlog_messages", "gauge", "Messages that the service has yet to pass."},
+		{"service_oldest_age_seconds", "gauge", "Age of the oldest message in the backlog."},
+		{"service_delivered_total", "counter", "Messages that the service has sent."}}},
+	{"SELECT s.name AS service, s.kind, k.state, (s.state = k.state)::int FROM dbqueue.services s,"
+	 "  unnest('{running,scheduled,paused,retrying,blocked,held}'::text[]) k (state)", 3, {
+		{"service_state", "gauge", "1 for the state that the service is in, 0 for the others."}}},
+	{"SELECT name AS qtm, k.state, count(*) FILTER (WHERE q.state = k.state) FROM dbqueue.qtms q,"
+	 "  unnest('{primary,standby,waiting,stopped}'::text[]) k (state) GROUP BY 1, 2", 2, {
+		{"qtm_instances", "gauge", "Instances of the QTM in each state."}}},
+	{"SELECT publisher, listener, backlog FROM dbqueue.listeners", 2, {
+		{"listener_backlog_messages", "gauge", "Messages that the listener has not confirmed."}}},
+	{"SELECT worker_group, count(*) FILTER (WHERE connected) FROM dbqueue.workers GROUP BY 1", 1, {
+		{"workers_connected", "gauge", "Workers that are connected to the group."}}},
+	{"SELECT severity, count(h.problem) FROM unnest('{error,warning}'::text[]) severity "
+	 "LEFT JOIN dbqueue.health h USING (severity) GROUP BY 1", 1, {
+		{"health_problems", "gauge", "Rows of dbqueue.health."}}}};
+/* clang-format on */
+
+static void
+write_heading(FILE *out, const Metric *metric)
+{
+	fprintf(out, "# HELP dbqueue_%s %s\n# TYPE dbqueue_%s %s\n", metric->name, metric->help,
+			metric->name, metric->type);
+}
+
+static void
+write_labels(FILE *out, const PGresult *result, int row, int count)
+{
+	for (int column = 0; column < count; column++)
+	{
+		fprintf(out, "%c%s=\"", column == 0 ? '{' : ',', PQfname(result, column));
+		for (const char *c = PQgetvalue(result, row, column); *c != '\0'; c++)
+		{
+			if (*c == '"' || *c == '\\' || *c == '\n')
+				fputc('\\', out);
+			fputc(*c == '\n' ? 'n' : *c, out);
+		}
+		fputc('"', out);
+	}
+	fputc('}', out);
+}
+
+static bool
+write_source(FILE *out, const Source *source)
+{
+	PGresult *result = database_read(source->sql, 0, NULL);
+	bool is_read = PQresultStatus(result) == PGRES_TUPLES_OK;
+
+	for (int column = source->labels; column < PQnfields(result); column++)
+	{
+		const Metric *metric = &source->metrics[column - source->labels];
+
+		write_heading(out, metric);
+		for (int row = 0; row < PQntuples(result); row++)
+		{
+			if (PQgetisnull(result, row, column))
+				continue;
+			fprintf(out, "dbqueue_%s", metric->name);
+			write_labels(out, result, row, source->labels);
+			fprintf(out, " %s\n", PQgetvalue(result, row, column));
+		}
+	}
+	PQclear(result);
+	return is_read;
+}
+
+/* Answers even when the database does not, so that a scraper can tell which of them is down. */
+Reply
+route_metrics(const Request *request)
+{
+	Reply reply = {.status = MHD_HTTP_OK, .type = "text/plain; version=0.0.4; charset=utf-8"};
+	FILE *out = text_open(&reply.body, &reply.size);
+	bool is_up = true;
+
+	(void) request;
+	for (size_t i = 0; is_up && i < sizeof sources / sizeof *sources; i++)
+		is_up = write_source(out, &sources[i]);
+	write_heading(out, &(Metric){"up", "gauge", "Whether the database answered every query."});
+	fprintf(out, "dbqueue_up %d\n", is_up);
+	text_close(out);
+	return reply;
+}

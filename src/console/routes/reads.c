@@ -1,0 +1,157 @@
+/*
+ * What the pages show. The server writes the JSON. Message numbers, ids, headers and bodies go as
+ * strings, since a browser would round them as numbers.
+ */
+#include <stdlib.h>
+
+#include "console/routes/database.h"
+#include "console/routes/routes.h"
+#include "console/routes/statement.h"
+
+#define ROWS(query) "(SELECT coalesce(json_agg(r), '[]') FROM (" query ") r)"
+#define AGE "extract(epoch FROM oldest_age) AS age"
+
+/* clang-format off */
+static const char state_sql[] =
+	"SELECT json_build_object("
+	"'time', extract(epoch FROM clock_timestamp()),"
+	"'database', current_database(), 'user', current_user,"
+	"'is_catalog', dbqueue._is_catalog(),"
+	"'data_sources', " ROWS("SELECT * FROM dbqueue.data_sources") ","
+	"'queues', " ROWS(
+		"SELECT q.*, " AGE ", o.estimated, CASE WHEN o.name IS NULL THEN"
+		"  (SELECT p.definition FROM dbqueue._live_plan p"
+		"   WHERE p.kind = 'queue' AND p.address = q.address)"
+		"  ELSE jsonb_build_object('ordering', o.ordering, 'capacity', o.capacity::text,"
+		"    'max_attempts', o.max_attempts, 'dead_letter', o.dead_letter,"
+		"    'message_types', q.message_types) END AS options "
+		"FROM dbqueue.queues q LEFT JOIN dbqueue.queue_options o"
+		"  ON o.name = q.name AND dbqueue._place_of(q.address) = dbqueue._here()") ","
+	"'services', " ROWS(
+		"SELECT s.*, " AGE ", o.options FROM dbqueue.services s "
+		"LEFT JOIN dbqueue.service_options o USING (name, data_source)") ","
+	"'types', " ROWS(
+		"SELECT t.name, " ROWS(
+			"SELECT f.name, format_type(f.type, f.typmod) AS type, f.is_required "
+			"FROM dbqueue._message_fields(t.name) f ORDER BY f.place") " AS fields "
+		"FROM dbqueue.message_types t") ","
+	"'qtms', " ROWS(
+		"SELECT q.name, q.instances, q.tokens, q.is_stopped, true AS implemented, " ROWS(
+			"SELECT i.instance, i.pid, i.state FROM dbqueue.qtms i "
+			"WHERE i.name = q.name ORDER BY 1") " AS processes "
+		"FROM dbqueue._all_qtms q UNION ALL "
+		"SELECT substr(p.address, strpos(p.address, ':') + 1), (p.definition ->> 'instances')::int,"
+		"  (p.definition ->> 'tokens')::int, coalesce(p.definition -> 'is_stopped' = 'true', false),"
+		"  p.is_implemented, '[]' "
+		"FROM dbqueue._live_plan p WHERE p.kind = 'qtm' ORDER BY 1") ","
+	"'captures', " ROWS("SELECT * FROM dbqueue.captures") ","
+	"'listeners', " ROWS("SELECT *, " AGE " FROM dbqueue.listeners ORDER BY 1, 2") ","
+	"'workers', " ROWS("SELECT * FROM dbqueue.workers ORDER BY 1, 2") ","
+	"'tokens', " ROWS("SELECT * FROM dbqueue.tokens") ","
+	"'health', " ROWS("SELECT * FROM dbqueue.health ORDER BY severity, entity") ")";
+
+static const char domain_sql[] = "SELECT " ROWS("SELECT *, " AGE " FROM dbqueue.domain_status()");
+
+#define HEADER_COLUMNS \
+	"m.msg_no::text, m.msg_id::text, m.msg_type, m.msg_subject, m.msg_priority, m.msg_time," \
+	"m.msg_sender, m.msg_origin, m.msg_due, m.msg_expires, m.msg_attempts," \
+	"CASE WHEN m.msg_due > now() AND t.msg_lease <> 0 THEN 'leased'" \
+	"  WHEN m.msg_expires <= now() THEN 'expired'" \
+	"  WHEN m.msg_due > now() THEN 'delayed' ELSE 'ready' END AS state,"
+
+#define JOIN_TABLE \
+	"LEFT JOIN LATERAL (SELECT msg_lease, msg_holder, msg_error FROM dbq.%s" \
+	"  WHERE msg_no = m.msg_no LIMIT 1) t ON true "
+
+/*
+ * A request reads a bounded stretch of the queue, and "after" tells the page where to go on, so
+ * that none takes long however many messages wait. The page fits the next stretch to "ms", which
+ * comes last so that it covers the work, and leaves out the network's delay.
+ */
+#define MESSAGES_SQL \
+	"WITH bounds (page, stretch) AS (VALUES (25," \
+	"  greatest(1, least($7::int, CASE WHEN $6::text IS NULL THEN 26 ELSE 20000 END))))," \
+	"seen AS MATERIALIZED (" \
+	"  SELECT * FROM dbqueue.browse($1, (SELECT stretch FROM bounds), $2, $3, $4, $5))," \
+	"found AS MATERIALIZED (" \
+	"  SELECT * FROM seen WHERE $6 IS NULL" \
+	"    OR strpos(lower(concat_ws(' ', msg_subject, body, msg_headers)), lower($6)) > 0" \
+	"  ORDER BY msg_no LIMIT (SELECT page + 1 FROM bounds))," \
+	"shown AS (SELECT * FROM found ORDER BY msg_no LIMIT (SELECT page FROM bounds)) " \
+	"SELECT json_build_object('messages', " ROWS( \
+		"SELECT " HEADER_COLUMNS "left(m.body::text, 300) AS body," \
+		"  left(m.msg_headers #>> '{dead_letter,reason}', 300) AS reason " \
+		"FROM shown m " JOIN_TABLE "ORDER BY m.msg_no") "," \
+	"'searched', (SELECT count(*) FROM seen)," \
+	"'after', CASE WHEN (SELECT count(*) FROM found) > page THEN (SELECT max(msg_no) FROM shown)" \
+	"  WHEN (SELECT count(*) FROM seen) = stretch THEN (SELECT max(msg_no) FROM seen) END::text," \
+	"'ms', 1000 * extract(epoch FROM clock_timestamp() - statement_timestamp())) " \
+	"FROM bounds"
+
+#define MESSAGE_SQL \
+	"SELECT " ROWS( \
+		"SELECT " HEADER_COLUMNS "t.msg_holder, t.msg_error, m.msg_headers::text, m.body::text " \
+		"FROM dbqueue.browse($1, 1, $2::bigint - 1) m " JOIN_TABLE "WHERE m.msg_no = $2")
+/* clang-format on */
+
+Reply
+route_state(const Request *request)
+{
+	(void) request;
+	return reply_json_result(database_read(state_sql, 0, NULL));
+}
+
+/* Apart from the state, because a data source that is down makes it wait. */
+Reply
+route_domain(const Request *request)
+{
+	(void) request;
+	return reply_json_result(database_read(domain_sql, 0, NULL));
+}
+
+/* The first parameter is the queue, whose table's name takes the place of %s. */
+static Reply
+read_queue(const char *format, int count, const char *const *parameters)
+{
+	char *table;
+	char *sql;
+	size_t size;
+
+	if (parameters[0] == NULL)
+		return reply_error(MHD_HTTP_BAD_REQUEST, "22023", "the parameter \"queue\" is missing");
+
+	FILE *out = text_open(&table, &size);
+
+	sql_identifier(out, parameters[0]);
+	text_close(out);
+	out = text_open(&sql, &size);
+	fprintf(out, format, table);
+	text_close(out);
+
+	Reply reply = reply_json_result(database_read(sql, count, parameters));
+
+	free(sql);
+	free(table);
+	return reply;
+}
+
+Reply
+route_messages(const Request *request)
+{
+	const char *parameters[] = {
+		request_parameter(request, "queue"),   request_parameter(request, "after"),
+		request_parameter(request, "subject"), request_parameter(request, "id"),
+		request_parameter(request, "type"),	   request_parameter(request, "text"),
+		request_parameter(request, "stretch")};
+
+	return read_queue(MESSAGES_SQL, 7, parameters);
+}
+
+Reply
+route_message(const Request *request)
+{
+	const char *parameters[] = {request_parameter(request, "queue"),
+								request_parameter(request, "msg_no")};
+
+	return read_queue(MESSAGE_SQL, 2, parameters);
+}
