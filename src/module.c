@@ -19,7 +19,7 @@ void
 _PG_init(void)
 {
 	settings_define();
-	tally_register_callbacks();
+	transaction_register_callbacks();
 	preloaded = process_shared_preload_libraries_in_progress;
 	if (preloaded)
 		roster_preload_launcher();

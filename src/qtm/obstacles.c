@@ -57,19 +57,19 @@ show_unswept(ReturnSetInfo *result, Queue *queue)
 static void
 show_set_aside(ReturnSetInfo *result, Queue *queue)
 {
-	Cursor *cursor =
-		cursor_open(queue, LANE_DUE, (Range){POSITION_FIRST, POSITION_LAST}, GetActiveSnapshot());
+	LaneScan *scan =
+		scan_open(queue, LANE_DUE, (Range){LANE_KEY_FIRST, LANE_KEY_LAST}, GetActiveSnapshot());
 	TupleTableSlot *row;
 
-	cursor->earliest = cursor->latest = SET_ASIDE_UNTIL;
-	cursor->budget = ENTRIES_TO_LOOK_AT;
-	for (int shown = 0; shown < SET_ASIDE_SHOWN && (row = cursor_peek(cursor)) != NULL; shown++)
+	scan->earliest = scan->latest = SET_ASIDE_UNTIL;
+	scan->budget = ENTRIES_TO_LOOK_AT;
+	for (int shown = 0; shown < SET_ASIDE_SHOWN && (row = scan_peek(scan)) != NULL; shown++)
 	{
 		if (row_delivery(queue->def, row).lease != 0)
-			show_message(result, queue, cursor->position.number, NULL);
-		cursor_advance(cursor, false);
+			show_message(result, queue, scan->key.number, NULL);
+		scan_advance(scan, false);
 	}
-	cursor_close(cursor);
+	scan_close(scan);
 }
 
 PG_FUNCTION_INFO_V1(dbqueue_find_stuck_messages);

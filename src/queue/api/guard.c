@@ -115,9 +115,9 @@ dbqueue_queue_changed(PG_FUNCTION_ARGS)
 	if (queue == NULL)
 		PG_RETURN_VOID();
 
-	Tally *tally = tally_of(queue);
+	QueueTransaction *transaction = transaction_of(queue);
 
-	tally->has_changed_queue = true;
+	transaction->has_changed_queue = true;
 	LWLockAcquire(&queue->state->lock, LW_EXCLUSIVE);
 	queue->state->recount_after = 0;
 	LWLockRelease(&queue->state->lock);

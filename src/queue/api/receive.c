@@ -90,10 +90,10 @@ dbqueue_ack(PG_FUNCTION_ARGS)
 {
 	Queue *queue = queue_argument(fcinfo);
 	Receipt receipt = receipt_argument(fcinfo);
-	int settled = lease_acknowledge(queue, &receipt, 1);
+	int held = lease_acknowledge(queue, &receipt, 1);
 
 	queue_close(queue);
-	PG_RETURN_BOOL(settled == 1);
+	PG_RETURN_BOOL(held == 1);
 }
 
 PG_FUNCTION_INFO_V1(dbqueue_ack_batch);
@@ -122,10 +122,10 @@ dbqueue_ack_batch(PG_FUNCTION_ARGS)
 		receipts[i] = receipt_parse(TextDatumGetCString(texts[i]));
 	}
 
-	int settled = lease_acknowledge(queue, receipts, count);
+	int held = lease_acknowledge(queue, receipts, count);
 
 	queue_close(queue);
-	PG_RETURN_INT32(settled);
+	PG_RETURN_INT32(held);
 }
 
 /* A reason is cut short rather than refused, since the caller is already handling a failure. */
@@ -154,10 +154,10 @@ dbqueue_nack(PG_FUNCTION_ARGS)
 	if (refusal.has_due)
 		refusal.due = argument_deadline(fcinfo, 2, "delay", GetCurrentTimestamp());
 
-	int settled = lease_refuse(queue, &receipt, 1, &refusal);
+	int held = lease_refuse(queue, &receipt, 1, &refusal);
 
 	queue_close(queue);
-	PG_RETURN_BOOL(settled == 1);
+	PG_RETURN_BOOL(held == 1);
 }
 
 PG_FUNCTION_INFO_V1(dbqueue_extend_lease);
@@ -167,9 +167,9 @@ dbqueue_extend_lease(PG_FUNCTION_ARGS)
 {
 	Queue *queue = queue_argument(fcinfo);
 	Receipt receipt = receipt_argument(fcinfo);
-	int settled = lease_extend(queue, &receipt, 1,
-							   argument_later_deadline(fcinfo, 2, "lease", GetCurrentTimestamp()));
+	int held = lease_extend(queue, &receipt, 1,
+							argument_later_deadline(fcinfo, 2, "lease", GetCurrentTimestamp()));
 
 	queue_close(queue);
-	PG_RETURN_BOOL(settled == 1);
+	PG_RETURN_BOOL(held == 1);
 }

@@ -93,7 +93,7 @@ plan(Leaf *leaf, Entry *entries, int count)
 	{
 		Entry *entry = &entries[leaf->count];
 
-		if (leaf->count > 0 && !position_before(entry[-1].order, entry->order))
+		if (leaf->count > 0 && !lane_key_before(entry[-1].order, entry->order))
 			return;
 		aim_at(leaf, entry);
 		if (!P_RIGHTMOST(opaque) && compare_at(leaf, P_HIKEY) >= 0)
@@ -209,7 +209,7 @@ fill_leaf(Leaf *leaf, Relation table, Entry *entries, int count)
 static int
 compare_entries(const void *a, const void *b)
 {
-	return position_compare(((const Entry *) a)->order, ((const Entry *) b)->order);
+	return lane_key_compare(((const Entry *) a)->order, ((const Entry *) b)->order);
 }
 
 void

@@ -19,7 +19,7 @@
 
 typedef struct Entry
 {
-	Position order; /* sorts as the key does; catalog/queue_def.c checks the index's side of that */
+	LaneKey order; /* sorts as the key does; catalog/queue_def.c checks the index's side of that */
 	Datum key[MAX_KEY_COLUMNS];
 	ItemPointerData row;
 	bool needs_cut; /* for the caller */

@@ -62,33 +62,33 @@ column_of(TupleTableSlot *row, int column)
 }
 
 bool
-lane_position(const QueueDef *queue, Lane lane, TupleTableSlot *row, Position *position)
+lane_key_of_row(const QueueDef *queue, Lane lane, TupleTableSlot *row, LaneKey *key)
 {
 	NullableDatum due = column_of(row, MSG_DUE);
 
-	*position = (Position){0, NO_TIME, DatumGetInt64(row->tts_values[MSG_NO])};
+	*key = (LaneKey){0, NO_TIME, DatumGetInt64(row->tts_values[MSG_NO])};
 	switch (lane)
 	{
 		case LANE_NUMBER:
 			return due.isnull || queue->is_source;
 		case LANE_PRIORITY:
 		case LANE_DUE:
-			position->group = lane_rank(queue, row);
-			position->time = time_of(due);
+			key->group = lane_rank(queue, row);
+			key->time = time_of(due);
 			return due.isnull == (lane == LANE_PRIORITY);
 		case LANE_SUBJECT:
 			if (row->tts_isnull[MSG_SUBJECT])
 				return false;
-			position->group = lane_subject_group(DatumGetTextPP(row->tts_values[MSG_SUBJECT])) +
-							  lane_rank(queue, row);
-			position->time = time_of(due);
+			key->group = lane_subject_group(DatumGetTextPP(row->tts_values[MSG_SUBJECT])) +
+						 lane_rank(queue, row);
+			key->time = time_of(due);
 			return true;
 		case LANE_SWEEP:
 		{
 			NullableDatum expires = column_of(row, MSG_EXPIRES);
 			NullableDatum lease = due.isnull ? due : column_of(row, queue->lease_column);
 
-			position->time = sweep_time(due, expires, lease);
+			key->time = sweep_time(due, expires, lease);
 			return !expires.isnull || (!lease.isnull && DatumGetInt64(lease.value) < 0);
 		}
 		case LANE_ID:
@@ -100,38 +100,38 @@ lane_position(const QueueDef *queue, Lane lane, TupleTableSlot *row, Position *p
 bool
 lane_has_lapsed(const QueueDef *queue, TupleTableSlot *row, TimestampTz time)
 {
-	Position position;
+	LaneKey key;
 
-	return lane_position(queue, LANE_SWEEP, row, &position) && position.time <= time;
+	return lane_key_of_row(queue, LANE_SWEEP, row, &key) && key.time <= time;
 }
 
 /* Big-endian with the sign flipped, so that the bytes sort as the numbers do. */
 Datum
-lane_key(Position position)
+lane_key_to_datum(LaneKey key)
 {
-	uint64 parts[] = {pg_hton64((uint64) position.group ^ SIGN_BIT),
-					  pg_hton64((uint64) position.time ^ SIGN_BIT),
-					  pg_hton64((uint64) position.number ^ SIGN_BIT)};
-	bytea *key = palloc(VARHDRSZ + KEY_BYTES);
+	uint64 parts[] = {pg_hton64((uint64) key.group ^ SIGN_BIT),
+					  pg_hton64((uint64) key.time ^ SIGN_BIT),
+					  pg_hton64((uint64) key.number ^ SIGN_BIT)};
+	bytea *stored = palloc(VARHDRSZ + KEY_BYTES);
 
-	SET_VARSIZE(key, VARHDRSZ + KEY_BYTES);
-	memcpy(VARDATA(key), parts, KEY_BYTES);
-	return PointerGetDatum(key);
+	SET_VARSIZE(stored, VARHDRSZ + KEY_BYTES);
+	memcpy(VARDATA(stored), parts, KEY_BYTES);
+	return PointerGetDatum(stored);
 }
 
-Position
-lane_key_position(Datum key)
+LaneKey
+lane_key_from_datum(Datum stored)
 {
-	bytea *bytes = DatumGetByteaPP(key);
+	bytea *bytes = DatumGetByteaPP(stored);
 	uint64 parts[3];
 
 	if (VARSIZE_ANY_EXHDR(bytes) != KEY_BYTES)
 		ereport(ERROR, errcode(ERRCODE_INDEX_CORRUPTED),
 				errmsg("an index of the queue has a key that dbqueue did not define"));
 	memcpy(parts, VARDATA_ANY(bytes), KEY_BYTES);
-	return (Position){(int64) (pg_ntoh64(parts[0]) ^ SIGN_BIT),
-					  (int64) (pg_ntoh64(parts[1]) ^ SIGN_BIT),
-					  (int64) (pg_ntoh64(parts[2]) ^ SIGN_BIT)};
+	return (LaneKey){(int64) (pg_ntoh64(parts[0]) ^ SIGN_BIT),
+					 (int64) (pg_ntoh64(parts[1]) ^ SIGN_BIT),
+					 (int64) (pg_ntoh64(parts[2]) ^ SIGN_BIT)};
 }
 
 void
@@ -145,8 +145,9 @@ lane_scan_keys(Lane lane, Range stretch, ScanKeyData keys[2])
 	}
 	else
 	{
-		ScanKeyInit(&keys[0], 1, BTGreaterEqualStrategyNumber, F_BYTEAGE, lane_key(stretch.from));
-		ScanKeyInit(&keys[1], 1, BTLessStrategyNumber, F_BYTEALT, lane_key(stretch.to));
+		ScanKeyInit(&keys[0], 1, BTGreaterEqualStrategyNumber, F_BYTEAGE,
+					lane_key_to_datum(stretch.from));
+		ScanKeyInit(&keys[1], 1, BTLessStrategyNumber, F_BYTEALT, lane_key_to_datum(stretch.to));
 	}
 }
 
@@ -160,8 +161,8 @@ dbqueue_lane_key(PG_FUNCTION_ARGS)
 
 	if (PG_ARGISNULL(1) || PG_ARGISNULL(3))
 		PG_RETURN_NULL();
-	return lane_key((Position){group + rank_of(PG_GETARG_INT32(1)), time_of(fcinfo->args[2]),
-							   PG_GETARG_INT64(3)});
+	return lane_key_to_datum((LaneKey){group + rank_of(PG_GETARG_INT32(1)),
+									   time_of(fcinfo->args[2]), PG_GETARG_INT64(3)});
 }
 
 PG_FUNCTION_INFO_V1(dbqueue_sweep_key);
@@ -172,6 +173,6 @@ dbqueue_sweep_key(PG_FUNCTION_ARGS)
 {
 	if (PG_ARGISNULL(3))
 		PG_RETURN_NULL();
-	return lane_key((Position){0, sweep_time(fcinfo->args[0], fcinfo->args[1], fcinfo->args[2]),
-							   PG_GETARG_INT64(3)});
+	return lane_key_to_datum((LaneKey){
+		0, sweep_time(fcinfo->args[0], fcinfo->args[1], fcinfo->args[2]), PG_GETARG_INT64(3)});
 }

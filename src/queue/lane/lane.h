@@ -1,5 +1,5 @@
 /*
- * A lane is an index in whose order messages are taken. Its key is a Position:
+ * A lane is an index in whose order messages are taken. Its key is a LaneKey:
  *
  *   lane       rows                      group               time
  *   number     with no msg_due           0                   none
@@ -36,8 +36,7 @@ column_is_null(TupleTableSlot *row, MessageColumn column)
 }
 
 /* False if the row does not belong to the lane. */
-extern bool lane_position(const QueueDef *queue, Lane lane, TupleTableSlot *row,
-						  Position *position);
+extern bool lane_key_of_row(const QueueDef *queue, Lane lane, TupleTableSlot *row, LaneKey *key);
 
 /* Had the row expired, or its last lease run out, by then? The keeper will find such a row. */
 extern bool lane_has_lapsed(const QueueDef *queue, TupleTableSlot *row, TimestampTz time);
@@ -47,8 +46,8 @@ extern int64 lane_rank(const QueueDef *queue, TupleTableSlot *row);
 /* The lowest group of a subject; its ranks follow. */
 extern int64 lane_subject_group(text *subject);
 
-extern Datum lane_key(Position position);
-extern Position lane_key_position(Datum key);
+extern Datum lane_key_to_datum(LaneKey key);
+extern LaneKey lane_key_from_datum(Datum stored);
 
 /* The bounds of an index scan over a stretch of a lane. */
 extern void lane_scan_keys(Lane lane, Range stretch, ScanKeyData keys[2]);

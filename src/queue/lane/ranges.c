@@ -29,8 +29,8 @@ is_sorted_around(const RangeSet *set, int index)
 
 	for (int i = Max(index - 1, 0); i <= index + 1 && i < set->count; i++)
 	{
-		if (!position_before(ranges[i].from, ranges[i].to) ||
-			(i > 0 && !position_before(ranges[i - 1].to, ranges[i].from)))
+		if (!lane_key_before(ranges[i].from, ranges[i].to) ||
+			(i > 0 && !lane_key_before(ranges[i - 1].to, ranges[i].from)))
 			return false;
 	}
 	return true;
@@ -42,9 +42,9 @@ ranges_init(RangeSet *set, LWLock *lock)
 	*set = (RangeSet){.lock_offset = (char *) lock - (char *) set};
 }
 
-/* The index of the first range that ends after the position, or at it if `or_at`. */
+/* The index of the first range that ends after the key, or at it if `or_at`. */
 static int
-first_ending_after(const RangeSet *set, Position position, bool or_at)
+first_ending_after(const RangeSet *set, LaneKey key, bool or_at)
 {
 	const Range *ranges = ranges_of(set);
 	int low = 0;
@@ -53,7 +53,7 @@ first_ending_after(const RangeSet *set, Position position, bool or_at)
 	while (low < high)
 	{
 		int middle = (low + high) / 2;
-		int order = position_compare(ranges[middle].to, position);
+		int order = lane_key_compare(ranges[middle].to, key);
 
 		if (order > 0 || (or_at && order == 0))
 			high = middle;
@@ -64,16 +64,16 @@ first_ending_after(const RangeSet *set, Position position, bool or_at)
 }
 
 Range
-ranges_skip(const RangeSet *set, Position from)
+ranges_skip(const RangeSet *set, LaneKey from)
 {
 	const Range *ranges = ranges_of(set);
 	int i = first_ending_after(set, from, false);
 
 	Assert(LWLockHeldByMe(lock_of(set)));
 	Assert(is_sorted_around(set, i));
-	if (i < set->count && !position_before(from, ranges[i].from))
+	if (i < set->count && !lane_key_before(from, ranges[i].from))
 		from = ranges[i++].to;
-	return (Range){from, i < set->count ? ranges[i].from : POSITION_LAST};
+	return (Range){from, i < set->count ? ranges[i].from : LANE_KEY_LAST};
 }
 
 static void
@@ -137,7 +137,7 @@ merge(RangeSet *set, Range range, bool only_extend)
 	int first = first_ending_after(set, range.from, true);
 	int end = first;
 
-	while (end < set->count && !position_before(range.to, ranges[end].from))
+	while (end < set->count && !lane_key_before(range.to, ranges[end].from))
 		end++;
 
 	if (end == first)
@@ -146,20 +146,20 @@ merge(RangeSet *set, Range range, bool only_extend)
 			insert_at(set, first, range);
 		return;
 	}
-	if (position_before(range.from, ranges[first].from))
+	if (lane_key_before(range.from, ranges[first].from))
 		ranges[first].from = range.from;
 	ranges[first].to =
-		position_before(range.to, ranges[end - 1].to) ? ranges[end - 1].to : range.to;
+		lane_key_before(range.to, ranges[end - 1].to) ? ranges[end - 1].to : range.to;
 	remove_span(set, first + 1, end);
 	Assert(is_sorted_around(set, first));
 }
 
 static Range
-extent_of_cut(Position position)
+extent_of_cut(LaneKey key)
 {
-	Position end = {position.group, position.time, PG_INT64_MAX};
+	LaneKey end = {key.group, key.time, PG_INT64_MAX};
 
-	return (Range){position, end};
+	return (Range){key, end};
 }
 
 void
@@ -171,7 +171,7 @@ ranges_add(RangeSet *set, Range range, uint64 seen_generation, bool only_extend)
 		return;
 
 	/* Each round adds the part before the lowest cut that is left, and goes on after that cut. */
-	while (position_before(range.from, range.to))
+	while (lane_key_before(range.from, range.to))
 	{
 		Range lowest = {range.to, range.to};
 
@@ -179,10 +179,10 @@ ranges_add(RangeSet *set, Range range, uint64 seen_generation, bool only_extend)
 		{
 			Range cut = extent_of_cut(set->recent_cuts[generation % RECENT_CUTS]);
 
-			if (position_before(range.from, cut.to) && position_before(cut.from, lowest.from))
+			if (lane_key_before(range.from, cut.to) && lane_key_before(cut.from, lowest.from))
 				lowest = cut;
 		}
-		if (position_before(range.from, lowest.from))
+		if (lane_key_before(range.from, lowest.from))
 			merge(set, (Range){range.from, lowest.from}, only_extend);
 		range.from = lowest.to;
 	}
@@ -195,12 +195,12 @@ ranges_erase(RangeSet *set, Range range)
 	int first = first_ending_after(set, range.from, false);
 
 	Assert(LWLockHeldByMeInMode(lock_of(set), LW_EXCLUSIVE));
-	if (first < set->count && position_before(ranges[first].from, range.from))
+	if (first < set->count && lane_key_before(ranges[first].from, range.from))
 	{
 		Range rest = {range.to, ranges[first].to};
 
 		ranges[first++].to = range.from;
-		if (position_before(rest.from, rest.to))
+		if (lane_key_before(rest.from, rest.to))
 		{
 			insert_at(set, first, rest);
 			return;
@@ -209,27 +209,27 @@ ranges_erase(RangeSet *set, Range range)
 
 	int end = first;
 
-	while (end < set->count && !position_before(range.to, ranges[end].to))
+	while (end < set->count && !lane_key_before(range.to, ranges[end].to))
 		end++;
-	if (end < set->count && position_before(ranges[end].from, range.to))
+	if (end < set->count && lane_key_before(ranges[end].from, range.to))
 		ranges[end].from = range.to;
 	remove_span(set, first, end);
 	Assert(is_sorted_around(set, first));
 }
 
 void
-ranges_cut(RangeSet *set, Position position)
+ranges_cut(RangeSet *set, LaneKey key)
 {
-	Range cut = extent_of_cut(position);
+	Range cut = extent_of_cut(key);
 	const Range *last = set->count > 0 ? &ranges_of(set)[set->count - 1] : NULL;
 
 	/* Later keys will follow this one, and would each split off a range of their own. */
-	if (last != NULL && !position_before(last->to, POSITION_LAST) &&
-		!position_before(position, last->from))
-		cut.to = POSITION_LAST;
-	set->recent_cuts[set->generation++ % RECENT_CUTS] = position;
+	if (last != NULL && !lane_key_before(last->to, LANE_KEY_LAST) &&
+		!lane_key_before(key, last->from))
+		cut.to = LANE_KEY_LAST;
+	set->recent_cuts[set->generation++ % RECENT_CUTS] = key;
 	ranges_erase(set, cut);
-	Assert(position_compare(ranges_skip(set, position).from, position) == 0);
+	Assert(lane_key_compare(ranges_skip(set, key).from, key) == 0);
 }
 
 void

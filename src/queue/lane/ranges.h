@@ -19,21 +19,21 @@
 #include "storage/lwlock.h"
 #include "utils/dsa.h"
 
-typedef struct Position
+typedef struct LaneKey
 {
 	int64 group;
 	int64 time;
 	int64 number;
-} Position;
+} LaneKey;
 
-#define POSITION_FIRST ((Position){PG_INT64_MIN, PG_INT64_MIN, PG_INT64_MIN})
-#define POSITION_LAST ((Position){PG_INT64_MAX, PG_INT64_MAX, PG_INT64_MAX})
+#define LANE_KEY_FIRST ((LaneKey){PG_INT64_MIN, PG_INT64_MIN, PG_INT64_MIN})
+#define LANE_KEY_LAST ((LaneKey){PG_INT64_MAX, PG_INT64_MAX, PG_INT64_MAX})
 
 /* From `from` up to, but not including, `to`. */
 typedef struct Range
 {
-	Position from;
-	Position to;
+	LaneKey from;
+	LaneKey to;
 } Range;
 
 #define RECENT_CUTS 32
@@ -45,11 +45,11 @@ typedef struct RangeSet
 	int allocated;
 	ptrdiff_t lock_offset; /* from the set to its lock, which is the same in every process */
 	uint64 generation;
-	Position recent_cuts[RECENT_CUTS];
+	LaneKey recent_cuts[RECENT_CUTS];
 } RangeSet;
 
 static inline int
-position_compare(Position a, Position b)
+lane_key_compare(LaneKey a, LaneKey b)
 {
 	if (a.group != b.group)
 		return a.group < b.group ? -1 : 1;
@@ -61,29 +61,29 @@ position_compare(Position a, Position b)
 }
 
 static inline bool
-position_before(Position a, Position b)
+lane_key_before(LaneKey a, LaneKey b)
 {
-	return position_compare(a, b) < 0;
+	return lane_key_compare(a, b) < 0;
 }
 
-static inline Position
-position_after(Position position)
+static inline LaneKey
+lane_key_after(LaneKey key)
 {
-	if (position.number < PG_INT64_MAX)
-		position.number++;
-	return position;
+	if (key.number < PG_INT64_MAX)
+		key.number++;
+	return key;
 }
 
 extern void ranges_init(RangeSet *set, LWLock *lock);
 
 /* The first stretch, at or after `from`, that is not known to be empty. */
-extern Range ranges_skip(const RangeSet *set, Position from);
+extern Range ranges_skip(const RangeSet *set, LaneKey from);
 
 /* With only_extend, a range that touches no other is not worth a place. */
 extern void ranges_add(RangeSet *set, Range range, uint64 seen_generation, bool only_extend);
 
-/* Cuts from the position to the end of its group and time, where later numbers will go too. */
-extern void ranges_cut(RangeSet *set, Position position);
+/* Cuts from the key to the end of its group and time, where later numbers will go too. */
+extern void ranges_cut(RangeSet *set, LaneKey key);
 
 /* Takes back a range that relied on the caller's own, now undone, removals. */
 extern void ranges_erase(RangeSet *set, Range range);

@@ -25,7 +25,7 @@ scan_numbers(Queue *queue, int64 first, int64 end)
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 
 	return (SourceScan){.snapshot = snapshot,
-						.cursor = cursor_open_numbers(queue, first, end, snapshot)};
+						.lane = scan_open_numbers(queue, first, end, snapshot)};
 }
 
 SourceScan
@@ -44,23 +44,23 @@ source_begin_scan(Queue *queue, int64 after)
 void
 source_bound(SourceScan *scan)
 {
-	if (scan->cursor->remembers)
-		scan->cursor->budget = ENTRIES_PER_SCAN;
+	if (scan->lane->remembers)
+		scan->lane->budget = ENTRIES_PER_SCAN;
 }
 
 /* A row that someone is deleting is returned like any other, since they may roll back. */
 TupleTableSlot *
 source_next(SourceScan *scan)
 {
-	if (scan->cursor->has_row)
-		cursor_advance(scan->cursor, false);
-	return cursor_peek(scan->cursor);
+	if (scan->lane->has_row)
+		scan_advance(scan->lane, false);
+	return scan_peek(scan->lane);
 }
 
 void
 source_end_scan(SourceScan *scan)
 {
-	cursor_close(scan->cursor);
+	scan_close(scan->lane);
 	UnregisterSnapshot(scan->snapshot);
 }
 
@@ -93,7 +93,7 @@ source_trim(Queue *queue, int64 last)
 			work = SOURCE_MORE;
 			break;
 		}
-		if (scan.cursor->is_contended ||
+		if (scan.lane->is_contended ||
 			table_tuple_delete(queue->table, &row->tts_tid, GetCurrentCommandId(true),
 							   scan.snapshot, InvalidSnapshot, false, &failure, false) != TM_Ok)
 		{
@@ -101,14 +101,14 @@ source_trim(Queue *queue, int64 last)
 			locked++;
 			continue;
 		}
-		tally_note_removal(queue);
+		transaction_note_removal(queue);
 		removed++;
 		toasted += is_toasted;
 	}
 	if (source_has_stopped(&scan))
 		work = SOURCE_MORE;
 	if (removed > 0)
-		tally_of(queue)->counters.dequeued += removed;
+		transaction_of(queue)->counters.dequeued += removed;
 	source_end_scan(&scan);
 	return work;
 }
@@ -151,7 +151,7 @@ count_staged(SourceScan *scan, SourceWork *work)
 	{
 		TransactionId stager = HeapTupleHeaderGetRawXmin(stored_row(row)->t_data);
 
-		if (scan->cursor->is_contended)
+		if (scan->lane->is_contended)
 		{
 			*work = SOURCE_PENDING;
 			return 0;
@@ -164,7 +164,7 @@ count_staged(SourceScan *scan, SourceWork *work)
 		previous = stager;
 		count++;
 	}
-	*work = scan->cursor->saw_uncommitted ? SOURCE_PENDING : SOURCE_DONE;
+	*work = scan->lane->saw_uncommitted ? SOURCE_PENDING : SOURCE_DONE;
 	return count;
 }
 
@@ -181,8 +181,8 @@ source_number_staged(Queue *queue)
 		int64 number = numbering_reserve(queue, count, false);
 		TupleTableSlot *row;
 
-		cursor_close(scan.cursor);
-		scan.cursor = cursor_open_numbers(queue, PG_INT64_MIN, 0, scan.snapshot);
+		scan_close(scan.lane);
+		scan.lane = scan_open_numbers(queue, PG_INT64_MIN, 0, scan.snapshot);
 		for (; count > 0 && (row = source_next(&scan)) != NULL; count--, number++)
 			renumber(writer, row, number);
 		(void) writer_finish(writer);

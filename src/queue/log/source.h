@@ -12,7 +12,7 @@ typedef struct SourceScan
 {
 	Watermark watermark;
 	Snapshot snapshot;
-	Cursor *cursor;
+	LaneScan *lane;
 } SourceScan;
 
 /* Over every message after `after` that no other can still come before. */
@@ -27,7 +27,7 @@ extern void source_bound(SourceScan *scan);
 static inline bool
 source_has_stopped(const SourceScan *scan)
 {
-	return scan->cursor->has_stopped;
+	return scan->lane->has_stopped;
 }
 
 /* The row is good until the next call. NULL at the end. */

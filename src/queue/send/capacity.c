@@ -38,9 +38,9 @@ recount(Queue *queue)
 	state->recount_after = end - start < QUICK_COUNT_US ? 0 : end + (end - start) * REST_PER_COUNT;
 	LWLockRelease(&state->lock);
 
-	/* A purge or a plain DELETE tells the tally nothing. */
-	for (int64 known = tally_removed(queue); known < own_removals; known++)
-		tally_note_removal(queue);
+	/* A purge or a plain DELETE tells the transaction nothing. */
+	for (int64 known = transaction_removed(queue); known < own_removals; known++)
+		transaction_note_removal(queue);
 }
 
 /* Takes nothing unless at least `least` places are free. */
@@ -48,17 +48,17 @@ static int64
 try_reserve(Queue *queue, int64 least, int64 most)
 {
 	QueueState *state = queue->state;
-	Tally *tally = tally_of(queue);
+	QueueTransaction *transaction = transaction_of(queue);
 
 	/* What this transaction has removed is gone by the time its new messages appear. */
-	int64 own_removals = tally_removed(queue);
+	int64 own_removals = transaction_removed(queue);
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
 	int64 room = queue->def->capacity - (state->stored + state->reserved - own_removals);
 	int64 granted = state->is_counted && room >= least ? Min(room, most) : 0;
 
 	state->reserved += granted;
-	tally->reserved += granted;
+	transaction->reserved += granted;
 	LWLockRelease(&state->lock);
 	return granted;
 }
@@ -98,16 +98,16 @@ void
 capacity_note_written(Queue *queue, int64 count)
 {
 	QueueState *state = queue->state;
-	Tally *tally = tally_of(queue);
-	int64 reserved = tally->reserved;
+	QueueTransaction *transaction = transaction_of(queue);
+	int64 reserved = transaction->reserved;
 
-	for (const Tally *level = tally->outer; level != NULL; level = level->outer)
+	for (const QueueTransaction *level = transaction->outer; level != NULL; level = level->outer)
 		reserved += level->reserved;
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
 	state->stored += count;
 	state->ever_written += count;
 	state->reserved -= reserved;
-	tally->reserved -= reserved;
+	transaction->reserved -= reserved;
 	LWLockRelease(&state->lock);
 }

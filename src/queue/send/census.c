@@ -197,7 +197,7 @@ count_row(Census *census, TupleTableSlot *row)
 	bool is_source = census->queue->def->is_source;
 	bool isnull;
 	int64 number = DatumGetInt64(slot_getattr(row, MSG_NO + 1, &isnull));
-	Position position;
+	LaneKey key;
 
 	if (number >= 0 && number < census->first_number)
 		return;
@@ -207,7 +207,7 @@ count_row(Census *census, TupleTableSlot *row)
 	TimestampTz sent = column_time(row, MSG_TIME, census->now);
 
 	census->counts[standing == LAPSED ? TO_SWEEP : due == NO_TIME ? UNDATED : DATED][standing]++;
-	if (!is_source && lane_position(census->queue->def, LANE_SWEEP, row, &position))
+	if (!is_source && lane_key_of_row(census->queue->def, LANE_SWEEP, row, &key))
 		census->needs_sweeping = true;
 	if (standing == READY)
 		census->oldest = Min(census->oldest, Max(sent, due));
@@ -215,20 +215,20 @@ count_row(Census *census, TupleTableSlot *row)
 
 /* Says whether it reached the end. */
 static bool
-count_along(Census *census, Cursor *cursor)
+count_along(Census *census, LaneScan *scan)
 {
 	TupleTableSlot *row;
 
-	cursor->budget = LANE_BUDGET;
-	while ((row = cursor_peek(cursor)) != NULL)
+	scan->budget = LANE_BUDGET;
+	while ((row = scan_peek(scan)) != NULL)
 	{
 		count_row(census, row);
-		cursor_advance(cursor, false);
+		scan_advance(scan, false);
 	}
 
-	bool is_complete = !cursor->has_stopped;
+	bool is_complete = !scan->has_stopped;
 
-	cursor_close(cursor);
+	scan_close(scan);
 	return is_complete;
 }
 
@@ -237,30 +237,29 @@ count_lane(Census *census, Lane lane)
 {
 	Queue *queue = census->queue;
 	Snapshot snapshot = census->snapshot;
-	Range whole = {POSITION_FIRST, POSITION_LAST};
+	Range whole = {LANE_KEY_FIRST, LANE_KEY_LAST};
 
 	if (lane != LANE_NUMBER)
-		return count_along(census, cursor_open(queue, lane, whole, snapshot));
+		return count_along(census, scan_open(queue, lane, whole, snapshot));
 
-	bool has_all_staged =
-		!queue->def->is_source || census->first_number < 0 ||
-		count_along(census, cursor_open_numbers(queue, PG_INT64_MIN, 0, snapshot));
+	bool has_all_staged = !queue->def->is_source || census->first_number < 0 ||
+						  count_along(census, scan_open_numbers(queue, PG_INT64_MIN, 0, snapshot));
 
 	return count_along(census,
-					   cursor_open_numbers(queue, census->first_number, PG_INT64_MAX, snapshot)) &&
+					   scan_open_numbers(queue, census->first_number, PG_INT64_MAX, snapshot)) &&
 		   has_all_staged;
 }
 
 static bool
 count_lapsed(Census *census)
 {
-	Range past = {POSITION_FIRST, {0, census->now + 1, PG_INT64_MIN}};
-	Cursor *cursor = cursor_open(census->queue, LANE_SWEEP, past, census->snapshot);
+	Range past = {LANE_KEY_FIRST, {0, census->now + 1, PG_INT64_MIN}};
+	LaneScan *scan = scan_open(census->queue, LANE_SWEEP, past, census->snapshot);
 
 	/* A rollback would not tell the keeper to look at them again. */
-	cursor->hides_own_removals = false;
+	scan->hides_own_removals = false;
 	census->counts[TO_SWEEP][LAPSED] = 0;
-	return count_along(census, cursor);
+	return count_along(census, scan);
 }
 
 static void

@@ -23,15 +23,15 @@ static void
 spool_message(Queue *queue, Message *message, const char *holder)
 {
 	const QueueDef *def = queue->def;
-	Tally *tally = tally_of(queue);
+	QueueTransaction *transaction = transaction_of(queue);
 
 	Assert(queue->lock_mode == RowExclusiveLock);
 	Assert(!message->nulls[MSG_BODY] || message->type != NULL);
 	message_set(message, MSG_NO, Int64GetDatum(0), false);
 	spool_append(def->relid, flush_shape_of(def->columns, def->columns->natts),
 				 message_to_row(message, def, holder));
-	tally->spooled++;
-	tally->counters.enqueued++;
+	transaction->spooled++;
+	transaction->counters.enqueued++;
 }
 
 void

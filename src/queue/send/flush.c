@@ -57,11 +57,11 @@ compare_destinations(const void *a, const void *b)
 static Destination
 open_destination(Oid relid, bool is_preparing)
 {
-	Destination destination = {.relid = relid, .numbers_left = tally_spooled(relid)};
+	Destination destination = {.relid = relid, .numbers_left = transaction_spooled(relid)};
 
 	if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid)))
 	{
-		tally_drop_spooled(relid);
+		transaction_drop_spooled(relid);
 		return destination;
 	}
 
@@ -71,7 +71,7 @@ open_destination(Oid relid, bool is_preparing)
 	destination.writer = writer_begin(queue, WRITE_NEW_MESSAGES);
 	destination.next_number =
 		numbering_reserve(queue, destination.numbers_left, is_preparing && queue->def->is_source);
-	tally_of(queue)->spooled -= destination.numbers_left;
+	transaction_of(queue)->spooled -= destination.numbers_left;
 	return destination;
 }
 
@@ -142,7 +142,7 @@ write_records(Destination *destinations, int count)
 static void
 write_spool(bool is_preparing)
 {
-	List *relids = tally_spooling_queues();
+	List *relids = transaction_spooling_queues();
 	int count = list_length(relids);
 	Destination *destinations = palloc(sizeof(Destination) * count);
 
@@ -204,20 +204,20 @@ flush_now(void)
 static void
 stage_flushed_rows(void)
 {
-	List *tallies = tally_open_runs();
+	List *transactions = transaction_open_runs();
 	ListCell *cell;
 
-	foreach(cell, tallies)
+	foreach(cell, transactions)
 	{
-		const Tally *tally = lfirst(cell);
+		const QueueTransaction *transaction = lfirst(cell);
 
-		if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(tally->relid)))
+		if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(transaction->relid)))
 			continue;
 		PushActiveSnapshot(GetTransactionSnapshot());
 
-		Queue *queue = queue_open_table(tally->relid, QUEUE_MAINTAIN);
+		Queue *queue = queue_open_table(transaction->relid, QUEUE_MAINTAIN);
 
-		source_stage_own(queue, tally->open_run);
+		source_stage_own(queue, transaction->open_run);
 		queue_close(queue);
 		PopActiveSnapshot();
 	}
@@ -249,7 +249,7 @@ PG_FUNCTION_INFO_V1(dbqueue_flush_queue);
 Datum
 dbqueue_flush_queue(PG_FUNCTION_ARGS)
 {
-	if (tally_spooled(PG_GETARG_OID(0)) > 0)
+	if (transaction_spooled(PG_GETARG_OID(0)) > 0)
 		flush_now();
 	PG_RETURN_VOID();
 }

@@ -102,7 +102,7 @@ int64
 numbering_reserve(Queue *queue, int64 count, bool stage)
 {
 	QueueState *state = queue->state;
-	Tally *tally = tally_of(queue);
+	QueueTransaction *transaction = transaction_of(queue);
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
 	int64 first = state->next_number;
@@ -110,10 +110,10 @@ numbering_reserve(Queue *queue, int64 count, bool stage)
 	Assert(queue->def->is_source || !stage);
 
 	/* One open run, the earliest, covers all later ones at this level of the transaction. */
-	if (queue->def->is_source && !stage && tally->open_run == 0)
+	if (queue->def->is_source && !stage && transaction->open_run == 0)
 	{
 		open_run(state, first);
-		tally->open_run = first;
+		transaction->open_run = first;
 	}
 	state->next_number += count;
 	LWLockRelease(&state->lock);

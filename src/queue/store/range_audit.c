@@ -32,26 +32,25 @@ is_committed_and_untaken(TupleTableSlot *row)
 }
 
 static bool
-is_skipped(Queue *queue, Lane lane, Position position)
+is_skipped(Queue *queue, Lane lane, LaneKey key)
 {
 	LWLockAcquire(&queue->state->lock, LW_SHARED);
-	Range unknown = ranges_skip(&queue->state->empty[lane], position);
+	Range unknown = ranges_skip(&queue->state->empty[lane], key);
 	LWLockRelease(&queue->state->lock);
-	return position_before(position, unknown.from);
+	return lane_key_before(key, unknown.from);
 }
 
 static void
 audit_row(Queue *queue, Lane lane, TupleTableSlot *row)
 {
-	Position position;
+	LaneKey key;
 
-	if (!is_committed_and_untaken(row) || !lane_position(queue->def, lane, row, &position))
+	if (!is_committed_and_untaken(row) || !lane_key_of_row(queue->def, lane, row, &key))
 		return;
 	if (lane != LANE_SWEEP && !queue->def->is_source &&
 		lane_has_lapsed(queue->def, row, Max(queue->state->skipped_as_of, GetCurrentTimestamp())))
 		return;
-	for (int waited = 0; is_skipped(queue, lane, position) && is_committed_and_untaken(row);
-		 waited++)
+	for (int waited = 0; is_skipped(queue, lane, key) && is_committed_and_untaken(row); waited++)
 	{
 		bool empty_range_hides_a_message = waited == PATIENCE_MS;
 
@@ -65,7 +64,7 @@ void
 range_audit(Queue *queue, Lane lane, Range skipped)
 {
 	/* A mere reader's lock does not keep out a restore, whose rows make no cuts. */
-	if (!position_before(skipped.from, skipped.to) || queue->lock_mode != RowExclusiveLock ||
+	if (!lane_key_before(skipped.from, skipped.to) || queue->lock_mode != RowExclusiveLock ||
 		pg_prng_uint64_range(&pg_global_prng_state, 1, JUMPS_PER_AUDIT) != 1)
 		return;
 

@@ -78,7 +78,7 @@ row_find(Queue *queue, int64 number, TupleTableSlot *row)
 static bool
 lock_row(Queue *queue, TupleTableSlot *row, bool wait)
 {
-	Tally *tally = tally_of(queue);
+	QueueTransaction *transaction = transaction_of(queue);
 	TupleTableSlot *locked = queue_row_slot(queue);
 	ItemPointerData place = row->tts_tid;
 	TM_FailureData failure;
@@ -87,7 +87,7 @@ lock_row(Queue *queue, TupleTableSlot *row, bool wait)
 						 LockTupleExclusive, wait ? LockWaitBlock : LockWaitSkip, 0, &failure);
 
 	ExecDropSingleTupleTableSlot(locked);
-	tally->claimed += result == TM_Ok;
+	transaction->claimed += result == TM_Ok;
 	return result == TM_Ok;
 }
 
@@ -103,13 +103,13 @@ try_delete(Queue *queue, TupleTableSlot *row, bool wait)
 static bool
 delete_row(Queue *queue, TupleTableSlot *row, bool wait)
 {
-	Tally *tally = tally_of(queue);
+	QueueTransaction *transaction = transaction_of(queue);
 	TM_Result result = try_delete(queue, row, wait);
 
 	/* A delete that may not wait gives up at any row lock, even this transaction's own. */
 	if (result == TM_BeingModified && lock_row(queue, row, false))
 		result = try_delete(queue, row, true);
-	tally->claimed += result == TM_Ok;
+	transaction->claimed += result == TM_Ok;
 	return result == TM_Ok;
 }
 
@@ -118,7 +118,7 @@ row_remove(Queue *queue, TupleTableSlot *row, bool wait)
 {
 	if (!delete_row(queue, row, wait))
 		return false;
-	tally_note_removal(queue);
+	transaction_note_removal(queue);
 	return true;
 }
 

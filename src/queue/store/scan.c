@@ -32,74 +32,73 @@ typedef enum RowStatus
 	ROW_VISIBLE
 } RowStatus;
 
-static Cursor *
-create_cursor(Queue *queue, Lane lane, Range range, Snapshot snapshot)
+static LaneScan *
+create_scan(Queue *queue, Lane lane, Range range, Snapshot snapshot)
 {
-	Cursor *cursor = palloc(sizeof(Cursor));
+	LaneScan *scan = palloc(sizeof(LaneScan));
 
-	*cursor =
-		(Cursor){.earliest = PG_INT64_MIN,
-				 .latest = PG_INT64_MAX,
-				 .budget = PG_INT64_MAX,
-				 .hides_own_removals = !queue->def->is_source,
-				 .next_time = PG_INT64_MAX,
-				 .remembers = lane != LANE_ID && queue->ranges_apply && setting_skip_empty_ranges,
-				 .memory = CurrentMemoryContext,
-				 .queue = queue,
-				 .lane = lane,
-				 .snapshot = snapshot,
-				 .rest = range,
-				 .run.range = {range.from, range.from}};
-	return cursor;
+	*scan =
+		(LaneScan){.earliest = PG_INT64_MIN,
+				   .latest = PG_INT64_MAX,
+				   .budget = PG_INT64_MAX,
+				   .hides_own_removals = !queue->def->is_source,
+				   .next_time = PG_INT64_MAX,
+				   .remembers = lane != LANE_ID && queue->ranges_apply && setting_skip_empty_ranges,
+				   .memory = CurrentMemoryContext,
+				   .queue = queue,
+				   .lane = lane,
+				   .snapshot = snapshot,
+				   .rest = range,
+				   .run.range = {range.from, range.from}};
+	return scan;
 }
 
-Cursor *
-cursor_open(Queue *queue, Lane lane, Range range, Snapshot snapshot)
+LaneScan *
+scan_open(Queue *queue, Lane lane, Range range, Snapshot snapshot)
 {
-	return create_cursor(queue, lane, range, snapshot);
+	return create_scan(queue, lane, range, snapshot);
 }
 
-Cursor *
-cursor_open_numbers(Queue *queue, int64 first, int64 end, Snapshot snapshot)
+LaneScan *
+scan_open_numbers(Queue *queue, int64 first, int64 end, Snapshot snapshot)
 {
-	return create_cursor(queue, LANE_NUMBER, (Range){{0, NO_TIME, first}, {0, NO_TIME, end}},
-						 snapshot);
+	return create_scan(queue, LANE_NUMBER, (Range){{0, NO_TIME, first}, {0, NO_TIME, end}},
+					   snapshot);
 }
 
-Cursor *
-cursor_open_id(Queue *queue, int64 id, Snapshot snapshot)
+LaneScan *
+scan_open_id(Queue *queue, int64 id, Snapshot snapshot)
 {
-	Cursor *cursor =
-		create_cursor(queue, LANE_ID, (Range){POSITION_FIRST, POSITION_LAST}, snapshot);
+	LaneScan *scan = create_scan(queue, LANE_ID, (Range){LANE_KEY_FIRST, LANE_KEY_LAST}, snapshot);
 
-	cursor->id = id;
-	return cursor;
+	scan->id = id;
+	return scan;
 }
 
 static void
-hand_over_held(Cursor *cursor)
+hand_over_held(LaneScan *scan)
 {
-	EmptyRun *run = &cursor->run;
+	EmptyRun *run = &scan->run;
 
-	if (position_before(run->held.from, run->held.to))
-		tally_hold(cursor->queue, cursor->lane, run->held);
+	if (lane_key_before(run->held.from, run->held.to))
+		transaction_hold(scan->queue, scan->lane, run->held);
 	run->held.to = run->held.from;
 }
 
 /* Publishes the run, up to `end` at most, and starts the next one at `next`. */
 static void
-end_run(Cursor *cursor, Position end, Position next)
+end_run(LaneScan *scan, LaneKey end, LaneKey next)
 {
-	EmptyRun *run = &cursor->run;
-	QueueState *state = cursor->queue->state;
+	EmptyRun *run = &scan->run;
+	QueueState *state = scan->queue->state;
 	Range range = {run->range.from, end};
 
-	if (run->entries > 0 && cursor->remembers && position_before(range.from, range.to))
+	if (run->entries > 0 && scan->remembers && lane_key_before(range.from, range.to))
 	{
-		/* The tally hears first: if that fails, nothing has been published. */
-		hand_over_held(cursor);
+		/* The transaction hears first: if that fails, nothing has been published. */
+		hand_over_held(scan);
 		LWLockAcquire(&state->lock, LW_EXCLUSIVE);
-		ranges_add(&state->empty[cursor->lane], range, cursor->generation,
+		ranges_add(&state->empty[scan->lane], range, scan->generation,
 				   run->entries < ENTRIES_WORTH_A_RANGE);
 		LWLockRelease(&state->lock);
 	}
@@ -107,106 +106,106 @@ end_run(Cursor *cursor, Position end, Position next)
 }
 
 static void
-extend_run(Cursor *cursor, bool is_mine)
+extend_run(LaneScan *scan, bool is_mine)
 {
-	EmptyRun *run = &cursor->run;
+	EmptyRun *run = &scan->run;
 
 	/* Another version of this very row is there. */
-	if (!cursor->remembers || position_before(cursor->position, run->range.from))
+	if (!scan->remembers || lane_key_before(scan->key, run->range.from))
 		return;
 
 	run->entries++;
-	run->range.to = position_after(cursor->position);
+	run->range.to = lane_key_after(scan->key);
 	run->since_held++;
 	if (!is_mine)
 		return;
 
 	if (run->since_held > ENTRIES_WITHIN_HELD)
-		hand_over_held(cursor);
-	if (!position_before(run->held.from, run->held.to))
-		run->held.from = cursor->position;
+		hand_over_held(scan);
+	if (!lane_key_before(run->held.from, run->held.to))
+		run->held.from = scan->key;
 	run->held.to = run->range.to;
 	run->since_held = 0;
 }
 
 static void
-break_run(Cursor *cursor)
+break_run(LaneScan *scan)
 {
-	end_run(cursor, cursor->position, position_after(cursor->position));
+	end_run(scan, scan->key, lane_key_after(scan->key));
 }
 
 static void
-begin_scan(Cursor *cursor, ScanKey keys, int count)
+rescan_index(LaneScan *scan, ScanKey keys, int count)
 {
-	if (cursor->scan == NULL)
+	if (scan->index_scan == NULL)
 	{
-		cursor->scan = begin_index_scan(
-			cursor->queue->table, queue_index(cursor->queue, cursor->lane), SnapshotAny, count);
-		cursor->scan->xs_want_itup = cursor->lane != LANE_ID;
+		scan->index_scan = begin_index_scan(
+			scan->queue->table, queue_index(scan->queue, scan->lane), SnapshotAny, count);
+		scan->index_scan->xs_want_itup = scan->lane != LANE_ID;
 
 		/* Entries that the index hides still cost their pages, so they are worth learning. */
-		if (cursor->remembers)
-			cursor->scan->ignore_killed_tuples = false;
+		if (scan->remembers)
+			scan->index_scan->ignore_killed_tuples = false;
 	}
-	index_rescan(cursor->scan, keys, count, NULL, 0);
-	cursor->is_scanning = true;
+	index_rescan(scan->index_scan, keys, count, NULL, 0);
+	scan->is_in_stretch = true;
 }
 
 static void
-scan_stretch(Cursor *cursor, Range stretch)
+open_stretch(LaneScan *scan, Range stretch)
 {
 	ScanKeyData keys[2];
 
-	lane_scan_keys(cursor->lane, stretch, keys);
-	cursor->scan_end = stretch.to;
-	begin_scan(cursor, keys, 2);
+	lane_scan_keys(scan->lane, stretch, keys);
+	scan->stretch_end = stretch.to;
+	rescan_index(scan, keys, 2);
 }
 
 /* Starts an index scan of the next stretch that is not known to be empty. */
 static bool
-start_scan(Cursor *cursor)
+start_stretch(LaneScan *scan)
 {
-	QueueState *state = cursor->queue->state;
-	Range stretch = {cursor->rest.from, POSITION_LAST};
+	QueueState *state = scan->queue->state;
+	Range stretch = {scan->rest.from, LANE_KEY_LAST};
 
-	if (!position_before(cursor->rest.from, cursor->rest.to))
+	if (!lane_key_before(scan->rest.from, scan->rest.to))
 		return false;
-	if (cursor->lane == LANE_ID)
+	if (scan->lane == LANE_ID)
 	{
 		ScanKeyData key;
 
-		ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(cursor->id));
-		cursor->scan_end = POSITION_LAST;
-		begin_scan(cursor, &key, 1);
+		ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_INT8EQ, Int64GetDatum(scan->id));
+		scan->stretch_end = LANE_KEY_LAST;
+		rescan_index(scan, &key, 1);
 		return true;
 	}
 
-	if (cursor->remembers)
+	if (scan->remembers)
 	{
 		LWLockAcquire(&state->lock, LW_SHARED);
-		cursor->generation = state->empty[cursor->lane].generation;
-		stretch = ranges_skip(&state->empty[cursor->lane], cursor->rest.from);
+		scan->generation = state->empty[scan->lane].generation;
+		stretch = ranges_skip(&state->empty[scan->lane], scan->rest.from);
 		LWLockRelease(&state->lock);
-		range_audit(cursor->queue, cursor->lane, ((Range){cursor->rest.from, stretch.from}));
+		range_audit(scan->queue, scan->lane, ((Range){scan->rest.from, stretch.from}));
 	}
-	cursor->rest.from = stretch.from;
-	cursor->run = (EmptyRun){.range = {stretch.from, stretch.from}};
-	if (!position_before(stretch.from, cursor->rest.to))
+	scan->rest.from = stretch.from;
+	scan->run = (EmptyRun){.range = {stretch.from, stretch.from}};
+	if (!lane_key_before(stretch.from, scan->rest.to))
 		return false;
 
-	cursor->scan_ends_at_range = position_before(stretch.to, cursor->rest.to);
-	if (!cursor->scan_ends_at_range)
-		stretch.to = cursor->rest.to;
+	scan->stretch_ends_at_range = lane_key_before(stretch.to, scan->rest.to);
+	if (!scan->stretch_ends_at_range)
+		stretch.to = scan->rest.to;
 
 	/* The index examines a whole page's entries at once, unless a bound stops it. */
-	if (cursor->lane == LANE_NUMBER && cursor->expected > 0 && stretch.from.number > 0 &&
-		stretch.to.number - stretch.from.number > cursor->expected)
+	if (scan->lane == LANE_NUMBER && scan->expected > 0 && stretch.from.number > 0 &&
+		stretch.to.number - stretch.from.number > scan->expected)
 	{
-		stretch.to.number = stretch.from.number + cursor->expected;
-		cursor->scan_ends_at_range = false;
-		cursor->expected = 0;
+		stretch.to.number = stretch.from.number + scan->expected;
+		scan->stretch_ends_at_range = false;
+		scan->expected = 0;
 	}
-	scan_stretch(cursor, stretch);
+	open_stretch(scan, stretch);
 	return true;
 }
 
@@ -216,32 +215,32 @@ start_scan(Cursor *cursor)
  * consumer looks there, and most queues have nothing in it.
  */
 static void
-finish_scan(Cursor *cursor)
+finish_stretch(LaneScan *scan)
 {
-	EmptyRun *run = &cursor->run;
+	EmptyRun *run = &scan->run;
 
-	if (cursor->scan_ends_at_range || cursor->lane == LANE_DUE)
+	if (scan->stretch_ends_at_range || scan->lane == LANE_DUE)
 	{
-		run->entries += cursor->scan_ends_at_range ? 1 : ENTRIES_WORTH_A_RANGE;
-		run->range.to = cursor->scan_end;
+		run->entries += scan->stretch_ends_at_range ? 1 : ENTRIES_WORTH_A_RANGE;
+		run->range.to = scan->stretch_end;
 	}
-	end_run(cursor, run->range.to, cursor->scan_end);
-	cursor->rest.from = cursor->scan_end;
-	cursor->is_scanning = false;
+	end_run(scan, run->range.to, scan->stretch_end);
+	scan->rest.from = scan->stretch_end;
+	scan->is_in_stretch = false;
 }
 
 static void
-jump_to(Cursor *cursor, Position position)
+jump_to(LaneScan *scan, LaneKey key)
 {
-	end_run(cursor, cursor->position, position);
-	cursor->rest.from = position;
-	cursor->is_scanning = false;
+	end_run(scan, scan->key, key);
+	scan->rest.from = key;
+	scan->is_in_stretch = false;
 }
 
 static RowStatus
-judge_version(Cursor *cursor, bool *has_successor)
+judge_version(LaneScan *scan, bool *has_successor)
 {
-	BufferHeapTupleTableSlot *slot = (BufferHeapTupleTableSlot *) cursor->row;
+	BufferHeapTupleTableSlot *slot = (BufferHeapTupleTableSlot *) scan->row;
 	HeapTuple row = slot->base.tuple;
 	TransactionId dead_after;
 	RowStatus status = ROW_GONE;
@@ -256,7 +255,7 @@ judge_version(Cursor *cursor, bool *has_successor)
 		status = ROW_MINE;
 	else if (liveness != HEAPTUPLE_DEAD && liveness != HEAPTUPLE_RECENTLY_DEAD)
 	{
-		if (!HeapTupleSatisfiesVisibility(row, cursor->snapshot, slot->buffer))
+		if (!HeapTupleSatisfiesVisibility(row, scan->snapshot, slot->buffer))
 			status = ROW_HIDDEN;
 		else
 			status = liveness == HEAPTUPLE_DELETE_IN_PROGRESS ? ROW_CONTENDED : ROW_VISIBLE;
@@ -267,37 +266,38 @@ judge_version(Cursor *cursor, bool *has_successor)
 
 /* An entry stands for a chain of versions, of which at most one is there. */
 static RowStatus
-judge_entry(Cursor *cursor)
+judge_entry(LaneScan *scan)
 {
 	RowStatus status = ROW_GONE;
 	bool has_successor = true;
 
-	if (cursor->row == NULL)
-		cursor->row = queue_row_slot(cursor->queue);
-	while (status <= ROW_MINE && has_successor && index_fetch_heap(cursor->scan, cursor->row))
+	if (scan->row == NULL)
+		scan->row = queue_row_slot(scan->queue);
+	while (status <= ROW_MINE && has_successor && index_fetch_heap(scan->index_scan, scan->row))
 	{
-		RowStatus version = judge_version(cursor, &has_successor);
+		RowStatus version = judge_version(scan, &has_successor);
 
 		status = Max(status, version);
 	}
-	if (status != ROW_GONE && cursor->lane == LANE_NUMBER && !cursor->queue->def->is_source &&
-		!column_is_null(cursor->row, MSG_DUE))
+	if (status != ROW_GONE && scan->lane == LANE_NUMBER && !scan->queue->def->is_source &&
+		!column_is_null(scan->row, MSG_DUE))
 		return ROW_GONE;
 	return status;
 }
 
-static Position
-read_position(const Cursor *cursor)
+static LaneKey
+read_key(const LaneScan *scan)
 {
 	bool isnull;
 
-	if (cursor->lane == LANE_ID)
-		return (Position){0, NO_TIME, 0};
+	if (scan->lane == LANE_ID)
+		return (LaneKey){0, NO_TIME, 0};
 
-	Datum key = index_getattr(cursor->scan->xs_itup, 1, cursor->scan->xs_itupdesc, &isnull);
+	Datum stored =
+		index_getattr(scan->index_scan->xs_itup, 1, scan->index_scan->xs_itupdesc, &isnull);
 
-	return cursor->lane == LANE_NUMBER ? (Position){0, NO_TIME, DatumGetInt64(key)}
-									   : lane_key_position(key);
+	return scan->lane == LANE_NUMBER ? (LaneKey){0, NO_TIME, DatumGetInt64(stored)}
+									 : lane_key_from_datum(stored);
 }
 
 /*
@@ -305,134 +305,134 @@ read_position(const Cursor *cursor)
  * removals in a source queue.
  */
 static void
-pass_removed(Cursor *cursor, bool is_mine)
+pass_removed(LaneScan *scan, bool is_mine)
 {
-	if (is_mine && !cursor->hides_own_removals)
-		break_run(cursor);
+	if (is_mine && !scan->hides_own_removals)
+		break_run(scan);
 	else
-		extend_run(cursor, is_mine);
+		extend_run(scan, is_mine);
 }
 
 /* REINDEX forms its keys in SQL, and they must be those that the engine forms. */
 static inline bool
-entry_matches_row(const Cursor *cursor)
+entry_matches_row(const LaneScan *scan)
 {
-	Position position;
+	LaneKey key;
 
-	return lane_position(cursor->queue->def, cursor->lane, cursor->row, &position) &&
-		   position_compare(position, cursor->position) == 0;
+	return lane_key_of_row(scan->queue->def, scan->lane, scan->row, &key) &&
+		   lane_key_compare(key, scan->key) == 0;
 }
 
 /* Deals with the entry under the scan, and says whether its row is the caller's next. */
 static bool
-examine_entry(Cursor *cursor)
+examine_entry(LaneScan *scan)
 {
-	Position position = cursor->position;
+	LaneKey key = scan->key;
 
-	if (position.time < cursor->earliest)
+	if (key.time < scan->earliest)
 	{
-		jump_to(cursor, (Position){position.group, cursor->earliest, PG_INT64_MIN});
+		jump_to(scan, (LaneKey){key.group, scan->earliest, PG_INT64_MIN});
 		return false;
 	}
 
-	RowStatus status = judge_entry(cursor);
+	RowStatus status = judge_entry(scan);
 
 	if (status <= ROW_MINE)
 	{
-		pass_removed(cursor, status == ROW_MINE);
+		pass_removed(scan, status == ROW_MINE);
 		return false;
 	}
-	if (position.time > cursor->latest)
+	if (key.time > scan->latest)
 	{
-		cursor->next_time = Min(cursor->next_time, position.time);
-		jump_to(cursor, (Position){position.group + 1, cursor->earliest, PG_INT64_MIN});
+		scan->next_time = Min(scan->next_time, key.time);
+		jump_to(scan, (LaneKey){key.group + 1, scan->earliest, PG_INT64_MIN});
 		return false;
 	}
 	if (status == ROW_HIDDEN)
 	{
-		cursor->saw_uncommitted = true;
-		break_run(cursor);
+		scan->saw_uncommitted = true;
+		break_run(scan);
 		return false;
 	}
-	Assert(cursor->lane == LANE_ID || entry_matches_row(cursor));
-	cursor->is_contended = status == ROW_CONTENDED;
+	Assert(scan->lane == LANE_ID || entry_matches_row(scan));
+	scan->is_contended = status == ROW_CONTENDED;
 	return true;
 }
 
 static TupleTableSlot *
-find_row(Cursor *cursor, int64 last_group)
+find_row(LaneScan *scan, int64 last_group)
 {
-	while (!cursor->has_row)
+	while (!scan->has_row)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (cursor->has_stopped || cursor->rest.from.group > last_group)
+		if (scan->has_stopped || scan->rest.from.group > last_group)
 			return NULL;
-		if (!cursor->is_scanning && !start_scan(cursor))
+		if (!scan->is_in_stretch && !start_stretch(scan))
 			return NULL;
-		if (index_getnext_tid(cursor->scan, ForwardScanDirection) == NULL)
+		if (index_getnext_tid(scan->index_scan, ForwardScanDirection) == NULL)
 		{
-			finish_scan(cursor);
+			finish_stretch(scan);
 			continue;
 		}
 
-		Position previous = cursor->position;
+		LaneKey previous = scan->key;
 
-		cursor->budget--;
-		cursor->position = read_position(cursor);
-		if ((cursor->run.entries >= ENTRIES_BETWEEN_LESSONS || cursor->budget < 0) &&
-			position_before(previous, cursor->position))
+		scan->budget--;
+		scan->key = read_key(scan);
+		if ((scan->run.entries >= ENTRIES_BETWEEN_LESSONS || scan->budget < 0) &&
+			lane_key_before(previous, scan->key))
 		{
-			jump_to(cursor, cursor->position);
-			cursor->has_stopped = cursor->budget < 0;
+			jump_to(scan, scan->key);
+			scan->has_stopped = scan->budget < 0;
 		}
 		else
-			cursor->has_row = examine_entry(cursor);
+			scan->has_row = examine_entry(scan);
 	}
-	return cursor->position.group <= last_group ? cursor->row : NULL;
+	return scan->key.group <= last_group ? scan->row : NULL;
 }
 
 /* The caller may be in a context that it resets after each row. */
 TupleTableSlot *
-cursor_peek_up_to(Cursor *cursor, int64 last_group)
+scan_peek_up_to(LaneScan *scan, int64 last_group)
 {
-	MemoryContext caller = MemoryContextSwitchTo(cursor->memory);
-	TupleTableSlot *row = find_row(cursor, last_group);
+	MemoryContext caller = MemoryContextSwitchTo(scan->memory);
+	TupleTableSlot *row = find_row(scan, last_group);
 
 	MemoryContextSwitchTo(caller);
 	return row;
 }
 
 void
-cursor_advance(Cursor *cursor, bool removed)
+scan_advance(LaneScan *scan, bool removed)
 {
-	Assert(cursor->has_row);
-	cursor->has_row = false;
+	Assert(scan->has_row);
+	scan->has_row = false;
 	if (removed)
-		pass_removed(cursor, true);
+		pass_removed(scan, true);
 	else
-		break_run(cursor);
+		break_run(scan);
 }
 
 void
-cursor_skip_for_good(Cursor *cursor)
+scan_skip_for_good(LaneScan *scan)
 {
-	Assert(cursor->has_row && !cursor->is_contended);
-	cursor->has_row = false;
-	extend_run(cursor, false);
+	Assert(scan->has_row && !scan->is_contended);
+	scan->has_row = false;
+	extend_run(scan, false);
 }
 
-Position
-cursor_bookmark(const Cursor *cursor)
+LaneKey
+scan_resume_key(const LaneScan *scan)
 {
-	return cursor->is_scanning ? cursor->position : cursor->rest.from;
+	return scan->is_in_stretch ? scan->key : scan->rest.from;
 }
 
 void
-cursor_resume(Cursor *cursor, Position bookmark)
+scan_resume(LaneScan *scan, LaneKey resume_key)
 {
-	Assert(cursor->scan == NULL);
-	if (position_before(cursor->rest.from, bookmark))
-		cursor->rest.from = bookmark;
+	Assert(scan->index_scan == NULL);
+	if (lane_key_before(scan->rest.from, resume_key))
+		scan->rest.from = resume_key;
 }
 
 /*
@@ -440,16 +440,16 @@ cursor_resume(Cursor *cursor, Position bookmark)
  * the caller has removed, whose other versions are dead or get a cut; or else it is left out.
  */
 void
-cursor_close(Cursor *cursor)
+scan_close(LaneScan *scan)
 {
-	EmptyRun *run = &cursor->run;
-	bool ends_with_own = !cursor->has_row && run->since_held == 0;
+	EmptyRun *run = &scan->run;
+	bool ends_with_own = !scan->has_row && run->since_held == 0;
 
-	if (cursor->is_scanning)
-		end_run(cursor, ends_with_own ? run->range.to : cursor->position, POSITION_LAST);
-	if (cursor->row != NULL)
-		ExecDropSingleTupleTableSlot(cursor->row);
-	if (cursor->scan != NULL)
-		index_endscan(cursor->scan);
-	pfree(cursor);
+	if (scan->is_in_stretch)
+		end_run(scan, ends_with_own ? run->range.to : scan->key, LANE_KEY_LAST);
+	if (scan->row != NULL)
+		ExecDropSingleTupleTableSlot(scan->row);
+	if (scan->index_scan != NULL)
+		index_endscan(scan->index_scan);
+	pfree(scan);
 }

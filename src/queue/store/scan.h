@@ -4,10 +4,10 @@
  * Whether a row is gone is judged from its own header, never from the caller's snapshot. A row
  * counts as there while its insert, or another transaction's removal, is uncommitted. So any caller
  * may teach, whatever its isolation level or filter. The caller's own removals count as gone in a
- * target queue; the tally takes those ranges back if the transaction does not commit.
+ * target queue; the transaction takes those ranges back if the transaction does not commit.
  */
-#ifndef DBQUEUE_CURSOR_H
-#define DBQUEUE_CURSOR_H
+#ifndef DBQUEUE_SCAN_H
+#define DBQUEUE_SCAN_H
 
 #include "utils/snapshot.h"
 
@@ -23,7 +23,7 @@ typedef struct EmptyRun
 	int64 since_held; /* entries after it */
 } EmptyRun;
 
-typedef struct Cursor
+typedef struct LaneScan
 {
 	/* The caller may set these before the first peek. */
 	int64 earliest; /* rows outside these times are passed over */
@@ -40,50 +40,50 @@ typedef struct Cursor
 
 	bool remembers; /* it jumps over empty ranges, and teaches them */
 	bool has_row;
-	bool is_scanning;
-	bool scan_ends_at_range;
+	bool is_in_stretch;
+	bool stretch_ends_at_range;
 	Lane lane;
 	MemoryContext memory;
 	Queue *queue;
 	Snapshot snapshot;
 	Range rest;
 	int64 id;
-	IndexScanDesc scan;
-	Position scan_end;
+	IndexScanDesc index_scan;
+	LaneKey stretch_end;
 	uint64 generation;
 	TupleTableSlot *row;
-	Position position;
+	LaneKey key;
 	EmptyRun run;
-} Cursor;
+} LaneScan;
 
 /* Take the snapshot first. */
-extern Cursor *cursor_open(Queue *queue, Lane lane, Range range, Snapshot snapshot);
-extern Cursor *cursor_open_id(Queue *queue, int64 id, Snapshot snapshot);
+extern LaneScan *scan_open(Queue *queue, Lane lane, Range range, Snapshot snapshot);
+extern LaneScan *scan_open_id(Queue *queue, int64 id, Snapshot snapshot);
 
 /* Over the number lane, from `first` up to but not including `end`. */
-extern Cursor *cursor_open_numbers(Queue *queue, int64 first, int64 end, Snapshot snapshot);
+extern LaneScan *scan_open_numbers(Queue *queue, int64 first, int64 end, Snapshot snapshot);
 
 /* The next row that the snapshot sees and that is not gone, up to `last_group`; or NULL. */
-extern TupleTableSlot *cursor_peek_up_to(Cursor *cursor, int64 last_group);
+extern TupleTableSlot *scan_peek_up_to(LaneScan *scan, int64 last_group);
 
 static inline TupleTableSlot *
-cursor_peek(Cursor *cursor)
+scan_peek(LaneScan *scan)
 {
-	return cursor_peek_up_to(cursor, PG_INT64_MAX);
+	return scan_peek_up_to(scan, PG_INT64_MAX);
 }
 
 /* Moves past the row that was peeked at, which the caller may have removed. */
-extern void cursor_advance(Cursor *cursor, bool removed);
+extern void scan_advance(LaneScan *scan, bool removed);
 
 /* Likewise, for a row that is still there, and that no later walk along this lane needs to see. */
-extern void cursor_skip_for_good(Cursor *cursor);
+extern void scan_skip_for_good(LaneScan *scan);
 
-/* Where a later cursor has to start, so as to miss nothing that this one has not passed. */
-extern Position cursor_bookmark(const Cursor *cursor);
+/* Where a later scan has to start, so as to miss nothing that this one has not passed. */
+extern LaneKey scan_resume_key(const LaneScan *scan);
 
 /* Before the first peek. */
-extern void cursor_resume(Cursor *cursor, Position bookmark);
+extern void scan_resume(LaneScan *scan, LaneKey resume_key);
 
-extern void cursor_close(Cursor *cursor);
+extern void scan_close(LaneScan *scan);
 
 #endif

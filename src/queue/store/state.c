@@ -44,7 +44,7 @@ is_dropped(QueueKey key)
 		return !SearchSysCacheExists1(DATABASEOID, ObjectIdGetDatum(key.database));
 
 	/* A table that is being created or dropped is locked, by another or by this transaction. */
-	if (tally_exists(key.relid) || !ConditionalLockRelationOid(key.relid, AccessShareLock))
+	if (transaction_exists(key.relid) || !ConditionalLockRelationOid(key.relid, AccessShareLock))
 		return false;
 
 	bool exists = SearchSysCacheExists1(RELOID, ObjectIdGetDatum(key.relid));
@@ -126,7 +126,7 @@ create_state(QueueKey key)
 	{
 		*state = (QueueState){.key = key,
 							  .sweep_at = DT_NOEND,
-							  .sweep = {.from = POSITION_FIRST, .retry_at = MOMENT_NEVER}};
+							  .sweep = {.from = LANE_KEY_FIRST, .retry_at = MOMENT_NEVER}};
 		pg_atomic_init_u64(&state->next_id, 1);
 		pg_atomic_init_u32(&state->pins, 0);
 		LWLockInitialize(&state->lock, shared->tranche);

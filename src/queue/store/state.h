@@ -29,7 +29,7 @@ typedef struct QueueCounters
 /* How far the keeper has got with a queue. Nobody else changes it. */
 typedef struct SweepProgress
 {
-	Position from;	 /* in the sweep lane; what is left before it waits for the retry */
+	LaneKey from;	 /* in the sweep lane; what is left before it waits for the retry */
 	Moment retry_at; /* when to start from the beginning again */
 	bool has_more;
 	int careful_rows; /* how many more get a subtransaction each, since a step has failed */
@@ -37,7 +37,7 @@ typedef struct SweepProgress
 	/* The search for messages that have had more attempts than the queue now allows. */
 	bool is_reviewing;
 	bool must_review_again;
-	Position review_from; /* in the due lane */
+	LaneKey review_from; /* in the due lane */
 
 	/* Why a message stays, or empty. The number is 0 if no single message is to blame. */
 	char error[SWEEP_ERROR_BYTES];

@@ -19,7 +19,7 @@
 typedef struct Innermost
 {
 	Oid relid;
-	Tally *tally;
+	QueueTransaction *transaction;
 } Innermost;
 
 typedef enum Outcome
@@ -30,9 +30,9 @@ typedef enum Outcome
 } Outcome;
 
 static HTAB *innermost;
-static Tally *stack; /* ordered by level, the deepest on top */
+static QueueTransaction *stack; /* ordered by level, the deepest on top */
 
-static Tally *
+static QueueTransaction *
 find_innermost(Oid relid)
 {
 	if (stack == NULL || stack->relid == relid)
@@ -40,202 +40,203 @@ find_innermost(Oid relid)
 
 	Innermost *entry = hash_search(innermost, &relid, HASH_FIND, NULL);
 
-	return entry == NULL ? NULL : entry->tally;
+	return entry == NULL ? NULL : entry->transaction;
 }
 
-static Tally *
+static QueueTransaction *
 pop(void)
 {
-	Tally *tally = stack;
-	Innermost *entry =
-		hash_search(innermost, &tally->relid, tally->outer != NULL ? HASH_FIND : HASH_REMOVE, NULL);
+	QueueTransaction *transaction = stack;
+	Innermost *entry = hash_search(innermost, &transaction->relid,
+								   transaction->outer != NULL ? HASH_FIND : HASH_REMOVE, NULL);
 
-	if (tally->outer != NULL)
-		entry->tally = tally->outer;
-	stack = tally->below;
-	return tally;
+	if (transaction->outer != NULL)
+		entry->transaction = transaction->outer;
+	stack = transaction->below;
+	return transaction;
 }
 
 static void
-free_tally(Tally *tally)
+free_state(QueueTransaction *transaction)
 {
-	for (size_t lane = 0; lane < lengthof(tally->held); lane++)
-		list_free_deep(tally->held[lane]);
-	state_unpin(tally->state);
-	pfree(tally);
+	for (size_t lane = 0; lane < lengthof(transaction->held); lane++)
+		list_free_deep(transaction->held[lane]);
+	state_unpin(transaction->state);
+	pfree(transaction);
 }
 
 static void
-hold(Tally *tally, Lane lane, Range range)
+hold(QueueTransaction *transaction, Lane lane, Range range)
 {
-	Range *last = tally->held[lane] == NIL ? NULL : llast(tally->held[lane]);
+	Range *last = transaction->held[lane] == NIL ? NULL : llast(transaction->held[lane]);
 
 	if (last != NULL &&
-		(list_length(tally->held[lane]) == MAX_HELD_RANGES ||
-		 (!position_before(last->to, range.from) && !position_before(range.to, last->from))))
+		(list_length(transaction->held[lane]) == MAX_HELD_RANGES ||
+		 (!lane_key_before(last->to, range.from) && !lane_key_before(range.to, last->from))))
 	{
-		if (position_before(range.from, last->from))
+		if (lane_key_before(range.from, last->from))
 			last->from = range.from;
-		if (position_before(last->to, range.to))
+		if (lane_key_before(last->to, range.to))
 			last->to = range.to;
 		return;
 	}
 
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 
-	tally->held[lane] =
-		lappend(tally->held[lane], memcpy(palloc(sizeof(Range)), &range, sizeof(Range)));
+	transaction->held[lane] =
+		lappend(transaction->held[lane], memcpy(palloc(sizeof(Range)), &range, sizeof(Range)));
 	MemoryContextSwitchTo(caller);
 }
 
 static void
-erase_held_ranges(const Tally *tally)
+erase_held_ranges(const QueueTransaction *transaction)
 {
 	ListCell *cell;
 
-	for (size_t lane = 0; lane < lengthof(tally->held); lane++)
+	for (size_t lane = 0; lane < lengthof(transaction->held); lane++)
 	{
-		foreach(cell, tally->held[lane])
-			ranges_erase(&tally->state->empty[lane], *(Range *) lfirst(cell));
+		foreach(cell, transaction->held[lane])
+			ranges_erase(&transaction->state->empty[lane], *(Range *) lfirst(cell));
 	}
 }
 
 static bool
-holds_ranges(const Tally *tally)
+holds_ranges(const QueueTransaction *transaction)
 {
-	for (size_t lane = 0; lane < lengthof(tally->held); lane++)
+	for (size_t lane = 0; lane < lengthof(transaction->held); lane++)
 	{
-		if (tally->held[lane] != NIL)
+		if (transaction->held[lane] != NIL)
 			return true;
 	}
 	return false;
 }
 
 static Wakeup
-wakeup_for(const Tally *tally, Outcome outcome)
+wakeup_for(const QueueTransaction *transaction, Outcome outcome)
 {
 	Wakeup wakeup = {
-		.consumers = outcome == ABORTED ? tally->claimed : tally->written,
-		.readers = tally->open_run != 0,
-		.stagers = outcome == PREPARED && tally->written > 0,
-		.senders = outcome == COMMITTED && tally->removed > 0,
+		.consumers = outcome == ABORTED ? transaction->claimed : transaction->written,
+		.readers = transaction->open_run != 0,
+		.stagers = outcome == PREPARED && transaction->written > 0,
+		.senders = outcome == COMMITTED && transaction->removed > 0,
 	};
 
 	/* Waiters that jumped over these ranges must now see for themselves what lies there. */
-	if (outcome != COMMITTED && holds_ranges(tally))
+	if (outcome != COMMITTED && holds_ranges(transaction))
 		wakeup.consumers = Max(wakeup.consumers, 1);
-	if (tally->has_changed_queue)
+	if (transaction->has_changed_queue)
 		wakeup = (Wakeup){PG_INT64_MAX, true, true, true};
 	return wakeup;
 }
 
 /* Runs once others can see the outcome. */
 static void
-settle(const Tally *tally, Outcome outcome)
+publish(const QueueTransaction *transaction, Outcome outcome)
 {
-	QueueState *state = tally->state;
+	QueueState *state = transaction->state;
 	bool needs_keeper = false;
 
-	Assert(pg_atomic_read_u32(&state->pins) > 0 && state->key.relid == tally->relid);
+	Assert(pg_atomic_read_u32(&state->pins) > 0 && state->key.relid == transaction->relid);
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
-	state->reserved -= tally->reserved;
+	state->reserved -= transaction->reserved;
 	Assert(state->reserved >= 0);
-	if (tally->open_run != 0)
+	if (transaction->open_run != 0)
 	{
 		if (outcome == COMMITTED)
 			state->commit_lsn = Max(state->commit_lsn, XactLastCommitEnd);
-		numbering_close_run(state, tally->open_run);
+		numbering_close_run(state, transaction->open_run);
 	}
 	if (outcome != COMMITTED)
-		erase_held_ranges(tally);
-	if (outcome == COMMITTED && tally->count_generation == state->count_generation)
-		state->stored -= tally->removed;
+		erase_held_ranges(transaction);
+	if (outcome == COMMITTED && transaction->count_generation == state->count_generation)
+		state->stored -= transaction->removed;
 	if (outcome != ABORTED)
 	{
-		state->counters.enqueued += tally->counters.enqueued;
-		state->counters.dequeued += tally->counters.dequeued;
-		state->counters.expired += tally->counters.expired;
-		needs_keeper = tally->sweep_at < state->sweep_at;
-		state->sweep_at = Min(state->sweep_at, tally->sweep_at);
+		state->counters.enqueued += transaction->counters.enqueued;
+		state->counters.dequeued += transaction->counters.dequeued;
+		state->counters.expired += transaction->counters.expired;
+		needs_keeper = transaction->sweep_at < state->sweep_at;
+		state->sweep_at = Min(state->sweep_at, transaction->sweep_at);
 	}
-	wait_wake(state, wakeup_for(tally, outcome));
+	wait_wake(state, wakeup_for(transaction, outcome));
 	LWLockRelease(&state->lock);
 
 	if (needs_keeper)
-		roster_request_keeper(alarm_at_time(tally->sweep_at));
+		roster_request_keeper(alarm_at_time(transaction->sweep_at));
 }
 
 static void
-settle_from(int level, Outcome outcome)
+publish_from(int level, Outcome outcome)
 {
 	while (stack != NULL && stack->level >= level)
 	{
-		Tally *tally = pop();
+		QueueTransaction *transaction = pop();
 
-		settle(tally, outcome);
-		free_tally(tally);
+		publish(transaction, outcome);
+		free_state(transaction);
 	}
 }
 
 static void
-add_to_outer(const Tally *tally)
+add_to_outer(const QueueTransaction *transaction)
 {
-	Tally *outer = tally->outer;
+	QueueTransaction *outer = transaction->outer;
 	ListCell *cell;
 
 	/* Whatever can fail comes first, so that the abort which follows counts nothing twice. */
-	for (Lane lane = 0; lane < lengthof(tally->held); lane++)
+	for (Lane lane = 0; lane < lengthof(transaction->held); lane++)
 	{
-		foreach(cell, tally->held[lane])
+		foreach(cell, transaction->held[lane])
 			hold(outer, lane, *(Range *) lfirst(cell));
 	}
 
 	if (outer->removed == 0)
-		outer->count_generation = tally->count_generation;
-	outer->spooled += tally->spooled;
-	outer->reserved += tally->reserved;
-	outer->written += tally->written;
-	outer->removed += tally->removed;
-	outer->claimed += tally->claimed;
-	outer->counters.enqueued += tally->counters.enqueued;
-	outer->counters.dequeued += tally->counters.dequeued;
-	outer->counters.expired += tally->counters.expired;
-	outer->sweep_at = Min(outer->sweep_at, tally->sweep_at);
-	outer->has_changed_queue |= tally->has_changed_queue;
+		outer->count_generation = transaction->count_generation;
+	outer->spooled += transaction->spooled;
+	outer->reserved += transaction->reserved;
+	outer->written += transaction->written;
+	outer->removed += transaction->removed;
+	outer->claimed += transaction->claimed;
+	outer->counters.enqueued += transaction->counters.enqueued;
+	outer->counters.dequeued += transaction->counters.dequeued;
+	outer->counters.expired += transaction->counters.expired;
+	outer->sweep_at = Min(outer->sweep_at, transaction->sweep_at);
+	outer->has_changed_queue |= transaction->has_changed_queue;
 
 	if (outer->open_run == 0)
-		outer->open_run = tally->open_run;
-	else if (tally->open_run != 0)
+		outer->open_run = transaction->open_run;
+	else if (transaction->open_run != 0)
 	{
-		LWLockAcquire(&tally->state->lock, LW_EXCLUSIVE);
-		numbering_close_run(tally->state, tally->open_run);
-		LWLockRelease(&tally->state->lock);
+		LWLockAcquire(&transaction->state->lock, LW_EXCLUSIVE);
+		numbering_close_run(transaction->state, transaction->open_run);
+		LWLockRelease(&transaction->state->lock);
 	}
 }
 
 static void
 release_level(int level)
 {
-	Tally **link = &stack;
+	QueueTransaction **link = &stack;
 
 	while (*link != NULL && (*link)->level >= level)
 	{
-		Tally *tally = *link;
+		QueueTransaction *transaction = *link;
 
-		if (tally->outer == NULL || tally->outer->level < level - 1)
+		if (transaction->outer == NULL || transaction->outer->level < level - 1)
 		{
-			link = &tally->below;
+			link = &transaction->below;
 			continue;
 		}
-		add_to_outer(tally);
-		((Innermost *) hash_search(innermost, &tally->relid, HASH_FIND, NULL))->tally =
-			tally->outer;
-		*link = tally->below;
-		free_tally(tally);
+		add_to_outer(transaction);
+		((Innermost *) hash_search(innermost, &transaction->relid, HASH_FIND, NULL))->transaction =
+			transaction->outer;
+		*link = transaction->below;
+		free_state(transaction);
 	}
-	for (Tally *tally = stack; tally != NULL && tally->level >= level; tally = tally->below)
-		tally->level = level - 1;
+	for (QueueTransaction *transaction = stack; transaction != NULL && transaction->level >= level;
+		 transaction = transaction->below)
+		transaction->level = level - 1;
 }
 
 static void
@@ -250,7 +251,7 @@ end_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId par
 	}
 	else if (event == SUBXACT_EVENT_ABORT_SUB)
 	{
-		settle_from(level, ABORTED);
+		publish_from(level, ABORTED);
 		spool_undo_level(level);
 	}
 }
@@ -258,7 +259,7 @@ end_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId par
 static void
 finish(Outcome outcome)
 {
-	settle_from(0, outcome);
+	publish_from(0, outcome);
 	spool_reset();
 }
 
@@ -288,16 +289,16 @@ end_transaction(XactEvent event, void *argument)
 }
 
 void
-tally_register_callbacks(void)
+transaction_register_callbacks(void)
 {
 	RegisterXactCallback(end_transaction, NULL);
 	RegisterSubXactCallback(end_subtransaction, NULL);
 }
 
-static Tally *
-tally_at_current_level(Oid relid, QueueState *state)
+static QueueTransaction *
+at_current_level(Oid relid, QueueState *state)
 {
-	Tally *outer = find_innermost(relid);
+	QueueTransaction *outer = find_innermost(relid);
 	int level = GetCurrentTransactionNestLevel();
 
 	Assert(stack == NULL || stack->level <= level);
@@ -309,102 +310,107 @@ tally_at_current_level(Oid relid, QueueState *state)
 	{
 		HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(Innermost)};
 
-		innermost = hash_create("dbqueue tallies", 16, &control, HASH_ELEM | HASH_BLOBS);
+		innermost = hash_create("dbqueue transaction states", 16, &control, HASH_ELEM | HASH_BLOBS);
 	}
 
-	Tally *tally = MemoryContextAlloc(TopTransactionContext, sizeof(Tally));
+	QueueTransaction *transaction =
+		MemoryContextAlloc(TopTransactionContext, sizeof(QueueTransaction));
 
-	*tally = (Tally){.below = stack,
-					 .outer = outer,
-					 .level = level,
-					 .relid = relid,
-					 .state = state,
-					 .sweep_at = DT_NOEND};
-	((Innermost *) hash_search(innermost, &relid, HASH_ENTER, NULL))->tally = tally;
-	stack = tally;
+	*transaction = (QueueTransaction){.below = stack,
+									  .outer = outer,
+									  .level = level,
+									  .relid = relid,
+									  .state = state,
+									  .sweep_at = DT_NOEND};
+	((Innermost *) hash_search(innermost, &relid, HASH_ENTER, NULL))->transaction = transaction;
+	stack = transaction;
 	state_pin(state);
-	return tally;
+	return transaction;
 }
 
-Tally *
-tally_of(Queue *queue)
+QueueTransaction *
+transaction_of(Queue *queue)
 {
-	return tally_at_current_level(queue->def->relid, queue->state);
+	return at_current_level(queue->def->relid, queue->state);
 }
 
 bool
-tally_exists(Oid relid)
+transaction_exists(Oid relid)
 {
 	return find_innermost(relid) != NULL;
 }
 
 int64
-tally_spooled(Oid relid)
+transaction_spooled(Oid relid)
 {
 	int64 spooled = 0;
 
-	for (Tally *tally = find_innermost(relid); tally != NULL; tally = tally->outer)
-		spooled += tally->spooled;
+	for (QueueTransaction *transaction = find_innermost(relid); transaction != NULL;
+		 transaction = transaction->outer)
+		spooled += transaction->spooled;
 	return spooled;
 }
 
 int64
-tally_removed(Queue *queue)
+transaction_removed(Queue *queue)
 {
 	int64 removed = 0;
 
-	for (Tally *tally = find_innermost(queue->def->relid); tally != NULL; tally = tally->outer)
-		removed += tally->removed;
+	for (QueueTransaction *transaction = find_innermost(queue->def->relid); transaction != NULL;
+		 transaction = transaction->outer)
+		removed += transaction->removed;
 	return removed;
 }
 
 List *
-tally_spooling_queues(void)
+transaction_spooling_queues(void)
 {
 	List *relids = NIL;
 
-	for (Tally *tally = stack; tally != NULL; tally = tally->below)
+	for (QueueTransaction *transaction = stack; transaction != NULL;
+		 transaction = transaction->below)
 	{
-		if (tally->outer == NULL && tally_spooled(tally->relid) > 0)
-			relids = lappend_oid(relids, tally->relid);
+		if (transaction->outer == NULL && transaction_spooled(transaction->relid) > 0)
+			relids = lappend_oid(relids, transaction->relid);
 	}
 	return relids;
 }
 
 List *
-tally_open_runs(void)
+transaction_open_runs(void)
 {
-	List *tallies = NIL;
+	List *transactions = NIL;
 
-	for (Tally *tally = stack; tally != NULL; tally = tally->below)
+	for (QueueTransaction *transaction = stack; transaction != NULL;
+		 transaction = transaction->below)
 	{
-		if (tally->open_run != 0)
-			tallies = lappend(tallies, tally);
+		if (transaction->open_run != 0)
+			transactions = lappend(transactions, transaction);
 	}
-	return tallies;
+	return transactions;
 }
 
 void
-tally_drop_spooled(Oid relid)
+transaction_drop_spooled(Oid relid)
 {
-	int64 spooled = tally_spooled(relid);
+	int64 spooled = transaction_spooled(relid);
 
-	tally_at_current_level(relid, find_innermost(relid)->state)->spooled -= spooled;
+	at_current_level(relid, find_innermost(relid)->state)->spooled -= spooled;
 }
 
 void
-tally_note_removal(Queue *queue)
+transaction_note_removal(Queue *queue)
 {
-	Tally *tally = tally_of(queue);
+	QueueTransaction *transaction = transaction_of(queue);
 
 	/* An outdated value is harmless: it only leaves the removal to the next recount. */
-	if (tally->removed++ == 0)
-		tally->count_generation = queue->state->count_generation;
+	if (transaction->removed++ == 0)
+		transaction->count_generation = queue->state->count_generation;
 }
 
 void
-tally_hold(Queue *queue, Lane lane, Range range)
+transaction_hold(Queue *queue, Lane lane, Range range)
 {
 	Assert(!queue->def->is_source);
-	hold(tally_of(queue), lane, range);
+	hold(transaction_of(queue), lane, range);
 }

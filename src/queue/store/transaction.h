@@ -1,17 +1,17 @@
 /*
  * What the current transaction has done to each queue, and so what must happen in shared memory
- * when it ends. There is one tally for each queue and level of subtransaction; a released
+ * when it ends. There is one transaction for each queue and level of subtransaction; a released
  * savepoint's is added to its parent's.
  */
-#ifndef DBQUEUE_TALLY_H
-#define DBQUEUE_TALLY_H
+#ifndef DBQUEUE_TRANSACTION_H
+#define DBQUEUE_TRANSACTION_H
 
 #include "queue/store/queue.h"
 
-typedef struct Tally
+typedef struct QueueTransaction
 {
-	struct Tally *below; /* the next in the stack of all tallies */
-	struct Tally *outer; /* of the same queue, at a lower level */
+	struct QueueTransaction *below; /* the next in the stack of all transactions */
+	struct QueueTransaction *outer; /* of the same queue, at a lower level */
 	int level;
 	Oid relid;
 	QueueState *state; /* pinned, since a waiting consumer gives the table's lock back */
@@ -27,30 +27,30 @@ typedef struct Tally
 	TimestampTz sweep_at;
 	bool has_changed_queue;
 	List *held[LANE_ID]; /* ranges that count as empty only because of this transaction's claims */
-} Tally;
+} QueueTransaction;
 
 /* At library start-up: a first enqueue from another commit callback would be too late. */
-extern void tally_register_callbacks(void);
+extern void transaction_register_callbacks(void);
 
-/* The tally at the current level, which is created if need be. */
-extern Tally *tally_of(Queue *queue);
+/* The transaction at the current level, which is created if need be. */
+extern QueueTransaction *transaction_of(Queue *queue);
 
-extern bool tally_exists(Oid relid);
+extern bool transaction_exists(Oid relid);
 
 /* Totals over all levels. */
-extern int64 tally_spooled(Oid relid);
-extern int64 tally_removed(Queue *queue);
+extern int64 transaction_spooled(Oid relid);
+extern int64 transaction_removed(Queue *queue);
 
 /* The queues that have spooled messages. */
-extern List *tally_spooling_queues(void);
+extern List *transaction_spooling_queues(void);
 
-/* The tallies that hold a watermark. */
-extern List *tally_open_runs(void);
+/* The transactions that hold a watermark. */
+extern List *transaction_open_runs(void);
 
 /* For a queue that this transaction has dropped. */
-extern void tally_drop_spooled(Oid relid);
+extern void transaction_drop_spooled(Oid relid);
 
-extern void tally_note_removal(Queue *queue);
-extern void tally_hold(Queue *queue, Lane lane, Range range);
+extern void transaction_note_removal(Queue *queue);
+extern void transaction_hold(Queue *queue, Lane lane, Range range);
 
 #endif

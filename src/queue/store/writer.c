@@ -18,7 +18,7 @@
 typedef struct Cut
 {
 	Lane lane;
-	Position position;
+	LaneKey key;
 } Cut;
 
 struct Writer
@@ -98,35 +98,34 @@ apply_cuts(Writer *writer)
 		return;
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
 	for (int i = 0; i < writer->cut_count; i++)
-		ranges_cut(&state->empty[writer->cuts[i].lane], writer->cuts[i].position);
+		ranges_cut(&state->empty[writer->cuts[i].lane], writer->cuts[i].key);
 	LWLockRelease(&state->lock);
 	writer->cut_count = 0;
 }
 
 static void
-note_cut(Writer *writer, Lane lane, Position position)
+note_cut(Writer *writer, Lane lane, LaneKey key)
 {
 	for (int i = 0; i < writer->cut_count; i++)
 	{
 		Cut *cut = &writer->cuts[i];
 
-		if (cut->lane == lane && cut->position.group == position.group &&
-			cut->position.time == position.time)
+		if (cut->lane == lane && cut->key.group == key.group && cut->key.time == key.time)
 		{
-			cut->position.number = Min(cut->position.number, position.number);
+			cut->key.number = Min(cut->key.number, key.number);
 			return;
 		}
 	}
 	if (writer->cut_count == MAX_BUFFERED_CUTS)
 		apply_cuts(writer);
-	writer->cuts[writer->cut_count++] = (Cut){lane, position};
+	writer->cuts[writer->cut_count++] = (Cut){lane, key};
 }
 
 /* False if the lane's index has no entry for the row. */
 static bool
 form_entry(const QueueDef *queue, Lane lane, TupleTableSlot *row, Entry *entry)
 {
-	bool is_in_lane = lane_position(queue, lane, row, &entry->order);
+	bool is_in_lane = lane_key_of_row(queue, lane, row, &entry->order);
 	const Datum *values = row->tts_values;
 
 	entry->row = row->tts_tid;
@@ -142,7 +141,7 @@ form_entry(const QueueDef *queue, Lane lane, TupleTableSlot *row, Entry *entry)
 		entry->key[2] = values[MSG_NO];
 	}
 	else if (is_in_lane)
-		entry->key[0] = lane_key(entry->order);
+		entry->key[0] = lane_key_to_datum(entry->order);
 	return is_in_lane || lane == LANE_NUMBER;
 }
 
@@ -309,11 +308,11 @@ writer_finish(Writer *writer)
 
 	if (written > 0)
 	{
-		Tally *tally = tally_of(writer->queue);
+		QueueTransaction *transaction = transaction_of(writer->queue);
 
 		/* One waiter is enough to keep an eye on the leases. */
-		tally->written += writer->kind == WRITE_NEW_MESSAGES ? written : 1;
-		tally->sweep_at = Min(tally->sweep_at, writer->sweep_at);
+		transaction->written += writer->kind == WRITE_NEW_MESSAGES ? written : 1;
+		transaction->sweep_at = Min(transaction->sweep_at, writer->sweep_at);
 	}
 	if (writer->executor != NULL)
 	{

@@ -286,7 +286,7 @@ dbqueue_redrive(PG_FUNCTION_ARGS)
 
 	if (homeless > 0)
 		report_homeless(queue, homeless, gone, moved == 0 ? ERROR : WARNING);
-	tally_of(queue)->counters.dequeued += moved;
+	transaction_of(queue)->counters.dequeued += moved;
 	queue_close(queue);
 	PG_RETURN_INT64(moved);
 }

@@ -20,13 +20,13 @@
 #define LONGEST_BACKOFF_US (10 * USECS_PER_MINUTE)
 #define MAX_DOUBLINGS 20
 
-typedef struct Settlement Settlement;
+typedef struct LeaseAction LeaseAction;
 
 /* Something that a holder does with its receipts. */
-struct Settlement
+struct LeaseAction
 {
 	Queue *queue;
-	bool (*apply)(Settlement *settlement, TupleTableSlot *row, bool wait);
+	bool (*apply)(LeaseAction *action, TupleTableSlot *row, bool wait);
 	const Refusal *refusal;
 	TimestampTz until;
 	Writer *writer;
@@ -39,8 +39,8 @@ lease_grant(Take *take, Queue *queue, TupleTableSlot *row, TimestampTz until, te
 {
 	Delivery delivery = row_delivery(queue->def, row);
 
-	*receipt = (Receipt){DatumGetInt64(row->tts_values[MSG_NO]), receipt_new_token()};
-	Assert(take->writer != NULL && delivery.due <= take->now && receipt->token > 0);
+	*receipt = (Receipt){DatumGetInt64(row->tts_values[MSG_NO]), receipt_new_nonce()};
+	Assert(take->writer != NULL && delivery.due <= take->now && receipt->nonce > 0);
 	if (delivery.lease != 0)
 		delivery.error = cstring_to_text(LEASE_RAN_OUT);
 	if (delivery.attempts < PG_INT32_MAX)
@@ -48,7 +48,7 @@ lease_grant(Take *take, Queue *queue, TupleTableSlot *row, TimestampTz until, te
 	delivery.due = until;
 	delivery.holder = holder;
 	delivery.lease =
-		retire_is_last_attempt(queue->def, delivery.attempts) ? -receipt->token : receipt->token;
+		retire_is_last_attempt(queue->def, delivery.attempts) ? -receipt->nonce : receipt->nonce;
 	return row_change(queue, take->writer, row, &delivery, false);
 }
 
@@ -60,7 +60,7 @@ compare_receipts(const void *a, const void *b)
 
 	if (first->number != second->number)
 		return first->number < second->number ? -1 : 1;
-	return (first->token > second->token) - (first->token < second->token);
+	return (first->nonce > second->nonce) - (first->nonce < second->nonce);
 }
 
 /*
@@ -69,20 +69,20 @@ compare_receipts(const void *a, const void *b)
  * other transaction is a consumer that is taking the message.
  */
 static bool
-settle_row(Settlement *settlement, TupleTableSlot *row, Receipt receipt, int *settled)
+act_on_row(LeaseAction *action, TupleTableSlot *row, Receipt receipt, int *held)
 {
-	Delivery delivery = row_delivery(settlement->queue->def, row);
-	bool is_running = delivery.due > settlement->now;
+	Delivery delivery = row_delivery(action->queue->def, row);
+	bool is_running = delivery.due > action->now;
 
-	if (delivery.lease != receipt.token && delivery.lease != -receipt.token)
+	if (delivery.lease != receipt.nonce && delivery.lease != -receipt.nonce)
 		return false;
-	if (settlement->apply(settlement, row, is_running))
+	if (action->apply(action, row, is_running))
 	{
-		(*settled)++;
+		(*held)++;
 		return false;
 	}
 	if (is_running)
-		row_require_fresh_snapshots(settlement->queue);
+		row_require_fresh_snapshots(action->queue);
 	return is_running;
 }
 
@@ -141,9 +141,9 @@ fetch_version(Versions *versions, int64 number, TupleTableSlot *row)
 
 /* Stops at the first receipt that needs a new snapshot, and returns how many came before it. */
 static int
-settle_once(Settlement *settlement, Receipt *receipts, int count, int *settled)
+act_with_one_snapshot(LeaseAction *action, Receipt *receipts, int count, int *held)
 {
-	Queue *queue = settlement->queue;
+	Queue *queue = action->queue;
 	TupleTableSlot *row = queue_row_slot(queue);
 	int done = 0;
 
@@ -159,7 +159,7 @@ settle_once(Settlement *settlement, Receipt *receipts, int count, int *settled)
 		{
 			CHECK_FOR_INTERRUPTS();
 			if (fetch_version(&versions, receipts[done].number, row) &&
-				settle_row(settlement, row, receipts[done], settled))
+				act_on_row(action, row, receipts[done], held))
 				break;
 		}
 		index_endscan(versions.scan);
@@ -171,9 +171,9 @@ settle_once(Settlement *settlement, Receipt *receipts, int count, int *settled)
 
 /* Strictly by rising msg_no, so that batches cannot deadlock and dead letters keep their order. */
 static int
-settle(Settlement settlement, Receipt *receipts, int count, bool changes_rows)
+act_on_receipts(LeaseAction action, Receipt *receipts, int count, bool changes_rows)
 {
-	int settled = 0;
+	int held = 0;
 
 	qsort(receipts, count, sizeof(Receipt), compare_receipts);
 	count = (int) qunique(receipts, count, sizeof(Receipt), compare_receipts);
@@ -181,31 +181,32 @@ settle(Settlement settlement, Receipt *receipts, int count, bool changes_rows)
 	for (int done = 0; done < count;)
 	{
 		PushActiveSnapshot(GetTransactionSnapshot());
-		settlement.now = GetCurrentTimestamp();
+		action.now = GetCurrentTimestamp();
 		if (changes_rows)
-			settlement.writer = writer_begin(settlement.queue, WRITE_NEW_VERSIONS);
-		done += settle_once(&settlement, receipts + done, count - done, &settled);
+			action.writer = writer_begin(action.queue, WRITE_NEW_VERSIONS);
+		done += act_with_one_snapshot(&action, receipts + done, count - done, &held);
 		if (changes_rows)
-			(void) writer_finish(settlement.writer);
+			(void) writer_finish(action.writer);
 		PopActiveSnapshot();
 		CommandCounterIncrement();
 	}
-	return settled;
+	return held;
 }
 
 static bool
-acknowledge(Settlement *settlement, TupleTableSlot *row, bool wait)
+acknowledge(LeaseAction *action, TupleTableSlot *row, bool wait)
 {
-	if (!row_remove(settlement->queue, row, wait))
+	if (!row_remove(action->queue, row, wait))
 		return false;
-	tally_of(settlement->queue)->counters.dequeued++;
+	transaction_of(action->queue)->counters.dequeued++;
 	return true;
 }
 
 int
 lease_acknowledge(Queue *queue, Receipt *receipts, int count)
 {
-	return settle((Settlement){.queue = queue, .apply = acknowledge}, receipts, count, false);
+	return act_on_receipts((LeaseAction){.queue = queue, .apply = acknowledge}, receipts, count,
+						   false);
 }
 
 /* Doubles with each attempt. The jitter keeps messages that failed together from returning so. */
@@ -219,10 +220,10 @@ backoff(int32 attempts)
 }
 
 static bool
-refuse(Settlement *settlement, TupleTableSlot *row, bool wait)
+refuse(LeaseAction *action, TupleTableSlot *row, bool wait)
 {
-	Queue *queue = settlement->queue;
-	const Refusal *refusal = settlement->refusal;
+	Queue *queue = action->queue;
+	const Refusal *refusal = action->refusal;
 	Delivery delivery = row_delivery(queue->def, row);
 
 	if (!refusal->retry || retire_is_last_attempt(queue->def, delivery.attempts))
@@ -237,32 +238,32 @@ refuse(Settlement *settlement, TupleTableSlot *row, bool wait)
 		return moved;
 	}
 
-	delivery.due = refusal->has_due ? refusal->due : settlement->now + backoff(delivery.attempts);
+	delivery.due = refusal->has_due ? refusal->due : action->now + backoff(delivery.attempts);
 	delivery.lease = 0;
 	delivery.holder = NULL;
 	delivery.error = refusal->reason;
-	return row_change(queue, settlement->writer, row, &delivery, wait);
+	return row_change(queue, action->writer, row, &delivery, wait);
 }
 
 int
 lease_refuse(Queue *queue, Receipt *receipts, int count, const Refusal *refusal)
 {
-	return settle((Settlement){.queue = queue, .apply = refuse, .refusal = refusal}, receipts,
-				  count, true);
+	return act_on_receipts((LeaseAction){.queue = queue, .apply = refuse, .refusal = refusal},
+						   receipts, count, true);
 }
 
 static bool
-extend(Settlement *settlement, TupleTableSlot *row, bool wait)
+extend(LeaseAction *action, TupleTableSlot *row, bool wait)
 {
-	Delivery delivery = row_delivery(settlement->queue->def, row);
+	Delivery delivery = row_delivery(action->queue->def, row);
 
-	delivery.due = settlement->until;
-	return row_change(settlement->queue, settlement->writer, row, &delivery, wait);
+	delivery.due = action->until;
+	return row_change(action->queue, action->writer, row, &delivery, wait);
 }
 
 int
 lease_extend(Queue *queue, Receipt *receipts, int count, TimestampTz until)
 {
-	return settle((Settlement){.queue = queue, .apply = extend, .until = until}, receipts, count,
-				  true);
+	return act_on_receipts((LeaseAction){.queue = queue, .apply = extend, .until = until}, receipts,
+						   count, true);
 }

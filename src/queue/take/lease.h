@@ -1,5 +1,5 @@
 /*
- * A lease is a row's msg_due in the future, with a token. It lives in the row alone, so it survives
+ * A lease is a row's msg_due in the future, with a nonce. It lives in the row alone, so it survives
  * a crash and belongs to no connection. When it runs out nothing is written: the message is simply
  * due again, and the receipt still works until someone else takes it.
  */

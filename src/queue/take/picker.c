@@ -21,10 +21,10 @@ revive_lapsed_rows(QueueState *state)
 }
 
 static void
-open_cursors(Picker *picker, int64 expected)
+open_scans(Picker *picker, int64 expected)
 {
 	Queue *queue = picker->queue;
-	Range all = {POSITION_FIRST, POSITION_LAST};
+	Range all = {LANE_KEY_FIRST, LANE_KEY_LAST};
 
 	if (picker->selector->subject != NULL)
 	{
@@ -32,18 +32,18 @@ open_cursors(Picker *picker, int64 expected)
 		Range subject = {{group, PG_INT64_MIN, PG_INT64_MIN},
 						 {group + (INT64CONST(1) << RANK_BITS), PG_INT64_MIN, PG_INT64_MIN}};
 
-		picker->ready = cursor_open(queue, LANE_SUBJECT, subject, picker->snapshot);
+		picker->ready = scan_open(queue, LANE_SUBJECT, subject, picker->snapshot);
 		picker->ready->latest = NO_TIME;
-		picker->due = cursor_open(queue, LANE_SUBJECT, subject, picker->snapshot);
+		picker->due = scan_open(queue, LANE_SUBJECT, subject, picker->snapshot);
 		picker->due->earliest = NO_TIME + 1;
 	}
 	else
 	{
 		picker->ready = queue->def->by_priority
-							? cursor_open(queue, LANE_PRIORITY, all, picker->snapshot)
-							: cursor_open_numbers(queue, 0, PG_INT64_MAX, picker->snapshot);
+							? scan_open(queue, LANE_PRIORITY, all, picker->snapshot)
+							: scan_open_numbers(queue, 0, PG_INT64_MAX, picker->snapshot);
 		picker->ready->expected = expected + SPARE_NUMBERS;
-		picker->due = cursor_open(queue, LANE_DUE, all, picker->snapshot);
+		picker->due = scan_open(queue, LANE_DUE, all, picker->snapshot);
 	}
 	picker->due->latest = picker->now;
 }
@@ -63,28 +63,28 @@ picker_open(Picker *picker, Queue *queue, const Selector *selector, int64 expect
 	if (unlikely(picker->now + CLOCK_STEP_US < queue->state->skipped_as_of))
 		revive_lapsed_rows(queue->state);
 	if (selector->has_id)
-		picker->ready = cursor_open_id(queue, selector->id, picker->snapshot);
+		picker->ready = scan_open_id(queue, selector->id, picker->snapshot);
 	else
-		open_cursors(picker, expected);
+		open_scans(picker, expected);
 }
 
 /* A look by id passes only the messages that share it, and cannot be resumed. */
 void
-picker_bound(Picker *picker, int64 budget, Bookmark *bookmark)
+picker_bound(Picker *picker, int64 budget, ResumeKeys *resume)
 {
 	if (picker->due == NULL)
 	{
-		bookmark->is_set = false;
+		resume->is_set = false;
 		return;
 	}
-	picker->bookmark = bookmark;
+	picker->resume = resume;
 	picker->ready->budget = picker->due->budget = budget;
-	if (!bookmark->is_set)
+	if (!resume->is_set)
 		return;
-	cursor_resume(picker->ready, bookmark->ready);
-	cursor_resume(picker->due, bookmark->due);
+	scan_resume(picker->ready, resume->ready);
+	scan_resume(picker->due, resume->due);
 
-	/* The signal for what has appeared before the bookmark has been used up. */
+	/* The signal for what has appeared before the resume has been used up. */
 	picker->saw_uncommitted = true;
 }
 
@@ -92,27 +92,27 @@ picker_bound(Picker *picker, int64 budget, Bookmark *bookmark)
 static bool
 has_stopped(const Picker *picker)
 {
-	return picker->bookmark != NULL && (picker->ready->has_stopped || picker->due->has_stopped);
+	return picker->resume != NULL && (picker->ready->has_stopped || picker->due->has_stopped);
 }
 
-static Cursor *
+static LaneScan *
 first_in_order(Picker *picker)
 {
 	const QueueDef *def = picker->queue->def;
-	Cursor *ready = picker->ready;
-	Cursor *due = picker->due;
+	LaneScan *ready = picker->ready;
+	LaneScan *due = picker->due;
 
-	if (cursor_peek(ready) == NULL)
-		return due != NULL && cursor_peek(due) != NULL ? due : NULL;
+	if (scan_peek(ready) == NULL)
+		return due != NULL && scan_peek(due) != NULL ? due : NULL;
 	if (due == NULL)
 		return ready;
 
 	/* The number lane has no rank, and a FIFO queue only one. */
-	if (cursor_peek_up_to(due, def->by_priority ? ready->position.group : PG_INT64_MAX) == NULL)
+	if (scan_peek_up_to(due, def->by_priority ? ready->key.group : PG_INT64_MAX) == NULL)
 		return ready;
-	if (def->by_priority && due->position.group < ready->position.group)
+	if (def->by_priority && due->key.group < ready->key.group)
 		return due;
-	return due->position.number < ready->position.number ? due : ready;
+	return due->key.number < ready->key.number ? due : ready;
 }
 
 static bool
@@ -152,14 +152,14 @@ picker_next(Picker *picker)
 void
 picker_taken(Picker *picker)
 {
-	cursor_advance(picker->current, true);
+	scan_advance(picker->current, true);
 }
 
 void
 picker_pass(Picker *picker, bool look_again)
 {
 	picker->saw_uncommitted |= look_again;
-	cursor_advance(picker->current, false);
+	scan_advance(picker->current, false);
 }
 
 void
@@ -178,22 +178,22 @@ picker_pass_lapsed(Picker *picker)
 		state->skipped_as_of = Max(state->skipped_as_of, picker->now);
 		LWLockRelease(&state->lock);
 	}
-	cursor_skip_for_good(picker->current);
+	scan_skip_for_good(picker->current);
 }
 
 void
 picker_close(Picker *picker)
 {
-	if (picker->bookmark != NULL)
-		*picker->bookmark = (Bookmark){has_stopped(picker), cursor_bookmark(picker->ready),
-									   cursor_bookmark(picker->due)};
+	if (picker->resume != NULL)
+		*picker->resume = (ResumeKeys){has_stopped(picker), scan_resume_key(picker->ready),
+									   scan_resume_key(picker->due)};
 	picker->saw_uncommitted |= picker->ready->saw_uncommitted;
-	cursor_close(picker->ready);
+	scan_close(picker->ready);
 	if (picker->due != NULL)
 	{
 		picker->saw_uncommitted |= picker->due->saw_uncommitted;
 		picker->next_due = Min(picker->next_due, picker->due->next_time);
-		cursor_close(picker->due);
+		scan_close(picker->due);
 	}
 	PopActiveSnapshot();
 	CommandCounterIncrement();

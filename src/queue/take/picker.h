@@ -16,12 +16,12 @@
 #include "queue/take/selector.h"
 
 /* Where a look that ran out of budget goes on. */
-typedef struct Bookmark
+typedef struct ResumeKeys
 {
 	bool is_set;
-	Position ready;
-	Position due;
-} Bookmark;
+	LaneKey ready;
+	LaneKey due;
+} ResumeKeys;
 
 typedef struct Picker
 {
@@ -29,10 +29,10 @@ typedef struct Picker
 	const Selector *selector;
 	TimestampTz now;
 	Snapshot snapshot;
-	Cursor *ready;
-	Cursor *due; /* NULL when picking by id */
-	Cursor *current;
-	Bookmark *bookmark; /* NULL if the look is not bounded */
+	LaneScan *ready;
+	LaneScan *due; /* NULL when picking by id */
+	LaneScan *current;
+	ResumeKeys *resume; /* NULL if the look is not bounded */
 
 	/* For a caller that found nothing and wants to wait. Complete after picker_close. */
 	bool saw_uncommitted;
@@ -41,8 +41,8 @@ typedef struct Picker
 
 extern void picker_open(Picker *picker, Queue *queue, const Selector *selector, int64 expected);
 
-/* Starts at the bookmark, if that is set. picker_close sets it if the budget has run out. */
-extern void picker_bound(Picker *picker, int64 budget, Bookmark *bookmark);
+/* Starts at the resume, if that is set. picker_close sets it if the budget has run out. */
+extern void picker_bound(Picker *picker, int64 budget, ResumeKeys *resume);
 
 /* NULL at the end. Answer each row with one of the three that follow. */
 extern TupleTableSlot *picker_next(Picker *picker);

@@ -10,7 +10,7 @@
 #define MAX_RECEIPT_BYTES (2 * MAXINT8LEN + 1)
 
 int64
-receipt_new_token(void)
+receipt_new_nonce(void)
 {
 	return (int64) pg_prng_uint64_range(&pg_global_prng_state, 1, PG_INT64_MAX);
 }
@@ -22,7 +22,7 @@ receipt_format(Receipt receipt)
 	int length = pg_lltoa(receipt.number, text);
 
 	text[length] = ':';
-	(void) pg_lltoa(receipt.token, text + length + 1);
+	(void) pg_lltoa(receipt.nonce, text + length + 1);
 	return text;
 }
 
@@ -47,8 +47,8 @@ receipt_parse(const char *text)
 	Receipt receipt = {parse_part(text, ':'), 0};
 
 	if (receipt.number > 0)
-		receipt.token = parse_part(strchr(text, ':') + 1, '\0');
-	if (receipt.token == 0)
+		receipt.nonce = parse_part(strchr(text, ':') + 1, '\0');
+	if (receipt.nonce == 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("invalid receipt \"%.*s\"",
 					   pg_mbcliplen(text, (int) strlen(text), MAX_RECEIPT_BYTES), text),

@@ -1,5 +1,5 @@
 /*
- * A receipt is "MSG_NO:TOKEN". The token is random and stored in the row, so a receipt fits one
+ * A receipt is "MSG_NO:NONCE". The nonce is random and stored in the row, so a receipt fits one
  * lease only: not another queue's message, nor the next lease after a rollback.
  */
 #ifndef DBQUEUE_RECEIPT_H
@@ -8,10 +8,10 @@
 typedef struct Receipt
 {
 	int64 number;
-	int64 token; /* above zero */
+	int64 nonce; /* above zero */
 } Receipt;
 
-extern int64 receipt_new_token(void);
+extern int64 receipt_new_nonce(void);
 extern char *receipt_format(Receipt receipt);
 extern Receipt receipt_parse(const char *text);
 

@@ -68,7 +68,7 @@ retire(Queue *queue, TupleTableSlot *row, TimestampTz now, bool only_safely)
 	{
 		if (!row_remove(queue, row, false))
 			return RETIRE_LATER;
-		tally_of(queue)->counters.expired++;
+		transaction_of(queue)->counters.expired++;
 		return RETIRE_DONE;
 	}
 

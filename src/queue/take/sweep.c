@@ -92,7 +92,7 @@ mark_as_spent(const Step *step, Queue *queue, Writer *writer)
 	if (delivery.lease == 0 || delivery.due == SET_ASIDE_UNTIL)
 		delivery.due = Min(delivery.due, step->now);
 	delivery.lease =
-		delivery.lease != 0 ? -Max(delivery.lease, -delivery.lease) : -receipt_new_token();
+		delivery.lease != 0 ? -Max(delivery.lease, -delivery.lease) : -receipt_new_nonce();
 	return row_change(queue, writer, step->row, &delivery, false) ? RETIRE_DONE : RETIRE_LATER;
 }
 
@@ -128,35 +128,35 @@ treat_carefully(Step *step, int64 number)
 	return RETIRE_NOT_DUE;
 }
 
-/* Deals with the row under the cursor, and moves past it. */
+/* Deals with the row under the scan, and moves past it. */
 static Retirement
-treat_row(Step *step, Cursor *cursor, bool is_careful)
+treat_row(Step *step, LaneScan *scan, bool is_careful)
 {
 	step->rows_left -= is_careful || row_is_large(step->row) ? COSTLY_ROW : 1;
 
-	Retirement outcome = is_careful ? treat_carefully(step, cursor->position.number)
+	Retirement outcome = is_careful ? treat_carefully(step, scan->key.number)
 									: step->treat(step, step->queue, step->writer);
 
-	cursor_advance(cursor, outcome == RETIRE_DONE);
+	scan_advance(scan, outcome == RETIRE_DONE);
 	return outcome;
 }
 
-static Cursor *
-open_lane(Step *step, Lane lane, Position from)
+static LaneScan *
+open_lane(Step *step, Lane lane, LaneKey from)
 {
-	Cursor *cursor =
-		cursor_open(step->queue, lane, (Range){from, POSITION_LAST}, GetActiveSnapshot());
+	LaneScan *scan =
+		scan_open(step->queue, lane, (Range){from, LANE_KEY_LAST}, GetActiveSnapshot());
 
-	cursor->budget = ENTRIES_PER_STEP;
+	scan->budget = ENTRIES_PER_STEP;
 	step->rows_left = ROWS_PER_STEP;
-	return cursor;
+	return scan;
 }
 
 /* The last row has been dealt with, even if it has stayed. */
-static Position
-place_to_go_on(const Cursor *cursor)
+static LaneKey
+place_to_go_on(const LaneScan *scan)
 {
-	return cursor->has_stopped ? cursor_bookmark(cursor) : position_after(cursor->position);
+	return scan->has_stopped ? scan_resume_key(scan) : lane_key_after(scan->key);
 }
 
 static bool
@@ -172,31 +172,31 @@ static TimestampTz
 retire_lapsed(Step *step)
 {
 	SweepProgress *progress = step->progress;
-	Cursor *cursor = open_lane(step, LANE_SWEEP, progress->from);
+	LaneScan *scan = open_lane(step, LANE_SWEEP, progress->from);
 	bool is_careful = progress->careful_rows > 0;
 
-	cursor->latest = step->now;
+	scan->latest = step->now;
 	step->treat = retire_or_reprieve;
 	progress->has_more = true;
-	while (progress->has_more && step->rows_left > 0 && (step->row = cursor_peek(cursor)) != NULL)
+	while (progress->has_more && step->rows_left > 0 && (step->row = scan_peek(scan)) != NULL)
 	{
-		Retirement outcome = treat_row(step, cursor, is_careful);
+		Retirement outcome = treat_row(step, scan, is_careful);
 
 		if (outcome == RETIRE_LATER || outcome == RETIRE_NOWHERE)
 			retry_in(progress, outcome == RETIRE_LATER ? RETRY_MS : RETRY_FAILED_MS);
 		progress->has_more = !is_hopeless(step->queue, outcome);
 	}
-	if (cursor->saw_uncommitted)
+	if (scan->saw_uncommitted)
 		retry_in(progress, RETRY_MS);
 
-	TimestampTz next = Max(cursor->next_time, step->now + PAUSE_US);
+	TimestampTz next = Max(scan->next_time, step->now + PAUSE_US);
 
-	progress->has_more &= step->rows_left <= 0 || cursor->has_stopped;
+	progress->has_more &= step->rows_left <= 0 || scan->has_stopped;
 	progress->from =
-		progress->has_more ? place_to_go_on(cursor) : (Position){0, step->now + 1, PG_INT64_MIN};
+		progress->has_more ? place_to_go_on(scan) : (LaneKey){0, step->now + 1, PG_INT64_MIN};
 	if (!progress->has_more && !progress->has_failed)
 		progress->error[0] = '\0';
-	cursor_close(cursor);
+	scan_close(scan);
 	return next;
 }
 
@@ -214,23 +214,23 @@ static void
 review_attempts(Step *step)
 {
 	SweepProgress *progress = step->progress;
-	Cursor *cursor = open_lane(step, LANE_DUE, progress->review_from);
+	LaneScan *scan = open_lane(step, LANE_DUE, progress->review_from);
 	bool is_careful = progress->careful_rows > 0;
 
 	step->treat = mark_as_spent;
-	while (step->rows_left > 0 && (step->row = cursor_peek(cursor)) != NULL)
+	while (step->rows_left > 0 && (step->row = scan_peek(scan)) != NULL)
 	{
 		if (!is_unmarked_and_spent(step->queue->def, step->row))
-			cursor_advance(cursor, false);
-		else if (treat_row(step, cursor, is_careful) == RETIRE_LATER)
+			scan_advance(scan, false);
+		else if (treat_row(step, scan, is_careful) == RETIRE_LATER)
 		{
 			progress->must_review_again = true;
 			retry_in(progress, RETRY_MS);
 		}
 	}
-	progress->is_reviewing = step->rows_left <= 0 || cursor->has_stopped;
-	progress->review_from = place_to_go_on(cursor);
-	cursor_close(cursor);
+	progress->is_reviewing = step->rows_left <= 0 || scan->has_stopped;
+	progress->review_from = place_to_go_on(scan);
+	scan_close(scan);
 }
 
 /* From here on every commit reports its own deadlines, so the step's snapshot need not have them.
@@ -242,22 +242,22 @@ begin_step(Queue *queue)
 	SweepProgress *progress = &state->sweep;
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
-	Position reported = {0, state->sweep_at, PG_INT64_MIN};
+	LaneKey reported = {0, state->sweep_at, PG_INT64_MIN};
 
 	if (state->sweep_at == DT_NOBEGIN || (!progress->has_more && progress->retry_at <= clock_now()))
 	{
-		progress->from = POSITION_FIRST;
+		progress->from = LANE_KEY_FIRST;
 		progress->retry_at = MOMENT_NEVER;
 		progress->has_failed = false;
 		state->needs_review |= progress->must_review_again && !progress->is_reviewing;
 	}
-	else if (position_before(reported, progress->from))
+	else if (lane_key_before(reported, progress->from))
 		progress->from = reported;
 	if (state->needs_review)
 	{
 		progress->is_reviewing = queue->def->max_attempts > 0;
 		progress->must_review_again = false;
-		progress->review_from = POSITION_FIRST;
+		progress->review_from = LANE_KEY_FIRST;
 	}
 	state->needs_review = false;
 	state->sweep_at = DT_NOEND;
@@ -411,13 +411,13 @@ void
 sweep_note_change(Queue *queue)
 {
 	QueueState *state = queue->state;
-	Tally *tally = tally_of(queue);
+	QueueTransaction *transaction = transaction_of(queue);
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
 	if (state->skipped_as_of != 0)
 		state_forget_ranges(state);
 	state->needs_review |= queue->def->max_attempts > 0;
 	if (state->needs_review || state->sweep_at != DT_NOEND || state->sweep.retry_at != MOMENT_NEVER)
-		tally->sweep_at = DT_NOBEGIN;
+		transaction->sweep_at = DT_NOBEGIN;
 	LWLockRelease(&state->lock);
 }

@@ -66,7 +66,7 @@ deal_with_lapsed(Picker *picker, Take *take, TupleTableSlot *row, int *retiremen
 }
 
 static int32
-take_once(Take *take, Queue *queue, bool may_sleep, Bookmark *bookmark)
+take_once(Take *take, Queue *queue, bool may_sleep, ResumeKeys *resume)
 {
 	TupleTableSlot *row;
 	Picker picker;
@@ -74,8 +74,8 @@ take_once(Take *take, Queue *queue, bool may_sleep, Bookmark *bookmark)
 	int retirements_left = RETIREMENTS_PER_LOOK;
 
 	picker_open(&picker, queue, &take->selector, take->max_messages);
-	if (bookmark != NULL)
-		picker_bound(&picker, ENTRIES_PER_STEP + (int64) take->max_messages, bookmark);
+	if (resume != NULL)
+		picker_bound(&picker, ENTRIES_PER_STEP + (int64) take->max_messages, resume);
 	else if (may_sleep && !has_message_in_reach(&picker, take, queue))
 		retirements_left = 0;
 	take->now = picker.now;
@@ -106,11 +106,11 @@ take_once(Take *take, Queue *queue, bool may_sleep, Bookmark *bookmark)
 }
 
 int32
-take_in_steps(Take *take, Queue *queue, Bookmark *bookmark)
+take_in_steps(Take *take, Queue *queue, ResumeKeys *resume)
 {
-	int32 taken = take_once(take, queue, false, bookmark);
+	int32 taken = take_once(take, queue, false, resume);
 
-	bookmark->is_set &= taken == 0;
+	resume->is_set &= taken == 0;
 	return taken;
 }
 
@@ -205,7 +205,7 @@ claim_for_good(Take *take, Queue *queue, TupleTableSlot *row)
 
 	if (!row_remove(queue, row, false))
 		return false;
-	tally_of(queue)->counters.dequeued++;
+	transaction_of(queue)->counters.dequeued++;
 	dequeue->put(&dequeue->output, queue, row);
 	return true;
 }

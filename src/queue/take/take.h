@@ -34,11 +34,11 @@ struct Take
 
 /*
  * For a service: takes what it finds among a bounded number of rows, and returns how many. If the
- * bookmark is set afterwards it has found none yet, and the next call goes on from there.
+ * resume is set afterwards it has found none yet, and the next call goes on from there.
  */
-extern int32 take_in_steps(Take *take, Queue *queue, Bookmark *bookmark);
+extern int32 take_in_steps(Take *take, Queue *queue, ResumeKeys *resume);
 
-/* If nothing was taken and no bookmark is set: when to look again even without a signal. */
+/* If nothing was taken and no resume is set: when to look again even without a signal. */
 extern Alarm take_look_again(const Take *take);
 
 /*

@@ -64,7 +64,7 @@ typedef struct Handler
 	char lost_reason[MAX_REASON_BYTES + 1];
 
 	CrashNote *charged_note; /* by the step under way */
-	Bookmark bookmark;
+	ResumeKeys resume;
 } Handler;
 
 typedef struct Call
@@ -370,7 +370,7 @@ step(Service *service)
 
 	take.selector = (Selector){.has_id = charges_lost, .id = handler->lost.msg_id};
 
-	bool has_message = take_in_steps(&take, queue, &handler->bookmark) > 0;
+	bool has_message = take_in_steps(&take, queue, &handler->resume) > 0;
 
 	handler->lost.msg_no = 0;
 	handler->charged_note = call.crash;
@@ -382,7 +382,7 @@ step(Service *service)
 		service_wake_by(service, take_look_again(&take));
 	queue_close(queue);
 	wait_as_owner_does(GUC_ACTION_LOCAL);
-	return has_message || charges_lost || handler->bookmark.is_set ? STEP_MORE : STEP_IDLE;
+	return has_message || charges_lost || handler->resume.is_set ? STEP_MORE : STEP_IDLE;
 }
 
 static void

@@ -215,7 +215,7 @@ fetch(PendingRequest *pending, void *argument)
 
 	if (last == 0)
 		pending->watermark =
-			pending->is_searching ? cursor_bookmark(scan.cursor).number : scan.watermark.number;
+			pending->is_searching ? scan_resume_key(scan.lane).number : scan.watermark.number;
 	source_end_scan(&scan);
 	if (last == 0)
 		return;

@@ -37,7 +37,7 @@ typedef struct WorkerGroup
 	bytea *secret_hash; /* or NULL */
 	bool has_rivals;
 	Workers *workers; /* NULL until it is read */
-	Bookmark bookmark;
+	ResumeKeys resume;
 } WorkerGroup;
 
 typedef struct Turn
@@ -325,7 +325,7 @@ hand_out(PendingRequest *pending, void *argument)
 					   .jobs = palloc(sizeof(Job) * room)};
 	Take take = {.max_messages = room, .claim = claim, .argument = &handout, .changes_rows = true};
 
-	int taken = take_in_steps(&take, pending->queue, &group->bookmark);
+	int taken = take_in_steps(&take, pending->queue, &group->resume);
 
 	turn->has_looked_enough = taken == 0;
 	if (taken == 0)
@@ -402,9 +402,9 @@ serve_takes(Turn *turn)
 		responder_try(responder, applicants[i].pending, hand_out, turn);
 
 	/* A search that nobody has gone on with is out of date. */
-	turn->group->bookmark.is_set &= turn->has_looked_enough;
+	turn->group->resume.is_set &= turn->has_looked_enough;
 	for (int i = 0; i < count; i++)
-		applicants[i].pending->is_searching = turn->group->bookmark.is_set;
+		applicants[i].pending->is_searching = turn->group->resume.is_set;
 }
 
 static void

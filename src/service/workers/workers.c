@@ -92,7 +92,7 @@ workers_create(const char *group)
 
 	workers->memory = memory;
 	workers->holder_prefix = MemoryContextStrdup(memory, psprintf("worker %s/", group));
-	workers->read_to = POSITION_FIRST;
+	workers->read_to = LANE_KEY_FIRST;
 	MemoryContextSetParent(memory, TopMemoryContext);
 	return workers;
 }
@@ -102,20 +102,19 @@ void
 workers_read_leases(Workers *workers, Queue *queue)
 {
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	Cursor *cursor =
-		cursor_open(queue, LANE_DUE, (Range){workers->read_to, POSITION_LAST}, snapshot);
+	LaneScan *scan = scan_open(queue, LANE_DUE, (Range){workers->read_to, LANE_KEY_LAST}, snapshot);
 	TupleTableSlot *row;
 
-	cursor->earliest = GetCurrentTimestamp();
-	cursor->budget = ENTRIES_PER_STEP;
-	while ((row = cursor_peek(cursor)) != NULL)
+	scan->earliest = GetCurrentTimestamp();
+	scan->budget = ENTRIES_PER_STEP;
+	while ((row = scan_peek(scan)) != NULL)
 	{
 		recover_lease(workers, queue->def, row);
-		cursor_advance(cursor, false);
+		scan_advance(scan, false);
 	}
-	workers->is_complete = !cursor->has_stopped;
-	workers->read_to = cursor_bookmark(cursor);
-	cursor_close(cursor);
+	workers->is_complete = !scan->has_stopped;
+	workers->read_to = scan_resume_key(scan);
+	scan_close(scan);
 	UnregisterSnapshot(snapshot);
 }
 
@@ -217,7 +216,7 @@ worker_job(Worker *worker, Receipt receipt)
 	{
 		Job *job = &worker->jobs[i];
 
-		if (job->receipt.number == receipt.number && job->receipt.token == receipt.token)
+		if (job->receipt.number == receipt.number && job->receipt.nonce == receipt.nonce)
 			return job;
 	}
 	return NULL;

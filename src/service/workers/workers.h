@@ -36,7 +36,7 @@ typedef struct Workers
 	const char *holder_prefix;
 	List *list;
 	bool is_complete;
-	Position read_to; /* in the due lane, until it is complete */
+	LaneKey read_to; /* in the due lane, until it is complete */
 } Workers;
 
 extern Workers *workers_create(const char *group);
