@@ -1,4 +1,4 @@
-# The README's example works as it is written.
+# The README's examples work as they are written.
 use strict;
 use warnings FATAL => 'all';
 
@@ -6,10 +6,12 @@ use DBQueue::Test qw(new_node);
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
-my ($example) = slurp_file('README.md') =~ /^```sql\n(.*?)^```/ms;
+my $examples = join '', slurp_file('README.md') =~ /^```sql\n(.*?)^```/msg;
 my $node = new_node('main');
 
 $node->safe_psql('postgres', 'CREATE DATABASE fresh');
-like($node->safe_psql('fresh', $example), qr/^Jones\|39\.95\z/m, 'the order arrives');
+my $output = $node->safe_psql('fresh', $examples);
+like($output, qr/^\{"to": "ann\@example\.com"\}\|t$/m, 'the job is done');
+like($output, qr/^Jones\|39\.95\z/m,                  'the order arrives');
 
 done_testing();
