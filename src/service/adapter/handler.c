@@ -41,7 +41,7 @@
 #include "message/message.h"
 #include "queue/take/retire.h"
 #include "queue/store/row.h"
-#include "service/common/kinds.h"
+#include "service/common/upkeep.h"
 
 #define MAX_REASON_BYTES 1024
 

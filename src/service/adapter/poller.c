@@ -12,7 +12,7 @@
 #include "core/settings.h"
 #include "core/sql.h"
 #include "qtm/companion.h"
-#include "service/common/kinds.h"
+#include "service/common/upkeep.h"
 #include "service/adapter/poll.h"
 #include "service/adapter/poll_crash.h"
 #include "service/adapter/poll_query.h"

@@ -6,7 +6,7 @@
 #include "core/locks.h"
 #include "core/settings.h"
 #include "core/sql.h"
-#include "service/common/kinds.h"
+#include "service/common/upkeep.h"
 #include "service/common/reader.h"
 
 /* Below the default work_mem, so that a batch of ordinary messages is not spooled to disk. */

@@ -13,7 +13,7 @@
 #include "core/sql.h"
 #include "qtm/process.h"
 #include "queue/log/source.h"
-#include "service/common/kinds.h"
+#include "service/common/upkeep.h"
 
 /* Lets messages gather, so that trimming is done in bulk. */
 #define TRIM_DELAY_MS 100

@@ -17,7 +17,7 @@
 #include "qtm/process.h"
 #include "queue/log/source.h"
 #include "service/publish/listeners.h"
-#include "service/common/kinds.h"
+#include "service/common/upkeep.h"
 #include "service/common/responder.h"
 
 /* Lets the mark share a transaction with the confirmation, if that comes soon. */

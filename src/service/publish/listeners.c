@@ -7,7 +7,7 @@
 #include "core/sql.h"
 #include "queue/log/source.h"
 #include "service/publish/listeners.h"
-#include "service/common/kinds.h"
+#include "service/common/upkeep.h"
 
 #define ROWS_PER_STEP 20000
 #define SMALLEST_SHARE 100

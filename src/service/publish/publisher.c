@@ -5,7 +5,7 @@
 #include "net/socket/pub_socket.h"
 #include "qtm/process.h"
 #include "message/frame.h"
-#include "service/common/kinds.h"
+#include "service/common/upkeep.h"
 #include "service/common/reader.h"
 
 #define CONGESTION_MS 2

@@ -25,7 +25,7 @@
 #include "core/sql.h"
 #include "net/database/remote.h"
 #include "qtm/process.h"
-#include "service/common/kinds.h"
+#include "service/common/upkeep.h"
 #include "message/parcel.h"
 #include "service/common/reader.h"
 #include "service/transfer/route.h"

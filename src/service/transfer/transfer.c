@@ -10,7 +10,7 @@
 #include "json/json.h"
 #include "queue/send/capacity.h"
 #include "queue/send/flush.h"
-#include "service/common/kinds.h"
+#include "service/common/upkeep.h"
 #include "service/common/reader.h"
 #include "service/transfer/route.h"
 

@@ -19,7 +19,7 @@
 #include "queue/send/flush.h"
 #include "queue/take/lease.h"
 #include "service/workers/workers.h"
-#include "service/common/kinds.h"
+#include "service/common/upkeep.h"
 #include "service/common/responder.h"
 
 #define ELECTION_MS 200

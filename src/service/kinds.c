@@ -1,6 +1,6 @@
 #include "core/compat.h"
 
-#include "service/common/kinds.h"
+#include "service/common/upkeep.h"
 
 const ServiceKind *
 service_kind_lookup(const char *name)
