@@ -27,6 +27,7 @@ typedef struct ProcessKey
 	NameData qtm;
 	int instance;
 	Oid role; /* to connect as; invalid for the bootstrap superuser */
+	int service_kind;
 	int companion;
 } ProcessKey;
 

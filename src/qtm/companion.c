@@ -26,6 +26,7 @@ typedef struct ProxyKind
 {
 	ServiceKind kind;
 	const ServiceKind *real;
+	int real_number; /* its place in the list of kinds */
 } ProxyKind;
 
 typedef struct Proxy
@@ -64,7 +65,8 @@ companion_key(const Proxy *proxy, int position)
 
 	key.kind = PROCESS_COMPANION;
 	key.role = proxy->owner;
-	key.companion = real_kind(proxy)->first_companion + position;
+	key.service_kind = ((const ProxyKind *) proxy->service.kind)->real_number;
+	key.companion = position;
 	return key;
 }
 
@@ -215,7 +217,7 @@ stop_proxy(Service *service)
 }
 
 static const ServiceKind *
-proxy_kind_for(const ServiceKind *real)
+proxy_kind_for(const ServiceKind *real, int real_number)
 {
 	ListCell *cell;
 
@@ -229,6 +231,7 @@ proxy_kind_for(const ServiceKind *real)
 	ProxyKind *proxy = palloc(sizeof(ProxyKind));
 
 	proxy->real = real;
+	proxy->real_number = real_number;
 	proxy->kind = (ServiceKind){.name = real->name,
 								.size = sizeof(Proxy),
 								.start = start_proxy,
@@ -241,14 +244,13 @@ proxy_kind_for(const ServiceKind *real)
 }
 
 const ServiceKind *
-companion_choose_kind(const ServiceKind *kind, Oid owner)
+companion_choose_kind(const ServiceKind *kind, int kind_number, Oid owner)
 {
-	int position = my_process->key.companion - kind->first_companion;
+	const ProcessKey *key = &my_process->key;
 
-	if (!process_is_companion())
-		return kind->companions == 0 ? kind : proxy_kind_for(kind);
-	return owner == my_process->key.role && position >= 0 && position < kind->companions ? kind
-																						 : NULL;
+	if (process_is_companion())
+		return key->role == owner && key->service_kind == kind_number ? kind : NULL;
+	return kind->companions == 0 ? kind : proxy_kind_for(kind, kind_number);
 }
 
 bool

@@ -13,8 +13,12 @@
 
 #include "qtm/service.h"
 
-/* What this process runs for a service of that kind and owner: the kind, its proxy, or NULL. */
-extern const ServiceKind *companion_choose_kind(const ServiceKind *kind, Oid owner);
+/*
+ * Returns what this process runs for a service of that kind and owner: the kind itself, its proxy,
+ * or NULL for nothing. `kind_number` is the kind's place in the list of kinds.
+ */
+extern const ServiceKind *companion_choose_kind(const ServiceKind *kind, int kind_number,
+												Oid owner);
 
 /*
  * Locks the service's queue, and limits the step's waits for further locks. False if it is locked,

@@ -1,8 +1,3 @@
-/*
- * A QTM instance: one event loop over its latch and its services' sockets. It runs the services
- * while it holds one of the QTM's tokens, and otherwise stands by. Its companions run the same
- * loop.
- */
 #include "core/compat.h"
 
 #include "access/xact.h"
@@ -18,8 +13,8 @@
 #include "core/sql.h"
 #include "net/socket/listen.h"
 #include "qtm/companion.h"
-#include "qtm/service.h"
 #include "qtm/process.h"
+#include "qtm/qtm.h"
 
 #define EVENTS_AT_ONCE 64
 
@@ -30,8 +25,7 @@ typedef struct Catalog
 	SqlResult services;
 } Catalog;
 
-PGDLLEXPORT void dbqueue_qtm_main(Datum argument);
-
+static const ServiceKind *const *kinds;
 static List *services;
 static Oid extension;
 static bool was_updated;
@@ -147,6 +141,18 @@ find_or_create(const ServiceKind *kind, const pg_uuid_t *id)
 	return llast(services);
 }
 
+/* Returns what this process runs for such a service: its kind, a proxy for it, or NULL. */
+static const ServiceKind *
+choose_kind(const char *name, Oid owner)
+{
+	for (int number = 0; kinds[number] != NULL; number++)
+	{
+		if (strcmp(kinds[number]->name, name) == 0)
+			return companion_choose_kind(kinds[number], number, owner);
+	}
+	elog(ERROR, "unknown kind of service \"%s\"", name);
+}
+
 /* A service that stays keeps its sockets and its status. */
 static void
 adopt_services(const SqlResult *rows, int count, uint64 revision)
@@ -159,11 +165,9 @@ adopt_services(const SqlResult *rows, int count, uint64 revision)
 
 	for (int i = 0; i < count; i++)
 	{
-		const ServiceKind *kind = service_kind_lookup(sql_text(rows, i, 1));
+		const ServiceKind *kind =
+			choose_kind(sql_text(rows, i, 1), DatumGetObjectId(sql_value(rows, i, 6).value));
 
-		if (kind == NULL)
-			elog(ERROR, "unknown kind of service \"%s\"", sql_text(rows, i, 1));
-		kind = companion_choose_kind(kind, DatumGetObjectId(sql_value(rows, i, 6).value));
 		if (kind == NULL)
 			continue;
 		service_define(find_or_create(kind, DatumGetUUIDP(sql_value(rows, i, 0).value)),
@@ -333,8 +337,9 @@ wait_until(Alarm until)
 }
 
 void
-dbqueue_qtm_main(Datum argument)
+qtm_run(const ServiceKind *const *all_kinds)
 {
+	kinds = all_kinds;
 	process_start();
 	before_shmem_exit(stop_services, 0);
 

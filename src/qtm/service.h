@@ -28,8 +28,10 @@ typedef struct ServiceKind
 	const char *name;
 	Size size; /* of the kind's struct, which begins with a Service */
 
-	/* For a kind that runs users' code; see companion.h. */
-	int first_companion;
+	/*
+	 * 0 for a kind that runs in the QTM itself. A kind that runs users' code runs in companions
+	 * (qtm/companion.h), and this is how many of them one owner may have in one QTM instance.
+	 */
 	int companions;
 
 	/*
@@ -52,6 +54,11 @@ typedef struct ServiceKind
 	/* Optional. Outside any transaction, and without raising an error. */
 	void (*stop)(Service *service);
 } ServiceKind;
+
+/* Begins the definition of a kind: SERVICE_KIND(my_kind) = {...}; */
+#define SERVICE_KIND(variable) \
+	extern const ServiceKind variable; \
+	const ServiceKind variable
 
 #define WAIT_KINDS (WAIT_ROOM + 1)
 
@@ -86,9 +93,6 @@ struct Service
 	ServiceStatus status;
 };
 
-/* NULL for an unknown kind. The list is in service/common/kinds.c. */
-extern const ServiceKind *service_kind_lookup(const char *name);
-
 /* Each asks for a step no later than that. A time of day is for what users have given one. */
 extern void service_wake_by(Service *service, Alarm alarm);
 extern void service_wake_in(Service *service, int64 milliseconds);
@@ -106,9 +110,6 @@ extern void service_wait_for_socket(Service *service, pgsocket socket, int event
  * identity, if the queue is locked.
  */
 extern Queue *service_open_queue(Service *service, RoleSwitch *saved);
-
-/* The service of that kind on a queue, in this QTM; or NULL. */
-extern Service *qtm_find_service(const ServiceKind *kind, Oid queue);
 
 /* For the event loop. */
 extern Service *service_create(const ServiceKind *kind, const pg_uuid_t *id);

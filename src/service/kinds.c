@@ -1,18 +1,37 @@
+/*
+ * The one list of the kinds of service, and the entry point of the processes that run them.
+ *
+ * To add a kind, describe it with SERVICE_KIND in a file of its own, and add one line here. Its
+ * name is the one that the view dbqueue._qtm_work gives in the column `kind`.
+ */
 #include "core/compat.h"
 
-#include "service/common/upkeep.h"
+#include "qtm/qtm.h"
 
-const ServiceKind *
-service_kind_lookup(const char *name)
+/* clang-format off */
+#define SERVICE_KINDS(KIND) \
+	KIND(certified_publisher_kind) \
+	KIND(handler_kind) \
+	KIND(poller_kind) \
+	KIND(publisher_kind) \
+	KIND(remote_transfer_kind) \
+	KIND(transfer_kind) \
+	KIND(upkeep_kind) \
+	KIND(worker_group_kind)
+/* clang-format on */
+
+#define DECLARATION(kind) extern const ServiceKind kind;
+#define ADDRESS(kind) &(kind),
+
+SERVICE_KINDS(DECLARATION)
+
+PGDLLEXPORT void dbqueue_qtm_main(Datum argument);
+
+/* The launcher names this function for each QTM instance and each companion. */
+void
+dbqueue_qtm_main(Datum argument)
 {
-	static const ServiceKind *const kinds[] = {
-		&certified_publisher_kind, &handler_kind,  &poller_kind, &publisher_kind,
-		&remote_transfer_kind,	   &transfer_kind, &upkeep_kind, &worker_group_kind};
+	static const ServiceKind *const kinds[] = {SERVICE_KINDS(ADDRESS) NULL};
 
-	for (size_t i = 0; i < lengthof(kinds); i++)
-	{
-		if (strcmp(kinds[i]->name, name) == 0)
-			return kinds[i];
-	}
-	return NULL;
+	qtm_run(kinds);
 }

@@ -41,7 +41,6 @@
 #include "message/message.h"
 #include "queue/take/retire.h"
 #include "queue/store/row.h"
-#include "service/common/upkeep.h"
 
 #define MAX_REASON_BYTES 1024
 
@@ -411,10 +410,9 @@ recover(Service *service, const ErrorData *error)
 	return true;
 }
 
-const ServiceKind handler_kind = {
+SERVICE_KIND(handler_kind) = {
 	.name = "handler",
 	.size = sizeof(Handler),
-	.first_companion = 1,
 	.companions = 4,
 	.start = start,
 	.step = step,

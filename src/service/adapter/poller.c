@@ -12,7 +12,6 @@
 #include "core/settings.h"
 #include "core/sql.h"
 #include "qtm/companion.h"
-#include "service/common/upkeep.h"
 #include "service/adapter/poll.h"
 #include "service/adapter/poll_crash.h"
 #include "service/adapter/poll_query.h"
@@ -72,7 +71,7 @@ finish(Service *service, const ErrorData *error)
 	poller->has_polled = false;
 }
 
-const ServiceKind poller_kind = {
+SERVICE_KIND(poller_kind) = {
 	.name = "poller",
 	.size = sizeof(Poller),
 	.companions = 1,

@@ -12,6 +12,7 @@
 #include "core/locks.h"
 #include "core/sql.h"
 #include "qtm/process.h"
+#include "qtm/qtm.h"
 #include "queue/log/source.h"
 #include "service/common/upkeep.h"
 
@@ -35,24 +36,6 @@ typedef struct Upkeep
 	bool has_seen_backlog; /* since the last step */
 	Moment deferred_since;
 } Upkeep;
-
-void
-upkeep_request(Oid queue)
-{
-	Service *service = qtm_find_service(&upkeep_kind, queue);
-
-	if (service != NULL)
-		service_wake_in(service, TRIM_DELAY_MS);
-}
-
-void
-upkeep_note_backlog(Oid queue)
-{
-	Upkeep *upkeep = (Upkeep *) qtm_find_service(&upkeep_kind, queue);
-
-	if (upkeep != NULL)
-		upkeep->has_seen_backlog = true;
-}
 
 /* Where there is a capacity, producers may be waiting for the room. */
 static SourceWork
@@ -138,9 +121,27 @@ step(Service *service)
 	return staged == SOURCE_MORE || trimmed == SOURCE_MORE ? STEP_MORE : STEP_IDLE;
 }
 
-const ServiceKind upkeep_kind = {
+SERVICE_KIND(upkeep_kind) = {
 	.name = "upkeep",
 	.size = sizeof(Upkeep),
 	.start = start,
 	.step = step,
 };
+
+void
+upkeep_request(Oid queue)
+{
+	Service *service = qtm_find_service(&upkeep_kind, queue);
+
+	if (service != NULL)
+		service_wake_in(service, TRIM_DELAY_MS);
+}
+
+void
+upkeep_note_backlog(Oid queue)
+{
+	Upkeep *upkeep = (Upkeep *) qtm_find_service(&upkeep_kind, queue);
+
+	if (upkeep != NULL)
+		upkeep->has_seen_backlog = true;
+}

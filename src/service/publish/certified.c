@@ -357,7 +357,7 @@ finish(Service *service, const ErrorData *error)
 	}
 }
 
-const ServiceKind certified_publisher_kind = {
+SERVICE_KIND(certified_publisher_kind) = {
 	.name = "certified publisher",
 	.size = sizeof(Certified),
 	.start = start,

@@ -5,7 +5,6 @@
 #include "net/socket/pub_socket.h"
 #include "qtm/process.h"
 #include "message/frame.h"
-#include "service/common/upkeep.h"
 #include "service/common/reader.h"
 
 #define CONGESTION_MS 2
@@ -82,7 +81,7 @@ step(Service *service)
 	return result;
 }
 
-const ServiceKind publisher_kind = {
+SERVICE_KIND(publisher_kind) = {
 	.name = "publisher",
 	.size = sizeof(Publisher),
 	.start = start,

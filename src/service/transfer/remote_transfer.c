@@ -569,7 +569,7 @@ recover(Service *service, const ErrorData *error)
 	return try_again;
 }
 
-const ServiceKind remote_transfer_kind = {
+SERVICE_KIND(remote_transfer_kind) = {
 	.name = "remote transfer",
 	.size = sizeof(RemoteTransfer),
 	.start = start,

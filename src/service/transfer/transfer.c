@@ -10,7 +10,6 @@
 #include "json/json.h"
 #include "queue/send/capacity.h"
 #include "queue/send/flush.h"
-#include "service/common/upkeep.h"
 #include "service/common/reader.h"
 #include "service/transfer/route.h"
 
@@ -102,7 +101,7 @@ step(Service *service)
 	return is_locked ? STEP_LOCKED : result;
 }
 
-const ServiceKind transfer_kind = {
+SERVICE_KIND(transfer_kind) = {
 	.name = "transfer",
 	.size = sizeof(Transfer),
 	.start = start,

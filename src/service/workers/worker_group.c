@@ -19,7 +19,6 @@
 #include "queue/send/flush.h"
 #include "queue/take/lease.h"
 #include "service/workers/workers.h"
-#include "service/common/upkeep.h"
 #include "service/common/responder.h"
 
 #define ELECTION_MS 200
@@ -487,7 +486,7 @@ finish(Service *service, const ErrorData *error)
 	group->workers = NULL;
 }
 
-const ServiceKind worker_group_kind = {
+SERVICE_KIND(worker_group_kind) = {
 	.name = "worker_group",
 	.size = sizeof(WorkerGroup),
 	.start = start,
