@@ -3,7 +3,7 @@
 
 #include "console/routes/database.h"
 #include "console/routes/routes.h"
-#include "console/routes/statement.h"
+#include "console/routes/form_call.h"
 
 /* Returns an array of statements, or NULL with the refusal. */
 static json_t *

@@ -6,7 +6,7 @@
 
 #include "console/routes/database.h"
 #include "console/routes/routes.h"
-#include "console/routes/statement.h"
+#include "console/routes/form_call.h"
 
 #define ROWS(query) "(SELECT coalesce(json_agg(r), '[]') FROM (" query ") r)"
 #define AGE "extract(epoch FROM oldest_age) AS age"

@@ -5,7 +5,7 @@
  */
 #include <string.h>
 
-#include "console/routes/statement.h"
+#include "console/routes/form_call.h"
 
 static const char *const row_functions[] = {"dequeue", "implement", NULL};
 
