@@ -49,6 +49,18 @@ is_deeply([ sort map { $_->{name} } @{ $state->{queues} } ], [qw(größe-1 in lo
 is_deeply([ @{ $state->{services}[0]{options} }{qw(target qtm retention)} ],
 	[qw(long default PT1H)], 'and the options of services');
 
+sql(q{SELECT dbqueue.create_qtm('spare')});
+$console->post('run', set_option => { kind => $_->[0], name => $_->[1], option => $_->[2], value => $_->[3] })
+  for [ qtm => spare => instances => 2 ], [ transfer => move => message_types => ['json'] ],
+  [ queue => in => capacity => 2**40 ];
+is(sql(<<~'SQL'), '2|["json"]|' . 2**40, 'integers and lists keep their types');
+	SELECT (SELECT count(*) FROM dbqueue.qtms WHERE name = 'spare'),
+		(SELECT options -> 'message_types' FROM dbqueue.service_options),
+		(SELECT capacity FROM dbqueue.queue_options WHERE name = 'in')
+	SQL
+$console->post('run', set_option => { kind => 'transfer', name => 'move', option => 'message_types', value => undef });
+is(refusal(purge => { map { 'a' x $_ => ['x'] } 1 .. 40 }), '54023', 'a call has a limited number of arguments');
+
 my $body = q[{"n": 12345678901234567890.123456789012345678900, "s": "'); \\\\ é"}];
 my $id   = '9007199254740993';
 sql('ALTER DATABASE postgres SET standard_conforming_strings = off');

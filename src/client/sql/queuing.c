@@ -47,46 +47,6 @@ dbqueue_enqueue(PGconn *conn, const char *queue, const char *body,
 	return send_bodies(conn, &statement, options, id, error);
 }
 
-static char *
-append_element(char *at, const char *text)
-{
-	if (text == NULL)
-		return stpcpy(at, "NULL");
-	*at++ = '"';
-	for (; *text != '\0'; text++)
-	{
-		if (*text == '"' || *text == '\\')
-			*at++ = '\\';
-		*at++ = *text;
-	}
-	*at++ = '"';
-	return at;
-}
-
-static char *
-array_literal(const char *const *texts, size_t count)
-{
-	size_t size = sizeof("{}");
-
-	for (size_t i = 0; i < count; i++)
-		size += sizeof("NULL,") + (texts[i] != NULL ? 2 * strlen(texts[i]) : 0);
-
-	char *literal = malloc(size);
-	char *at = literal;
-
-	if (literal == NULL)
-		return NULL;
-	*at++ = '{';
-	for (size_t i = 0; i < count; i++)
-	{
-		if (i > 0)
-			*at++ = ',';
-		at = append_element(at, texts[i]);
-	}
-	memcpy(at, "}", sizeof("}"));
-	return literal;
-}
-
 int
 dbqueue_enqueue_batch(PGconn *conn, const char *queue, const char *const *bodies, size_t count,
 					  const dbqueue_send_options *options, int64_t *ids, dbqueue_error *error)
@@ -95,18 +55,9 @@ dbqueue_enqueue_batch(PGconn *conn, const char *queue, const char *const *bodies
 
 	if (options != NULL && options->id != NULL)
 		return error_set(error, SQLSTATE_INVALID_PARAMETER, "a batch cannot be given an id");
-
-	char *literal = array_literal(bodies, count);
-
-	if (literal == NULL)
-		return error_no_memory(error);
 	statement_add(&statement, "queue", queue);
-	statement_add(&statement, "bodies", literal);
-
-	int status = send_bodies(conn, &statement, options, ids, error);
-
-	free(literal);
-	return status;
+	statement_add_list(&statement, "bodies", bodies, count);
+	return send_bodies(conn, &statement, options, ids, error);
 }
 
 typedef enum Reading
@@ -226,6 +177,6 @@ dbqueue_nack(PGconn *conn, const char *queue, const char *receipt, int64_t delay
 	if (delay_ms >= 0)
 		statement_add_interval(&statement, "delay", delay_ms);
 	statement_add(&statement, "reason", reason);
-	statement_add(&statement, "retry", retry ? "true" : "false");
+	statement_add_boolean(&statement, "retry", retry);
 	return settle_lease(conn, &statement, queue, receipt, error);
 }

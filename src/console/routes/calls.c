@@ -5,33 +5,44 @@
 #include "console/routes/routes.h"
 #include "console/routes/form_call.h"
 
-/* Returns an array of statements, or NULL with the refusal. */
+/* Returns the request's array of calls, or NULL with the refusal. */
 static json_t *
-statements_of(const Request *request, bool is_for_display, Reply *refusal)
+calls_of(const Request *request, Reply *refusal)
 {
 	json_error_t error;
 	json_t *calls = json_loadb(request->body, request->size, JSON_REJECT_DUPLICATES, &error);
-	json_t *statements = must(json_array());
-	const char *problem = NULL;
 
-	if (!json_is_array(calls))
-		problem = calls == NULL ? error.text : "the request must be an array of calls";
-	for (size_t i = 0; problem == NULL && i < json_array_size(calls); i++)
+	if (json_is_array(calls))
+		return calls;
+	*refusal = reply_error(MHD_HTTP_BAD_REQUEST, "22023",
+						   calls == NULL ? error.text : "the request must be an array of calls");
+	json_decref(calls);
+	return NULL;
+}
+
+/* Checks every call. Returns an array with the SQL of each, or NULL with the refusal. */
+static json_t *
+preview_of(json_t *calls, Reply *refusal)
+{
+	json_t *preview = must(json_array());
+	dbqueue_error error;
+	int status = 0;
+
+	for (size_t i = 0; status == 0 && i < json_array_size(calls); i++)
 	{
 		char *sql;
 		size_t size;
 		FILE *out = text_open(&sql, &size);
 
-		problem = sql_statement(out, json_array_get(calls, i), is_for_display);
+		status = form_call_print(json_array_get(calls, i), out, &error);
 		text_close(out);
-		json_array_append_new(statements, must(json_string(sql)));
+		json_array_append_new(preview, must(json_string(sql)));
 		free(sql);
 	}
-	json_decref(calls);
-	if (problem == NULL)
-		return statements;
-	*refusal = reply_error(MHD_HTTP_BAD_REQUEST, "22023", problem);
-	json_decref(statements);
+	if (status == 0)
+		return preview;
+	*refusal = reply_error(MHD_HTTP_BAD_REQUEST, error.sqlstate, error.message);
+	json_decref(preview);
 	return NULL;
 }
 
@@ -39,9 +50,11 @@ Reply
 route_preview(const Request *request)
 {
 	Reply refusal = {0};
-	json_t *statements = statements_of(request, true, &refusal);
+	json_t *calls = calls_of(request, &refusal);
+	json_t *preview = calls != NULL ? preview_of(calls, &refusal) : NULL;
 
-	return statements == NULL ? refusal : reply_json(MHD_HTTP_OK, statements);
+	json_decref(calls);
+	return preview != NULL ? reply_json(MHD_HTTP_OK, preview) : refusal;
 }
 
 /* Every value stays text, so that no number is rounded. */
@@ -70,6 +83,7 @@ has_succeeded(const PGresult *result)
 	return PQresultStatus(result) == PGRES_TUPLES_OK || PQresultStatus(result) == PGRES_COMMAND_OK;
 }
 
+/* Commits, and answers with the rows of the last call. */
 static Reply
 commit(PGconn *connection, const PGresult *last)
 {
@@ -90,33 +104,41 @@ commit(PGconn *connection, const PGresult *last)
 	return reply;
 }
 
-/* Answers with the rows of the last call. */
-Reply
-route_run(const Request *request)
+static Reply
+run_in_transaction(json_t *calls)
 {
-	Reply reply = {0};
-	json_t *statements = statements_of(request, false, &reply);
 	PGresult *result;
-
-	if (statements == NULL)
-		return reply;
-
 	PGconn *connection = database_take("BEGIN ISOLATION LEVEL READ COMMITTED;"
 									   "SET LOCAL lock_timeout = '10s'",
 									   &result);
 	bool is_well = connection != NULL;
 
-	for (size_t i = 0; is_well && i < json_array_size(statements); i++)
+	for (size_t i = 0; is_well && i < json_array_size(calls); i++)
 	{
 		PQclear(result);
-		result = PQexecParams(connection, json_string_value(json_array_get(statements, i)), 0, NULL,
-							  NULL, NULL, NULL, 0);
+		result = form_call_run(json_array_get(calls, i), connection);
 		is_well = has_succeeded(result);
 	}
-	reply = is_well ? commit(connection, result) : reply_database_error(result);
+
+	Reply reply = is_well ? commit(connection, result) : reply_database_error(result);
+
 	if (connection != NULL)
 		database_give_back(connection);
 	PQclear(result);
-	json_decref(statements);
+	return reply;
+}
+
+/* No call runs unless all of them are acceptable. */
+Reply
+route_run(const Request *request)
+{
+	Reply reply = {0};
+	json_t *calls = calls_of(request, &reply);
+	json_t *preview = calls != NULL ? preview_of(calls, &reply) : NULL;
+
+	if (preview != NULL)
+		reply = run_in_transaction(calls);
+	json_decref(preview);
+	json_decref(calls);
 	return reply;
 }

@@ -1,16 +1,35 @@
-/*
- * Turns a form's call into SQL. The browser sends no SQL: function names come from the lists here,
- * argument names are plain words, and every value is quoted. Connections use UTF-8, in which no
- * character contains a quote's byte.
- */
+/* Checks a form's call, and turns it into a statement (client/sql/statement.h). */
+#include <stdlib.h>
 #include <string.h>
 
+#include "client/error.h"
+#include "client/sql/quote.h"
+#include "client/sql/statement.h"
 #include "console/routes/form_call.h"
+#include "console/routes/reply.h"
 
+#define BAD_VALUE "an argument must be a string, an integer, a boolean, null or a list of strings"
+
+/*
+ * A form may also ask for a foreign server or a user mapping, as if a function made it. The
+ * argument "server" names the server, and the other arguments are the command's options.
+ */
+typedef struct ServerCommand
+{
+	const char *function;
+	const char *before_server;
+	const char *after_server;
+} ServerCommand;
+
+static const ServerCommand server_commands[] = {
+	{"create_server", "CREATE SERVER ", " FOREIGN DATA WRAPPER dbqueue"},
+	{"create_user_mapping", "CREATE USER MAPPING FOR CURRENT_USER SERVER ", ""}};
+
+/* The functions that a form may call: those that return rows, and those that return one value. */
 static const char *const row_functions[] = {"dequeue", "implement", NULL};
 
 /* clang-format off */
-static const char *const plain_functions[] = {
+static const char *const scalar_functions[] = {
 	"add_listener", "add_message_column", "add_scheduler", "create_capture", "create_data_source",
 	"create_domain", "create_handler", "create_message_type", "create_poller", "create_publisher",
 	"create_qtm", "create_queue", "create_transfer", "create_worker_group", "discard",
@@ -34,96 +53,92 @@ is_word(const char *name)
 	return *name != '\0' && name[strspn(name, "abcdefghijklmnopqrstuvwxyz_")] == '\0';
 }
 
-static void
-write_quoted(FILE *out, const char *text, char quote, const char *doubled)
+static int
+refuse(dbqueue_error *error, const char *reason)
 {
-	fputc(quote, out);
-	for (const char *c = text; *c != '\0'; c++)
+	return error_set(error, SQLSTATE_INVALID_PARAMETER, "%s", reason);
+}
+
+/* Allocates the list of the array's strings, which free_lists frees. */
+static int
+add_list(Statement *statement, const char *name, const json_t *array, dbqueue_error *error)
+{
+	size_t count = json_array_size(array);
+	const char **elements = must(calloc(count + 1, sizeof *elements));
+
+	statement_add_list(statement, name, elements, count);
+	for (size_t i = 0; i < count; i++)
 	{
-		if (strchr(doubled, *c) != NULL)
-			fputc(*c, out);
-		fputc(*c, out);
+		elements[i] = json_string_value(json_array_get(array, i));
+		if (elements[i] == NULL)
+			return refuse(error, BAD_VALUE);
 	}
-	fputc(quote, out);
+	return 0;
 }
 
-void
-sql_identifier(FILE *out, const char *name)
-{
-	write_quoted(out, name, '"', "\"");
-}
-
-/* Means the same whatever standard_conforming_strings is. */
 static void
-write_literal(FILE *out, const char *text)
+free_lists(Statement *statement)
 {
-	if (strchr(text, '\\') != NULL)
-		fputc('E', out);
-	write_quoted(out, text, '\'', "'\\");
+	for (int i = 0; i < statement->count; i++)
+		free((void *) statement->arguments[i].elements);
 }
 
-static bool
-write_array(FILE *out, const json_t *array)
+static int
+add_argument(Statement *statement, const char *name, const json_t *value, dbqueue_error *error)
 {
-	fputs("ARRAY[", out);
-	for (size_t i = 0; i < json_array_size(array); i++)
-	{
-		const char *element = json_string_value(json_array_get(array, i));
-
-		if (element == NULL)
-			return false;
-		fputs(i > 0 ? ", " : "", out);
-		write_literal(out, element);
-	}
-	fputs(json_array_size(array) > 0 ? "]" : "]::text[]", out);
-	return true;
-}
-
-static bool
-write_value(FILE *out, const json_t *value)
-{
+	if (!is_word(name))
+		return refuse(error,
+					  "an argument's name must consist of lower-case letters and underscores");
 	if (json_is_array(value))
-		return write_array(out, value);
-	if (json_is_string(value))
-		write_literal(out, json_string_value(value));
+		return add_list(statement, name, value, error);
+	if (json_is_string(value) || json_is_null(value))
+		statement_add(statement, name, json_string_value(value));
 	else if (json_is_integer(value))
-		fprintf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+		statement_add_integer(statement, name, json_integer_value(value));
 	else if (json_is_boolean(value))
-		fputs(json_is_true(value) ? "true" : "false", out);
-	else if (json_is_null(value))
-		fputs("NULL", out);
+		statement_add_boolean(statement, name, json_is_true(value));
 	else
-		return false;
-	return true;
+		return refuse(error, BAD_VALUE);
+	return 0;
 }
 
-static const char *
-write_function_call(FILE *out, const char *function, json_t *arguments)
+/* Fills in the statement. The caller must call free_lists, even after a failure. */
+static int
+make_statement(Statement *statement, const char *function, json_t *arguments, dbqueue_error *error)
 {
-	bool is_long = json_object_size(arguments) > 2;
-	const char *separator = is_long ? "\n    " : "";
 	const char *name;
 	json_t *value;
 
-	fprintf(out, "SELECT %sdbqueue.%s(", is_among(function, row_functions) ? "* FROM " : "",
-			function);
+	*statement = (Statement){.function = function,
+							 .is_scalar = is_among(function, scalar_functions),
+							 .sends_types = true};
+	if (!statement->is_scalar && !is_among(function, row_functions))
+		return refuse(error, "the console does not call that function");
 	json_object_foreach(arguments, name, value)
 	{
-		if (!is_word(name))
-			return "an argument's name must consist of lower-case letters and underscores";
-		fprintf(out, "%s%s => ", separator, name);
-		if (!write_value(out, value))
-			return "an argument must be a string, an integer, a boolean, null or a list of strings";
-		separator = is_long ? ",\n    " : ", ";
+		if (add_argument(statement, name, value, error) < 0)
+			return -1;
+
+		/* One argument too many is enough for the statement to be refused. */
+		if (statement->count > STATEMENT_MAX_ARGUMENTS)
+			break;
 	}
-	fputs(");", out);
+	return 0;
+}
+
+static const ServerCommand *
+find_server_command(const char *function)
+{
+	for (size_t i = 0; i < sizeof server_commands / sizeof *server_commands; i++)
+		if (strcmp(function, server_commands[i].function) == 0)
+			return &server_commands[i];
 	return NULL;
 }
 
-/* A command on the foreign server that the argument "server" names. The rest are its options. */
-static const char *
-write_server_command(FILE *out, const char *before, const char *after, json_t *arguments,
-					 bool is_for_display)
+/* PostgreSQL takes no parameters in these commands, so their values are quoted. */
+static int
+write_server_command(FILE *out, const ServerCommand *command, json_t *arguments,
+					 bool hides_password, dbqueue_error *error)
 {
 	const char *server = json_string_value(json_object_get(arguments, "server"));
 	bool has_options = false;
@@ -131,41 +146,82 @@ write_server_command(FILE *out, const char *before, const char *after, json_t *a
 	json_t *value;
 
 	if (server == NULL)
-		return "the argument \"server\" must be a string";
-	fputs(before, out);
-	sql_identifier(out, server);
-	fputs(after, out);
+		return refuse(error, "the argument \"server\" must be a string");
+	fputs(command->before_server, out);
+	quote_name(out, server);
+	fputs(command->after_server, out);
 	json_object_foreach(arguments, name, value)
 	{
 		if (!is_word(name) || !json_is_string(value))
-			return "an option must have a plain name, and a string for its value";
+			return refuse(error, "an option must have a plain name, and a string for its value");
 		if (strcmp(name, "server") == 0)
 			continue;
 		fprintf(out, "%s%s ", has_options ? ", " : "\n    OPTIONS (", name);
-		write_literal(out, is_for_display && strcmp(name, "password") == 0
-							   ? "********"
-							   : json_string_value(value));
+		quote_text(out, hides_password && strcmp(name, "password") == 0 ? "********"
+																		: json_string_value(value));
 		has_options = true;
 	}
 	fputs(has_options ? ");" : ";", out);
-	return NULL;
+	return 0;
 }
 
-const char *
-sql_statement(FILE *out, json_t *call, bool is_for_display)
+static PGresult *
+run_server_command(PGconn *connection, const ServerCommand *command, json_t *arguments)
+{
+	char *sql;
+	size_t size;
+	FILE *out = text_open(&sql, &size);
+	int status = write_server_command(out, command, arguments, false, NULL);
+
+	text_close(out);
+
+	/* Unlike PQexec, this runs a single command at most. */
+	PGresult *result =
+		status == 0 ? PQexecParams(connection, sql, 0, NULL, NULL, NULL, NULL, 0) : NULL;
+
+	free(sql);
+	return result;
+}
+
+int
+form_call_print(json_t *call, FILE *out, dbqueue_error *error)
 {
 	const char *function = json_string_value(json_object_get(call, "function"));
 	json_t *arguments = json_object_get(call, "arguments");
 
 	if (function == NULL || !json_is_object(arguments))
-		return "a call must have the string \"function\" and the object \"arguments\"";
-	if (strcmp(function, "create_server") == 0)
-		return write_server_command(out, "CREATE SERVER ", " FOREIGN DATA WRAPPER dbqueue",
-									arguments, is_for_display);
-	if (strcmp(function, "create_user_mapping") == 0)
-		return write_server_command(out, "CREATE USER MAPPING FOR CURRENT_USER SERVER ", "",
-									arguments, is_for_display);
-	if (!is_among(function, plain_functions) && !is_among(function, row_functions))
-		return "the console does not call that function";
-	return write_function_call(out, function, arguments);
+		return refuse(error,
+					  "a call must have the string \"function\" and the object \"arguments\"");
+
+	const ServerCommand *command = find_server_command(function);
+
+	if (command != NULL)
+		return write_server_command(out, command, arguments, true, error);
+
+	Statement statement;
+	int status = make_statement(&statement, function, arguments, error);
+
+	if (status == 0)
+		status = statement_print(&statement, out, error);
+	free_lists(&statement);
+	return status;
+}
+
+PGresult *
+form_call_run(json_t *call, PGconn *connection)
+{
+	const char *function = json_string_value(json_object_get(call, "function"));
+	json_t *arguments = json_object_get(call, "arguments");
+	const ServerCommand *command = find_server_command(function);
+
+	if (command != NULL)
+		return run_server_command(connection, command, arguments);
+
+	Statement statement;
+	PGresult *result = NULL;
+
+	if (make_statement(&statement, function, arguments, NULL) == 0)
+		result = statement_send(&statement, connection, NULL);
+	free_lists(&statement);
+	return result;
 }

@@ -1,17 +1,24 @@
-#ifndef DBQUEUE_CONSOLE_STATEMENT_H
-#define DBQUEUE_CONSOLE_STATEMENT_H
+/*
+ * One call that a form asks for: {"function": NAME, "arguments": {NAME: VALUE, ...}}.
+ *
+ * The browser sends no SQL. It can only name a function from a fixed list, and give it arguments.
+ */
+#ifndef DBQUEUE_CONSOLE_FORM_CALL_H
+#define DBQUEUE_CONSOLE_FORM_CALL_H
 
-#include <stdbool.h>
 #include <stdio.h>
 
 #include <jansson.h>
 
-void sql_identifier(FILE *out, const char *name);
+#include "dbqueue.h"
+
+/* Writes the call's SQL for a person to read, with any password hidden. Returns -1 to refuse it. */
+int form_call_print(json_t *call, FILE *out, dbqueue_error *error);
 
 /*
- * Writes the SQL for {"function": NAME, "arguments": {NAME: VALUE, ...}}. Returns NULL, or why the
- * call is refused. The text for display differs only in that it hides a password.
+ * Runs a call that form_call_print has accepted. Returns the server's result, which may be an
+ * error, or NULL if the call could not be sent.
  */
-const char *sql_statement(FILE *out, json_t *call, bool is_for_display);
+PGresult *form_call_run(json_t *call, PGconn *connection);
 
 #endif

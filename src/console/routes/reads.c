@@ -4,9 +4,9 @@
  */
 #include <stdlib.h>
 
+#include "client/sql/quote.h"
 #include "console/routes/database.h"
 #include "console/routes/routes.h"
-#include "console/routes/form_call.h"
 
 #define ROWS(query) "(SELECT coalesce(json_agg(r), '[]') FROM (" query ") r)"
 #define AGE "extract(epoch FROM oldest_age) AS age"
@@ -122,7 +122,7 @@ read_queue(const char *format, int count, const char *const *parameters)
 
 	FILE *out = text_open(&table, &size);
 
-	sql_identifier(out, parameters[0]);
+	quote_name(out, parameters[0]);
 	text_close(out);
 	out = text_open(&sql, &size);
 	fprintf(out, format, table);
