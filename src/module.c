@@ -9,7 +9,7 @@
 
 #include "core/roster.h"
 #include "core/settings.h"
-#include "queue/store/transaction.h"
+#include "queue/send/commit.h"
 
 PG_MODULE_MAGIC;
 
@@ -19,7 +19,7 @@ void
 _PG_init(void)
 {
 	settings_define();
-	transaction_register_callbacks();
+	commit_register_callbacks();
 	preloaded = process_shared_preload_libraries_in_progress;
 	if (preloaded)
 		roster_preload_launcher();

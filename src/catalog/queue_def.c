@@ -19,8 +19,8 @@
 #include "catalog/lane_index.h"
 #include "catalog/name.h"
 #include "catalog/queue_def.h"
-#include "json/json.h"
 #include "core/locks.h"
+#include "json/json.h"
 
 #define GUARD_TRIGGER "dbqueue_guard"
 #define WATCH_TRIGGER "dbqueue_watch"

@@ -12,9 +12,9 @@
 #include "utils/numeric.h"
 #include "utils/typcache.h"
 
+#include "core/settings.h"
 #include "json/json.h"
 #include "json/row_json.h"
-#include "core/settings.h"
 
 static JsonbValue
 string_of(const char *text, size_t length)

@@ -312,7 +312,7 @@ convert_fields(Message *message, Converter convert, void *source)
 	}
 }
 
-void
+static void
 fields_from_json(Message *message, Jsonb *body)
 {
 	const MessageType *type = message->type;
@@ -341,6 +341,16 @@ fields_from_json(Message *message, Jsonb *body)
 		(void) JsonbIteratorNext(&iterator, given[position], true);
 	}
 	convert_fields(message, convert_json, given);
+}
+
+void
+fields_from_body(Message *message)
+{
+	if (message->type != NULL)
+		return;
+	message->type = message_type_lookup(TextDatumGetCString(message->values[MSG_TYPE]));
+	if (message->type != NULL)
+		fields_from_json(message, DatumGetJsonbP(message->values[MSG_BODY]));
 }
 
 void

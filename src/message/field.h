@@ -6,8 +6,10 @@
 
 #include "message/message.h"
 
-/* Both fill in message->fields, for message->type. */
-extern void fields_from_json(Message *message, Jsonb *body);
+/* Checks the body against the message's type, and makes the fields from it, unless it has them. */
+extern void fields_from_body(Message *message);
+
+/* Fills in the fields of message->type from a function's arguments, starting at `first`. */
 extern void fields_from_arguments(Message *message, FunctionCallInfo fcinfo, int first);
 
 /* Refuses values that a transfer from the queue, or a restore of it, would reject. */

@@ -2,8 +2,6 @@
 #ifndef DBQUEUE_MESSAGE_H
 #define DBQUEUE_MESSAGE_H
 
-#include "executor/tuptable.h"
-
 #include "catalog/queue_def.h"
 
 typedef struct Message
@@ -22,23 +20,22 @@ message_set(Message *message, MessageColumn column, Datum value, bool isnull)
 	message->nulls[column] = isnull;
 }
 
-/* The message points into the row, but values that are stored out of line are fetched. */
-extern void message_from_row(Message *message, const QueueDef *queue, TupleTableSlot *row);
+/* Takes away the message's delay and its expiry. */
+static inline void
+message_clear_times(Message *message)
+{
+	message->nulls[MSG_DUE] = true;
+	message->nulls[MSG_EXPIRES] = true;
+}
 
 /* Makes the body from the fields, unless there is one. */
 extern void message_pack(Message *message);
-
-/* Checks the body against the message's type, and makes the fields from it, unless it has them. */
-extern void message_unpack(Message *message);
 
 /* Rewrites the dates and times of an unpacked body, so that every reader gets the sender's. */
 extern void message_pin_times(Message *message);
 
 /* Raises an error unless the queue takes messages of this one's type. */
 extern void message_check_accepted(const Message *message, const QueueDef *queue);
-
-/* A row for the queue's table, with no lease. Converts between the layouts as needed. */
-extern HeapTuple message_to_row(Message *message, const QueueDef *queue, const char *holder);
 
 /* Bytes of body, subject and headers, uncompressed. */
 extern Size message_size(const Message *message);

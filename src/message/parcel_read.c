@@ -250,7 +250,7 @@ read_body(Parcel *parcel, const ParcelType *type, Message *message)
 		message->values[MSG_BODY] = JsonbPGetDatum(
 			without_unknown_columns(type, DatumGetJsonbP(message->values[MSG_BODY])));
 	if (type->local != NULL)
-		message_unpack(message);
+		fields_from_body(message);
 }
 
 char *

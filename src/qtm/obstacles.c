@@ -49,7 +49,7 @@ show_unswept(ReturnSetInfo *result, Queue *queue)
 		return;
 	}
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
-	sweep_start_over(state);
+	state_restart_sweep(state);
 	LWLockRelease(&state->lock);
 	roster_request_keeper(ALARM_NOW);
 }

@@ -13,8 +13,8 @@
 #include "core/arguments.h"
 #include "queue/api/browse.h"
 #include "queue/api/output.h"
-#include "queue/take/retire.h"
 #include "queue/store/row.h"
+#include "queue/take/retire.h"
 #include "queue/take/selector.h"
 
 typedef void (*Show)(Output *output, const Queue *queue, TupleTableSlot *row);

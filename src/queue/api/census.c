@@ -10,7 +10,6 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/tableam.h"
-#include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "funcapi.h"
 #include "miscadmin.h"
@@ -22,7 +21,7 @@
 #include "utils/timestamp.h"
 
 #include "core/arguments.h"
-#include "queue/send/census.h"
+#include "queue/store/pages.h"
 #include "queue/store/scan.h"
 
 #define LANE_BUDGET 4096
@@ -57,113 +56,10 @@ typedef struct Census
 	TimestampTz now;
 	int64 first_number; /* staged messages count too, since they will get higher ones */
 	int64 counts[PARTS][STANDINGS];
-	int64 own_removals;
 	TimestampTz oldest; /* when the oldest ready message became available */
 	bool is_estimated;
 	bool needs_sweeping; /* some message has an expiry, or is on its last lease */
 } Census;
-
-/* Called with the row's page locked. */
-typedef void (*RowVisitor)(Census *census, HeapTuple row, Buffer buffer);
-
-static void
-visit_page(Census *census, BlockNumber block, BufferAccessStrategy strategy, RowVisitor visit)
-{
-	Relation table = census->queue->table;
-	Buffer buffer = ReadBufferExtended(table, MAIN_FORKNUM, block, RBM_NORMAL, strategy);
-	Page page = BufferGetPage(buffer);
-
-	LockBuffer(buffer, BUFFER_LOCK_SHARE);
-	OffsetNumber last = PageGetMaxOffsetNumber(page);
-
-	for (OffsetNumber offset = FirstOffsetNumber; offset <= last; offset++)
-	{
-		ItemId item = PageGetItemId(page, offset);
-
-		if (!ItemIdIsNormal(item))
-			continue;
-
-		HeapTupleData row = {.t_len = ItemIdGetLength(item),
-							 .t_tableOid = RelationGetRelid(table),
-							 .t_data = (HeapTupleHeader) PageGetItem(page, item)};
-
-		ItemPointerSet(&row.t_self, block, offset);
-		visit(census, &row, buffer);
-	}
-	UnlockReleaseBuffer(buffer);
-}
-
-/* Visits `wanted` pages, spread evenly over the first `pages`. */
-static void
-visit_pages(Census *census, BlockNumber pages, BlockNumber wanted, RowVisitor visit)
-{
-	BufferAccessStrategy strategy = GetAccessStrategy(BAS_BULKREAD);
-
-	for (uint64 i = 0; i < wanted; i++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		visit_page(census, (BlockNumber) ((i * pages + pages / 2) / wanted), strategy, visit);
-	}
-	FreeAccessStrategy(strategy);
-}
-
-/*
- * A leased row is a new version of a message. It counts only where the version before it does not:
- * when the snapshot sees it, and another transaction wrote it.
- */
-static bool
-takes_a_place(const Census *census, HeapTuple row, Buffer buffer)
-{
-	const QueueDef *def = census->queue->def;
-	TransactionId inserter = HeapTupleHeaderGetXmin(row->t_data);
-	bool is_leased = !heap_attisnull(row, def->lease_column + 1, def->columns);
-	TransactionId dead_after;
-
-	if (TransactionIdIsCurrentTransactionId(inserter))
-		return !is_leased;
-	if (HeapTupleSatisfiesVisibility(row, census->snapshot, buffer))
-		return true;
-
-	HTSV_Result liveness = HeapTupleSatisfiesVacuumHorizon(row, buffer, &dead_after);
-
-	if (liveness == HEAPTUPLE_DELETE_IN_PROGRESS &&
-		TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(row->t_data)))
-		return true;
-	return liveness != HEAPTUPLE_DEAD && !is_leased &&
-		   XidInMVCCSnapshot(inserter, census->snapshot);
-}
-
-static bool
-is_own_removal(HeapTupleHeader row)
-{
-	return !(row->t_infomask & HEAP_XMAX_INVALID) && !HEAP_XMAX_IS_LOCKED_ONLY(row->t_infomask) &&
-		   TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(row));
-}
-
-/* A row that this transaction has leased makes up for the removal of the version before it. */
-static void
-count_if_stored(Census *census, HeapTuple row, Buffer buffer)
-{
-	if (takes_a_place(census, row, buffer))
-	{
-		census->counts[UNDATED][READY]++;
-		census->own_removals += is_own_removal(row->t_data);
-	}
-	else if (TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data)))
-		census->own_removals -= !is_own_removal(row->t_data);
-}
-
-int64
-census_count_stored(Queue *queue, int64 *own_removals)
-{
-	Census census = {.queue = queue, .snapshot = RegisterSnapshot(GetLatestSnapshot())};
-	BlockNumber pages = RelationGetNumberOfBlocks(queue->table);
-
-	visit_pages(&census, pages, pages, count_if_stored);
-	UnregisterSnapshot(census.snapshot);
-	*own_removals = census.own_removals;
-	return census.counts[UNDATED][READY];
-}
 
 static TimestampTz
 column_time(TupleTableSlot *row, MessageColumn column, TimestampTz otherwise)
@@ -263,8 +159,10 @@ count_lapsed(Census *census)
 }
 
 static void
-count_if_visible(Census *census, HeapTuple row, Buffer buffer)
+count_if_visible(HeapTuple row, Buffer buffer, void *argument)
 {
+	Census *census = argument;
+
 	if (!HeapTupleSatisfiesVisibility(row, census->snapshot, buffer))
 		return;
 	count_row(census, ExecStoreHeapTuple(row, census->row, false));
@@ -282,7 +180,7 @@ complete_from_table(Census *census, const bool is_complete[PARTS])
 
 	memset(table.counts, 0, sizeof(table.counts));
 	table.row = MakeSingleTupleTableSlot(census->queue->def->columns, &TTSOpsHeapTuple);
-	visit_pages(&table, pages, wanted, count_if_visible);
+	pages_visit(census->queue->table, pages, wanted, count_if_visible, &table);
 	ExecDropSingleTupleTableSlot(table.row);
 
 	for (Part part = 0; part < PARTS; part++)

@@ -17,8 +17,8 @@
 
 #include "core/settings.h"
 #include "queue/api/guard.h"
-#include "queue/take/sweep.h"
 #include "queue/store/transaction.h"
+#include "queue/take/sweep.h"
 
 static TriggerData *
 trigger_of(FunctionCallInfo fcinfo)

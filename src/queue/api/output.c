@@ -5,6 +5,7 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
+#include "message/message_row.h"
 #include "queue/api/output.h"
 
 void

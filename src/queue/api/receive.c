@@ -10,8 +10,9 @@
 #include "utils/timestamp.h"
 
 #include "core/arguments.h"
-#include "queue/take/lease.h"
+#include "message/message_row.h"
 #include "queue/api/output.h"
+#include "queue/take/lease.h"
 
 #define MAX_REASON_BYTES 1024
 

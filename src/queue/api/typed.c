@@ -13,7 +13,7 @@
 #include "utils/syscache.h"
 
 #include "queue/api/browse.h"
-#include "queue/take/take.h"
+#include "queue/api/dequeue.h"
 
 #define ARGUMENT_COUNT 5
 
@@ -25,7 +25,7 @@ typedef struct Body
 } Body;
 
 static const Body bodies[] = {
-	{"dequeue", {INT4OID, INTERVALOID, TEXTOID, INT8OID, TEXTOID}, take_rows},
+	{"dequeue", {INT4OID, INTERVALOID, TEXTOID, INT8OID, TEXTOID}, dequeue_rows},
 	{"browse", {INT4OID, INT8OID, TEXTOID, INT8OID, TEXTOID}, browse_rows},
 };
 

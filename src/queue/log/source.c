@@ -34,7 +34,7 @@ source_begin_scan(Queue *queue, int64 after)
 	Assert(queue->ranges_apply);
 
 	/* The watermark first, and the snapshot after it. */
-	Watermark watermark = numbering_watermark(queue);
+	Watermark watermark = numbering_watermark(queue->state);
 	SourceScan scan = scan_numbers(queue, Max(after, 0) + 1, watermark.number);
 
 	scan.watermark = watermark;
@@ -178,7 +178,7 @@ source_number_staged(Queue *queue)
 	if (count > 0)
 	{
 		Writer *writer = writer_begin(queue, WRITE_NEW_VERSIONS);
-		int64 number = numbering_reserve(queue, count, false);
+		int64 number = numbering_reserve(queue->state, count, &transaction_of(queue)->open_run);
 		TupleTableSlot *row;
 
 		scan_close(scan.lane);

@@ -8,13 +8,86 @@
  */
 #include "core/compat.h"
 
+#include "access/heapam.h"
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "storage/bufmgr.h"
+#include "utils/snapmgr.h"
+
 #include "queue/send/capacity.h"
-#include "queue/send/census.h"
+#include "queue/store/pages.h"
 #include "queue/store/transaction.h"
 
 /* A large queue is counted for at most a tenth of the time, however often producers retry. */
 #define QUICK_COUNT_US 20000
 #define REST_PER_COUNT 10
+
+typedef struct Count
+{
+	const QueueDef *queue;
+	Snapshot snapshot;
+	int64 stored;
+	int64 own_removals; /* those among them that this transaction has removed, by whatever means */
+} Count;
+
+/*
+ * A leased row is a new version of a message. It counts only where the version before it does not:
+ * when the snapshot sees it, and another transaction wrote it.
+ */
+static bool
+takes_a_place(const Count *count, HeapTuple row, Buffer buffer)
+{
+	const QueueDef *def = count->queue;
+	TransactionId inserter = HeapTupleHeaderGetXmin(row->t_data);
+	bool is_leased = !heap_attisnull(row, def->lease_column + 1, def->columns);
+	TransactionId dead_after;
+
+	if (TransactionIdIsCurrentTransactionId(inserter))
+		return !is_leased;
+	if (HeapTupleSatisfiesVisibility(row, count->snapshot, buffer))
+		return true;
+
+	HTSV_Result liveness = HeapTupleSatisfiesVacuumHorizon(row, buffer, &dead_after);
+
+	if (liveness == HEAPTUPLE_DELETE_IN_PROGRESS &&
+		TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(row->t_data)))
+		return true;
+	return liveness != HEAPTUPLE_DEAD && !is_leased && XidInMVCCSnapshot(inserter, count->snapshot);
+}
+
+static bool
+is_own_removal(HeapTupleHeader row)
+{
+	return !(row->t_infomask & HEAP_XMAX_INVALID) && !HEAP_XMAX_IS_LOCKED_ONLY(row->t_infomask) &&
+		   TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(row));
+}
+
+/* A row that this transaction has leased makes up for the removal of the version before it. */
+static void
+count_if_stored(HeapTuple row, Buffer buffer, void *argument)
+{
+	Count *count = argument;
+
+	if (takes_a_place(count, row, buffer))
+	{
+		count->stored++;
+		count->own_removals += is_own_removal(row->t_data);
+	}
+	else if (TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data)))
+		count->own_removals -= !is_own_removal(row->t_data);
+}
+
+/* Never finds fewer messages than there will be, whether open transactions commit or not. */
+static Count
+count_stored(Queue *queue)
+{
+	Count count = {.queue = queue->def, .snapshot = RegisterSnapshot(GetLatestSnapshot())};
+	BlockNumber pages = RelationGetNumberOfBlocks(queue->table);
+
+	pages_visit(queue->table, pages, pages, count_if_stored, &count);
+	UnregisterSnapshot(count.snapshot);
+	return count;
+}
 
 static void
 recount(Queue *queue)
@@ -27,19 +100,18 @@ recount(Queue *queue)
 
 	LWLockRelease(&state->lock);
 
-	int64 own_removals;
-	int64 counted = census_count_stored(queue, &own_removals);
+	Count count = count_stored(queue);
 	Moment end = clock_now();
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
-	state->stored = counted + (state->ever_written - written_before);
+	state->stored = count.stored + (state->ever_written - written_before);
 	state->count_generation++;
 	state->is_counted = true;
 	state->recount_after = end - start < QUICK_COUNT_US ? 0 : end + (end - start) * REST_PER_COUNT;
 	LWLockRelease(&state->lock);
 
 	/* A purge or a plain DELETE tells the transaction nothing. */
-	for (int64 known = transaction_removed(queue); known < own_removals; known++)
+	for (int64 known = transaction_removed(queue); known < count.own_removals; known++)
 		transaction_note_removal(queue);
 }
 

@@ -11,10 +11,11 @@
 #include "catalog/name.h"
 #include "core/arguments.h"
 #include "core/settings.h"
-#include "queue/send/capacity.h"
-#include "queue/take/dead_letter.h"
-#include "queue/send/enqueue.h"
+#include "message/dead_letter_header.h"
 #include "message/field.h"
+#include "message/message_row.h"
+#include "queue/send/capacity.h"
+#include "queue/send/enqueue.h"
 #include "queue/send/flush.h"
 #include "queue/send/spool.h"
 #include "queue/store/transaction.h"
@@ -38,7 +39,7 @@ void
 enqueue_held_message(Queue *queue, Message *message, const char *holder)
 {
 	if (!message->nulls[MSG_HEADERS] && !queue->def->is_source)
-		dead_letter_check_header(message);
+		dead_letter_header_check(message);
 	spool_message(queue, message, holder);
 }
 
@@ -143,7 +144,7 @@ set_body(Message *message, const Queue *queue, NullableDatum body)
 	message_set(message, MSG_BODY, body.value, false);
 	message->type = NULL;
 	enqueue_check_size(queue, message);
-	message_unpack(message);
+	fields_from_body(message);
 	if (message->type != NULL)
 		fields_check_readable(message, queue->def);
 	if (!queue->def->is_visible)

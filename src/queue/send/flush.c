@@ -8,11 +8,11 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "queue/log/source.h"
 #include "queue/send/capacity.h"
 #include "queue/send/flush.h"
-#include "queue/store/numbering.h"
-#include "queue/log/source.h"
 #include "queue/send/spool.h"
+#include "queue/store/numbering.h"
 #include "queue/store/transaction.h"
 #include "queue/store/writer.h"
 
@@ -54,6 +54,17 @@ compare_destinations(const void *a, const void *b)
 	return (first > second) - (first < second);
 }
 
+/* Only a source queue has a watermark, and a prepared transaction must not hold it. */
+static int64
+draw_numbers(Queue *queue, int64 count, bool is_preparing)
+{
+	if (!queue->def->is_source)
+		return numbering_reserve(queue->state, count, NULL);
+	if (is_preparing)
+		return STAGED_NUMBER(numbering_reserve(queue->state, count, NULL));
+	return numbering_reserve(queue->state, count, &transaction_of(queue)->open_run);
+}
+
 static Destination
 open_destination(Oid relid, bool is_preparing)
 {
@@ -69,8 +80,7 @@ open_destination(Oid relid, bool is_preparing)
 
 	destination.queue = queue;
 	destination.writer = writer_begin(queue, WRITE_NEW_MESSAGES);
-	destination.next_number =
-		numbering_reserve(queue, destination.numbers_left, is_preparing && queue->def->is_source);
+	destination.next_number = draw_numbers(queue, destination.numbers_left, is_preparing);
 	transaction_of(queue)->spooled -= destination.numbers_left;
 	return destination;
 }

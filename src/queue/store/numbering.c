@@ -1,25 +1,24 @@
 #include "core/compat.h"
 
-#include "access/relscan.h"
+#include "access/genam.h"
 #include "access/itup.h"
+#include "access/relscan.h"
 #include "common/pg_prng.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "catalog/elevate.h"
 #include "queue/store/numbering.h"
-#include "queue/store/transaction.h"
 
 /* Leaves room to count on, whatever a restore has put into the table. */
 #define HIGHEST_FLOOR (PG_INT64_MAX / 2)
 
 static int64
-highest_indexed_number(Queue *queue)
+highest_indexed_number(Relation table, Relation index)
 {
 	int64 highest = 0;
 	bool isnull;
-	IndexScanDesc scan =
-		begin_index_scan(queue->table, queue_index(queue, LANE_NUMBER), SnapshotAny, 0);
+	IndexScanDesc scan = begin_index_scan(table, index, SnapshotAny, 0);
 
 	scan->xs_want_itup = true;
 	scan->ignore_killed_tuples = false;
@@ -32,16 +31,16 @@ highest_indexed_number(Queue *queue)
 
 /* The clock covers the numbers that left no trace here: vacuumed, or lost in a failover. */
 int64
-numbering_floor(Queue *queue)
+numbering_floor(const QueueDef *queue, Relation table, Relation index)
 {
 	int64 floor = GetCurrentTimestamp() + (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * USECS_PER_DAY;
-	int64 indexed = highest_indexed_number(queue);
-	int64 passed = queue->def->is_source ? catalog_highest_cursor(queue->def->relid) : 0;
+	int64 indexed = highest_indexed_number(table, index);
+	int64 passed = queue->is_source ? catalog_highest_cursor(queue->relid) : 0;
 
 	floor = Max(floor, Max(indexed, passed));
 	if (floor > HIGHEST_FLOOR)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("queue \"%s\" has run out of message numbers", queue->def->name),
+				errmsg("queue \"%s\" has run out of message numbers", queue->name),
 				errhint("Move its messages to a new queue."));
 	return floor;
 }
@@ -59,7 +58,7 @@ numbering_restart(QueueState *state, int64 floor)
 }
 
 static void
-open_run(QueueState *state, int64 first)
+add_open_run(QueueState *state, int64 first)
 {
 	if (state->open_run_count == state->open_runs_allocated)
 	{
@@ -99,32 +98,27 @@ numbering_close_run(QueueState *state, int64 first)
 }
 
 int64
-numbering_reserve(Queue *queue, int64 count, bool stage)
+numbering_reserve(QueueState *state, int64 count, int64 *open_run)
 {
-	QueueState *state = queue->state;
-	QueueTransaction *transaction = transaction_of(queue);
-
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
 	int64 first = state->next_number;
+
 	Assert(state->is_counting && first > 0 && count > 0);
-	Assert(queue->def->is_source || !stage);
 
 	/* One open run, the earliest, covers all later ones at this level of the transaction. */
-	if (queue->def->is_source && !stage && transaction->open_run == 0)
+	if (open_run != NULL && *open_run == 0)
 	{
-		open_run(state, first);
-		transaction->open_run = first;
+		add_open_run(state, first);
+		*open_run = first;
 	}
 	state->next_number += count;
 	LWLockRelease(&state->lock);
-	return stage ? STAGED_NUMBER(first) : first;
+	return first;
 }
 
 Watermark
-numbering_watermark(Queue *queue)
+numbering_watermark(QueueState *state)
 {
-	QueueState *state = queue->state;
-
 	LWLockAcquire(&state->lock, LW_SHARED);
 	Watermark watermark = {
 		.number = state->open_run_count > 0 ? *(int64 *) shared_address(state->open_runs)

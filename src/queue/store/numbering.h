@@ -12,7 +12,9 @@
 #ifndef DBQUEUE_NUMBERING_H
 #define DBQUEUE_NUMBERING_H
 
-#include "queue/store/queue.h"
+#include "utils/relcache.h"
+
+#include "queue/store/state.h"
 
 #define STAGED_NUMBER(number) (PG_INT64_MIN + (number))
 
@@ -25,12 +27,12 @@ typedef struct Watermark
 } Watermark;
 
 /* A number that no message of the queue, past or present, can be above. */
-extern int64 numbering_floor(Queue *queue);
+extern int64 numbering_floor(const QueueDef *queue, Relation table, Relation index);
 
 /* Returns the first of `count` numbers. */
-extern int64 numbering_reserve(Queue *queue, int64 count, bool stage);
+extern int64 numbering_reserve(QueueState *state, int64 count, int64 *open_run);
 
-extern Watermark numbering_watermark(Queue *queue);
+extern Watermark numbering_watermark(QueueState *state);
 
 /* These two need the state's lock. */
 extern void numbering_restart(QueueState *state, int64 floor);

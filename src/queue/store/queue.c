@@ -16,7 +16,6 @@
 #include "core/roster.h"
 #include "queue/store/numbering.h"
 #include "queue/store/queue.h"
-#include "queue/take/sweep.h"
 
 static const struct
 {
@@ -78,7 +77,7 @@ static void
 rebuild_state(Queue *queue)
 {
 	QueueState *state = queue->state;
-	int64 floor = numbering_floor(queue);
+	int64 floor = numbering_floor(queue->def, queue->table, queue_index(queue, LANE_NUMBER));
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
 	if (!state_matches(queue))
@@ -86,7 +85,7 @@ rebuild_state(Queue *queue)
 		if (!state->is_counting || state->watch_stamp != queue->def->watch_stamp)
 			numbering_restart(state, floor);
 		if (!queue->def->is_source)
-			sweep_start_over(state);
+			state_restart_sweep(state);
 		state_forget_ranges(state);
 		state->is_counted = false;
 		state->count_generation++;

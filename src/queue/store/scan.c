@@ -10,8 +10,8 @@
 #include "utils/snapmgr.h"
 
 #include "core/settings.h"
-#include "queue/store/scan.h"
 #include "queue/store/range_audit.h"
+#include "queue/store/scan.h"
 #include "queue/store/transaction.h"
 
 /* Walking fewer dead entries than this is cheaper than jumping over them. */

@@ -8,7 +8,6 @@
 
 #include "core/locks.h"
 #include "queue/store/state.h"
-#include "queue/store/transaction.h"
 
 #define FIRST_SWEEP_AT 128
 
@@ -43,8 +42,11 @@ is_dropped(QueueKey key)
 	if (key.database != MyDatabaseId)
 		return !SearchSysCacheExists1(DATABASEOID, ObjectIdGetDatum(key.database));
 
-	/* A table that is being created or dropped is locked, by another or by this transaction. */
-	if (transaction_exists(key.relid) || !ConditionalLockRelationOid(key.relid, AccessShareLock))
+	/*
+	 * A table that another transaction is creating or dropping is locked. If this transaction has
+	 * used the queue and then dropped it, its pin keeps the state.
+	 */
+	if (!ConditionalLockRelationOid(key.relid, AccessShareLock))
 		return false;
 
 	bool exists = SearchSysCacheExists1(RELOID, ObjectIdGetDatum(key.relid));
@@ -59,6 +61,14 @@ state_forget_ranges(QueueState *state)
 	for (size_t lane = 0; lane < lengthof(state->empty); lane++)
 		ranges_forget(&state->empty[lane]);
 	state->skipped_as_of = 0;
+}
+
+void
+state_restart_sweep(QueueState *state)
+{
+	Assert(LWLockHeldByMeInMode(&state->lock, LW_EXCLUSIVE));
+	state->sweep_at = DT_NOBEGIN;
+	state->needs_review = true;
 }
 
 static bool

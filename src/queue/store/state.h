@@ -107,6 +107,12 @@ state_unpin(QueueState *state)
 extern void state_forget_ranges(QueueState *state);
 
 /*
+ * Makes the keeper's next sweep look at the whole queue, for a table that may hold anything. The
+ * caller holds the state's lock, and requests the keeper afterwards.
+ */
+extern void state_restart_sweep(QueueState *state);
+
+/*
  * For callers with no lock on the table. The visitor runs under the state's lock, and must not keep
  * the pointer. The first does nothing if there is no state, and the second covers this database.
  */

@@ -1,17 +1,12 @@
 #include "core/compat.h"
 
 #include "access/xact.h"
-#include "access/xlog.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "core/roster.h"
-#include "queue/send/flush.h"
 #include "queue/store/numbering.h"
-#include "queue/send/spool.h"
 #include "queue/store/transaction.h"
-#include "queue/store/wait.h"
 
 /* Beyond this many in a lane, the last one widens. A rollback then forgets more than it must. */
 #define MAX_HELD_RANGES 32
@@ -21,13 +16,6 @@ typedef struct Innermost
 	Oid relid;
 	QueueTransaction *transaction;
 } Innermost;
-
-typedef enum Outcome
-{
-	COMMITTED,
-	PREPARED,
-	ABORTED
-} Outcome;
 
 static HTAB *innermost;
 static QueueTransaction *stack; /* ordered by level, the deepest on top */
@@ -43,9 +31,12 @@ find_innermost(Oid relid)
 	return entry == NULL ? NULL : entry->transaction;
 }
 
-static QueueTransaction *
-pop(void)
+QueueTransaction *
+transaction_pop(int level)
 {
+	if (stack == NULL || stack->level < level)
+		return NULL;
+
 	QueueTransaction *transaction = stack;
 	Innermost *entry = hash_search(innermost, &transaction->relid,
 								   transaction->outer != NULL ? HASH_FIND : HASH_REMOVE, NULL);
@@ -56,8 +47,8 @@ pop(void)
 	return transaction;
 }
 
-static void
-free_state(QueueTransaction *transaction)
+void
+transaction_free(QueueTransaction *transaction)
 {
 	for (size_t lane = 0; lane < lengthof(transaction->held); lane++)
 		list_free_deep(transaction->held[lane]);
@@ -86,96 +77,6 @@ hold(QueueTransaction *transaction, Lane lane, Range range)
 	transaction->held[lane] =
 		lappend(transaction->held[lane], memcpy(palloc(sizeof(Range)), &range, sizeof(Range)));
 	MemoryContextSwitchTo(caller);
-}
-
-static void
-erase_held_ranges(const QueueTransaction *transaction)
-{
-	ListCell *cell;
-
-	for (size_t lane = 0; lane < lengthof(transaction->held); lane++)
-	{
-		foreach(cell, transaction->held[lane])
-			ranges_erase(&transaction->state->empty[lane], *(Range *) lfirst(cell));
-	}
-}
-
-static bool
-holds_ranges(const QueueTransaction *transaction)
-{
-	for (size_t lane = 0; lane < lengthof(transaction->held); lane++)
-	{
-		if (transaction->held[lane] != NIL)
-			return true;
-	}
-	return false;
-}
-
-static Wakeup
-wakeup_for(const QueueTransaction *transaction, Outcome outcome)
-{
-	Wakeup wakeup = {
-		.consumers = outcome == ABORTED ? transaction->claimed : transaction->written,
-		.readers = transaction->open_run != 0,
-		.stagers = outcome == PREPARED && transaction->written > 0,
-		.senders = outcome == COMMITTED && transaction->removed > 0,
-	};
-
-	/* Waiters that jumped over these ranges must now see for themselves what lies there. */
-	if (outcome != COMMITTED && holds_ranges(transaction))
-		wakeup.consumers = Max(wakeup.consumers, 1);
-	if (transaction->has_changed_queue)
-		wakeup = (Wakeup){PG_INT64_MAX, true, true, true};
-	return wakeup;
-}
-
-/* Runs once others can see the outcome. */
-static void
-publish(const QueueTransaction *transaction, Outcome outcome)
-{
-	QueueState *state = transaction->state;
-	bool needs_keeper = false;
-
-	Assert(pg_atomic_read_u32(&state->pins) > 0 && state->key.relid == transaction->relid);
-
-	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
-	state->reserved -= transaction->reserved;
-	Assert(state->reserved >= 0);
-	if (transaction->open_run != 0)
-	{
-		if (outcome == COMMITTED)
-			state->commit_lsn = Max(state->commit_lsn, XactLastCommitEnd);
-		numbering_close_run(state, transaction->open_run);
-	}
-	if (outcome != COMMITTED)
-		erase_held_ranges(transaction);
-	if (outcome == COMMITTED && transaction->count_generation == state->count_generation)
-		state->stored -= transaction->removed;
-	if (outcome != ABORTED)
-	{
-		state->counters.enqueued += transaction->counters.enqueued;
-		state->counters.dequeued += transaction->counters.dequeued;
-		state->counters.expired += transaction->counters.expired;
-		needs_keeper = transaction->sweep_at < state->sweep_at;
-		state->sweep_at = Min(state->sweep_at, transaction->sweep_at);
-	}
-	wait_wake(state, wakeup_for(transaction, outcome));
-	LWLockRelease(&state->lock);
-
-	if (needs_keeper)
-		roster_request_keeper(alarm_at_time(transaction->sweep_at));
-}
-
-static void
-publish_from(int level, Outcome outcome)
-{
-	while (stack != NULL && stack->level >= level)
-	{
-		QueueTransaction *transaction = pop();
-
-		publish(transaction, outcome);
-		free_state(transaction);
-	}
 }
 
 static void
@@ -214,8 +115,8 @@ add_to_outer(const QueueTransaction *transaction)
 	}
 }
 
-static void
-release_level(int level)
+void
+transaction_release_level(int level)
 {
 	QueueTransaction **link = &stack;
 
@@ -232,67 +133,11 @@ release_level(int level)
 		((Innermost *) hash_search(innermost, &transaction->relid, HASH_FIND, NULL))->transaction =
 			transaction->outer;
 		*link = transaction->below;
-		free_state(transaction);
+		transaction_free(transaction);
 	}
 	for (QueueTransaction *transaction = stack; transaction != NULL && transaction->level >= level;
 		 transaction = transaction->below)
 		transaction->level = level - 1;
-}
-
-static void
-end_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *argument)
-{
-	int level = GetCurrentTransactionNestLevel();
-
-	if (event == SUBXACT_EVENT_COMMIT_SUB)
-	{
-		release_level(level);
-		spool_release_level(level);
-	}
-	else if (event == SUBXACT_EVENT_ABORT_SUB)
-	{
-		publish_from(level, ABORTED);
-		spool_undo_level(level);
-	}
-}
-
-static void
-finish(Outcome outcome)
-{
-	publish_from(0, outcome);
-	spool_reset();
-}
-
-static void
-end_transaction(XactEvent event, void *argument)
-{
-	switch (event)
-	{
-		case XACT_EVENT_PRE_COMMIT:
-		case XACT_EVENT_PRE_PREPARE:
-			flush_finally(event == XACT_EVENT_PRE_PREPARE);
-			break;
-		case XACT_EVENT_COMMIT:
-		case XACT_EVENT_PARALLEL_COMMIT:
-			finish(COMMITTED);
-			break;
-		case XACT_EVENT_PREPARE:
-			finish(PREPARED);
-			break;
-		case XACT_EVENT_ABORT:
-		case XACT_EVENT_PARALLEL_ABORT:
-			finish(ABORTED);
-			break;
-		case XACT_EVENT_PARALLEL_PRE_COMMIT:
-			break;
-	}
-}
-
-void
-transaction_register_callbacks(void)
-{
-	RegisterXactCallback(end_transaction, NULL);
-	RegisterSubXactCallback(end_subtransaction, NULL);
 }
 
 static QueueTransaction *
@@ -332,12 +177,6 @@ QueueTransaction *
 transaction_of(Queue *queue)
 {
 	return at_current_level(queue->def->relid, queue->state);
-}
-
-bool
-transaction_exists(Oid relid)
-{
-	return find_innermost(relid) != NULL;
 }
 
 int64

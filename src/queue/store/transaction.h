@@ -29,13 +29,8 @@ typedef struct QueueTransaction
 	List *held[LANE_ID]; /* ranges that count as empty only because of this transaction's claims */
 } QueueTransaction;
 
-/* At library start-up: a first enqueue from another commit callback would be too late. */
-extern void transaction_register_callbacks(void);
-
 /* The transaction at the current level, which is created if need be. */
 extern QueueTransaction *transaction_of(Queue *queue);
-
-extern bool transaction_exists(Oid relid);
 
 /* Totals over all levels. */
 extern int64 transaction_spooled(Oid relid);
@@ -52,5 +47,13 @@ extern void transaction_drop_spooled(Oid relid);
 
 extern void transaction_note_removal(Queue *queue);
 extern void transaction_hold(Queue *queue, Lane lane, Range range);
+
+/* When a savepoint is released: hands the states of its level on to the level above. */
+extern void transaction_release_level(int level);
+
+/* Takes off the stack a state of that level or a deeper one, or returns NULL. Free it afterwards.
+ */
+extern QueueTransaction *transaction_pop(int level);
+extern void transaction_free(QueueTransaction *transaction);
 
 #endif

@@ -17,10 +17,4 @@ extern bool dead_letter_is_locked(const Queue *queue);
 extern void dead_letter_add(Queue *dead_letters, const Queue *from, Message *message,
 							const char *reason, const char *service);
 
-/*
- * For any other message that enters a target queue. If it has a dead_letter header, that is marked
- * as unverified, unless the sender could as well have enqueued to the queue that it names.
- */
-extern void dead_letter_check_header(Message *message);
-
 #endif

@@ -10,11 +10,11 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "queue/store/row.h"
+#include "queue/store/transaction.h"
 #include "queue/take/dead_letter.h"
 #include "queue/take/lease.h"
 #include "queue/take/retire.h"
-#include "queue/store/row.h"
-#include "queue/store/transaction.h"
 
 #define FIRST_BACKOFF_US USECS_PER_SEC
 #define LONGEST_BACKOFF_US (10 * USECS_PER_MINUTE)

@@ -3,11 +3,12 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "queue/take/dead_letter.h"
+#include "message/message_row.h"
 #include "queue/lane/lane.h"
-#include "queue/take/retire.h"
 #include "queue/store/row.h"
 #include "queue/store/transaction.h"
+#include "queue/take/dead_letter.h"
+#include "queue/take/retire.h"
 
 bool
 retire_is_last_attempt(const QueueDef *queue, int32 attempts)

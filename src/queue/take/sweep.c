@@ -6,14 +6,14 @@
 #include "utils/timestamp.h"
 
 #include "core/subtransaction.h"
-#include "queue/store/scan.h"
-#include "queue/take/dead_letter.h"
 #include "queue/send/flush.h"
+#include "queue/store/row.h"
+#include "queue/store/scan.h"
+#include "queue/store/transaction.h"
+#include "queue/take/dead_letter.h"
 #include "queue/take/receipt.h"
 #include "queue/take/retire.h"
-#include "queue/store/row.h"
 #include "queue/take/sweep.h"
-#include "queue/store/transaction.h"
 
 #define ENTRIES_PER_STEP 10000
 #define ROWS_PER_STEP 1000
@@ -396,14 +396,6 @@ sweep_knows_queue(Oid relid)
 
 	state_visit(relid, check_if_known, &is_known);
 	return is_known;
-}
-
-void
-sweep_start_over(QueueState *state)
-{
-	Assert(LWLockHeldByMeInMode(&state->lock, LW_EXCLUSIVE));
-	state->sweep_at = DT_NOBEGIN;
-	state->needs_review = true;
 }
 
 /* A change of options holds a lock that keeps consumers and the keeper out until it commits. */

@@ -33,10 +33,6 @@ extern List *sweep_due_queues(Alarm *next);
 /* False if the queue has not been used since the server's start, or since rows were restored. */
 extern bool sweep_knows_queue(Oid relid);
 
-/* For a table that may hold anything. The caller holds the state's lock, and requests the keeper.
- */
-extern void sweep_start_over(QueueState *state);
-
 /* A change of options may revive lapsed messages, give them somewhere to go, or make more. */
 extern void sweep_note_change(Queue *queue);
 

@@ -47,7 +47,4 @@ extern Alarm take_look_again(const Take *take);
  */
 extern void take_waiting(Take *take, Queue *queue, const char *address, int64 wait_us);
 
-/* deq_NAME(max_messages, wait, subject, id, message_type) */
-extern Datum take_rows(FunctionCallInfo fcinfo, Oid relid);
-
 #endif

@@ -29,18 +29,19 @@
 #include "utils/varlena.h"
 
 #include "catalog/extension.h"
-#include "json/json.h"
 #include "core/subtransaction.h"
+#include "json/json.h"
+#include "message/message.h"
+#include "message/message_row.h"
 #include "qtm/companion.h"
 #include "qtm/crash_note.h"
-#include "qtm/statistics.h"
 #include "qtm/process.h"
-#include "queue/take/dead_letter.h"
+#include "qtm/statistics.h"
 #include "queue/send/flush.h"
-#include "queue/take/lease.h"
-#include "message/message.h"
-#include "queue/take/retire.h"
 #include "queue/store/row.h"
+#include "queue/take/dead_letter.h"
+#include "queue/take/lease.h"
+#include "queue/take/retire.h"
 
 #define MAX_REASON_BYTES 1024
 

@@ -6,8 +6,9 @@
 #include "core/locks.h"
 #include "core/settings.h"
 #include "core/sql.h"
-#include "service/common/upkeep.h"
+#include "message/message_row.h"
 #include "service/common/reader.h"
+#include "service/common/upkeep.h"
 
 /* Below the default work_mem, so that a batch of ordinary messages is not spooled to disk. */
 #define BATCH_BYTES ((Size) 2 * 1024 * 1024)

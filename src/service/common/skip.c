@@ -2,8 +2,9 @@
 
 #include "utils/builtins.h"
 
-#include "queue/take/dead_letter.h"
+#include "message/message_row.h"
 #include "queue/log/source.h"
+#include "queue/take/dead_letter.h"
 
 PG_FUNCTION_INFO_V1(dbqueue_dead_letter_next);
 

@@ -12,13 +12,14 @@
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
 
-#include "json/json.h"
 #include "core/settings.h"
+#include "json/json.h"
+#include "message/message_row.h"
 #include "qtm/process.h"
 #include "queue/log/source.h"
-#include "service/publish/listeners.h"
-#include "service/common/upkeep.h"
 #include "service/common/responder.h"
+#include "service/common/upkeep.h"
+#include "service/publish/listeners.h"
 
 /* Lets the mark share a transaction with the confirmation, if that comes soon. */
 #define MARK_DELAY_MS 10
@@ -97,7 +98,7 @@ trace_of(Turn *turn, const Listener *listener)
 		*trace = (Trace){.listener = listener->id,
 						 .confirmable = listener->stored.sent < 0
 											? 0
-											: numbering_watermark(turn->source).number - 1};
+											: numbering_watermark(turn->source->state).number - 1};
 	return trace;
 }
 
@@ -234,7 +235,7 @@ fetch(PendingRequest *pending, void *argument)
 static void
 try_requests(Turn *turn, Operation operation, RequestCallback handle)
 {
-	int64 watermark = numbering_watermark(turn->source).number;
+	int64 watermark = numbering_watermark(turn->source->state).number;
 	ListCell *cell;
 
 	foreach(cell, turn->publisher->responder.requests)

@@ -10,16 +10,17 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
-#include "json/json.h"
 #include "core/settings.h"
 #include "core/sql.h"
 #include "core/subtransaction.h"
-#include "qtm/statistics.h"
+#include "json/json.h"
+#include "message/message_row.h"
 #include "qtm/process.h"
+#include "qtm/statistics.h"
 #include "queue/send/flush.h"
 #include "queue/take/lease.h"
-#include "service/workers/workers.h"
 #include "service/common/responder.h"
+#include "service/workers/workers.h"
 
 #define ELECTION_MS 200
 
