@@ -1,98 +1,45 @@
 /*
- * A transfer to another database, which keeps the cursor; see accept.c.
- *
- * The sender asks where the target stands, and settles from where to go on (dbqueue._resume_point).
- * If the target is not yet in the source's current epoch, an empty parcel takes it there, and the
- * sender asks again. Then parcels follow one another without waiting for their answers. Anything
- * but "accepted" voids those behind it, and the sender starts over by asking.
- *
- * The local cursor only repeats what the target has confirmed, for trimming and the views.
+ * A transfer to another database, as a service: its connection, and the phases in which it follows
+ * the protocol of remote_cursor.h. A step never waits for the target. It does what the answers so
+ * far allow, and asks for another step when the socket is ready.
  */
 #include "core/compat.h"
 
 #include "access/xlog.h"
-#include "catalog/pg_type.h"
 #include "miscadmin.h"
-#include "utils/builtins.h"
 #include "utils/inval.h"
-#include "utils/memutils.h"
 #include "utils/syscache.h"
-#include "utils/timestamp.h"
 
-#include "catalog/name.h"
-#include "json/json.h"
 #include "core/locks.h"
-#include "core/sql.h"
-#include "net/database/remote.h"
+#include "json/json.h"
 #include "qtm/process.h"
-#include "service/common/upkeep.h"
-#include "message/parcel.h"
-#include "service/common/reader.h"
-#include "service/transfer/route.h"
+#include "service/transfer/flights.h"
 
-#define MAX_FLIGHTS 3
-
-/* Shared among a QTM's transfers, each of which may have a parcel waiting to be sent. */
-#define WAITING_BYTES ((Size) 24 * 1024 * 1024)
-
-#define FIRST_PAUSE_MS 10
-#define LONGEST_PAUSE_MS 1000
-#define EPOCH_TEXT_BYTES 37
-
-#define ACCEPT_STATEMENT \
-	"SELECT outcome, at_epoch, at_no, delivered FROM dbqueue.accept_transfer($1, $2, $3, $4, $5, $6, $7)"
-
+/* An error, or a parcel that is not accepted, leads back to the first phase. */
 typedef enum Phase
 {
-	PHASE_UNSURE,
-	PHASE_ASKING,
-	PHASE_RESUMING,	 /* what was settled must commit before anything is sent */
-	PHASE_DISPLACED, /* by another copy; where that has got must commit before the error is raised
-					  */
-	PHASE_SENDING
+	PHASE_UNSURE,	 /* it does not know where the target is, and will ask after any pause */
+	PHASE_ASKING,	 /* it waits for the answer */
+	PHASE_RESUMING,	 /* it has chosen where to go on, and that step must commit first */
+	PHASE_DISPLACED, /* it has recorded another copy's progress, and the next step will fail */
+	PHASE_SENDING	 /* it launches and lands flights */
 } Phase;
-
-typedef struct Mark
-{
-	char epoch[EPOCH_TEXT_BYTES]; /* empty for none */
-	int64 msg_no;
-} Mark;
-
-/* A parcel that is not yet answered. */
-typedef struct Flight
-{
-	int rows; /* with those that the filter left out */
-	int64 messages;
-	int64 last_no;
-	TimestampTz drains; /* the schedule's `as_of`, if this is the end of the backlog */
-} Flight;
 
 typedef struct RemoteTransfer
 {
 	Reader reader;
-	const char *target;
-	const char *server;
-	RemoteLink *link;
-	uint64 mapping_revision;
-	Oid role;		 /* whose user mapping that is */
-	bool is_in_step; /* still set after an error, which leaves all that follows in doubt */
+	RemoteTarget target;
+	uint64 mapping_revision; /* when the link was opened */
 
 	Phase phase;
-	Mark found; /* where the target said it was */
-	Mark sent;	/* where it will be when every flight has landed */
-	uint64 incarnation;
-	Flight flights[MAX_FLIGHTS];
-	int flight_count;
-	bool has_landed; /* in this step */
-	int row_ceiling; /* lowered by a parcel that may have taken the target too long */
+	RemoteCursor found; /* where the target last said that it was */
+	Flights flights;
 
-	/* While the target is full or locked. */
-	const char *obstacle;
-	int window; /* rows in a parcel, or 0 for no limit of its own */
-	int pauses;
-	Moment paused_until;
+	/* Still set at the next step if this one raised an error, which leaves the phase in doubt. */
+	bool is_in_step;
 } RemoteTransfer;
 
+/* Grows with each change to a server, user mapping or role. Transfers then connect again. */
 static uint64 mapping_revision;
 
 static void
@@ -101,7 +48,10 @@ note_mapping_change(Datum argument, int cache, uint32 hash)
 	mapping_revision++;
 }
 
-/* The socket may be another or none by now, so it must leave the wait set until the next step. */
+/*
+ * The link's RemoteNotice, which may come in the step of another transfer on the same connection.
+ * The socket may have been closed or replaced, so it leaves the wait set until the next step.
+ */
 static void
 notice(void *argument)
 {
@@ -109,13 +59,14 @@ notice(void *argument)
 	service_wake_by(argument, ALARM_NOW);
 }
 
+/* Forgets what is under way, so that the transfer asks the target again. */
 static void
 start_over(RemoteTransfer *transfer)
 {
-	if (transfer->link != NULL)
-		remote_forget_statements(transfer->link);
+	if (transfer->target.link != NULL)
+		remote_forget_statements(transfer->target.link);
 	transfer->phase = PHASE_UNSURE;
-	transfer->flight_count = 0;
+	transfer->flights.count = 0;
 }
 
 static void
@@ -125,9 +76,9 @@ hang_up(Service *service)
 
 	start_over(transfer);
 	service_wait_for_socket(service, PGINVALID_SOCKET, 0);
-	if (transfer->link != NULL)
-		remote_release(transfer->link);
-	transfer->link = NULL;
+	if (transfer->target.link != NULL)
+		remote_release(transfer->target.link);
+	transfer->target.link = NULL;
 }
 
 static void
@@ -146,16 +97,17 @@ start(Service *service, Jsonb *options)
 		is_prepared = true;
 	}
 	reader_start(service, options);
-	transfer->target = json_get_text(options, "target");
-	transfer->server = json_get_text(options, "server");
-	transfer->obstacle = NULL;
-	transfer->window = transfer->pauses = 0;
-	transfer->paused_until = 0;
-	transfer->row_ceiling = BATCH_ROWS;
+	transfer->target.transfer = &service->id;
+	transfer->target.queue = json_get_text(options, "target");
+	transfer->target.server = json_get_text(options, "server");
+	transfer->flights.reader = &transfer->reader;
+	transfer->flights.target = &transfer->target;
+	throttle_reset(&transfer->flights.throttle);
 }
 
+/* Opens the link with the user mapping of the source's owner. False if the source is locked. */
 static bool
-dial(RemoteTransfer *transfer)
+open_link(RemoteTransfer *transfer)
 {
 	Service *service = &transfer->reader.service;
 	RoleSwitch saved;
@@ -164,300 +116,53 @@ dial(RemoteTransfer *transfer)
 	if (source == NULL)
 		return false;
 	transfer->mapping_revision = mapping_revision;
-	transfer->role = GetUserId();
-	transfer->link = remote_open(transfer->server, notice, service);
+	transfer->target.role = GetUserId();
+	transfer->target.link = remote_open(transfer->target.server, notice, service);
 	queue_close(source);
 	role_restore(saved);
 	return true;
 }
 
-static RemoteArgument
-number_argument(int64 number)
-{
-	return (RemoteArgument){psprintf("%lld", (long long) number)};
-}
-
-static void
-send_to_target(RemoteTransfer *transfer, const Mark *from, const Mark *to, const Parcel *parcel)
-{
-	Datum id = UUIDPGetDatum(&transfer->reader.service.id);
-	RemoteArgument arguments[] = {
-		{remote_to_utf8(transfer->target)},
-		{DatumGetCString(DirectFunctionCall1(uuid_out, id))},
-		{from->epoch[0] != '\0' ? from->epoch : NULL},
-		number_argument(from->msg_no),
-		{to->epoch[0] != '\0' ? to->epoch : NULL},
-		number_argument(to->msg_no),
-		{parcel != NULL ? parcel->bytes.data : NULL, parcel != NULL ? parcel->bytes.len : 0},
-	};
-
-	remote_send(transfer->link, ACCEPT_STATEMENT, arguments, lengthof(arguments));
-}
-
-typedef struct Answer
-{
-	const char *outcome;
-	Mark mark;
-	int64 delivered;
-} Answer;
-
-static bool
-take_answer(RemoteTransfer *transfer, Answer *answer)
-{
-	char **values = remote_answer(transfer->link, 4);
-
-	if (values == NULL)
-		return false;
-	if (values[0] == NULL || values[2] == NULL || values[3] == NULL)
-		ereport(ERROR, errcode(ERRCODE_PROTOCOL_VIOLATION),
-				errmsg("server \"%s\" gave an incomplete answer", transfer->server));
-	*answer = (Answer){.outcome = values[0],
-					   .mark.msg_no = pg_strtoint64(values[2]),
-					   .delivered = pg_strtoint64(values[3])};
-	strlcpy(answer->mark.epoch, values[1] != NULL ? values[1] : "", EPOCH_TEXT_BYTES);
-	return true;
-}
-
-static void
-pause_for(RemoteTransfer *transfer, const char *obstacle)
-{
-	transfer->obstacle = obstacle;
-	transfer->paused_until = process_backoff(transfer->pauses++, FIRST_PAUSE_MS, LONGEST_PAUSE_MS);
-	start_over(transfer);
-}
-
-/* False if the source is locked. */
+/* Leaves PHASE_ASKING for the phase that the answer leads to. False if the source is locked. */
 static bool
 choose_resume_point(RemoteTransfer *transfer, const Answer *answer)
 {
-	static SqlStatement resume = {
-		"SELECT epoch::text, after FROM dbqueue._resume_point($1, $2, $3, $4::uuid, $5, $6, $7)",
-		{UUIDOID, INT8OID, INT8OID, TEXTOID, INT8OID, INT8OID, INT8OID}};
-	Service *service = &transfer->reader.service;
-	Batch batch;
+	ResumePoint point;
 
-	if (!batch_begin_after(&batch, &transfer->reader, answer->mark.msg_no))
+	if (!remote_cursor_resume(&transfer->reader, answer, &point))
 		return false;
-
-	Watermark watermark = batch.scan.watermark;
-	TupleTableSlot *next = source_next(&batch.scan);
-	NullableDatum next_no =
-		next == NULL ? SQL_NULL : SQL_VALUE(Int64GetDatum(source_row_number(next)));
-
-	batch_close(&batch);
-
-	SqlResult point =
-		sql_run(&resume, SQL_ARGUMENTS(SQL_VALUE(UUIDPGetDatum(&service->id)),
-									   SQL_VALUE(Int64GetDatum((int64) watermark.incarnation)),
-									   SQL_VALUE(Int64GetDatum(watermark.first_number)),
-									   answer->mark.epoch[0] == '\0'
-										   ? SQL_NULL
-										   : SQL_VALUE(CStringGetTextDatum(answer->mark.epoch)),
-									   SQL_VALUE(Int64GetDatum(answer->mark.msg_no)),
-									   SQL_VALUE(Int64GetDatum(answer->delivered)), next_no));
-
-	if (sql_value(&point, 0, 0).isnull)
+	if (point.is_displaced)
 	{
 		transfer->phase = PHASE_DISPLACED;
 		return true;
 	}
-
-	transfer->incarnation = watermark.incarnation;
-	transfer->found = answer->mark;
-	strlcpy(transfer->sent.epoch, sql_text(&point, 0, 0), EPOCH_TEXT_BYTES);
-	transfer->sent.msg_no = DatumGetInt64(sql_value(&point, 0, 1).value);
+	transfer->found = answer->cursor;
+	transfer->flights.sent = point.cursor;
+	transfer->flights.incarnation = point.incarnation;
 	transfer->phase = PHASE_RESUMING;
-	upkeep_request(service->queue);
 	return true;
 }
 
-static void
-report_displacement(RemoteTransfer *transfer)
-{
-	transfer->reader.service.is_blocked = true;
-	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("another server has been sending to \"%s\" in this transfer's name",
-				   transfer->target),
-			errdetail("This database, or the other, is a copy or a former primary."),
-			errhint("If this is the one that should send, stop the other and call "
-					"dbqueue.rewind() as dbqueue.health says."));
-}
-
-static void
-claim_epoch_or_send(RemoteTransfer *transfer)
-{
-	Parcel empty;
-
-	transfer->phase = PHASE_SENDING;
-	if (strcmp(transfer->found.epoch, transfer->sent.epoch) == 0 &&
-		transfer->found.msg_no == transfer->sent.msg_no)
-		return;
-
-	/* A promoted standby that lacked the epoch would take it for another server's. */
-	process_secure_commits(Max(XactLastCommitEnd, GetFlushRecPtr(NULL)));
-
-	/* Its answer says where the target stands, and so serves as that of the next question. */
-	parcel_start_writing(&empty);
-	send_to_target(transfer, &transfer->found, &transfer->sent, &empty);
-	transfer->phase = PHASE_ASKING;
-}
-
-static void
-note_refusal(RemoteTransfer *transfer, const Answer *answer, int64 accepted)
-{
-	if (strcmp(answer->outcome, "full") != 0)
-	{
-		pause_for(transfer,
-				  strcmp(answer->outcome, "busy") == 0 ? "the target queue is locked" : NULL);
-		return;
-	}
-	if (accepted > 0)
-		transfer->pauses = 0;
-	transfer->window = (int) Max(accepted, 1);
-	pause_for(transfer, "the target queue is full");
-}
-
-static void
-land_flights(RemoteTransfer *transfer)
-{
-	Reader *reader = &transfer->reader;
-	Answer answer;
-
-	while (transfer->flight_count > 0)
-	{
-		Flight flight = transfer->flights[0];
-
-		reader->rows_taken = flight.rows;
-		reader->last_taken_no = flight.last_no;
-		reader->is_sending = flight.messages > 0;
-
-		bool has_answer = take_answer(transfer, &answer);
-
-		reader->is_sending = false;
-		if (!has_answer)
-			return;
-		if (strcmp(answer.outcome, "accepted") != 0)
-		{
-			note_refusal(transfer, &answer, answer.delivered - reader_progress(reader).delivered);
-			return;
-		}
-
-		memmove(transfer->flights, transfer->flights + 1,
-				sizeof(Flight) * --transfer->flight_count);
-		reader_advance(reader, flight.last_no, flight.messages);
-		if (flight.drains == reader->schedule.as_of)
-			schedule_note_drained(&reader->schedule, &reader->service);
-		transfer->has_landed = true;
-		transfer->obstacle = NULL;
-		transfer->pauses = 0;
-		transfer->window = transfer->window > BATCH_ROWS ? 0 : transfer->window * 2;
-		if (flight.rows >= transfer->row_ceiling)
-			transfer->row_ceiling = Min(flight.rows + flight.rows / 8 + 1, BATCH_ROWS);
-
-		/* After a crash the target is asked again. */
-		process_commit_lazily();
-	}
-}
-
-/* At most one parcel of each transfer waits to be sent, and none can starve the others. */
-static bool
-may_launch(const RemoteTransfer *transfer)
-{
-	if (transfer->flight_count == 0)
-		return true;
-	return transfer->flight_count < MAX_FLIGHTS && transfer->window == 0 &&
-		   transfer->flights[0].last_no > transfer->reader.suspect_no &&
-		   !remote_is_congested(transfer->link);
-}
-
-static void
-pack_parcel(Parcel *parcel, Batch *batch)
-{
-	text *address = cstring_to_text(address_in_full(batch->source->def->name));
-	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "dbqueue message", ALLOCSET_DEFAULT_SIZES);
-	Message message;
-
-	parcel_start_writing(parcel);
-	while (batch_has_next(batch))
-	{
-		TupleTableSlot *row = batch->row;
-		MemoryContext caller = MemoryContextSwitchTo(scratch);
-
-		batch_take(batch, &message);
-		parcel_write(parcel, &message, route_leave(batch->source->def, address, row, &message));
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(scratch);
-	}
-	MemoryContextDelete(scratch);
-}
-
-static StepResult
-launch_flight(RemoteTransfer *transfer)
-{
-	Reader *reader = &transfer->reader;
-	Parcel parcel = {0};
-	Batch batch;
-
-	if (!batch_begin_after(&batch, reader, transfer->sent.msg_no))
-		return STEP_LOCKED;
-	batch.byte_limit = Min(batch.byte_limit, WAITING_BYTES / remote_link_count());
-	batch.row_limit = Min(batch.row_limit, transfer->row_ceiling);
-	if (transfer->window > 0)
-		batch.row_limit = Min(batch.row_limit, transfer->window);
-
-	Watermark watermark = batch.scan.watermark;
-	bool is_outdated =
-		watermark.incarnation != transfer->incarnation || GetUserId() != transfer->role;
-
-	if (!is_outdated)
-		pack_parcel(&parcel, &batch);
-	batch_close(&batch);
-
-	if (is_outdated)
-	{
-		hang_up(&reader->service);
-		return STEP_MORE;
-	}
-	if (reader->rows_taken == 0 && batch.is_full)
-		return STEP_MORE;
-	if (reader->rows_taken == 0)
-	{
-		if (transfer->flight_count == 0)
-		{
-			transfer->obstacle = NULL;
-			schedule_note_drained(&reader->schedule, &reader->service);
-		}
-		return STEP_IDLE;
-	}
-
-	Mark from = transfer->sent;
-	Assert(transfer->phase == PHASE_SENDING && transfer->flight_count < MAX_FLIGHTS);
-
-	process_secure_commits(watermark.commit_lsn);
-	transfer->sent.msg_no = reader->last_taken_no;
-	send_to_target(transfer, &from, &transfer->sent, &parcel);
-	transfer->flights[transfer->flight_count++] =
-		(Flight){reader->rows_taken, parcel.count, reader->last_taken_no,
-				 batch.is_full ? DT_NOEND : reader->schedule.as_of};
-	return batch.is_full ? STEP_MORE : STEP_IDLE;
-}
-
+/* The work of PHASE_UNSURE and PHASE_ASKING. */
 static StepResult
 ask_target(RemoteTransfer *transfer)
 {
+	Throttle *throttle = &transfer->flights.throttle;
 	Answer answer;
 
-	if (transfer->phase == PHASE_UNSURE && clock_now() >= transfer->paused_until)
+	if (transfer->phase == PHASE_UNSURE && clock_now() >= throttle->paused_until)
 	{
-		send_to_target(transfer, &(Mark){0}, &(Mark){0}, NULL);
+		remote_cursor_ask(&transfer->target);
 		transfer->phase = PHASE_ASKING;
 	}
-	if (transfer->phase != PHASE_ASKING || !take_answer(transfer, &answer))
+	if (transfer->phase != PHASE_ASKING || !remote_cursor_take_answer(&transfer->target, &answer))
 		return STEP_IDLE;
 
-	if (strcmp(answer.outcome, "busy") == 0)
-		note_refusal(transfer, &answer, 0);
+	if (answer.outcome == OUTCOME_BUSY)
+	{
+		throttle_note_refusal(throttle, answer.outcome, 0);
+		start_over(transfer);
+	}
 	else if (!choose_resume_point(transfer, &answer))
 	{
 		start_over(transfer);
@@ -466,28 +171,71 @@ ask_target(RemoteTransfer *transfer)
 	return STEP_MORE;
 }
 
-static StepResult
-go_on(RemoteTransfer *transfer, bool is_open)
+static void
+report_displacement(RemoteTransfer *transfer)
 {
+	transfer->reader.service.is_blocked = true;
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("another server has been sending to \"%s\" in this transfer's name",
+				   transfer->target.queue),
+			errdetail("This database, or the other, is a copy or a former primary."),
+			errhint("If this is the one that should send, stop the other and call "
+					"dbqueue.rewind() as dbqueue.health says."));
+}
+
+/* Begins to send if the target is at the resume point, and otherwise moves it there first. */
+static void
+resume(RemoteTransfer *transfer)
+{
+	const RemoteCursor *point = &transfer->flights.sent;
+	Parcel empty;
+
+	transfer->phase = PHASE_SENDING;
+	if (strcmp(transfer->found.epoch, point->epoch) == 0 && transfer->found.msg_no == point->msg_no)
+		return;
+
+	/* A promoted standby that lacked the epoch would take it for another copy's. */
+	process_secure_commits(Max(XactLastCommitEnd, GetFlushRecPtr(NULL)));
+
+	/* The answer to this says where the target is, so there is no need to ask separately. */
+	parcel_start_writing(&empty);
+	remote_cursor_move(&transfer->target, &transfer->found, point, &empty);
+	transfer->phase = PHASE_ASKING;
+}
+
+/* Does the work of the current phase. `is_open` says whether the schedule allows sending. */
+static StepResult
+run_phase(RemoteTransfer *transfer, bool is_open)
+{
+	Reader *reader = &transfer->reader;
+	bool is_outdated;
+
 	if (transfer->phase == PHASE_DISPLACED)
 		report_displacement(transfer);
 	if (transfer->phase == PHASE_RESUMING)
-		claim_epoch_or_send(transfer);
-	if (transfer->phase == PHASE_SENDING)
-		land_flights(transfer);
+		resume(transfer);
+	if (transfer->phase == PHASE_SENDING && !flights_land(&transfer->flights))
+		start_over(transfer);
 	if (transfer->phase != PHASE_SENDING)
 		return ask_target(transfer);
 
-	/* A landing may have ended the window. */
-	is_open = is_open && schedule_is_open(&transfer->reader.schedule, &transfer->reader.service);
-	return is_open && may_launch(transfer) ? launch_flight(transfer) : STEP_IDLE;
+	/* A flight that has just landed may have drained the backlog, and so closed the schedule. */
+	if (!is_open || !schedule_is_open(&reader->schedule, &reader->service) ||
+		!flights_may_launch(&transfer->flights))
+		return STEP_IDLE;
+
+	StepResult result = flights_launch(&transfer->flights, &is_outdated);
+
+	if (is_outdated)
+		hang_up(&reader->service);
+	return result;
 }
 
 /* A connection to a database of this server must not keep it from being dropped or copied. */
 static void
 watch_local_target(RemoteTransfer *transfer)
 {
-	Oid database = remote_local_database(transfer->link);
+	Oid database = remote_local_database(transfer->target.link);
 
 	if (!OidIsValid(database))
 		return;
@@ -497,73 +245,70 @@ watch_local_target(RemoteTransfer *transfer)
 	service_wake_in(&transfer->reader.service, PROCESS_TICK_MS);
 }
 
+/* Does the link's input and output, runs the phase if it is connected, and says what to wait for.
+ */
 static StepResult
-converse(RemoteTransfer *transfer, bool is_open)
+use_link(RemoteTransfer *transfer, bool is_open)
 {
 	Service *service = &transfer->reader.service;
 	StepResult result = STEP_IDLE;
 
-	if (transfer->link == NULL && !dial(transfer))
+	if (transfer->target.link == NULL && !open_link(transfer))
 		return STEP_LOCKED;
-	remote_pump(transfer->link);
+	remote_pump(transfer->target.link);
 	watch_local_target(transfer);
-	if (remote_check(transfer->link))
-		result = go_on(transfer, is_open);
-	if (transfer->link == NULL)
-		return result;
+	if (remote_check(transfer->target.link))
+		result = run_phase(transfer, is_open);
 
-	service_wait_for_socket(service, remote_socket(transfer->link), remote_events(transfer->link));
-	service_wake_by(service, alarm_at_moment(remote_deadline(transfer->link)));
-	if (transfer->phase == PHASE_UNSURE && remote_check(transfer->link))
-		service_wake_by(service, alarm_at_moment(transfer->paused_until));
+	RemoteLink *link = transfer->target.link;
+
+	if (link == NULL)
+		return result;
+	service_wait_for_socket(service, remote_socket(link), remote_events(link));
+	service_wake_by(service, alarm_at_moment(remote_deadline(link)));
+	if (transfer->phase == PHASE_UNSURE && remote_check(link))
+		service_wake_by(service, alarm_at_moment(transfer->flights.throttle.paused_until));
 	return result;
 }
 
+/* While the schedule is closed, the transfer lands its flights and then hangs up. */
 static StepResult
 step(Service *service)
 {
 	RemoteTransfer *transfer = (RemoteTransfer *) service;
+	Flights *flights = &transfer->flights;
 	bool is_open = schedule_is_open(&transfer->reader.schedule, service);
 
 	if (transfer->is_in_step)
 		start_over(transfer);
-	if (transfer->mapping_revision != mapping_revision || (!is_open && transfer->flight_count == 0))
+	if (transfer->mapping_revision != mapping_revision || (!is_open && flights->count == 0))
 		hang_up(service);
-	if (!is_open && transfer->link == NULL)
+	if (!is_open && transfer->target.link == NULL)
 		return STEP_IDLE;
 
 	transfer->is_in_step = true;
-	transfer->has_landed = false;
+	flights->has_landed = false;
 
-	StepResult result = converse(transfer, is_open);
+	StepResult result = use_link(transfer, is_open);
 
 	transfer->is_in_step = false;
-	service->obstacle = transfer->obstacle;
-	service->is_undecided = transfer->obstacle == NULL && !transfer->has_landed &&
-							(transfer->phase != PHASE_SENDING || transfer->flight_count > 0);
-	return !is_open && transfer->flight_count == 0 ? STEP_MORE : result;
+	service->obstacle = flights->throttle.obstacle;
+	service->is_undecided = service->obstacle == NULL && !flights->has_landed &&
+							(transfer->phase != PHASE_SENDING || flights->count > 0);
+	return !is_open && flights->count == 0 ? STEP_MORE : result;
 }
 
-/*
- * A parcel that outlasts the target's statement_timeout would do so every time. So would one that
- * outlasts its transaction_timeout or dbqueue.remote_timeout, which end the connection.
- */
-static void
-shrink_slow_parcel(RemoteTransfer *transfer, const ErrorData *error)
-{
-	if (transfer->flight_count > 0 && transfer->flights[0].rows > 1 &&
-		(error->sqlerrcode == ERRCODE_QUERY_CANCELED ||
-		 error->sqlerrcode == ERRCODE_CONNECTION_FAILURE))
-		transfer->row_ceiling = transfer->flights[0].rows / 2;
-}
-
+/* It keeps the connection only while it narrows down which message the target rejects. */
 static bool
 recover(Service *service, const ErrorData *error)
 {
+	RemoteTransfer *transfer = (RemoteTransfer *) service;
+	Flights *flights = &transfer->flights;
 	bool try_again = reader_recover(service, error);
 
-	shrink_slow_parcel((RemoteTransfer *) service, error);
-	start_over((RemoteTransfer *) service);
+	if (flights->count > 0)
+		throttle_note_error(&flights->throttle, flights->each[0].rows, error);
+	start_over(transfer);
 	if (!try_again)
 		hang_up(service);
 	return try_again;
