@@ -1,3 +1,4 @@
+/* What the subcommands of dbqueue share: their options and their exit statuses. */
 #ifndef DBQUEUE_CLI_H
 #define DBQUEUE_CLI_H
 
@@ -13,9 +14,10 @@ typedef enum ExitStatus
 	EXIT_UNHEALTHY = 4
 } ExitStatus;
 
-/* The server hands no worker more. */
+/* The most tasks that the server lets one worker hold. */
 #define MAX_WORK_TASKS 1000
 
+/* The parsed command line. Each subcommand uses some of the members. */
 typedef struct Options
 {
 	const char *dbname;
@@ -35,7 +37,7 @@ typedef struct Options
 	char **operands; /* ends with NULL */
 } Options;
 
-/* Each returns the exit status. */
+/* Each of these runs one subcommand, and returns its exit status. */
 extern int run_status(const Options *options);
 extern int run_enqueue(const Options *options);
 extern int run_dequeue(const Options *options);

@@ -1,3 +1,4 @@
+/* Connects and commits, and tells the user what became of the work after a signal or a failure. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -18,7 +19,9 @@ static volatile sig_atomic_t caught_signal;
 static PGconn *
 try_connecting(const Options *options, const char *password)
 {
-	/* What follows dbname overrides a connection string in it. */
+	/*
+	 * dbname may hold a connection string. That overrides the keys before it, but not those after.
+	 */
 	const char *keys[] = {"host",
 						  "port",
 						  "user",
@@ -81,7 +84,10 @@ say_what_is_undone(void)
 	report_in_handler("\n");
 }
 
-/* Only the server knows whether a commit was cancelled in time, so that waits for its answer. */
+/*
+ * Cancels the query and exits. During a commit, the first signal does not exit: only the server
+ * knows whether the commit was cancelled in time, so the command waits for its answer.
+ */
 static void
 on_signal(int number)
 {
@@ -174,7 +180,7 @@ database_execute(PGconn *conn, const char *command)
 	return status;
 }
 
-/* At a stricter level, a wait could see no message that arrives during it. */
+/* At a stricter isolation level, a waiting dequeue could not see a message that arrives. */
 int
 database_begin(PGconn *conn)
 {

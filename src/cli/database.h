@@ -5,12 +5,16 @@
 #include "cli/cli.h"
 
 /*
- * Connects as psql does, or exits. From then on a signal cancels the query and ends the process,
- * which says `undone` (or nothing, for NULL). The server rolls back.
+ * Connects as psql does, or exits. From then on, SIGINT or SIGTERM cancels the query and ends the
+ * process, so the server rolls back. `undone` tells the user what that means, such as "nothing was
+ * enqueued". It may be NULL.
  */
 extern PGconn *database_connect(const Options *options, const char *undone);
 
-/* The same connection's parameters as one string, with the password if one had to be asked for. */
+/*
+ * Connects once, or exits, and returns a connection string that the caller frees. The string
+ * includes the password if the user was asked for one.
+ */
 extern char *database_conninfo(const Options *options);
 
 /* These report their failure, and return an exit status. */
@@ -18,7 +22,10 @@ extern int database_execute(PGconn *conn, const char *command);
 extern int database_begin(PGconn *conn);
 extern int database_commit(PGconn *conn);
 
-/* After a failure, says `undone` unless the outcome is unknown. Returns the exit status. */
+/*
+ * Disconnects, and returns `status`. After a failure it prints the `undone` text, or says that the
+ * commit's outcome is unknown.
+ */
 extern int database_finish(PGconn *conn, int status);
 
 #endif

@@ -1,3 +1,4 @@
+/* The secret and the signal handling of subscribe and work. */
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>

@@ -1,29 +1,32 @@
-/* What the commands that talk to an nng url share. */
+/* What subscribe and work share, since both talk to an nng url and run until a signal comes. */
 #ifndef DBQUEUE_CLI_ENDPOINT_H
 #define DBQUEUE_CLI_ENDPOINT_H
 
 #include "cli/cli.h"
 
-/* The longest wait between looks at endpoint_stop_signal. */
+/* A subcommand must check endpoint_stop_signal at least this often. */
 #define ENDPOINT_POLL_MS 500
 
-/* If a name was given, this takes the secret out of the environment, or exits. */
+/*
+ * Returns the options for the socket. A listener or worker also needs DBQUEUE_SECRET, and the
+ * process exits without it. The variable is then unset, so that child processes do not see it.
+ */
 extern dbqueue_socket_options endpoint_options(const Options *options);
 
 /* Reports why a url could not be opened, and returns the exit status. */
 extern int endpoint_report_failure(const dbqueue_error *error);
 
 /*
- * From now on SIGINT or SIGTERM asks the command to stop. A second one ends the process, and so
- * does the end of the grace (cli/grace.h). Both first call `last_words`, which must be safe in a
- * signal handler, or NULL.
+ * From now on, SIGINT or SIGTERM asks the subcommand to stop. A second signal ends the process, and
+ * so does the end of the grace period (cli/grace.h). Either way `last_words` is called first,
+ * unless it is NULL. It must be safe in a signal handler.
  */
 extern void endpoint_catch_signals(void (*last_words)(void));
 
-/* If the command has been asked to stop, its grace begins anew. */
+/* Restarts the grace period, if the subcommand has been asked to stop. */
 extern void endpoint_renew_grace(void);
 
-/* The signal that asked, or 0. */
+/* Returns the signal that asked the subcommand to stop, or 0. */
 extern int endpoint_stop_signal(void);
 
 #endif

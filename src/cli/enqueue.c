@@ -10,6 +10,7 @@
 #define BATCH_LINES 1000
 #define BATCH_BYTES ((size_t) 256 * 1024)
 
+/* The state of one run, and the batch of lines that it is collecting. */
 typedef struct Upload
 {
 	PGconn *conn;
@@ -41,7 +42,7 @@ report_bad_line(const Upload *upload, int64_t number, const dbqueue_error *error
 	return status;
 }
 
-/* A bad value, a broken constraint, or a limit. */
+/* Whether one line could have caused the error: a bad value, a broken constraint or a limit. */
 static bool
 may_blame_a_line(const dbqueue_error *error)
 {
@@ -49,7 +50,10 @@ may_blame_a_line(const dbqueue_error *error)
 		   strncmp(error->sqlstate, "54", 2) == 0;
 }
 
-/* A batch's error names no line, so they are sent singly, in a transaction that never commits. */
+/*
+ * A batch's error does not say which line is at fault. To find it, this sends the lines again one
+ * by one, in a transaction that is never committed.
+ */
 static int
 report_bad_batch(const Upload *upload, const dbqueue_error *batch_error)
 {
@@ -143,7 +147,10 @@ run_enqueue(const Options *options)
 	if (status == EXIT_OK)
 		status = database_commit(upload.conn);
 
-	/* The status follows the commit alone, or a caller might send everything again. */
+	/*
+	 * Once the commit has succeeded, a failure to print must not change the exit status. The caller
+	 * might otherwise send everything again.
+	 */
 	if (status == EXIT_OK)
 		printf("{\"enqueued\":%" PRId64 "}\n", upload.sent);
 	lines_free(&reader);

@@ -1,3 +1,4 @@
+/* The grace period, which is timed by SIGALRM. */
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -7,7 +8,7 @@
 
 #define GRACE_SECONDS 5
 
-/* Standard error may be the very thing that is blocked. */
+/* The last words have a time limit too, because writing to standard error may block. */
 #define LAST_WORDS_SECONDS 1
 
 static atomic_int cause;

@@ -1,3 +1,4 @@
+/* Splits the input of dbqueue enqueue into lines, and converts UTF-16 to UTF-8. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,6 +31,7 @@ append_byte(LineReader *reader, int byte)
 	reader->text[reader->length] = '\0';
 }
 
+/* Appends a code point in UTF-8. */
 static void
 append_character(LineReader *reader, int code)
 {
@@ -72,7 +74,9 @@ read_utf16_character(LineReader *reader)
 	return EOF;
 }
 
-/* Neither byte of UTF-16's mark occurs in UTF-8. */
+/*
+ * Looks for UTF-16's byte-order mark. One byte tells, since neither of its bytes occurs in UTF-8.
+ */
 static void
 detect_encoding(LineReader *reader)
 {
@@ -126,7 +130,7 @@ lines_next(LineReader *reader)
 
 		const char *line = reader->length > 0 ? reader->text : "";
 
-		/* Files that were joined have a mark in the middle. */
+		/* Any line may start with a byte-order mark, since several files may have been joined. */
 		while (strncmp(line, UTF8_MARK, strlen(UTF8_MARK)) == 0)
 			line += strlen(UTF8_MARK);
 		if (line[strspn(line, " \t")] != '\0')

@@ -1,6 +1,7 @@
 /*
- * Reads lines as editors save them: UTF-8, or UTF-16 after a byte-order mark; ended by LF, CRLF or
- * CR, or by the end of the input. Blank lines are counted and skipped.
+ * Reads lines of text in the forms that editors save. The input is UTF-8, or UTF-16 with a
+ * byte-order mark. A line ends with LF, CRLF, CR or the end of the input. Blank lines are counted
+ * and skipped.
  */
 #ifndef DBQUEUE_CLI_LINES_H
 #define DBQUEUE_CLI_LINES_H
@@ -21,10 +22,10 @@ typedef struct LineReader
 {
 	FILE *stream;
 	int64_t number;		 /* of the line last read, from 1 */
-	const char *problem; /* with that line, or NULL */
+	const char *problem; /* what is wrong with that line, or NULL */
 
 	LineEncoding encoding;
-	bool follows_cr;
+	bool follows_cr; /* the last character was CR, so an LF now ends no further line */
 	bool is_at_end;
 	char *text;
 	size_t length;

@@ -17,7 +17,10 @@
 
 #define MAX_SECONDS 1e9
 
-/* Every command takes these. The other letters in the table below only identify long options. */
+/*
+ * The options that every subcommand takes. Only SHORT_OPTIONS can be typed as single letters; the
+ * other letters in this file just identify long options.
+ */
 #define SHORT_OPTIONS "d:h:p:U:wV"
 #define COMMON_OPTIONS "dhpUwVH"
 
@@ -72,14 +75,15 @@ static const struct option long_options[] = {
 	{"worker", required_argument, NULL, 'r'},	{NULL, 0, NULL, 0},
 };
 
+/* A subcommand, and what it accepts. The console is not one of these; see run_console. */
 typedef struct Command
 {
 	const char *name;
 	int (*run)(const Options *options);
-	const char *options;
+	const char *options; /* the letters of its own options, as in long_options */
 	int fewest_operands;
 	int most_operands;
-	const char *needs;
+	const char *needs; /* names the operands, for the error when some are missing */
 } Command;
 
 static const Command commands[] = {
@@ -115,7 +119,7 @@ parse_integer(int letter, int64_t lowest, int64_t highest)
 	return value;
 }
 
-/* Returns milliseconds. */
+/* Reads the option's value as seconds, and returns it in milliseconds. */
 static int64_t
 parse_seconds(int letter, double lowest)
 {
@@ -176,7 +180,10 @@ check_option(const Command *command, int letter)
 		report_usage("%s has no option --%s", command->name, option_name(letter));
 }
 
-/* Without a command it stops at the first operand. Returns the index of that. */
+/*
+ * Parses the options, and returns the index of the first operand. With a NULL `command` it reads
+ * only the options that come before the subcommand's name.
+ */
 static int
 parse_options(Options *options, const Command *command, int argc, char **argv)
 {
@@ -201,7 +208,10 @@ parse_options(Options *options, const Command *command, int argc, char **argv)
 	return optind;
 }
 
-/* Here --port is the console's own. The database's is -p. */
+/*
+ * For the console, --port is the web server's port and only -p is the database's. So --port is
+ * taken out before the other options are parsed.
+ */
 static int
 run_console(Options *options, int argc, char **argv)
 {
@@ -238,8 +248,8 @@ run_console(Options *options, int argc, char **argv)
 }
 
 /*
- * A socket must not take the number of a closed standard stream. The stand-in is opened the wrong
- * way round, so that using the stream still fails.
+ * Opens /dev/null in place of any closed standard stream, so that a socket cannot get its
+ * descriptor. It is opened in the wrong direction, so that using the stream still fails.
  */
 static void
 reserve_standard_streams(void)

@@ -1,3 +1,4 @@
+/* Writes to standard output, and notices every failure to do so. */
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>

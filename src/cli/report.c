@@ -1,3 +1,4 @@
+/* Errors, notices and the progress line. */
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -53,7 +54,7 @@ report_error(const char *place, const dbqueue_error *error)
 {
 	const char *hint = error->hint;
 
-	/* The missing schema is the extension's. */
+	/* A missing schema or table means that this database does not have the extension. */
 	if (strcmp(error->sqlstate, "3F000") == 0 || strcmp(error->sqlstate, "42P01") == 0)
 		hint = "Connect to the right database, or run CREATE EXTENSION dbqueue in this one.";
 

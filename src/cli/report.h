@@ -6,19 +6,22 @@
 
 extern void report(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* Exits with EXIT_USAGE. */
+/* Reports a mistake on the command line, and exits with EXIT_USAGE. */
 extern _Noreturn void report_usage(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* Returns the exit status that the error calls for. `place` may be NULL. */
+/* Prints the error after `place`, which may be NULL. Returns the exit status that suits it. */
 extern int report_error(const char *place, const dbqueue_error *error);
 
-/* Fits dbqueue_socket_options.on_notice. */
+/* Prints a notice of the library. It is meant for dbqueue_socket_options.on_notice. */
 extern void report_notice(void *unused, const char *notice);
 
-/* Writes the text as it is. Only this is safe in a signal handler. */
+/* Writes the text as it is. No other function here is safe in a signal handler. */
 extern void report_in_handler(const char *text);
 
-/* A line that rewrites itself, on a terminal, once the work has taken a while. */
+/*
+ * Progress is one line that is rewritten in place. It appears only on a terminal, once the work has
+ * taken half a second. report_progress_now replaces it at once, if it is showing.
+ */
 extern void report_progress(const char *format, ...) __attribute__((format(printf, 1, 2)));
 extern void report_progress_now(const char *text);
 extern void report_progress_end(void);

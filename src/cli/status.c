@@ -10,6 +10,7 @@
 
 #define MAX_COLUMNS 8
 
+/* The views that are shown. A table has only the columns listed here, and JSON has them all. */
 static const struct
 {
 	const char *view;
@@ -24,7 +25,9 @@ static const struct
 	{"health", "Problems", "severity, entity, problem, remedy"},
 };
 
-/* Returns the width on the screen. Control characters become spaces. */
+/*
+ * Returns the text's width on the screen, and prints it if asked. Control characters become spaces.
+ */
 static int
 put_text(const char *text, bool prints)
 {

@@ -60,7 +60,9 @@ hear_plain(const Options *options, const dbqueue_socket_options *socket)
 	return final_status(options, printed, status);
 }
 
-/* It waits for a server that is away, until a signal comes. */
+/*
+ * Confirms the last messages. If the server is unreachable, it keeps trying until a signal comes.
+ */
 static int
 confirm_last(dbqueue_listener *listener)
 {
@@ -76,7 +78,10 @@ confirm_last(dbqueue_listener *listener)
 	return report_error("the last messages are not confirmed, and will come again", &error);
 }
 
-/* A failure is final: a second fsync may succeed although the data is lost. */
+/*
+ * Syncs the output before the library confirms messages. A failure is remembered, because a second
+ * fsync may succeed although the data is lost.
+ */
 static bool
 is_output_stored(void *argument)
 {

@@ -1,7 +1,8 @@
 /*
- * dbqueue work: a thread for each task runs the command, one message after another.
+ * dbqueue work: runs a command for each message of a worker group, with one thread for each task.
  *
- * Each command has a process group of its own, so that a first Ctrl-C lets it finish.
+ * Each command gets its own process group, so that the first Ctrl-C does not reach it and it can
+ * finish.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -21,10 +22,11 @@
 #include "cli/report.h"
 #include "client/error.h"
 
+/* A thread that runs the command for one message after another. */
 typedef struct Runner
 {
 	pthread_t thread;
-	atomic_int child; /* or 0 */
+	atomic_int child; /* the pid of its running command, or 0 */
 } Runner;
 
 static dbqueue_worker *worker;
@@ -41,7 +43,7 @@ is_program(const char *path)
 	return stat(path, &file) == 0 && S_ISREG(file.st_mode) && access(path, X_OK) == 0;
 }
 
-/* A mistyped command must not use up the attempts of messages. */
+/* Looks for the command before any message is taken, so that a typo uses up no attempts. */
 static bool
 can_run(const char *name)
 {
@@ -63,7 +65,7 @@ can_run(const char *name)
 	}
 }
 
-/* Returns 0 or an errno. */
+/* Starts the command, reading from `input`. Returns 0 or an errno. */
 static int
 spawn(pid_t *child, int input)
 {
@@ -105,7 +107,9 @@ write_all(int output, const char *text)
 	}
 }
 
-/* Returns 0 and the status from waitpid, or an errno. */
+/*
+ * Runs the command on the message, and stores waitpid's status in *outcome. Returns 0 or an errno.
+ */
 static int
 run_command(Runner *runner, const dbqueue_message *message, int *outcome)
 {
@@ -131,7 +135,7 @@ run_command(Runner *runner, const dbqueue_message *message, int *outcome)
 	return failure;
 }
 
-/* Only the first of the threads that meet an error reports it. */
+/* Makes all the runners stop. Only the first one that meets an error reports it. */
 static void
 stop_for(const dbqueue_error *error)
 {
@@ -139,6 +143,7 @@ stop_for(const dbqueue_error *error)
 		(void) report_error(NULL, error);
 }
 
+/* Runs the command, and tells the server whether the message is done or has failed. */
 static void
 work_on(Runner *runner, const dbqueue_message *message)
 {
@@ -172,7 +177,10 @@ work_on(Runner *runner, const dbqueue_message *message)
 			   was_held < 0 ? error.message : "its lease was lost");
 }
 
-/* After a signal it still runs what has been taken, or that would lose an attempt untried. */
+/*
+ * The body of a runner. After a signal it still runs the messages that have been taken, since each
+ * would otherwise lose an attempt without being tried.
+ */
 static void *
 keep_working(void *runner)
 {

@@ -1,3 +1,4 @@
+/* Deadlines on the monotonic clock. */
 #include <time.h>
 
 #include "client/deadline.h"

@@ -1,3 +1,7 @@
+/*
+ * Decodes messages. Bodies and headers are copied as text and never parsed, so that their numbers
+ * keep every digit. Unknown members are ignored, since a newer server may send more.
+ */
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +17,7 @@ typedef enum FieldKind
 	FIELD_JSON
 } FieldKind;
 
+/* A member of a message's JSON object, and where it goes in a dbqueue_message. */
 typedef struct Field
 {
 	const char *key;
@@ -49,6 +54,7 @@ find_field(Span key)
 	return NULL;
 }
 
+/* Copies the text into the free space at *room, and moves *room past it. */
 static const char *
 store_text(char **room, const char *text, size_t length)
 {
@@ -59,12 +65,13 @@ store_text(char **room, const char *text, size_t length)
 	return copy;
 }
 
+/* Returns false if the value is not of the field's type. */
 static bool
 set_field(dbqueue_message *message, char **room, const Field *field, Span value)
 {
 	void *target = (char *) message + field->offset;
 
-	/* A body may be JSON's null. */
+	/* A null leaves the field unset, except in the body, where null is a valid value. */
 	if (span_equals(value, "null") && target != &message->body)
 		return true;
 	if (field->kind == FIELD_JSON)
@@ -90,6 +97,7 @@ set_field(dbqueue_message *message, char **room, const Field *field, Span value)
 	return fits;
 }
 
+/* Returns false if the object is malformed, or lacks a field that every message has. */
 static bool
 set_fields(dbqueue_message *message, char *room, Span object)
 {
@@ -113,7 +121,10 @@ set_fields(dbqueue_message *message, char *room, Span object)
 dbqueue_message *
 decode_message(Span json, const char *topic, dbqueue_error *error)
 {
-	/* Each field with its terminator is shorter than the member that it comes from. */
+	/*
+	 * The struct is followed by the whole JSON text, the topic and the text fields. The fields need
+	 * no more room than the JSON, since each is shorter than the member that it comes from.
+	 */
 	size_t topic_length = topic != NULL ? strlen(topic) : 0;
 	dbqueue_message *message = malloc(sizeof(*message) + 2 * span_length(json) + topic_length + 2);
 
@@ -138,7 +149,7 @@ decode_message(Span json, const char *topic, dbqueue_error *error)
 int
 decode_into(dbqueue_messages *messages, Span json, dbqueue_error *error)
 {
-	/* The list is full whenever its length is a power of two. */
+	/* The list doubles when it grows, so it is full whenever its length is 0 or a power of two. */
 	if ((messages->count & (messages->count - 1)) == 0)
 	{
 		size_t capacity = messages->count > 0 ? 2 * messages->count : 1;

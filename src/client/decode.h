@@ -1,14 +1,14 @@
-/* Messages, from the JSON objects that the server sends. */
+/* Turns the JSON objects that the server sends into dbqueue_message structs. */
 #ifndef DBQUEUE_CLIENT_DECODE_H
 #define DBQUEUE_CLIENT_DECODE_H
 
 #include "client/span.h"
 #include "dbqueue.h"
 
-/* The message is one allocation, for free(). `topic` may be NULL. */
+/* Returns the message in a single allocation, which the caller frees. `topic` may be NULL. */
 extern dbqueue_message *decode_message(Span json, const char *topic, dbqueue_error *error);
 
-/* Adds to the list, and returns 0 or -1. */
+/* Decodes one message and appends it to the list. Returns 0 or -1. */
 extern int decode_into(dbqueue_messages *messages, Span json, dbqueue_error *error);
 
 /* Fills an empty list from {"messages":[...]}, and returns 0 or -1. */

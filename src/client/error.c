@@ -1,10 +1,11 @@
+/* Errors of the library's own, and errors taken from libpq. */
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "client/error.h"
 
-/* Text that does not fit is cut between characters. A last newline is dropped. */
+/* Copies as much as fits without splitting a character, and drops newlines at the end. */
 static void
 copy_text(char *target, size_t size, const char *text)
 {
@@ -48,6 +49,7 @@ error_no_memory(dbqueue_error *error)
 	return error_set(error, "53200", "out of memory");
 }
 
+/* An error that libpq itself raises has no SQLSTATE, so the connection's state decides on one. */
 int
 error_from_result(dbqueue_error *error, const PGconn *conn, const PGresult *result)
 {

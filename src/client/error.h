@@ -1,3 +1,4 @@
+/* Fills in the dbqueue_error that a failing function hands to its caller. */
 #ifndef DBQUEUE_CLIENT_ERROR_H
 #define DBQUEUE_CLIENT_ERROR_H
 
@@ -10,7 +11,7 @@
 #define SQLSTATE_IO_ERROR "58030"
 #define SQLSTATE_NO_RESOURCES "53000"
 
-/* All of these return -1, and accept a NULL `error`. */
+/* Each of these returns -1, for its caller to return in turn. `error` may be NULL. */
 extern int error_set(dbqueue_error *error, const char *sqlstate, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 extern int error_add_hint(dbqueue_error *error, const char *hint);

@@ -1,3 +1,4 @@
+/* Splits JSON text into its items by following strings and brackets. */
 #include <string.h>
 
 #include "client/span.h"

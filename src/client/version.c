@@ -1,3 +1,4 @@
+/* The library's version, which the build takes from dbqueue.control. */
 #include "dbqueue.h"
 
 const char *

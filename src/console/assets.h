@@ -1,3 +1,4 @@
+/* The files of the web pages. The script "embed" turns them into C when the command is built. */
 #ifndef DBQUEUE_CONSOLE_ASSETS_H
 #define DBQUEUE_CONSOLE_ASSETS_H
 
@@ -11,7 +12,7 @@ typedef struct Asset
 	size_t size;
 } Asset;
 
-/* Ends with an entry that has no name. */
+/* The last entry has a NULL name. */
 extern const Asset assets[];
 
 #endif

@@ -1,4 +1,4 @@
-/* dbqueue console: its token, and its life from start to signal. */
+/* dbqueue console: chooses the access token, starts the web server, and stops it at a signal. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -23,8 +23,9 @@ enum
 	EXIT_UNREACHABLE = 3
 };
 
+/* Returns the user's access token or a random one. After a failure it reports and returns NULL. */
 static const char *
-choose_token(void)
+choose_access_token(void)
 {
 	static char random_token[2 * TOKEN_BYTES + 1];
 	unsigned char bytes[TOKEN_BYTES];
@@ -68,6 +69,7 @@ check_database(void)
 	return status;
 }
 
+/* The body of the thread that records the history for the charts. */
 static void *
 keep_sampling(void *unused)
 {
@@ -86,13 +88,13 @@ give_up_waiting(int number)
 }
 
 static int
-serve(uint16_t port, const char *token)
+serve(uint16_t port, const char *access_token)
 {
 	pthread_t sampler;
 	sigset_t endings;
 	int ending;
 
-	/* The server's threads inherit the mask, which leaves these signals to this one. */
+	/* New threads inherit this mask, so only the sigwait below receives these signals. */
 	sigemptyset(&endings);
 	sigaddset(&endings, SIGINT);
 	sigaddset(&endings, SIGTERM);
@@ -100,18 +102,18 @@ serve(uint16_t port, const char *token)
 	signal(SIGPIPE, SIG_IGN);
 	json_object_seed(0);
 
-	if (!http_start(&port, token))
+	if (!http_start(&port, access_token))
 		return EXIT_FAILURE;
 	if (pthread_create(&sampler, NULL, keep_sampling, NULL) != 0)
 		must(NULL);
-	printf("http://127.0.0.1:%u/?token=%s\n", port, token);
+	printf("http://127.0.0.1:%u/?token=%s\n", port, access_token);
 	fflush(stdout);
 	if (isatty(STDERR_FILENO))
 		fputs("Open that address in a browser. Ctrl-C ends the console.\n", stderr);
 
 	sigwait(&endings, &ending);
 
-	/* A database that does not answer holds up the end only so long, or until a second signal. */
+	/* If the database does not answer, an alarm or a second signal cuts the shutdown short. */
 	signal(SIGALRM, give_up_waiting);
 	alarm(ENDING_SECONDS);
 	signal(SIGINT, SIG_DFL);
@@ -127,16 +129,16 @@ serve(uint16_t port, const char *token)
 int
 console_main(const char *conninfo, uint16_t port)
 {
-	const char *token = choose_token();
+	const char *access_token = choose_access_token();
 
-	if (token == NULL)
+	if (access_token == NULL)
 		return EXIT_USAGE;
 	database_init(conninfo);
 
 	int status = check_database();
 
 	if (status == EXIT_SUCCESS)
-		status = serve(port, token);
+		status = serve(port, access_token);
 	database_fini();
 	return status;
 }

@@ -1,3 +1,4 @@
+/* The web console, as the dbqueue command sees it. */
 #ifndef DBQUEUE_CONSOLE_H
 #define DBQUEUE_CONSOLE_H
 

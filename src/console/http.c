@@ -1,9 +1,9 @@
 /*
- * The HTTP server: who may ask, and which route answers.
+ * The web server. It decides whether a request is allowed, and which route or file answers it.
  *
- * The token comes as ?token=, as a bearer token, or as the first part of the path. The last is for
- * the page's own requests, since its modules import one another by relative addresses. A cookie
- * would not do: browsers send it to every port of the host.
+ * Every request needs the access token: as ?token=, as a bearer token, or as the first part of the
+ * path. The pages use the path, because their modules import one another by relative addresses. A
+ * cookie would not be safe, since browsers send it to every port of the host.
  */
 #include <arpa/inet.h>
 #include <errno.h>
@@ -55,7 +55,7 @@ typedef struct Upload
 } Upload;
 
 static struct MHD_Daemon *server;
-static const char *token;
+static const char *expected_token;
 
 static const char *
 header(struct MHD_Connection *connection, const char *name)
@@ -63,40 +63,45 @@ header(struct MHD_Connection *connection, const char *name)
 	return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
 }
 
-/* Takes as long for a near miss as for a far one. */
+/* The time that this takes does not reveal how many characters were right. */
 static bool
-is_token(const char *offer, size_t length)
+is_access_token(const char *offer, size_t length)
 {
 	volatile unsigned char difference = 0;
 
-	if (length != strlen(token))
+	if (length != strlen(expected_token))
 		return false;
 	for (size_t i = 0; i < length; i++)
-		difference |= offer[i] ^ token[i];
+		difference |= offer[i] ^ expected_token[i];
 	return difference == 0;
 }
 
+/* Returns the rest of the path if its first part is the access token, or else all of it. */
 static const char *
-without_token(const char *path)
+without_access_token(const char *path)
 {
 	const char *rest = *path == '/' ? strchr(path + 1, '/') : NULL;
 
-	return rest != NULL && is_token(path + 1, rest - path - 1) ? rest : path;
+	return rest != NULL && is_access_token(path + 1, rest - path - 1) ? rest : path;
 }
 
 static bool
-has_token(struct MHD_Connection *connection, const char *path)
+has_access_token(struct MHD_Connection *connection, const char *path)
 {
 	const char *query = MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "token");
 	const char *bearer = header(connection, "Authorization");
 	const size_t skipped = strlen("Bearer ");
 
-	return without_token(path) != path || (query != NULL && is_token(query, strlen(query))) ||
+	return without_access_token(path) != path ||
+		   (query != NULL && is_access_token(query, strlen(query))) ||
 		   (bearer != NULL && strncasecmp(bearer, "Bearer ", skipped) == 0 &&
-			is_token(bearer + skipped, strlen(bearer + skipped)));
+			is_access_token(bearer + skipped, strlen(bearer + skipped)));
 }
 
-/* Any port will do, so that a tunnel works. Another name could be one that DNS has rebound. */
+/*
+ * Whether a Host header names this machine. Any other name may belong to a site that has pointed it
+ * at 127.0.0.1 (DNS rebinding). Any port is accepted, so that an SSH tunnel works.
+ */
 static bool
 is_loopback(const char *host)
 {
@@ -120,7 +125,10 @@ is_same_origin(const char *origin, const char *host)
 		   strcasecmp(origin + strlen("http://"), host) == 0;
 }
 
-/* Judges a request by its headers, before any of its body is read. No status means no objection. */
+/*
+ * Checks a request's headers before its body is read. Returns the refusal, or a reply with status 0
+ * if the request is allowed.
+ */
 static Reply
 objection_to(struct MHD_Connection *connection, const char *path)
 {
@@ -132,7 +140,7 @@ objection_to(struct MHD_Connection *connection, const char *path)
 		return reply_error(MHD_HTTP_FORBIDDEN, "28000", "the Host must be 127.0.0.1 or localhost");
 	if (origin != NULL && !is_same_origin(origin, host))
 		return reply_error(MHD_HTTP_FORBIDDEN, "28000", "requests from other sites are refused");
-	if (!has_token(connection, path))
+	if (!has_access_token(connection, path))
 		return reply_error(
 			MHD_HTTP_UNAUTHORIZED, "28000",
 			"the token is missing or wrong; open the address that dbqueue console printed");
@@ -156,6 +164,7 @@ type_of(const char *name)
 	return strcmp(suffix, ".svg") == 0 ? "image/svg+xml" : "text/javascript; charset=utf-8";
 }
 
+/* Answers with a built-in file, in which the access token replaces each TOKEN_MARK. */
 static Reply
 asset_reply(const Asset *asset)
 {
@@ -165,7 +174,7 @@ asset_reply(const Asset *asset)
 
 	for (const char *mark; (mark = strstr(rest, TOKEN_MARK)) != NULL;
 		 rest = mark + strlen(TOKEN_MARK))
-		fprintf(out, "%.*s%s", (int) (mark - rest), rest, token);
+		fprintf(out, "%.*s%s", (int) (mark - rest), rest, expected_token);
 	fwrite(rest, 1, asset->content + asset->size - rest, out);
 	text_close(out);
 	return reply;
@@ -213,7 +222,7 @@ send_reply(struct MHD_Connection *connection, Reply reply)
 	return result;
 }
 
-/* Called once for the headers, once for each piece of the body, and once more at its end. */
+/* libmicrohttpd calls this for the headers, for each piece of the body, and at the body's end. */
 static enum MHD_Result
 on_request(void *unused, struct MHD_Connection *connection, const char *path, const char *method,
 		   const char *version, const char *piece, size_t *piece_size, void **context)
@@ -244,7 +253,7 @@ on_request(void *unused, struct MHD_Connection *connection, const char *path, co
 
 	Request request = {connection, upload->body, upload->size};
 
-	return send_reply(connection, dispatch(&request, method, without_token(path)));
+	return send_reply(connection, dispatch(&request, method, without_access_token(path)));
 }
 
 static void
@@ -265,41 +274,41 @@ on_completion(void *unused, struct MHD_Connection *connection, void **context,
 	}
 }
 
-/* Not left to libmicrohttpd, which does not say why it failed. */
+/* Opens the listening socket. libmicrohttpd could do so, but would not say why it failed. */
 static int
 listen_on_loopback(uint16_t *port)
 {
 	struct sockaddr_in address = {
 		.sin_family = AF_INET, .sin_port = htons(*port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
 	socklen_t size = sizeof address;
-	int listener = socket(AF_INET, SOCK_STREAM, 0);
+	int server_socket = socket(AF_INET, SOCK_STREAM, 0);
 
-	if (listener < 0 ||
-		setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
-		bind(listener, (struct sockaddr *) &address, size) != 0 ||
-		listen(listener, SOMAXCONN) != 0 ||
-		getsockname(listener, (struct sockaddr *) &address, &size) != 0)
+	if (server_socket < 0 ||
+		setsockopt(server_socket, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
+		bind(server_socket, (struct sockaddr *) &address, size) != 0 ||
+		listen(server_socket, SOMAXCONN) != 0 ||
+		getsockname(server_socket, (struct sockaddr *) &address, &size) != 0)
 	{
 		fprintf(stderr, "dbqueue: cannot listen on 127.0.0.1:%u: %s\n", *port, strerror(errno));
-		if (listener >= 0)
-			close(listener);
+		if (server_socket >= 0)
+			close(server_socket);
 		return -1;
 	}
 	*port = ntohs(address.sin_port);
-	return listener;
+	return server_socket;
 }
 
 bool
-http_start(uint16_t *port, const char *secret)
+http_start(uint16_t *port, const char *access_token)
 {
-	int listener = listen_on_loopback(port);
+	int server_socket = listen_on_loopback(port);
 
-	if (listener < 0)
+	if (server_socket < 0)
 		return false;
-	token = secret;
+	expected_token = access_token;
 	server = MHD_start_daemon(
 		MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
-		on_request, NULL, MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_NOTIFY_COMPLETED,
+		on_request, NULL, MHD_OPTION_LISTEN_SOCKET, server_socket, MHD_OPTION_NOTIFY_COMPLETED,
 		on_completion, NULL, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
 		MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
 	if (server == NULL)

@@ -1,3 +1,4 @@
+/* Dials, redials and closes the socket of a subscriber, a listener or a worker. */
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -45,7 +46,10 @@ link_error(const char *url, int failure, dbqueue_error *error)
 					 nng_strerror(failure));
 }
 
-/* A connection counts from before it can carry a request. nng drops one of another protocol. */
+/*
+ * nng calls this as connections come and go. A connection is counted at ADD_PRE, before it can
+ * carry a request. If the peer speaks another protocol, nng drops it without an ADD_POST.
+ */
 static void
 on_pipe_event(nng_pipe pipe, nng_pipe_ev event, void *argument)
 {
@@ -83,6 +87,7 @@ is_absent(int failure)
 		   failure == NNG_ETIMEDOUT || failure == NNG_EUNREACHABLE;
 }
 
+/* For a TLS url, gives the dialer the certificates against which to check the server's. */
 static int
 trust(nng_dialer dialer, const char *url, const char *ca_file, dbqueue_error *error)
 {
@@ -112,7 +117,7 @@ create_dialer(const Link *link, nng_dialer *dialer, dbqueue_error *error)
 		return error_add_hint(error, "A url looks like tcp://HOST:PORT or ipc:///PATH.");
 	}
 
-	/* Not every transport has this. */
+	/* Only some transports have keepalives, so a failure is ignored. */
 	(void) nng_dialer_set_bool(*dialer, NNG_OPT_TCP_KEEPALIVE, true);
 	return trust(*dialer, link->url, link->ca_file, error);
 }
@@ -148,6 +153,10 @@ link_tend(Link *link)
 	pthread_mutex_unlock(&link->lock);
 }
 
+/*
+ * Makes the first attempt to connect. If the service is not up yet, dialing goes on in the
+ * background.
+ */
 static int
 dial(Link *link, dbqueue_error *error)
 {
@@ -160,7 +169,7 @@ dial(Link *link, dbqueue_error *error)
 	if (create_dialer(link, &link->dialer, error) < 0)
 		return -1;
 
-	/* Only an attempt in the foreground tells why it failed. */
+	/* The first attempt blocks, because nng does not say why a background attempt failed. */
 	int failure = nng_dialer_start(link->dialer, 0);
 
 	if (is_absent(failure))
@@ -183,7 +192,7 @@ link_open(nng_socket socket, const char *url, const dbqueue_socket_options *opti
 
 	if (link == NULL)
 	{
-		/* It has had no connection, so this cannot get stuck. */
+		/* The socket has never had a connection, so nng_close cannot get stuck. */
 		(void) nng_close(socket);
 		error_no_memory(error);
 		return NULL;
@@ -228,6 +237,7 @@ free_link(Link *link)
 	free(link);
 }
 
+/* The body of the closing thread. */
 static void *
 close_socket(void *argument)
 {
@@ -236,7 +246,7 @@ close_socket(void *argument)
 	if (link->hang_up != NULL)
 		link->hang_up(link);
 
-	/* This waits for the connection's end, so no callback comes after it. */
+	/* nng_close waits until the connection has ended, so no callback comes after it. */
 	(void) nng_close(link->socket);
 
 	pthread_mutex_lock(&link->lock);
@@ -258,7 +268,10 @@ link_close(Link *link)
 	link_begin_closing(link);
 	if (thread_create(&closer, close_socket, link) != 0)
 	{
-		/* This ends the connection without waiting. The socket stays, and so must the link. */
+		/*
+		 * With no thread to close the socket, only end the connection, which does not block. The
+		 * link is not freed, because the socket's callbacks still point to it.
+		 */
 		(void) nng_dialer_close(link->dialer);
 		return;
 	}

@@ -1,9 +1,10 @@
 /*
- * An nng socket that keeps itself connected to one url.
+ * A link is an nng socket that keeps itself connected to one url.
  *
- * nng_close may never return: nng 1.5 and 1.12 lose track of a connection that is closed between
- * two parts of a message. So a client hangs up between messages where it can, and the socket is
- * closed by a thread that can be left behind. The link lives until that thread ends.
+ * nng_close may never return, because nng 1.5 and 1.12 lose track of a connection that is closed
+ * between two parts of a message. So a client hangs up between messages where it can. The socket is
+ * then closed by a separate thread, which link_close abandons if it gets stuck. The link's memory
+ * lives until that thread ends.
  */
 #ifndef DBQUEUE_CLIENT_LINK_H
 #define DBQUEUE_CLIENT_LINK_H
@@ -22,38 +23,43 @@ typedef struct Link
 	char *ca_file; /* or NULL */
 	void (*on_notice)(void *argument, const char *notice);
 	void *notice_argument;
-	void (*hang_up)(struct Link *link); /* or NULL; the closing thread calls it first */
 
-	pthread_mutex_t lock;	/* guards the rest */
-	pthread_cond_t changed; /* any of the rest has changed, or an exchange ended */
+	/* If this is set, the closing thread calls it to end the connection before nng_close. */
+	void (*hang_up)(struct Link *link);
+
+	pthread_mutex_t lock;	/* guards the members below */
+	pthread_cond_t changed; /* signalled when one changes, or a send or receive ends */
 	int connections;
 	bool is_accepted; /* the latest connection speaks the socket's protocol */
 	nng_dialer dialer;
-	Deadline redial_at; /* if there is no connection by then */
+	Deadline redial_at; /* when to replace the dialer, if there is still no connection */
 	bool is_closing;
 	bool is_closed;	   /* nng_close has returned */
-	bool is_abandoned; /* nobody waits for that any more */
-	int notices_under_way;
+	bool is_abandoned; /* link_close has stopped waiting, so the closing thread frees the link */
+	int notices_under_way; /* calls of on_notice that have not returned */
 	char last_notice[1024];
 } Link;
 
-/* Takes over the socket. Returns NULL after a failure. */
+/* Starts to connect the socket, which now belongs to the link. Returns NULL after a failure. */
 extern Link *link_open(nng_socket socket, const char *url, const dbqueue_socket_options *options,
 					   dbqueue_error *error);
 
-/* Whoever waits on the socket calls this at least every LINK_TEND_MS, without the lock. */
+/*
+ * Replaces the dialer if it seems to be stuck. A thread that waits on the socket must call this at
+ * least every LINK_TEND_MS, without holding the link's lock.
+ */
 extern void link_tend(Link *link);
 
-/* From now on there are no notices, and exchanges wait only briefly for their replies. */
+/* Stops the notices, and makes the requests that are under way wait only briefly for replies. */
 extern void link_begin_closing(Link *link);
 
-/* Once no exchange is under way. It takes a second at most, and frees the link. */
+/* Closes and frees the link, within about a second. No request may still be under way. */
 extern void link_close(Link *link);
 
-/* Says nothing if it would repeat itself. */
+/* Passes a notice to the application, unless it is the same as the last one. */
 extern void link_notice(Link *link, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Returns -1. */
+/* Reports an error code of nng as a connection failure, and returns -1. */
 extern int link_error(const char *url, int failure, dbqueue_error *error);
 
 #endif

@@ -1,6 +1,8 @@
 /*
- * A certified listener. It fetches only once all that it has handed out is confirmed, so the
- * server's position is the only one, and a reconnection needs no catching up.
+ * A listener of a certified publisher.
+ *
+ * It fetches more messages only when all that it has handed out are confirmed. So the listener's
+ * cursor on the server is the only position that matters, and a reconnection needs no catching up.
  */
 #include <stdlib.h>
 
@@ -9,7 +11,7 @@
 
 #define DEFAULT_FETCH 100
 
-/* Bounds what a slow listener gets again after a crash. */
+/* A slow listener also confirms in the middle of a batch, so that a crash repeats little work. */
 #define CONFIRM_EVERY_MS 1000
 
 struct dbqueue_listener
@@ -19,9 +21,9 @@ struct dbqueue_listener
 	bool (*before_confirm)(void *argument);
 	void *confirm_argument;
 	dbqueue_messages fetched;
-	size_t handed_out;
-	int64_t unconfirmed; /* the last message that is handled but not confirmed, or 0 */
-	bool has_current;	 /* the last one handed out is not yet handled */
+	size_t handed_out;	 /* how many of `fetched` the application has been given */
+	int64_t unconfirmed; /* number of the last message handled but not confirmed, or 0 */
+	bool has_current;	 /* the application is still handling the last one that it got */
 	Deadline confirm_at;
 };
 
@@ -43,6 +45,7 @@ dbqueue_listener_open(const char *url, const dbqueue_socket_options *options, db
 	return NULL;
 }
 
+/* Records that the application has handled the message that it was last given. */
 static void
 finish_current(dbqueue_listener *listener)
 {
@@ -51,6 +54,7 @@ finish_current(dbqueue_listener *listener)
 	listener->has_current = false;
 }
 
+/* Confirms what has been handled. Returns 1, 0 if the server did not answer in time, or -1. */
 static int
 confirm_handled(dbqueue_listener *listener, Deadline deadline, dbqueue_error *error)
 {
@@ -74,6 +78,7 @@ confirm_handled(dbqueue_listener *listener, Deadline deadline, dbqueue_error *er
 	return status;
 }
 
+/* Confirms the old batch, and replaces it. Returns 1, 0 if nothing came in time, or -1. */
 static int
 fetch(dbqueue_listener *listener, Deadline deadline, dbqueue_error *error)
 {

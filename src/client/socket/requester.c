@@ -1,3 +1,4 @@
+/* Sends requests and waits for their replies, with deadlines and retries. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,21 +12,27 @@
 /* How long the server is asked to keep a request that finds no message. */
 #define LONGEST_POLL_MS 10000
 
-/* A reply may hold leases, so it is awaited past the deadline while the connection stands. */
+/*
+ * While the connection is up, a reply is awaited this long past the deadline. It may carry leased
+ * messages, which would lose an attempt if the reply were dropped.
+ */
 #define PATIENCE_MS 60000
 
-/* A close waits too, though briefly: to hang up in the middle of a reply can leave either end
- * stuck. */
+/*
+ * While the link is closing, a reply is still awaited this long. Hanging up in the middle of a
+ * reply can leave either end stuck.
+ */
 #define CLOSING_PATIENCE_MS 1000
 
 #define RETRY_PAUSE_MS 250
 
+/* One attempt to send a request and receive its reply. */
 typedef struct Exchange
 {
 	Link *link;
 	nng_ctx context;
 	nng_aio *operation;
-	bool is_complete;
+	bool is_complete;		/* the send or receive has ended; guarded by the link's lock */
 	Deadline closing_limit; /* DEADLINE_NEVER until the link is seen to be closing */
 } Exchange;
 
@@ -40,7 +47,7 @@ on_completion(void *argument)
 	pthread_mutex_unlock(&exchange->link->lock);
 }
 
-/* The caller holds the link's lock. */
+/* Returns when to stop waiting, given the link's present state. The caller holds its lock. */
 static Deadline
 time_to_give_up(Exchange *exchange, Deadline deadline)
 {
@@ -54,7 +61,7 @@ time_to_give_up(Exchange *exchange, Deadline deadline)
 	return link->connections > 0 ? exchange->closing_limit : deadline_after(0);
 }
 
-/* False if it is time to give up. */
+/* Waits for the send or receive, tending the link meanwhile. Returns false if it gave up. */
 static bool
 completes_in_time(Exchange *exchange, Deadline deadline)
 {
@@ -82,11 +89,11 @@ completes_in_time(Exchange *exchange, Deadline deadline)
 }
 
 /*
- * Returns the operation's result, which is NNG_ECANCELED if it had to be given up.
+ * Waits for the send or receive, and returns its result, or NNG_ECANCELED if it was given up.
  *
- * It gives up by closing the context, since an operation may finish just as it is cancelled.
- * nng 1.12 then overwrites its result, and with 1.9 to 1.11 the wait can end before the callback
- * has run.
+ * It gives up by closing the context. Cancelling is unsafe, because the operation may finish at
+ * that very moment: nng 1.12 then overwrites its result, and in 1.9 to 1.11 the wait can end before
+ * the callback has run.
  */
 static int
 await(Exchange *exchange, Deadline deadline)
@@ -122,7 +129,7 @@ send_and_receive(Exchange *exchange, const char *text, Deadline deadline)
 	return await(exchange, deadline);
 }
 
-/* Returns 0 or nng's error. */
+/* Sends the request and receives its reply. Returns 0 or nng's error code. */
 static int
 exchange_once(Link *link, const json_t *request, Deadline deadline, nng_msg **reply)
 {
@@ -151,6 +158,7 @@ text_of(nng_msg *reply)
 	return (Span){start, start + nng_msg_len(reply)};
 }
 
+/* If the reply is an error, copies that into `refusal` and returns true. */
 static bool
 read_refusal(nng_msg *reply, dbqueue_error *refusal)
 {
@@ -169,7 +177,10 @@ read_refusal(nng_msg *reply, dbqueue_error *refusal)
 	return true;
 }
 
-/* Any other error is trouble in the database, after which the request has had no effect. */
+/*
+ * Whether repeating the request would be useless: it has a bad value or secret, passes a limit, or
+ * is malformed. Any other error is trouble in the database, and the request has had no effect.
+ */
 static bool
 is_final(const char *sqlstate)
 {
@@ -177,6 +188,7 @@ is_final(const char *sqlstate)
 		   strncmp(sqlstate, "54", 2) == 0 || strcmp(sqlstate, SQLSTATE_PROTOCOL_VIOLATION) == 0;
 }
 
+/* Sends the request again after each error that is not final, until the deadline. */
 static int
 ask(Requester *requester, json_t *request, Deadline deadline, nng_msg **reply, dbqueue_error *error)
 {

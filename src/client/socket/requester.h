@@ -1,7 +1,9 @@
 /*
- * The REQ end that listeners and workers share. Each request has an nng context of its own, so
- * threads can ask at the same time over the one connection, on which a worker's leases depend.
- * nng sends a request again after a reconnection; every operation is safe to repeat.
+ * The requesting end of nng's REQ/REP protocol, which listeners and workers share.
+ *
+ * Each request has its own nng context, so several threads can ask at once over one connection.
+ * There must be only one, because a worker's leases depend on its connection. After a reconnection
+ * nng sends a request again, and every operation is safe to repeat.
  */
 #ifndef DBQUEUE_CLIENT_REQUESTER_H
 #define DBQUEUE_CLIENT_REQUESTER_H
@@ -13,7 +15,7 @@
 typedef struct Requester
 {
 	Link *link;
-	json_t *identity; /* the name and the secret */
+	json_t *identity; /* the name and the secret, which go into every request */
 } Requester;
 
 /* `role` is "listener" or "worker". After a failure there is nothing to close. */
@@ -22,19 +24,20 @@ extern int requester_open(Requester *requester, const char *role, const char *ur
 extern void requester_close(Requester *requester);
 
 /*
- * These take over `request`, which may be NULL for want of memory. They return 1, -1, or 0 if the
- * server could not be asked before the deadline.
+ * The next two functions send a request and wait for its reply. They release `request`, and report
+ * a NULL one as being out of memory. They return 1 for a reply, -1 for an error, or 0 if the server
+ * could not be asked before the deadline.
  */
 
-/* The reply is {KEY: NUMBER}. */
+/* Expects the reply {KEY: NUMBER}, and stores the number. */
 extern int requester_ask_number(Requester *requester, json_t *request, Deadline deadline,
 								const char *key, int64_t *number, dbqueue_error *error);
 
-/* Fills an empty list. It also returns 0 if no message came before the deadline. */
+/* Fills an empty list with the reply's messages. It also returns 0 if none came in time. */
 extern int requester_ask_messages(Requester *requester, json_t *request, Deadline deadline,
 								  dbqueue_messages *messages, dbqueue_error *error);
 
-/* For a caller to whom 0 is a failure. Returns -1. */
+/* Reports that the server did not answer in time, and returns -1. */
 extern int requester_timed_out(const Requester *requester, dbqueue_error *error);
 
 #endif

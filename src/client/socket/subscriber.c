@@ -1,3 +1,4 @@
+/* A subscriber of a plain publisher. It receives frames, and counts those that it has missed. */
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,18 +9,20 @@
 
 #include <nng/protocol/pubsub0/sub.h>
 
-/* The most that nng allows. */
+/* The size of the receive buffer, which is the largest that nng allows. */
 #define BUFFERED_FRAMES 8192
 
-/* A connection that brings no frame for this long is taken to be between two. */
+/* If no frame arrives for this long, the connection is assumed to be between two frames. */
 #define QUIET_MS 100
 
+/* The last sequence number that has been seen from one queue. */
 typedef struct Stream
 {
 	int64_t last_seq;
 	char queue[];
 } Stream;
 
+/* What on_last_frame needs in order to hang up. */
 typedef struct LastFrame
 {
 	nng_dialer dialer;
@@ -29,8 +32,8 @@ typedef struct LastFrame
 struct dbqueue_subscriber
 {
 	Link *link;
-	bool hears_whole_queues;
-	void *streams; /* a tsearch tree */
+	bool hears_whole_queues; /* the topic filters no subjects, so a gap means a loss */
+	void *streams;			 /* a tsearch tree of Stream */
 	dbqueue_message *current;
 };
 
@@ -60,9 +63,11 @@ on_last_frame(void *argument)
 }
 
 /*
- * A publisher cannot be asked to pause, so this waits for one more frame and hangs up in its
- * callback. The context subscribes only once it is waiting: a frame that it had buffered would be
- * handed over while the connection reads on.
+ * Ends the connection at a moment when no frame is half read (see link.h).
+ *
+ * A publisher cannot be asked to pause, so this waits for one more frame and hangs up in that
+ * frame's callback. The context subscribes only after its receive has begun. Otherwise it could
+ * buffer a frame, and that would be delivered while the connection was reading the next one.
  */
 static void
 hang_up_between_frames(Link *link)
@@ -120,7 +125,10 @@ compare_streams(const void *first, const void *second)
 	return strcmp(((const Stream *) first)->queue, ((const Stream *) second)->queue);
 }
 
-/* Publishers that share a url count separately, and a frame names only its queue. */
+/*
+ * Sets message->missed from the gap in sequence numbers. They are followed for each queue, since
+ * publishers that share a url count separately, and a frame names its queue but not its publisher.
+ */
 static int
 count_missed(dbqueue_subscriber *subscriber, dbqueue_message *message, dbqueue_error *error)
 {
@@ -143,6 +151,7 @@ count_missed(dbqueue_subscriber *subscriber, dbqueue_message *message, dbqueue_e
 	return 0;
 }
 
+/* A frame is a topic, a zero byte, and the message as JSON. */
 static dbqueue_message *
 decode_frame(nng_msg *frame, dbqueue_error *error)
 {
@@ -155,7 +164,7 @@ decode_frame(nng_msg *frame, dbqueue_error *error)
 	return NULL;
 }
 
-/* Returns 0 or nng's error. */
+/* Waits for a frame, tending the link meanwhile. Returns 0 or nng's error code. */
 static int
 receive_frame(Link *link, Deadline deadline, nng_msg **frame)
 {

@@ -1,3 +1,4 @@
+/* A new thread inherits its creator's signal mask, so all signals are blocked while it starts. */
 #include <signal.h>
 
 #include "client/socket/thread.h"

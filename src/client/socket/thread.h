@@ -1,4 +1,4 @@
-/* The library's own threads, which take none of the application's signals. */
+/* Starts the library's own threads. They block every signal, so that the application gets them. */
 #ifndef DBQUEUE_CLIENT_THREAD_H
 #define DBQUEUE_CLIENT_THREAD_H
 

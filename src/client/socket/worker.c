@@ -1,6 +1,9 @@
 /*
- * A worker of a worker group. One caller at a time asks the server for messages, on behalf of all.
- * A thread of its own extends the leases, so they last as long as the process and its connection.
+ * A worker of a worker group.
+ *
+ * Many threads may wait for messages, but only one at a time asks the server, on behalf of all. A
+ * separate thread, the extender, renews the leases for as long as the process and its connection
+ * last.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -20,11 +23,12 @@
 #define SHORTEST_EXTEND_MS 50
 #define LONGEST_EXTEND_MS 1000
 
+/* A message that the worker holds under a lease. */
 typedef struct Task
 {
 	TAILQ_ENTRY(Task) place;
 	dbqueue_message *message;
-	bool is_started;
+	bool is_started; /* the application has been given the message */
 	int extend_every_ms;
 	Deadline extend_at;
 } Task;
@@ -36,17 +40,18 @@ struct dbqueue_worker
 	int weight;
 	pthread_t extender;
 
-	pthread_mutex_t lock; /* guards the rest */
+	pthread_mutex_t lock; /* guards the members below */
 	pthread_cond_t changed;
 	TAILQ_HEAD(, Task) tasks;
-	bool is_taking;
+	bool is_taking; /* a thread is asking the server for messages */
 	bool takes_no_more;
 	bool is_closing;
 };
 
 /*
- * A third of the lease. Its length is judged by this machine's clock, which may disagree with the
- * server's, so the bounds are narrow.
+ * Returns how often to extend a lease that ends at `due`, in milliseconds: a third of the time that
+ * is left. That is measured by this machine's clock, which may disagree with the server's, so the
+ * result is kept within narrow bounds.
  */
 static int
 extension_period(const char *due)
@@ -77,7 +82,10 @@ extension_period(const char *due)
 	return third > LONGEST_EXTEND_MS ? LONGEST_EXTEND_MS : (int) third;
 }
 
-/* Takes along the leases that are due soon, to save requests. Lowers `next` for the others. */
+/*
+ * Returns the receipts of the leases to extend now, including those that are nearly due, to save
+ * requests. Lowers *next to the time of the next extension. The caller holds the lock.
+ */
 static json_t *
 due_receipts(dbqueue_worker *worker, Deadline *next)
 {
@@ -111,6 +119,7 @@ extend(dbqueue_worker *worker, json_t *receipts)
 		link_notice(worker->requester.link, "could not extend leases: %s", error.message);
 }
 
+/* The body of the extender. */
 static void *
 keep_extending(void *argument)
 {
@@ -185,6 +194,7 @@ dbqueue_worker_open(const char *url, const dbqueue_socket_options *options, dbqu
 	return NULL;
 }
 
+/* Moves the messages out of the list and into new tasks. The caller holds the lock. */
 static int
 add_tasks(dbqueue_worker *worker, dbqueue_messages *messages, dbqueue_error *error)
 {
@@ -206,7 +216,7 @@ add_tasks(dbqueue_worker *worker, dbqueue_messages *messages, dbqueue_error *err
 	return 0;
 }
 
-/* Lets go of the lock while it asks. Returns 0 or -1. */
+/* Asks the server for messages, and releases the lock meanwhile. Returns 0 or -1. */
 static int
 take(dbqueue_worker *worker, Deadline deadline, dbqueue_error *error)
 {
@@ -228,6 +238,7 @@ take(dbqueue_worker *worker, Deadline deadline, dbqueue_error *error)
 	return status;
 }
 
+/* Returns a message that the application has not been given yet, or NULL. */
 static const dbqueue_message *
 start_task(dbqueue_worker *worker)
 {
@@ -276,6 +287,7 @@ dbqueue_worker_stop_taking(dbqueue_worker *worker)
 	pthread_mutex_unlock(&worker->lock);
 }
 
+/* Frees the message and its task, so that its lease is no longer extended. */
 static void
 forget(dbqueue_worker *worker, const dbqueue_message *message)
 {
@@ -295,6 +307,7 @@ forget(dbqueue_worker *worker, const dbqueue_message *message)
 	pthread_mutex_unlock(&worker->lock);
 }
 
+/* Sends a request that ends the message's lease. The reply's `key` counts the leases ended. */
 static int
 settle(dbqueue_worker *worker, const dbqueue_message *message, json_t *request, const char *key,
 	   dbqueue_error *error)
@@ -317,7 +330,7 @@ dbqueue_worker_done(dbqueue_worker *worker, const dbqueue_message *message, dbqu
 	return settle(worker, message, request, "done", error);
 }
 
-/* A reason that is too long, or not UTF-8, must not keep the failure from being reported. */
+/* Shortens a reason that is too long or is not UTF-8, so that the failure can still be reported. */
 static json_t *
 reason_as_json(const char *reason)
 {

@@ -1,3 +1,4 @@
+/* The library's administration functions, each of which is one call of an SQL function. */
 #include "client/sql/statement.h"
 
 #define ARGUMENTS(...) ((const dbqueue_argument[]){__VA_ARGS__, {NULL, NULL}})
@@ -12,6 +13,7 @@ dbqueue_call(PGconn *conn, const char *function, const dbqueue_argument *argumen
 	return statement_run(&statement, conn, error);
 }
 
+/* Calls the function with the arguments of both lists, and discards its result. */
 static int
 perform(PGconn *conn, const char *function, const dbqueue_argument *required,
 		const dbqueue_argument *more, dbqueue_error *error)

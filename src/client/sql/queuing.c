@@ -1,3 +1,4 @@
+/* The library's functions that send, read and settle messages through SQL. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -5,9 +6,10 @@
 #include "client/error.h"
 #include "client/sql/statement.h"
 
-/* The server takes no longer wait than fits a timestamp. */
+/* This stands in for DBQUEUE_FOREVER, since the end of a wait must fit in a timestamp. */
 #define CENTURY_MS (INT64_C(100) * 365 * 24 * 60 * 60 * 1000)
 
+/* Adds the options to a call of enqueue or enqueue_batch, runs it, and stores the new ids. */
 static int
 send_bodies(PGconn *conn, Statement *statement, const dbqueue_send_options *options, int64_t *ids,
 			dbqueue_error *error)
@@ -60,6 +62,7 @@ dbqueue_enqueue_batch(PGconn *conn, const char *queue, const char *const *bodies
 	return send_bodies(conn, &statement, options, ids, error);
 }
 
+/* The three SQL functions that return messages. */
 typedef enum Reading
 {
 	READ_DEQUEUE,
@@ -85,6 +88,7 @@ add_read_options(Statement *statement, Reading reading, const dbqueue_read_optio
 		statement_add_interval(statement, "lease", options->lease_ms);
 }
 
+/* The server sends each message as JSON, so that one decoder serves both SQL and the sockets. */
 static int
 read_messages(PGconn *conn, Reading reading, const char *queue, const dbqueue_read_options *options,
 			  dbqueue_messages *messages, dbqueue_error *error)
@@ -136,8 +140,9 @@ dbqueue_receive(PGconn *conn, const char *queue, const dbqueue_read_options *opt
 	return read_messages(conn, READ_RECEIVE, queue, options, messages, error);
 }
 
+/* Runs ack, nack or extend_lease. Returns 1 if the lease was still held, 0 if not, or -1. */
 static int
-settle_lease(PGconn *conn, Statement *statement, const char *queue, const char *receipt,
+act_on_lease(PGconn *conn, Statement *statement, const char *queue, const char *receipt,
 			 dbqueue_error *error)
 {
 	statement_add(statement, "queue", queue);
@@ -155,7 +160,7 @@ dbqueue_ack(PGconn *conn, const char *queue, const char *receipt, dbqueue_error 
 {
 	Statement statement = {.function = "ack"};
 
-	return settle_lease(conn, &statement, queue, receipt, error);
+	return act_on_lease(conn, &statement, queue, receipt, error);
 }
 
 int
@@ -165,7 +170,7 @@ dbqueue_extend_lease(PGconn *conn, const char *queue, const char *receipt, int64
 	Statement statement = {.function = "extend_lease"};
 
 	statement_add_interval(&statement, "lease", lease_ms);
-	return settle_lease(conn, &statement, queue, receipt, error);
+	return act_on_lease(conn, &statement, queue, receipt, error);
 }
 
 int
@@ -178,5 +183,5 @@ dbqueue_nack(PGconn *conn, const char *queue, const char *receipt, int64_t delay
 		statement_add_interval(&statement, "delay", delay_ms);
 	statement_add(&statement, "reason", reason);
 	statement_add_boolean(&statement, "retry", retry);
-	return settle_lease(conn, &statement, queue, receipt, error);
+	return act_on_lease(conn, &statement, queue, receipt, error);
 }

@@ -48,7 +48,10 @@ store.redraw = () => {
 	if (store.state) update(main, page ? page.render() : empty('There is no such page.'));
 };
 
-/** @param {boolean} hasChanged */
+/**
+ * Fetches the state and redraws. `hasChanged` says that a form has just changed something.
+ * @param {boolean} hasChanged
+ */
 async function refresh(hasChanged) {
 	await loadState();
 	store.redraw();
@@ -60,6 +63,7 @@ store.refresh = () => {
 	return refresh(true);
 };
 
+/** Opens the page that the address names, as #/NAME or #/NAME/ARGUMENT. */
 function navigate() {
 	const [, name = '', argument = ''] = location.hash.split('/');
 	page?.leave?.();
@@ -78,7 +82,8 @@ function navigate() {
 }
 
 /**
- * Each round waits for the one before, so a slow database is asked less often.
+ * Repeats the work while the tab is visible. The pause starts when a round ends, so a slow database
+ * is asked less often.
  * @param {() => Promise<unknown>} work
  * @param {number} pause
  */

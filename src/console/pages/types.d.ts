@@ -1,10 +1,12 @@
-// The shapes of the server's answers, and the two libraries, which index.html loads as globals.
+// Types for tsc: the answers of the console's routes, forms and pages, and the two libraries that
+// index.html loads as globals.
 
 type Value = string | number | boolean | null | string[];
 type Options = Record<string, Value>;
 type Row = Record<string, string | null>;
 type Child = Node | string | number | null | undefined | false | Child[];
 
+/** A call of an SQL function, as /api/preview and /api/run take it. */
 interface Call {
 	function: string;
 	arguments: Options;
@@ -82,6 +84,7 @@ interface Problem {
 	remedy: string | null;
 }
 
+/** A row of /api/domain: how one entity of some data source is doing. */
 interface Status {
 	data_source: string;
 	entity: string;
@@ -92,6 +95,7 @@ interface Status {
 	problem: string | null;
 }
 
+/** The answer of /api/state. */
 interface State {
 	time: number;
 	database: string;
@@ -144,6 +148,7 @@ interface Message {
 	body: string;
 }
 
+/** One control of a form. Without a `kind` it is a line of text. */
 interface Field {
 	name: string;
 	label: string;
@@ -167,7 +172,7 @@ interface Form {
 	fields: Field[];
 	/** Throws an Error that says what is wrong with the values. */
 	calls: (values: Options) => Call[];
-	/** A string is a passing notice. Anything else stays in the dialog until it is closed. */
+	/** What to show after success. A string appears as a brief notice, and anything else in a dialog. */
 	outcome?: (rows: Row[], values: Options) => Child;
 }
 

@@ -1,6 +1,6 @@
 /*
- * A small pool of connections. Each loan starts with a BEGIN, which finds out a connection that has
- * died in the pool before any work is sent on it, so no statement is ever repeated.
+ * A small pool of connections. Each loan starts with a BEGIN, which reveals a connection that has
+ * died in the pool before any work is sent on it. So no statement ever has to be repeated.
  */
 #include <pthread.h>
 #include <stdbool.h>
@@ -11,6 +11,7 @@
 
 #define POOL_SIZE 8
 
+/* A place in the pool. Its connection is opened when the slot is first lent. */
 typedef struct Slot
 {
 	PGconn *connection; /* changed only by the borrower, under the lock */
@@ -40,8 +41,8 @@ ignore_notice(void *argument, const char *message)
 }
 
 /*
- * What comes before dbname is a default, and what comes after it overrides the user's choice. The
- * keepalives find out a host that has restarted, or gone, while a query was under way.
+ * The keys before dbname are defaults, and those after it override the user's connection string.
+ * The keepalives detect a host that has restarted or vanished during a query.
  */
 static PGconn *
 open_connection(void)
@@ -66,6 +67,7 @@ replace_connection(Slot *slot, PGconn *connection)
 	pthread_mutex_unlock(&lock);
 }
 
+/* Waits for a free slot. Returns NULL once database_interrupt has been called. */
 static Slot *
 borrow_slot(void)
 {

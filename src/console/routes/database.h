@@ -1,3 +1,4 @@
+/* The console's pool of database connections, which all of its threads share. */
 #ifndef DBQUEUE_CONSOLE_DATABASE_H
 #define DBQUEUE_CONSOLE_DATABASE_H
 
@@ -7,7 +8,7 @@
 
 void database_init(const char *conninfo);
 
-/* Sleeps, and returns false as soon as database_interrupt has been called. */
+/* Sleeps, and returns true. It wakes and returns false once database_interrupt has been called. */
 bool database_pause(int seconds);
 
 /* Cancels the running statements, and refuses new ones. */
@@ -15,12 +16,13 @@ void database_interrupt(void);
 void database_fini(void);
 
 /*
- * Lends a connection that has just answered, in a transaction that `begin` has started. On failure
- * it returns NULL, and the caller clears *failure, which may be NULL too.
+ * Lends a connection, on which the SQL in `begin` has just started a transaction. After a failure
+ * it returns NULL and sets *failure to a result that the caller clears. That is NULL if the console
+ * is shutting down.
  */
 PGconn *database_take(const char *begin, PGresult **failure);
 
-/* Rolls back whatever is not committed. */
+/* Returns a connection to the pool, and rolls back whatever is not committed. */
 void database_give_back(PGconn *connection);
 
 /* Runs one statement in a read-only transaction, with a time limit. */

@@ -9,7 +9,7 @@
 #define SAMPLES (15 * 60 / HISTORY_INTERVAL_SECONDS)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static PGresult *samples[SAMPLES]; /* a ring; one that failed has no rows */
+static PGresult *samples[SAMPLES]; /* a ring; a sample that failed has no rows */
 static int oldest;
 
 void
@@ -35,7 +35,7 @@ history_fini(void)
 		PQclear(samples[i]);
 }
 
-/* [[time, ready, delayed, leased, enqueued, dequeued], ...], oldest first. */
+/* Answers with [[time, ready, delayed, leased, enqueued, dequeued], ...], oldest first. */
 Reply
 route_history(const Request *request)
 {

@@ -1,3 +1,4 @@
+/* Samples of every queue's figures, which the console keeps in memory for its charts. */
 #ifndef DBQUEUE_CONSOLE_HISTORY_H
 #define DBQUEUE_CONSOLE_HISTORY_H
 

@@ -1,4 +1,4 @@
-/* Prometheus's text format. */
+/* The route /metrics, which gives the monitoring views in Prometheus's text format. */
 #include <stdbool.h>
 
 #include "console/routes/database.h"
@@ -13,16 +13,16 @@ typedef struct Metric
 	const char *help;
 } Metric;
 
-/* The query's first columns are labels, and each of the others is a metric. */
-typedef struct Source
+/* A query whose first `labels` columns are labels. Each further column is one of `metrics`. */
+typedef struct MetricQuery
 {
 	const char *sql;
 	int labels;
 	Metric metrics[MAX_METRICS];
-} Source;
+} MetricQuery;
 
 /* clang-format off */
-static const Source sources[] = {
+static const MetricQuery queries[] = {
 	{"SELECT name AS queue, ready, delayed, leased, coalesce(extract(epoch FROM oldest_age), 0),"
 	 "  size, enqueued, dequeued FROM dbqueue.queues WHERE ready IS NOT NULL", 1, {
 		{"queue_ready_messages", "gauge", "Messages that can be taken now."},
@@ -76,15 +76,16 @@ write_labels(FILE *out, const PGresult *result, int row, int count)
 	fputc('}', out);
 }
 
+/* Returns false if the query failed. */
 static bool
-write_source(FILE *out, const Source *source)
+write_metrics(FILE *out, const MetricQuery *query)
 {
-	PGresult *result = database_read(source->sql, 0, NULL);
+	PGresult *result = database_read(query->sql, 0, NULL);
 	bool is_read = PQresultStatus(result) == PGRES_TUPLES_OK;
 
-	for (int column = source->labels; column < PQnfields(result); column++)
+	for (int column = query->labels; column < PQnfields(result); column++)
 	{
-		const Metric *metric = &source->metrics[column - source->labels];
+		const Metric *metric = &query->metrics[column - query->labels];
 
 		write_heading(out, metric);
 		for (int row = 0; row < PQntuples(result); row++)
@@ -92,7 +93,7 @@ write_source(FILE *out, const Source *source)
 			if (PQgetisnull(result, row, column))
 				continue;
 			fprintf(out, "dbqueue_%s", metric->name);
-			write_labels(out, result, row, source->labels);
+			write_labels(out, result, row, query->labels);
 			fprintf(out, " %s\n", PQgetvalue(result, row, column));
 		}
 	}
@@ -100,7 +101,10 @@ write_source(FILE *out, const Source *source)
 	return is_read;
 }
 
-/* Answers even when the database does not, so that a scraper can tell which of them is down. */
+/*
+ * Answers even if the database is down, so that a scraper can tell that from a console that is
+ * down.
+ */
 Reply
 route_metrics(const Request *request)
 {
@@ -109,8 +113,8 @@ route_metrics(const Request *request)
 	bool is_up = true;
 
 	(void) request;
-	for (size_t i = 0; is_up && i < sizeof sources / sizeof *sources; i++)
-		is_up = write_source(out, &sources[i]);
+	for (size_t i = 0; is_up && i < sizeof queries / sizeof *queries; i++)
+		is_up = write_metrics(out, &queries[i]);
 	write_heading(out, &(Metric){"up", "gauge", "Whether the database answered every query."});
 	fprintf(out, "dbqueue_up %d\n", is_up);
 	text_close(out);

@@ -1,6 +1,7 @@
 /*
- * What the pages show. The server writes the JSON. Message numbers, ids, headers and bodies go as
- * strings, since a browser would round them as numbers.
+ * The routes that read what the pages show. Each is one query, in which PostgreSQL builds the JSON.
+ * Message numbers, ids, headers and bodies go as strings, since a browser would round them as
+ * numbers.
  */
 #include <stdlib.h>
 
@@ -8,10 +9,12 @@
 #include "console/routes/database.h"
 #include "console/routes/routes.h"
 
+/* The rows of a query, as a JSON array of objects. */
 #define ROWS(query) "(SELECT coalesce(json_agg(r), '[]') FROM (" query ") r)"
 #define AGE "extract(epoch FROM oldest_age) AS age"
 
 /* clang-format off */
+/* Everything that the pages show of this database. State in pages/types.d.ts has its shape. */
 static const char state_sql[] =
 	"SELECT json_build_object("
 	"'time', extract(epoch FROM clock_timestamp()),"
@@ -59,14 +62,18 @@ static const char domain_sql[] = "SELECT " ROWS("SELECT *, " AGE " FROM dbqueue.
 	"  WHEN m.msg_expires <= now() THEN 'expired'" \
 	"  WHEN m.msg_due > now() THEN 'delayed' ELSE 'ready' END AS state,"
 
+/* Adds the columns that browse() does not return. read_queue puts the table's name for %s. */
 #define JOIN_TABLE \
 	"LEFT JOIN LATERAL (SELECT msg_lease, msg_holder, msg_error FROM dbq.%s" \
 	"  WHERE msg_no = m.msg_no LIMIT 1) t ON true "
 
 /*
- * A request reads a bounded stretch of the queue, and "after" tells the page where to go on, so
- * that none takes long however many messages wait. The page fits the next stretch to "ms", which
- * comes last so that it covers the work, and leaves out the network's delay.
+ * A page of messages. The parameters are those of route_messages, in order.
+ *
+ * One request reads at most `stretch` messages, so it is quick however long the queue is. In the
+ * answer, "after" says where the next request should start, and is null at the queue's end. The
+ * browser sizes its next stretch by "ms", the time that the query took. That member comes last so
+ * that it is evaluated after the work.
  */
 #define MESSAGES_SQL \
 	"WITH bounds (page, stretch) AS (VALUES (25," \
@@ -101,7 +108,7 @@ route_state(const Request *request)
 	return reply_json_result(database_read(state_sql, 0, NULL));
 }
 
-/* Apart from the state, because a data source that is down makes it wait. */
+/* This is not part of /api/state, because it has to wait for any data source that is down. */
 Reply
 route_domain(const Request *request)
 {
@@ -109,7 +116,10 @@ route_domain(const Request *request)
 	return reply_json_result(database_read(domain_sql, 0, NULL));
 }
 
-/* The first parameter is the queue, whose table's name takes the place of %s. */
+/*
+ * Runs a query about one queue. The first parameter is the queue's name, which also replaces %s in
+ * `format`, as the name of its table.
+ */
 static Reply
 read_queue(const char *format, int count, const char *const *parameters)
 {

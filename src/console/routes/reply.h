@@ -1,3 +1,4 @@
+/* What a route is given, and the ways to make its answer. */
 #ifndef DBQUEUE_CONSOLE_REPLY_H
 #define DBQUEUE_CONSOLE_REPLY_H
 
@@ -7,6 +8,7 @@
 #include <libpq-fe.h>
 #include <microhttpd.h>
 
+/* An HTTP request whose body has been read in full. */
 typedef struct Request
 {
 	struct MHD_Connection *connection;
@@ -14,7 +16,7 @@ typedef struct Request
 	size_t size;
 } Request;
 
-/* The body is allocated, and belongs to whoever holds the reply. */
+/* An HTTP answer. Its body comes from malloc, and whoever holds the reply must free it. */
 typedef struct Reply
 {
 	unsigned int status;
@@ -23,18 +25,18 @@ typedef struct Reply
 	size_t size;
 } Reply;
 
-/* A parameter of the query string, or NULL if it is absent or empty. */
+/* Returns a parameter of the query string, or NULL if it is absent or empty. */
 const char *request_parameter(const Request *request, const char *name);
 
-/* Takes over the reference to value. */
+/* Answers with the value, and releases it. */
 Reply reply_json(unsigned int status, json_t *value);
 Reply reply_error(unsigned int status, const char *code, const char *message);
 Reply reply_database_error(const PGresult *result);
 
-/* The result's only value, which is JSON already, or else its error. Frees the result. */
+/* Answers with the result's single value, which is JSON already, or with its error. Frees it. */
 Reply reply_json_result(PGresult *result);
 
-/* open_memstream and fclose, which end the program if memory runs out. */
+/* These are open_memstream and fclose, but they end the program if memory runs out. */
 FILE *text_open(char **text, size_t *size);
 void text_close(FILE *stream);
 

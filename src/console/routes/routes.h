@@ -1,3 +1,4 @@
+/* The functions that answer the console's routes. console/http.c maps paths to them. */
 #ifndef DBQUEUE_CONSOLE_ROUTES_H
 #define DBQUEUE_CONSOLE_ROUTES_H
 

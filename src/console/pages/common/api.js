@@ -1,5 +1,7 @@
-// Requests to the server. This module's own address holds the token.
+// Requests to the console's routes. Their addresses are relative to this module's own, which
+// starts with the access token.
 
+/** An error from the console or the database. `code` is its SQLSTATE. */
 export class Failure extends Error {
 	/** @param {{code?: string, message: string, detail?: string | null, hint?: string | null}} error */
 	constructor(error) {

@@ -5,6 +5,7 @@ const HANDLERS = /** @type {const} */ (['onclick', 'oninput', 'onsubmit']);
 /** @typedef {Record<string, string | number | boolean | null | undefined | ((event: Event) => unknown)>} Attributes */
 
 /**
+ * Flattens content into nodes. Null, undefined, false and the empty string give none.
  * @param {Child} child
  * @returns {Node[]}
  */
@@ -31,6 +32,7 @@ function fill(element, attributes, children) {
 }
 
 /**
+ * Makes an HTML element. An attribute that is a function becomes an event handler.
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
  * @param {Attributes} attributes
@@ -49,11 +51,12 @@ export function svg(tag, attributes = {}, ...children) {
 	return fill(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
 }
 
-/** @type {WeakMap<Node, Element>} */
+/** @type {WeakMap<Node, Element>} The element that each placeholder from `keep` stands for. */
 const lasting = new WeakMap();
 
 /**
- * Stands for an element that has a life of its own, such as a chart, which `update` leaves alone.
+ * Returns a placeholder for an element that has state of its own, such as a chart or a search box.
+ * `update` puts the element there, and never changes it.
  * @param {Element} element
  */
 export function keep(element) {
@@ -78,7 +81,7 @@ function copyAttributes(old, fresh) {
 
 /**
  * Changes an element's content in place, so that focus, selection and scrolling survive. An element
- * whose data-key differs is replaced, so that a button never comes to mean another row's.
+ * whose data-key differs is replaced instead, so that a click never lands on another row's button.
  * @param {Element} parent
  * @param {Child} content
  */

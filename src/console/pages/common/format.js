@@ -22,6 +22,7 @@ export function rate(value) {
 }
 
 /**
+ * Shows a figure in the largest unit of which it has at least two.
  * @param {Figure} value
  * @param {[number, string][]} units the largest first
  */
@@ -57,7 +58,7 @@ export function interval(iso) {
 /** @param {string | null} stamp */
 export function time(stamp) {
 	const date = new Date(stamp ?? NaN);
-	// Swedish writes dates as ISO 8601 does.
+	// The Swedish locale writes dates in the order of ISO 8601.
 	return Number.isNaN(date.getTime()) ? (stamp ?? NONE) : date.toLocaleString('sv');
 }
 
@@ -86,21 +87,21 @@ export function words(name) {
 export function indented(json) {
 	let depth = 0;
 	const line = () => `\n${'  '.repeat(Math.max(0, Math.min(depth, 20)))}`;
-	return json.replace(/"[^"\\]*(?:\\.[^"\\]*)*(?:"|\\?$)|\{\}|\[\]|[{}[\]]|, ?/g, (token) => {
-		if (token === '{' || token === '[') {
+	return json.replace(/"[^"\\]*(?:\\.[^"\\]*)*(?:"|\\?$)|\{\}|\[\]|[{}[\]]|, ?/g, (piece) => {
+		if (piece === '{' || piece === '[') {
 			depth += 1;
-			return token + line();
+			return piece + line();
 		}
-		if (token === '}' || token === ']') {
+		if (piece === '}' || piece === ']') {
 			depth -= 1;
-			return line() + token;
+			return line() + piece;
 		}
-		return token.startsWith(',') ? `,${line()}` : token;
+		return piece.startsWith(',') ? `,${line()}` : piece;
 	});
 }
 
 /**
- * Joins members whose values are JSON text already.
+ * Writes a JSON object from names and from values that are JSON text already.
  * @param {[string, string][]} members
  */
 export function jsonObject(members) {

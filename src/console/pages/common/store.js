@@ -12,22 +12,26 @@ export const byName = new Intl.Collator('en', { numeric: true }).compare;
 export const store = {
 	/** @type {State} Set before any page is drawn. */
 	state: /** @type {never} */ (undefined),
-	/** @type {unknown} Why the state is out of date. */
+	/** @type {unknown} The error that keeps the state from being refreshed, or null. */
 	outage: null,
 	/** @type {Map<string, Status>} What the other data sources say of themselves. */
 	statuses: new Map(),
-	/** @type {Map<string, Queue>} */
+	/** @type {Map<string, Queue>} The queues, by full address. */
 	queues: new Map(),
-	/** @type {Map<string, Problem[]>} */
+	/** @type {Map<string, Problem[]>} This database's problems, by entity. */
 	problems: new Map(),
+	// app.js replaces these two, so that other modules can call them without importing it.
 	redraw() {},
 	async refresh() {},
 };
 
-/** @type {{time: number, counters: Map<string, number | null>}[]} */
+/** @type {{time: number, counters: Map<string, number | null>}[]} Recent counters, for rates. */
 let readings = [];
 
-/** @param {State} state */
+/**
+ * Stores a new state, indexes it, and records its counters.
+ * @param {State} state
+ */
 function accept(state) {
 	store.state = state;
 	state.queues.sort((a, b) => Number(isHere(b)) - Number(isHere(a)) || byName(a.address, b.address));
@@ -58,6 +62,7 @@ function accept(state) {
 	readings.push({ time: state.time, counters });
 }
 
+/** Fetches the state. A failure or a long wait sets `store.outage`, and keeps the old state. */
 export async function loadState() {
 	const timer = setTimeout(() => {
 		store.outage ??= new Error('the database is slow to answer');
@@ -75,6 +80,7 @@ export async function loadState() {
 	clearTimeout(timer);
 }
 
+/** In a catalog, fetches what the other data sources say of their entities. */
 export async function loadStatuses() {
 	const hasSites = store.state?.is_catalog && store.state.data_sources.length > 1;
 	/** @type {Status[]} */
@@ -83,7 +89,8 @@ export async function loadStatuses() {
 }
 
 /**
- * Messages a second. A counter starts again when the server does.
+ * Returns messages a second over the last few seconds, or null if that is unknown. A counter that
+ * has gone down means that the server has restarted.
  * @param {'in' | 'out' | 'sent'} what
  * @param {string} key
  */
@@ -94,18 +101,22 @@ export function rateOf(what, key) {
 	return (to - from) / (last.time - first.time);
 }
 
+/** Returns the data source that is this database. */
 export function here() {
 	return /** @type {DataSource} */ (store.state.data_sources.find((source) => source.is_local));
 }
 
-/** @param {string} name */
+/**
+ * Completes a queue's name to DOMAIN:DATA_SOURCE:NAME.
+ * @param {string} name
+ */
 export function fullAddress(name) {
 	const parts = name.split(':');
 	return [...[here().domain, here().name].slice(0, 3 - parts.length), ...parts].join(':');
 }
 
 /**
- * The name of an address's data source.
+ * Returns the name of an address's data source, with its domain if that is another one.
  * @param {string} address
  */
 export function siteOf(address) {
@@ -113,14 +124,17 @@ export function siteOf(address) {
 	return domain === here().domain ? site : `${domain}:${site}`;
 }
 
-/** @param {string} address */
+/**
+ * Leaves out the parts of an address that are the same as for this database.
+ * @param {string} address
+ */
 export function shortAddress(address) {
 	const name = address.split(':')[2];
 	return siteOf(address) === here().name ? name : `${siteOf(address)}:${name}`;
 }
 
 /**
- * Whether its messages are in this database.
+ * Whether the queue's messages are in this database.
  * @param {Queue} queue
  */
 export function isHere(queue) {
@@ -133,7 +147,8 @@ export function serviceKey(service) {
 }
 
 /**
- * The full addresses of the queues that a service reads and fills, and its other end if it has one.
+ * Returns the full addresses of the queues that a service reads and fills. `outside` is an end that
+ * is not a queue, such as a table or a url.
  * @param {Service} service
  * @returns {{from?: string, to?: string, outside?: string | null}}
  */
@@ -145,7 +160,8 @@ export function routeOf(service) {
 }
 
 /**
- * How an entity is doing, wherever it lives.
+ * Returns an entity's state, figures and problems. For an entity of another data source they come
+ * from that source's status, and otherwise from `local`.
  * @param {string} site
  * @param {string} kind
  * @param {string} name

@@ -5,7 +5,7 @@ import { h } from './dom.js';
 import { count, sentence, words } from './format.js';
 import { serviceKey, shortAddress, store } from './store.js';
 
-/** @type {Record<string, string>} */
+/** @type {Record<string, string>} The CSS class that colours each state's badge. */
 const TONES = {
 	running: 'good', primary: 'good', up: 'good', ready: 'good', connected: 'good',
 	leased: 'busy', standby: 'busy', scheduled: 'busy', delayed: 'busy',
@@ -78,7 +78,7 @@ export function tiles(figures) {
 }
 
 /**
- * Leaves out what has no value.
+ * A list of labelled values. It leaves out those that are empty.
  * @param {[label: string, value: Child][]} pairs
  */
 export function facts(pairs) {
@@ -113,6 +113,7 @@ export function alerts(problems) {
 }
 
 /**
+ * Shows a count of the queue's messages, and marks it if it is an estimate.
  * @param {Queue} queue
  * @param {number | null} figure
  */
@@ -152,6 +153,7 @@ export function filterBox(label, onChange) {
 }
 
 /**
+ * Has the browser save the text as a file.
  * @param {string} name
  * @param {string} text
  */

@@ -8,7 +8,10 @@ import { button, failure } from '../common/widgets.js';
 const MAX_SHOWN_SQL = 5000;
 let noticeTimer = 0;
 
-/** @param {string} text */
+/**
+ * Shows a notice for a few seconds.
+ * @param {string} text
+ */
 function notify(text) {
 	const notice = /** @type {HTMLElement} */ (document.getElementById('notice'));
 	notice.textContent = text;
@@ -29,6 +32,7 @@ export function openDialog(title, content) {
 }
 
 /**
+ * Makes a field's control, and a function that reads its value.
  * @param {Field} field
  * @returns {{element: HTMLElement, read: () => Value}} an empty control reads as null
  */
@@ -71,7 +75,7 @@ function controlFor(field) {
 			const typed = input.value;
 			if (typed === '') return null;
 			if (kind === 'list') return typed.split(',').map((part) => part.trim());
-			// Longer numbers stay text, and keep their digits.
+			// A longer number is sent as text, so that it cannot be rounded.
 			return kind === 'integer' && /^-?\d{1,9}$/.test(typed) ? Number(typed) : typed;
 		},
 	};
@@ -104,7 +108,10 @@ function valuesOf(rows) {
 	return values;
 }
 
-/** @param {Form} form */
+/**
+ * Opens the form in a dialog, which previews its SQL after every change and runs it on submit.
+ * @param {Form} form
+ */
 export function openForm(form) {
 	const rows = form.fields.map(rowFor);
 	const [basic, advanced] = [false, true].map((wanted) =>
@@ -161,6 +168,7 @@ export function openForm(form) {
 }
 
 /**
+ * Opens a dialog that stays until it is closed.
  * @param {string} title
  * @param {Child} content
  * @param {Child[]} actions

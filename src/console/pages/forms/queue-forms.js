@@ -86,7 +86,7 @@ export function purge(queue) {
 }
 
 /**
- * Returns the text as it is: parsing only checks it.
+ * Checks that the text is JSON, and returns it unchanged, so that its numbers keep their digits.
  * @param {string} label
  * @param {string} text
  */
@@ -100,7 +100,8 @@ function checkedJson(label, text) {
 }
 
 /**
- * What is not plainly a number goes as a string, for the database to convert or refuse.
+ * Returns what was typed for a column as JSON text. Anything that is not clearly a number or a
+ * boolean goes as a string, for the database to convert or refuse.
  * @param {MessageType['fields'][number]} column
  * @param {string} text
  */
@@ -111,6 +112,8 @@ function columnJson({ name, type }, text) {
 }
 
 /**
+ * The fields for a body of this type. Their names start with the type's, since a form has the
+ * fields of all the queue's types.
  * @param {MessageType} type
  * @returns {Field[]}
  */
@@ -186,7 +189,10 @@ const SELECTORS = [
 	{ name: 'id', label: 'Only with id', kind: 'integer', isAdvanced: true },
 ];
 
-/** @param {Row} row */
+/**
+ * Writes a dequeued row as a line of JSON. Its numbers and JSON columns are copied as they are.
+ * @param {Row} row
+ */
 function jsonLine(row) {
 	const bare = ['msg_no', 'msg_id', 'msg_priority', 'msg_attempts', 'msg_headers', 'body'];
 	return `${jsonObject(Object.entries(row).map(([name, text]) =>

@@ -13,10 +13,11 @@ const PAGE_SIZE = 25;
 const LONGEST_STRETCH = 20000;
 const REQUEST_MS = 500;
 const TIMED_OUT = '57014';
-// A list that is slow to read is read again only after this many times as long.
+// Before the list refreshes itself, it rests this many times as long as the last load took.
 const REST_FACTOR = 5;
 
 /**
+ * Opens a dialog that shows one message in full.
  * @param {Queue} queue
  * @param {string} msg_no
  */
@@ -48,20 +49,23 @@ function isPointedAt() {
 export function messageBrowser(name) {
 	/** @type {Record<string, string>} */
 	let filter = {};
-	/** Where each page so far starts. */
+	/** For each page up to the current one, the message number after which it starts. */
 	let starts = [''];
 	/** @type {{messages: Message[], after: string | null} | undefined} */
 	let page;
 	/** @type {unknown} */
 	let trouble;
 	let searched = 0;
+	/** Counts the loads, so that one which has been superseded can tell and stop. */
 	let loads = 0;
 	let isLoading = false;
 	let restsUntil = 0;
+	/** How many messages the next request reads. */
 	let stretch = 2;
 
 	/**
-	 * Reads as many messages as fit in a short request, since they may be bytes or megabytes each.
+	 * Makes one request, and sizes the next so that it takes about REQUEST_MS. A fixed size would
+	 * not do, since a message may have a few bytes or many megabytes.
 	 * @param {string} after
 	 * @returns {Promise<{messages: Message[], after: string | null, searched: number}>}
 	 */
@@ -79,7 +83,8 @@ export function messageBrowser(name) {
 	}
 
 	/**
-	 * Goes a stretch at a time, so that a search shows its progress and can be replaced.
+	 * Fills the current page by as many requests as that takes. Between them, a search can show its
+	 * progress or give way to a newer one.
 	 * @param {boolean} showsProgress
 	 */
 	async function load(showsProgress) {
@@ -154,8 +159,8 @@ export function messageBrowser(name) {
 
 	return {
 		/**
-		 * A search may be long, so it is repeated only after a change. Nor do rows move while the
-		 * pointer is on them.
+		 * Reloads the page after a form has changed something. An unfiltered list also reloads by
+		 * itself, unless the pointer is on it. A search does not, since it may take long.
 		 * @param {boolean} hasChanged
 		 */
 		refresh(hasChanged) {

@@ -4,6 +4,7 @@ import { get } from '../common/api.js';
 import { h } from '../common/dom.js';
 import { short } from '../common/format.js';
 
+// A longer gap between samples breaks the line.
 const LONGEST_STEP_SECONDS = 10;
 const SHORTEST_SPAN_SECONDS = 60;
 

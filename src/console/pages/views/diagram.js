@@ -23,11 +23,12 @@ const MAX_DEAD_LETTER_LINES = 3;
  */
 
 const ruler = /** @type {CanvasRenderingContext2D} */ (h('canvas').getContext('2d'));
-// As in style.css.
+// The fonts with which text is measured. They must match those in style.css.
 const FONTS = { name: '600 12.5px system-ui', minor: '11.5px system-ui', figure: '600 17px system-ui' };
 
 /**
- * A line of text, cut to fit its box. A name keeps its end, which often tells it from the next.
+ * A line of text, shortened to fit its box. A name keeps its last letters, since similar names
+ * often differ only there.
  * @param {keyof FONTS} style
  * @param {number} x
  * @param {number} y
@@ -79,7 +80,7 @@ function queueShape(queue) {
 }
 
 /**
- * A queue that a transfer names, and that is not defined here.
+ * The box of a queue that a service names, but that this database does not define.
  * @param {string} address
  * @returns {Shape}
  */
@@ -132,6 +133,7 @@ function captureShape({ name, source_table, enabled }) {
 	};
 }
 
+/** Returns every box of the diagram, and the lines between them. */
 function topology() {
 	const { queues, services, captures } = store.state;
 	const shapes = new Map(queues.map(queueShape).map((shape) => [shape.id, shape]));
@@ -185,6 +187,7 @@ function curve(from, points, to) {
 }
 
 /**
+ * The frame around a data source's boxes. `isRepeated` says that it has an earlier frame too.
  * @param {string} site
  * @param {import('./layout.js').Area} area
  * @param {boolean} isRepeated
@@ -201,7 +204,7 @@ function frame(site, area, isRepeated) {
 }
 
 /**
- * These boxes, and all that messages can reach from them, or reach them from.
+ * Returns the ids of these boxes, and of all that are upstream or downstream of them.
  * @param {string[]} ids
  * @param {Line[]} lines
  */
@@ -212,11 +215,11 @@ function routesThrough(ids, lines) {
 	return new Set([...downstream, ...upstream]);
 }
 
-/** @type {{key: string, layout: import('./layout.js').Layout} | undefined} */
+/** @type {{key: string, layout: import('./layout.js').Layout} | undefined} The last layout, reused until its inputs change. */
 let cached;
 
 /**
- * @param {string} filter only the routes through such a name are drawn
+ * @param {string} filter if not empty, only the routes through names that contain it are drawn
  * @param {number} room the width in pixels
  */
 export function diagram(filter, room) {

@@ -88,6 +88,7 @@ export function implementButton(style) {
 	return formButton('Implement', implement, style);
 }
 
+/** Counts the definitions that wait for Implement. */
 export function pendingCount() {
 	const { queues, services, qtms } = store.state;
 	return [...queues, ...services, ...qtms].filter((entity) => !entity.implemented).length +

@@ -25,6 +25,7 @@ export function linkKey({ from, to }) {
 }
 
 /**
+ * Groups the boxes that are joined by lines.
  * @param {Box[]} boxes
  * @param {Link[]} links
  * @returns {Box[][]} the largest first
@@ -43,6 +44,7 @@ function connectedParts(boxes, links) {
 }
 
 /**
+ * Lays out one connected part with dagre. It gets frames only if it spans data sources.
  * @param {Box[]} boxes
  * @param {Link[]} allLinks
  * @returns {Layout}
@@ -96,6 +98,7 @@ function moved(layout, dx, dy) {
 }
 
 /**
+ * Moves a layout to the origin, and sets its size to just hold its content.
  * @param {Layout} layout
  * @returns {Layout}
  */
@@ -109,6 +112,7 @@ function trimmed(layout) {
 }
 
 /**
+ * Sets the parts side by side, and starts a new row when `room` is used up.
  * @param {Layout[]} parts
  * @param {number} room
  * @returns {Layout}
@@ -134,6 +138,7 @@ function inRows(parts, room) {
 }
 
 /**
+ * Puts a data source's frame around a layout.
  * @param {string} site
  * @param {Layout} content
  * @returns {Layout}

@@ -38,7 +38,7 @@ function totals() {
 	]);
 }
 
-// In a large diagram the faults may be far down.
+/** Lists the worst problems above the diagram, where a fault could be out of sight. */
 function worstProblems() {
 	const problems = allProblems();
 	return problems.length > 0 && h('div', { class: 'card padded problems' },
@@ -70,7 +70,10 @@ export function overviewPage() {
 	};
 }
 
-/** @param {string} entity a queue's name, or a kind and a name */
+/**
+ * Links to the page of a problem's entity, if it has one.
+ * @param {string} entity a queue's name, or a kind and a name
+ */
 function entityLink(entity) {
 	const [kind, name] = entity.includes(' ') ? entity.split(' ') : ['queue', entity];
 	const key = name.includes(':') ? name : `${here().name}:${name}`;
