@@ -47,76 +47,6 @@ BEGIN ATOMIC
 	SELECT relation::regclass FROM descendant;
 END;
 
-CREATE VIEW dbqueue._capture_problems AS
-SELECT 'capture ' || c.name AS entity, p.severity, p.problem, p.remedy
-FROM dbqueue.captures c
-LEFT JOIN dbqueue._queue_tables() q ON q.name = c.queue
-CROSS JOIN LATERAL (
-	SELECT 'error', format('queue "%s" does not exist, so writes to %s fail', c.queue, c.source_table),
-		   'Create the queue, or drop the capture.'
-	WHERE q.queue IS NULL
-	UNION ALL
-	SELECT 'error', format('%s may not enqueue to "%s", so writes to %s fail', c.owner, c.queue, c.source_table),
-		   format('GRANT INSERT ON %s TO %s', q.queue, c.owner)
-	WHERE NOT has_table_privilege(c.owner::oid, q.queue::oid, 'INSERT')
-	UNION ALL
-	SELECT 'warning', 'its trigger is disabled',
-		   format('ALTER TABLE %s ENABLE TRIGGER %I', c.source_table, c.trigger_name)
-	WHERE NOT c.enabled
-	UNION ALL
-	SELECT 'warning', format('its trigger is disabled on partition %s', t.tgrelid::regclass),
-		   format('ALTER TABLE %s ENABLE TRIGGER %I', t.tgrelid::regclass, t.tgname)
-	FROM dbqueue._descendants(c.source_table) d
-	JOIN pg_catalog.pg_trigger t ON t.tgrelid = d AND t.tgname = c.trigger_name AND t.tgparentid <> 0
-	WHERE c.enabled AND t.tgenabled NOT IN ('O', 'A')
-	UNION ALL
-	SELECT 'warning', format('%s inherits from %s, and its changes are not captured', d, c.source_table),
-		   format('Give %s a capture of its own.', d)
-	FROM dbqueue._descendants(c.source_table) d JOIN pg_catalog.pg_class child ON child.oid = d
-	WHERE NOT child.relispartition AND child.relpersistence <> 't' AND NOT EXISTS (
-		SELECT FROM dbqueue.captures own WHERE own.source_table = d)
-	UNION ALL
-	SELECT 'warning', format('%s no longer has column "%s"', c.source_table, listed),
-		   'Change the capture''s columns with dbqueue.set_option().'
-	FROM unnest(c.columns) listed
-	WHERE NOT EXISTS (SELECT FROM pg_catalog.pg_attribute a
-					  WHERE a.attrelid = c.source_table AND a.attname = listed)
-) p (severity, problem, remedy);
-
--- For a capture or a poller.
-CREATE FUNCTION dbqueue._check_source_table(kind text, name text, source_table regclass) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	source pg_class := (SELECT c FROM pg_class c WHERE c.oid = source_table);
-BEGIN
-	IF source.oid IS NULL THEN
-		RAISE invalid_parameter_value USING
-			MESSAGE = format('invalid source_table for %s "%s"', kind, name), HINT = 'Name a table that exists.';
-	ELSIF source.relkind NOT IN ('r', 'p') OR source.relpersistence = 't'
-		OR source.relnamespace::regnamespace IN ('dbq', 'dbqueue', 'pg_catalog')
-	THEN
-		RAISE wrong_object_type USING MESSAGE = format('%s "%s" cannot read %s', kind, name, source_table),
-			HINT = 'Name an ordinary or partitioned table that is not temporary, a queue or a catalog.';
-	END IF;
-END
-$$;
-
-CREATE FUNCTION dbqueue._require_column(kind text, name text, source_table regclass, column_name text)
-RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-	IF NOT EXISTS (SELECT FROM pg_attribute a
-				   WHERE a.attrelid = source_table AND a.attname = column_name
-					 AND a.attnum > 0 AND NOT a.attisdropped)
-	THEN
-		RAISE undefined_column USING
-			MESSAGE = format('table %s of %s "%s" has no column "%s"', source_table, kind, name,
-							 left(column_name, 64)),
-			HINT = 'Give each name as it is stored, without quotes.';
-	END IF;
-END
-$$;
-
 CREATE FUNCTION dbqueue._require_table_owner(caller regrole, name text, source_table regclass)
 RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -213,30 +143,6 @@ BEGIN
 					   'columns', (SELECT array_agg(listed) FROM unnest(columns) listed))));
 END
 $$;
-
-CREATE FUNCTION dbqueue.create_capture(name text, source_table regclass, queue text,
-									   operations text[] DEFAULT '{insert,update,delete}',
-									   columns text[] DEFAULT NULL, if_not_exists boolean DEFAULT false)
-RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	capture_name text := dbqueue._local_name('capture', name);
-BEGIN
-	PERFORM dbqueue._check_source_table('capture', capture_name, source_table);
-	PERFORM dbqueue._elevate('hold_capture_name',
-							 jsonb_build_object('name', capture_name, 'table', source_table::oid));
-	IF EXISTS (SELECT FROM dbqueue.captures c WHERE c.name = capture_name) THEN
-		PERFORM dbqueue._report_duplicate('capture', capture_name, if_not_exists);
-		RETURN;
-	END IF;
-
-	-- Triggers fire in the order of their names, and another may change the same row again.
-	PERFORM dbqueue._store_capture(capture_name, source_table, dbqueue._local_name('queue', queue),
-								   operations, columns, '_dbq_capture_' || capture_name);
-END
-$$;
-COMMENT ON FUNCTION dbqueue.create_capture IS
-	'enqueue each changed row of a table, in the transaction that changes it';
 
 -- For its table's owner. Triggers made by hand may share a name, so the caller's own comes first.
 CREATE FUNCTION dbqueue._hold_capture(name text, missing_ok boolean) RETURNS dbqueue.captures

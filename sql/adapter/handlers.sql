@@ -2,15 +2,6 @@
 
 INSERT INTO dbqueue._service_kind VALUES ('handler', false, true, '{function,timeout}');
 
--- Has no search_path of its own, since it is to use the caller's. An unknown name comes back as it is.
-CREATE FUNCTION dbqueue._qualified_function(name text) RETURNS text
-LANGUAGE sql STABLE STRICT
-RETURN coalesce(
-	(SELECT format('%s.%I', p.pronamespace::regnamespace, p.proname) FROM pg_catalog.pg_proc p
-	 WHERE p.oid = to_regprocedure(CASE WHEN name LIKE '%)' THEN name ELSE name || '(dbqueue.message)' END)
-		AND p.pronargs = 1 AND p.proargtypes[0] = 'dbqueue.message'::regtype),
-	name);
-
 CREATE FUNCTION dbqueue._check_handler(caller regrole, service dbqueue._service) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -52,16 +43,3 @@ BEGIN
 												'timeout_ms', service.options -> 'timeout_ms'));
 END
 $$;
-
-CREATE FUNCTION dbqueue.create_handler(name text, queue text, function text, qtm text DEFAULT 'default',
-									   timeout interval DEFAULT '10 min',
-									   if_not_exists boolean DEFAULT false) RETURNS void
-LANGUAGE sql
-BEGIN ATOMIC
-	SELECT dbqueue._elevate('create_service', jsonb_build_object(
-		'kind', 'handler', 'name', name, 'queue', queue, 'qtm', qtm, 'if_not_exists', if_not_exists,
-		'options', jsonb_build_object('function', dbqueue._qualified_function(function), 'timeout', timeout)));
-	SELECT ''::void;
-END;
-COMMENT ON FUNCTION dbqueue.create_handler IS
-	'call a function for each message of a target queue, in the transaction that dequeues it';

@@ -175,25 +175,3 @@ BEGIN
 		'message_type', dbqueue._checked_poller_type(service, raise_size)));
 END
 $$;
-
-CREATE FUNCTION dbqueue.create_poller(
-	name text, source_table regclass, queue text, strategy text DEFAULT 'logical_delete',
-	status_column text DEFAULT NULL, unread_value text DEFAULT NULL, read_value text DEFAULT NULL,
-	order_by text[] DEFAULT NULL, polling_interval interval DEFAULT '1 s',
-	max_transaction_size integer DEFAULT 100, max_raise_size integer DEFAULT 1,
-	rows_per_interval integer DEFAULT NULL, qtm text DEFAULT 'default', subject text DEFAULT NULL,
-	message_type text DEFAULT NULL, if_not_exists boolean DEFAULT false) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-	PERFORM dbqueue._elevate('create_service', jsonb_build_object(
-		'kind', 'poller', 'name', name, 'queue', queue, 'qtm', qtm, 'if_not_exists', if_not_exists,
-		'options', jsonb_build_object(
-			'source_table', source_table::text, 'strategy', strategy, 'status_column', status_column,
-			'unread_value', unread_value, 'read_value', read_value, 'order_by', order_by,
-			'polling_interval', polling_interval, 'max_transaction_size', max_transaction_size,
-			'max_raise_size', max_raise_size, 'rows_per_interval', rows_per_interval,
-			'subject', subject, 'message_type', message_type)));
-	PERFORM dbqueue._try_poller(name);
-END
-$$;
-COMMENT ON FUNCTION dbqueue.create_poller IS 'enqueue the unread rows of a table, each exactly once';

@@ -45,25 +45,6 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION dbqueue.create_token_group(name text, tokens integer DEFAULT 1,
-										   if_not_exists boolean DEFAULT false)
-RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	group_name text := dbqueue._local_name('token group', name);
-BEGIN
-	PERFORM dbqueue._require_creator(quote_ident(current_user)::regrole, 'token group', group_name);
-	PERFORM dbqueue._check_tokens(group_name, tokens);
-	BEGIN
-		EXECUTE format('CREATE SEQUENCE dbq.%I START WITH %s', group_name || '$tokens', tokens);
-	EXCEPTION WHEN duplicate_table OR unique_violation THEN
-		PERFORM dbqueue._report_duplicate('token group', group_name, if_not_exists);
-	END;
-END
-$$;
-COMMENT ON FUNCTION dbqueue.create_token_group IS
-	'create a group of which at most this many connections are primary at once';
-
 -- For its owner. Keeps tokens from being acquired until the transaction ends.
 CREATE FUNCTION dbqueue._hold_token_group(name text, missing_ok boolean) RETURNS regclass
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

@@ -55,26 +55,3 @@ SELECT p.id, p.place, p.kind, p.name, dbqueue._owner(p.owner, p.deed) AS owner, 
 	   p.is_dropped, p.is_forced, p.is_implemented, p.error, p.written_at,
 	   coalesce(p.place, dbqueue._here()) || ':' || p.name AS address
 FROM dbqueue._plan p WHERE NOT p.is_dropped;
-
--- Every row that has an owner.
-CREATE VIEW dbqueue._possessions AS
-SELECT 'domain' AS kind, s.domain AS name, s.owner, s.deed, false AS is_dropped FROM dbqueue._site s
-UNION ALL
-SELECT 'data source', d.place, d.owner, d.deed, false FROM dbqueue._data_source d
-UNION ALL
-SELECT p.kind, concat(p.place || ':', p.name), p.owner, p.deed, p.is_dropped FROM dbqueue._plan p;
-
-CREATE TRIGGER issue_deed BEFORE INSERT OR UPDATE OF owner ON dbqueue._site
-FOR EACH ROW WHEN (NEW.owner IS NOT NULL) EXECUTE FUNCTION dbqueue._issue_deed();
-CREATE TRIGGER withdraw_deed AFTER DELETE OR UPDATE OF owner ON dbqueue._site
-FOR EACH ROW EXECUTE FUNCTION dbqueue._withdraw_deed();
-
-CREATE TRIGGER issue_deed BEFORE INSERT OR UPDATE OF owner ON dbqueue._data_source
-FOR EACH ROW WHEN (NEW.owner IS NOT NULL) EXECUTE FUNCTION dbqueue._issue_deed();
-CREATE TRIGGER withdraw_deed AFTER DELETE OR UPDATE OF owner ON dbqueue._data_source
-FOR EACH ROW EXECUTE FUNCTION dbqueue._withdraw_deed();
-
-CREATE TRIGGER issue_deed BEFORE INSERT OR UPDATE OF owner ON dbqueue._plan
-FOR EACH ROW WHEN (NEW.owner IS NOT NULL) EXECUTE FUNCTION dbqueue._issue_deed();
-CREATE TRIGGER withdraw_deed AFTER DELETE OR UPDATE OF owner ON dbqueue._plan
-FOR EACH ROW EXECUTE FUNCTION dbqueue._withdraw_deed();

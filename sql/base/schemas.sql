@@ -85,3 +85,9 @@ END;
 CREATE FUNCTION dbqueue._keeps_snapshot() RETURNS boolean
 LANGUAGE sql STABLE
 RETURN current_setting('transaction_isolation') IN ('repeatable read', 'serializable');
+
+CREATE FUNCTION dbqueue._texts(list jsonb) RETURNS text[]
+LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+RETURN ARRAY(SELECT pg_catalog.jsonb_array_elements_text(list));
+
+CREATE TYPE dbqueue._finding AS (entity text, severity text, problem text, remedy text);

@@ -1,68 +1,5 @@
 -- A domain and its data sources.
 
-CREATE FUNCTION dbqueue._is_foreign(place text) RETURNS boolean
-LANGUAGE sql STABLE STRICT
-RETURN split_part(place, ':', 1) <> split_part(dbqueue._here(), ':', 1);
-
-CREATE FUNCTION dbqueue._data_source_name(place text) RETURNS text
-LANGUAGE sql STABLE STRICT
-RETURN CASE WHEN dbqueue._is_foreign(place) THEN place ELSE split_part(place, ':', 2) END;
-
-CREATE FUNCTION dbqueue._parse_place(name text) RETURNS text
-LANGUAGE sql STABLE
-RETURN CASE WHEN strpos(name, ':') > 0
-	THEN dbqueue._fold_name('domain', split_part(name, ':', 1)) || ':'
-		|| dbqueue._fold_name('data source', substr(name, strpos(name, ':') + 1))
-	ELSE split_part(dbqueue._here(), ':', 1) || ':' || dbqueue._fold_name('data source', name) END;
-
-CREATE FUNCTION dbqueue._require_role(caller regrole, owner regrole, kind text, name text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-	IF pg_has_role(caller::oid, owner::oid, 'USAGE') IS NOT TRUE THEN
-		RAISE insufficient_privilege USING MESSAGE = format('must be owner of %s "%s"', kind, name),
-			HINT = format('It belongs to role %s.', owner);
-	END IF;
-END
-$$;
-
-CREATE FUNCTION dbqueue._require_server(caller regrole, server text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	wrapper name := (SELECT w.fdwname FROM pg_foreign_server s
-					 JOIN pg_foreign_data_wrapper w ON w.oid = s.srvfdw WHERE s.srvname = server);
-BEGIN
-	IF wrapper IS NULL THEN
-		RAISE undefined_object USING MESSAGE = format('server "%s" does not exist', left(server, 64)),
-			HINT = format('Run: CREATE SERVER %I FOREIGN DATA WRAPPER dbqueue '
-						  'OPTIONS (host ''...'', port ''...'', dbname ''...'')', left(server, 64));
-	ELSIF wrapper <> 'dbqueue' THEN
-		RAISE wrong_object_type USING
-			MESSAGE = format('server "%s" belongs to foreign data wrapper "%s"', server, wrapper),
-			HINT = 'A data source needs a server of the wrapper "dbqueue".';
-	ELSIF NOT has_server_privilege(caller::oid, server, 'USAGE') THEN
-		RAISE insufficient_privilege USING MESSAGE = format('permission denied for server "%s"', server),
-			HINT = format('Its owner can run: GRANT USAGE ON FOREIGN SERVER %I TO %s', server, caller);
-	END IF;
-END
-$$;
-
-CREATE FUNCTION dbqueue._find_data_source(place text) RETURNS dbqueue._data_source
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	known dbqueue._data_source;
-BEGIN
-	SELECT * INTO known FROM dbqueue._data_source d WHERE d.place = _find_data_source.place;
-	IF NOT FOUND THEN
-		RAISE undefined_object USING
-			MESSAGE = format('data source "%s" does not exist', dbqueue._data_source_name(place)),
-			DETAIL = format('This database is "%s".', dbqueue._here()),
-			HINT = 'See dbqueue.data_sources, or call dbqueue.create_data_source().';
-	END IF;
-	known.owner := dbqueue._owner(known.owner, known.deed);
-	RETURN known;
-END
-$$;
-
 -- Makes this database a domain's catalog or, given the domain's id, one of its sites.
 CREATE FUNCTION dbqueue._do_join_domain(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -95,17 +32,6 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION dbqueue.create_domain(name text, data_source text, server text DEFAULT NULL,
-									  if_not_exists boolean DEFAULT false)
-RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-	PERFORM dbqueue._elevate('join_domain', jsonb_build_object(
-		'domain', name, 'data_source', data_source, 'server', server, 'if_not_exists', if_not_exists));
-END
-$$;
-COMMENT ON FUNCTION dbqueue.create_domain IS 'make this database the catalog of a new domain';
-
 CREATE FUNCTION dbqueue._do_create_data_source(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -136,18 +62,6 @@ BEGIN
 	RETURN NULL;
 END
 $$;
-
-CREATE FUNCTION dbqueue.create_data_source(name text, server text DEFAULT NULL,
-										   if_not_exists boolean DEFAULT false)
-RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-	PERFORM dbqueue._elevate('create_data_source', jsonb_build_object(
-		'name', name, 'server', server, 'if_not_exists', if_not_exists));
-END
-$$;
-COMMENT ON FUNCTION dbqueue.create_data_source IS
-	'name a database that a foreign server leads to; domain:name is one of another domain';
 
 -- Locks and returns the row of the domain, which must be the caller's.
 CREATE FUNCTION dbqueue._own_domain(caller regrole, name text, missing_ok boolean) RETURNS dbqueue._site

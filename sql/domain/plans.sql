@@ -3,49 +3,9 @@
 -- Administrators take turns on the address of each plan that they write or rely on. They do not wait
 -- for dbqueue.implement(), which marks a plan as implemented only if it still has the revision sent.
 
--- For an entity of this database, it is the turn that its services take.
-CREATE FUNCTION dbqueue._take_plan_turn(kind text, address text) RETURNS void
-LANGUAGE sql
-BEGIN ATOMIC
-	SELECT dbqueue._take_turn(CASE kind WHEN 'queue' THEN 'services of' ELSE kind END
-							  || ' ' || dbqueue._short_address(address));
-END;
-
 CREATE FUNCTION dbqueue._owns_plan(caller regrole, plan dbqueue._plan) RETURNS boolean
 LANGUAGE sql STABLE
 RETURN pg_has_role(caller::oid, dbqueue._owner((plan).owner, (plan).deed)::oid, 'USAGE');
-
--- Whether a call about this queue or QTM concerns a plan, and not an entity of this database.
-CREATE FUNCTION dbqueue._is_planned(kind text, address text) RETURNS boolean
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	full_address text := dbqueue._full_address(CASE kind WHEN 'qtm' THEN 'QTM' ELSE kind END, address);
-BEGIN
-	IF dbqueue._place_of(full_address) <> dbqueue._here() THEN
-		RETURN dbqueue._is_catalog();
-	END IF;
-	RETURN EXISTS (SELECT FROM dbqueue._plan p
-				   WHERE p.place IS NULL AND p.kind = _is_planned.kind
-					 AND p.name = split_part(full_address, ':', 3));
-END
-$$;
-
-CREATE FUNCTION dbqueue._require_administered(kind text, address text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	place text := dbqueue._place_of(address);
-BEGIN
-	IF place = dbqueue._here() THEN
-		RETURN;
-	END IF;
-	PERFORM dbqueue._find_data_source(place);
-	IF dbqueue._is_foreign(place) OR NOT dbqueue._is_catalog() THEN
-		RAISE wrong_object_type USING
-			MESSAGE = format('%s "%s" is not administered from this database', kind, address),
-			HINT = format('Connect to the catalog of domain "%s".', split_part(place, ':', 1));
-	END IF;
-END
-$$;
 
 -- Takes the turn, and returns the caller's plan; or a row of NULLs, if it may be missing.
 CREATE FUNCTION dbqueue._own_plan(caller regrole, kind text, address text, missing_ok boolean)
@@ -130,48 +90,6 @@ BEGIN ATOMIC
 		revision = p.revision + 1, written_at = clock_timestamp()
 	WHERE p.id = plan;
 END;
-
--- Drops a queue's, a QTM's or a transfer's plan. Repeating that with force adds force to a drop that
--- is still to be carried out.
-CREATE FUNCTION dbqueue._do_drop_plan(caller regrole, request jsonb) RETURNS jsonb
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	plan_kind text := request ->> 'kind';
-	address text := CASE plan_kind WHEN 'transfer' THEN dbqueue._planned_transfer(request ->> 'name')
-					ELSE dbqueue._full_address(plan_kind, request ->> 'name') END;
-	force boolean := coalesce(request -> 'force' = 'true', false);
-	plan dbqueue._live_plan;
-	was_pending boolean;
-BEGIN
-	-- A caller who has nothing to drop takes no turn, or anyone could keep administrators waiting.
-	IF plan_kind IS DISTINCT FROM 'qtm' AND request -> 'if_exists' = 'true' AND NOT EXISTS (
-		SELECT FROM dbqueue._plan p
-		WHERE p.kind = plan_kind AND coalesce(p.place, dbqueue._here()) || ':' || p.name = address
-		  AND (NOT p.is_dropped OR dbqueue._owns_plan(caller, p)))
-	THEN
-		RETURN NULL;
-	END IF;
-
-	plan := dbqueue._own_plan(caller, plan_kind, address, true);
-	IF plan_kind = 'qtm' THEN
-		PERFORM dbqueue._require_execute(caller, 'drop_qtm');
-		PERFORM dbqueue._release_qtm_plans(caller, address, force);
-	END IF;
-	UPDATE dbqueue._plan p SET is_forced = true, revision = p.revision + 1
-	WHERE force AND p.is_dropped AND p.kind = plan_kind AND p.place || ':' || p.name = address
-	  AND dbqueue._owns_plan(caller, p);
-	was_pending := FOUND;
-
-	IF plan.id IS NULL THEN
-		PERFORM dbqueue._own_plan(caller, plan_kind, address, was_pending OR request -> 'if_exists' = 'true');
-		RETURN NULL;
-	ELSIF plan_kind = 'queue' THEN
-		PERFORM dbqueue._release_queue_plans(caller, address, force);
-	END IF;
-	PERFORM dbqueue._retire_plan(plan.id, force);
-	RETURN NULL;
-END
-$$;
 
 -- Implementing in turns keeps a site from receiving an older definition after a newer one.
 CREATE FUNCTION dbqueue._do_take_implementing_turn(caller regrole, request jsonb) RETURNS jsonb

@@ -1,19 +1,5 @@
 -- Rights that would let an ordinary role steer code that runs as a superuser.
 
--- The objects in the extension's schema that ordinary roles own.
-CREATE FUNCTION dbqueue._intruders() RETURNS TABLE (catalog regclass, object oid, owner regrole)
-LANGUAGE sql ROWS 1
-BEGIN ATOMIC
-	SELECT d.classid::regclass, d.objid, r.oid::regrole
-	FROM pg_catalog.pg_depend d
-	JOIN pg_catalog.pg_shdepend s ON (s.classid, s.objid, s.deptype) = (d.classid, d.objid, 'o')
-		AND s.dbid = (SELECT b.oid FROM pg_catalog.pg_database b WHERE b.datname = current_database())
-	JOIN pg_catalog.pg_roles r ON r.oid = s.refobjid AND NOT r.rolsuper
-	WHERE d.refclassid = 'pg_catalog.pg_namespace'::regclass AND d.refobjid = 'dbqueue'::regnamespace
-		AND d.classid <> 'pg_catalog.pg_default_acl'::regclass
-		AND r.oid <> (SELECT e.extowner FROM pg_catalog.pg_extension e WHERE e.extname = 'dbqueue');
-END;
-
 -- Each right to do more than read one of the extension's tables, or a view through which it can be written.
 CREATE FUNCTION dbqueue._write_rights() RETURNS TABLE (relation regclass, grantee text, privilege text)
 LANGUAGE sql ROWS 1

@@ -168,39 +168,6 @@ $$;
 COMMENT ON FUNCTION dbqueue.implement IS
 	'make the databases of the domain match the catalog; returns what was done, and what failed';
 
-CREATE TYPE dbqueue._entity_status AS (
-	entity text, kind text, state text, backlog bigint, oldest_age interval, problem text
-);
-
--- The queues and services of this database, and the problems that belong to neither.
-CREATE FUNCTION dbqueue._site_status() RETURNS jsonb
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off SET intervalstyle = iso_8601 AS $$
-BEGIN
-	RETURN (
-		WITH problem AS (
-			SELECT CASE WHEN h.entity ~ ' |^server$' THEN h.entity ELSE 'queue ' || h.entity END AS entity,
-				   string_agg(h.problem, '; ') AS problem
-			FROM dbqueue.health h GROUP BY 1
-		), entity AS (
-			SELECT q.name, 'queue' AS kind, 'implemented' AS state, q.ready AS backlog, q.oldest_age,
-				   NULL AS error
-			FROM dbqueue.queues q WHERE q.implemented AND dbqueue._place_of(q.address) = dbqueue._here()
-			UNION ALL
-			SELECT s.name, s.kind, s.state, s.backlog, s.oldest_age, s.last_error
-			FROM dbqueue.services s WHERE s.state IS NOT NULL
-		)
-		SELECT jsonb_agg(s) FROM (
-			SELECT ROW(e.name, e.kind, e.state, e.backlog, e.oldest_age,
-					   coalesce(p.problem, e.error))::dbqueue._entity_status
-			FROM entity e LEFT JOIN problem p ON p.entity = e.kind || ' ' || e.name
-			UNION ALL
-			SELECT ROW(split_part(dbqueue._here(), ':', 2), 'data_source', 'up', NULL, NULL,
-					   string_agg(p.entity || ': ' || p.problem, '; ' ORDER BY p.entity))::dbqueue._entity_status
-			FROM problem p WHERE p.entity NOT IN (SELECT e.kind || ' ' || e.name FROM entity e)
-		) statuses (s));
-END
-$$;
-
 CREATE FUNCTION dbqueue._status_at(place text) RETURNS SETOF dbqueue._entity_status
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE

@@ -70,24 +70,3 @@ BEGIN
 	RETURN composite;
 END
 $$;
-
-CREATE FUNCTION dbqueue._require_creator(creator regrole, kind text, name text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-	IF NOT has_schema_privilege(creator::oid, 'dbq', 'CREATE') THEN
-		RAISE insufficient_privilege USING
-			MESSAGE = format('permission denied to create %s "%s"', kind, name),
-			HINT = format('An administrator can run: GRANT CREATE ON SCHEMA dbq TO %s', creator);
-	END IF;
-END
-$$;
-
-CREATE FUNCTION dbqueue._report_duplicate(kind text, name text, if_not_exists boolean) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-	IF if_not_exists IS NOT TRUE THEN
-		RAISE duplicate_object USING MESSAGE = format('%s "%s" already exists', kind, name),
-			HINT = 'Choose another name, or pass if_not_exists => true.';
-	END IF;
-END
-$$;

@@ -1,9 +1,5 @@
 -- Anyone may read these: they show definitions and counts, never a message.
 
-CREATE FUNCTION dbqueue._texts(list jsonb) RETURNS text[]
-LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
-RETURN ARRAY(SELECT pg_catalog.jsonb_array_elements_text(list));
-
 -- In whole seconds. A sender's clock may be ahead of this server's.
 CREATE FUNCTION dbqueue._rounded_age(since timestamptz) RETURNS interval
 LANGUAGE sql STRICT

@@ -1,17 +1,5 @@
 -- Steering a service: pause and resume, rewind and skip.
 
--- `error` is NULL unless the caller may read the queue.
-CREATE FUNCTION dbqueue._service_statuses()
-RETURNS TABLE (id uuid, queue regclass, state text, blocked_no bigint, error text, retry_at timestamptz)
-LANGUAGE c ROWS 20 AS 'MODULE_PATHNAME', 'dbqueue_service_statuses';
-
--- For pollers and handlers; see src/qtm/statistics.h.
-CREATE FUNCTION dbqueue._ledger(service uuid, OUT delivered bigint, OUT has_error boolean, OUT error text)
-LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_ledger';
-
-CREATE FUNCTION dbqueue._close_ledger(service uuid) RETURNS void
-LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_close_ledger';
-
 CREATE FUNCTION dbqueue._do_pause(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -45,24 +33,6 @@ BEGIN
 	RETURN NULL;
 END
 $$;
-
-CREATE FUNCTION dbqueue.pause(service text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-	PERFORM dbqueue._elevate(CASE WHEN dbqueue._planned_transfer(service) IS NULL THEN 'pause' ELSE 'pause_plan' END,
-		jsonb_build_object('name', service, 'pause', true));
-END
-$$;
-COMMENT ON FUNCTION dbqueue.pause IS 'have a service send nothing from this commit on, until resume';
-
-CREATE FUNCTION dbqueue.resume(service text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-	PERFORM dbqueue._elevate(CASE WHEN dbqueue._planned_transfer(service) IS NULL THEN 'pause' ELSE 'pause_plan' END,
-		jsonb_build_object('name', service, 'pause', false));
-END
-$$;
-COMMENT ON FUNCTION dbqueue.resume IS 'let a paused or held service run';
 
 -- Where a service and its listeners are, as a text that changes with each move.
 CREATE FUNCTION dbqueue._places(service_id uuid) RETURNS text
@@ -171,3 +141,33 @@ LANGUAGE sql
 RETURN dbqueue._elevate('skip', jsonb_build_object('name', service))::bigint;
 COMMENT ON FUNCTION dbqueue.skip IS
 	'move the message that blocks a service to its source''s dead-letter queue, and return its msg_no';
+
+CREATE FUNCTION dbqueue._do_run_now(caller regrole, request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	wanted dbqueue._service := dbqueue._hold_service(caller, request ->> 'name');
+BEGIN
+	IF (SELECT s.is_paused OR s.is_held FROM dbqueue._live_services s WHERE s.id = wanted.id) THEN
+		RAISE object_not_in_prerequisite_state USING
+			MESSAGE = format('service "%s" is paused or held', wanted.name),
+			HINT = 'Call dbqueue.resume() first. A held service reaches the real world, so stop the original before.';
+	END IF;
+
+	-- Any service that is waiting to retry does so when it hears of this.
+	PERFORM dbqueue._lock_cursor(wanted.id);
+	UPDATE dbqueue._service s SET options = s.options WHERE s.id = wanted.id;
+	IF wanted.options ? 'starts_at' THEN
+		INSERT INTO dbqueue._run (service, is_requested) VALUES (wanted.id, true)
+		ON CONFLICT (service) DO UPDATE SET is_requested = true;
+	END IF;
+	RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION dbqueue.run_now(service text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._elevate('run_now', jsonb_build_object('name', service));
+END
+$$;
+COMMENT ON FUNCTION dbqueue.run_now IS 'have a transfer send its backlog now, whatever its schedule';

@@ -1,14 +1,6 @@
 -- The options of every service that reads a source queue. A value comes either from create_KIND,
 -- or from set_option, where it may be the text of what that argument would take.
 
-CREATE FUNCTION dbqueue._refuse_option(service dbqueue._service, option text, hint text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-	RAISE invalid_parameter_value USING
-		MESSAGE = format('invalid %s for %s "%s"', option, service.kind, service.name), HINT = hint;
-END
-$$;
-
 -- Stored in the one style that reads the same in every session.
 CREATE FUNCTION dbqueue._checked_retention(service dbqueue._service) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET intervalstyle = iso_8601 AS $$

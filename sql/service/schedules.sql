@@ -28,16 +28,6 @@ BEGIN
 END
 $$;
 
--- The SET clause undoes set_config on return.
-CREATE FUNCTION dbqueue._is_time_zone(zone text) RETURNS boolean
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' AS $$
-BEGIN
-	RETURN set_config('timezone', zone, true) IS NOT NULL;
-EXCEPTION WHEN data_exception THEN
-	RETURN false;
-END
-$$;
-
 CREATE FUNCTION dbqueue._checked_schedule(service dbqueue._service) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -125,33 +115,3 @@ BEGIN ATOMIC
 	INSERT INTO dbqueue._run VALUES (service_id, as_of, false)
 	ON CONFLICT (service) DO UPDATE SET drained_at = excluded.drained_at, is_requested = false;
 END;
-
-CREATE FUNCTION dbqueue._do_run_now(caller regrole, request jsonb) RETURNS jsonb
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	wanted dbqueue._service := dbqueue._hold_service(caller, request ->> 'name');
-BEGIN
-	IF (SELECT s.is_paused OR s.is_held FROM dbqueue._live_services s WHERE s.id = wanted.id) THEN
-		RAISE object_not_in_prerequisite_state USING
-			MESSAGE = format('service "%s" is paused or held', wanted.name),
-			HINT = 'Call dbqueue.resume() first. A held service reaches the real world, so stop the original before.';
-	END IF;
-
-	-- Any service that is waiting to retry does so when it hears of this.
-	PERFORM dbqueue._lock_cursor(wanted.id);
-	UPDATE dbqueue._service s SET options = s.options WHERE s.id = wanted.id;
-	IF wanted.options ? 'starts_at' THEN
-		INSERT INTO dbqueue._run (service, is_requested) VALUES (wanted.id, true)
-		ON CONFLICT (service) DO UPDATE SET is_requested = true;
-	END IF;
-	RETURN NULL;
-END
-$$;
-
-CREATE FUNCTION dbqueue.run_now(service text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-	PERFORM dbqueue._elevate('run_now', jsonb_build_object('name', service));
-END
-$$;
-COMMENT ON FUNCTION dbqueue.run_now IS 'have a transfer send its backlog now, whatever its schedule';

@@ -221,18 +221,6 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION dbqueue._set_service_option(kind text, name text, option text, value jsonb) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-	PERFORM dbqueue._elevate(CASE
-		WHEN kind = 'qtm' AND dbqueue._is_planned('qtm', name) THEN 'change_qtm_plan'
-		WHEN kind = 'qtm' THEN 'set_qtm_option'
-		WHEN kind = 'transfer' AND dbqueue._planned_transfer(name) IS NOT NULL THEN 'set_transfer_plan_option'
-		ELSE 'set_service_option' END,
-		jsonb_build_object('kind', kind, 'name', name, 'option', option, 'value', value));
-END
-$$;
-
 -- A source queue keeps everything once its last service is gone, so only then is nothing lost.
 CREATE FUNCTION dbqueue._do_drop_service(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -260,53 +248,5 @@ BEGIN
 	PERFORM dbqueue._remove_service(service.id);
 	PERFORM dbqueue._prune_turns();
 	RETURN NULL;
-END
-$$;
-
-CREATE FUNCTION dbqueue.drop_service(service text, if_exists boolean DEFAULT false,
-									 force boolean DEFAULT false) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-	PERFORM dbqueue._elevate(CASE WHEN dbqueue._planned_transfer(service) IS NULL THEN 'drop_service' ELSE 'drop_plan' END,
-		jsonb_build_object('kind', 'transfer', 'name', service, 'if_exists', if_exists, 'force', force));
-END
-$$;
-COMMENT ON FUNCTION dbqueue.drop_service IS 'drop a service; with force, even if its backlog is lost';
-
--- Another owner's transfer into the queue stays, and keeps its messages waiting in its source.
-CREATE FUNCTION dbqueue._do_release_queue(caller regrole, request jsonb) RETURNS jsonb
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	released regclass := (request ->> 'queue')::oid;
-	released_name text := (SELECT t.name FROM dbqueue._queue_tables() t WHERE t.queue = released);
-	service record;
-BEGIN
-	PERFORM dbqueue._require_queue_owner(caller, released);
-	PERFORM dbqueue._take_queue_turn(released);
-	PERFORM dbqueue._release_queue_plans(caller, dbqueue._full_address('queue', released_name),
-										 request -> 'force' = 'true');
-	FOR service IN
-		SELECT * FROM dbqueue._live_services s
-		WHERE s.queue = released OR s.options ->> 'target' = released_name ORDER BY s.name
-	LOOP
-		IF (request ->> 'force')::boolean IS NOT TRUE THEN
-			RAISE dependent_objects_still_exist USING
-				MESSAGE = format('%s "%s" uses queue "%s"', service.kind, service.name, released_name),
-				HINT = 'Drop it with dbqueue.drop_service() first, or pass force => true.';
-		ELSIF pg_has_role(caller::oid, service.owner, 'USAGE') THEN
-			PERFORM dbqueue._remove_service(service.id);
-		END IF;
-	END LOOP;
-	PERFORM dbqueue._forget_cursor(b.id) FROM dbqueue._bookmark b WHERE b.queue = released;
-	PERFORM dbqueue._name_arrivals(released);
-	PERFORM dbqueue._prune_turns();
-	RETURN NULL;
-END
-$$;
-
-CREATE FUNCTION dbqueue._release_queue(queue regclass, force boolean) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-	PERFORM dbqueue._elevate('release_queue', jsonb_build_object('queue', queue::oid, 'force', force));
 END
 $$;

@@ -25,6 +25,22 @@ BEGIN
 END
 $$;
 
+-- The options "target" and "server" of a transfer from this database to another.
+CREATE FUNCTION dbqueue._checked_remote_target(caller regrole, service dbqueue._service) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	target text := dbqueue._full_address('queue', service.options ->> 'target');
+	server text;
+BEGIN
+	PERFORM FROM dbqueue._data_source d WHERE d.place = dbqueue._place_of(target) FOR SHARE;
+	server := (dbqueue._find_data_source(dbqueue._place_of(target))).server;
+	PERFORM dbqueue._require_server(caller, server);
+	PERFORM dbqueue._require_server(t.owner, server) FROM dbqueue._queue_tables() t WHERE t.queue = service.queue;
+	PERFORM dbqueue._take_queue_turn(service.queue);
+	RETURN jsonb_build_object('target', target, 'server', server);
+END
+$$;
+
 CREATE FUNCTION dbqueue._check_transfer(caller regrole, service dbqueue._service) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -40,27 +56,6 @@ BEGIN
 	RETURN options;
 END
 $$;
-
-CREATE FUNCTION dbqueue.create_transfer(
-	name text, source text, target text, qtm text DEFAULT 'default', retention interval DEFAULT '0',
-	subject text DEFAULT NULL, message_types text[] DEFAULT NULL, starts_at timestamptz DEFAULT NULL,
-	every interval DEFAULT NULL, duration interval DEFAULT NULL, time_zone text DEFAULT NULL,
-	if_not_exists boolean DEFAULT false) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	is_planned boolean := dbqueue._is_planned('queue', source)
-		OR (dbqueue._place_of(dbqueue._full_address('queue', target)) = dbqueue._here()
-			AND dbqueue._is_planned('queue', target));
-BEGIN
-	PERFORM dbqueue._elevate(CASE WHEN is_planned THEN 'plan_transfer' ELSE 'create_service' END, jsonb_build_object(
-		'kind', 'transfer', 'name', name, 'queue', source, 'qtm', qtm, 'if_not_exists', if_not_exists,
-		'options', jsonb_build_object(
-			'target', target, 'retention', retention, 'subject', subject, 'message_types', message_types,
-			'starts_at', starts_at, 'every', every, 'duration', duration, 'time_zone', time_zone)));
-END
-$$;
-COMMENT ON FUNCTION dbqueue.create_transfer IS
-	'send each message of a source queue to a target, exactly once and in order';
 
 CREATE FUNCTION dbqueue._do_check_queue_services(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

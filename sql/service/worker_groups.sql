@@ -2,36 +2,6 @@
 
 INSERT INTO dbqueue._service_kind VALUES ('worker_group', false, true, '{url,complete_time}');
 
-CREATE TABLE dbqueue._group_secret (
-	service uuid PRIMARY KEY,
-	secret_hash bytea NOT NULL
-);
-SELECT pg_catalog.pg_extension_config_dump('dbqueue._group_secret',
-	$$WHERE service IN (SELECT s.id FROM dbqueue._service s JOIN pg_catalog.pg_class c ON c.oid = s.queue
-						WHERE c.relnamespace = 'dbq'::regnamespace)$$);
-
-CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE ON dbqueue._group_secret
-EXECUTE FUNCTION dbqueue._catalog_changed();
-ALTER TABLE dbqueue._group_secret ENABLE ALWAYS TRIGGER changed;
-
-CREATE FUNCTION dbqueue._store_group_secret(service_id uuid, hash bytea) RETURNS void
-LANGUAGE sql
-BEGIN ATOMIC
-	INSERT INTO dbqueue._group_secret VALUES (service_id, hash)
-	ON CONFLICT (service) DO UPDATE SET secret_hash = excluded.secret_hash;
-END;
-
-CREATE FUNCTION dbqueue._forget_group_secret() RETURNS trigger
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-	DELETE FROM dbqueue._group_secret g WHERE g.service = OLD.id;
-	RETURN NULL;
-END
-$$;
-
-CREATE TRIGGER forget_group_secret AFTER DELETE ON dbqueue._service
-FOR EACH ROW WHEN (OLD.kind = 'worker_group') EXECUTE FUNCTION dbqueue._forget_group_secret();
-
 CREATE FUNCTION dbqueue._check_worker_group(caller regrole, service dbqueue._service) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -133,19 +103,6 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION dbqueue.create_worker_group(
-	name text, queue text, url text, complete_time interval DEFAULT '30 s', qtm text DEFAULT 'default',
-	if_not_exists boolean DEFAULT false) RETURNS text
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-	RETURN dbqueue._elevate('create_worker_group', jsonb_build_object(
-		'name', name, 'queue', queue, 'qtm', qtm, 'if_not_exists', if_not_exists,
-		'options', jsonb_build_object('url', url, 'complete_time', complete_time))) #>> '{}';
-END
-$$;
-COMMENT ON FUNCTION dbqueue.create_worker_group IS
-	'hand each message of a target queue to one of many outside workers, and return their secret';
-
 CREATE FUNCTION dbqueue.add_scheduler(worker_group text, qtm text, weight integer,
 									  if_not_exists boolean DEFAULT false) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -166,6 +123,3 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION dbqueue.drop_scheduler IS 'keep a QTM from scheduling a worker group';
-
-CREATE FUNCTION dbqueue._active_schedulers() RETURNS TABLE (id uuid, qtm text)
-LANGUAGE c ROWS 5 AS 'MODULE_PATHNAME', 'dbqueue_active_schedulers';

@@ -1,0 +1,144 @@
+-- Health rows for queues, and for what keeps VACUUM from cleaning them.
+
+-- Why a queue's dead letters have nowhere to go, or NULL.
+CREATE FUNCTION dbqueue._dead_letter_defect(owner regrole, dead_letter regclass, defect text)
+RETURNS text
+LANGUAGE sql
+RETURN CASE
+	WHEN dead_letter IS NULL THEN 'does not exist'
+	WHEN defect IS NOT NULL THEN 'is not usable'
+	WHEN NOT dbqueue._queue_options(dead_letter) @> '{"layout": "packaged", "role": "target"}'
+		THEN 'is not a packaged target queue'
+	WHEN NOT has_table_privilege(owner::oid, dead_letter::oid, 'INSERT')
+		THEN format('does not allow INSERT by %s', owner)
+	WHEN EXISTS (SELECT FROM pg_catalog.pg_class c, pg_catalog.pg_roles r
+				 WHERE c.oid = dead_letter AND c.relrowsecurity
+					AND r.oid = owner AND NOT r.rolsuper AND NOT r.rolbypassrls
+					AND (c.relforcerowsecurity OR NOT pg_has_role(r.oid, c.relowner, 'USAGE')))
+		THEN format('has row-level security that applies to %s', owner)
+END;
+
+-- Those who keep VACUUM from removing this database's dead rows. `since` is NULL for a slot, and for
+-- a session that the caller may not look into.
+CREATE FUNCTION dbqueue._vacuum_blockers()
+RETURNS TABLE (transactions integer, since timestamptz, who text, remedy text)
+LANGUAGE sql
+BEGIN ATOMIC
+	SELECT greatest(age(a.backend_xmin), age(a.backend_xid)), a.xact_start,
+		   format(CASE WHEN a.datid IS NULL THEN 'a query on the standby served by pid %s'
+				  ELSE 'the transaction of pid %s' END, a.pid),
+		   CASE WHEN a.datid IS NULL THEN 'End the long query on that standby.'
+		   ELSE format('End that transaction, if need be with pg_terminate_backend(%s).', a.pid) END
+	FROM pg_catalog.pg_stat_activity a
+	WHERE (a.backend_xmin IS NOT NULL OR a.backend_xid IS NOT NULL)
+		AND (a.datid IS NULL OR a.datname = current_database())
+		AND a.pid NOT IN (SELECT v.pid FROM pg_catalog.pg_stat_progress_vacuum v)
+	UNION ALL
+	SELECT age(p.transaction), p.prepared, format('prepared transaction %L', p.gid),
+		   format('Run COMMIT PREPARED %1$L or ROLLBACK PREPARED %1$L.', p.gid)
+	FROM pg_catalog.pg_prepared_xacts p
+	WHERE p.database = current_database()
+	UNION ALL
+	SELECT age(s.xmin), NULL,
+		   format('replication slot "%s"%s', s.slot_name, ' (pid ' || s.active_pid || ')'),
+		   'End the long query on its standby, or drop the slot if it is no longer used.'
+	FROM pg_catalog.pg_replication_slots s
+	WHERE s.xmin IS NOT NULL;
+END;
+
+-- A blocker is worth naming once it is old, by the clock or in transactions, or a vacuum has come
+-- and gone in its time.
+CREATE FUNCTION dbqueue._vacuum_health(max_age interval) RETURNS SETOF dbqueue._finding
+LANGUAGE sql
+BEGIN ATOMIC
+	WITH blocker AS MATERIALIZED (SELECT * FROM dbqueue._vacuum_blockers())
+	SELECT DISTINCT ON (q.name) q.name, 'warning',
+		   format('%s keeps %s dead rows from being vacuumed', b.who, dead_rows), b.remedy
+	FROM dbqueue._queues() q, pg_catalog.pg_stat_get_dead_tuples(q.queue) dead_rows, blocker b
+	WHERE dead_rows >= 1000
+		AND (b.transactions >= 100000
+			 OR b.since <= greatest(clock_timestamp() - max_age, pg_stat_get_last_vacuum_time(q.queue),
+									pg_stat_get_last_autovacuum_time(q.queue)))
+	ORDER BY q.name, b.transactions DESC, b.since;
+END;
+
+CREATE FUNCTION dbqueue._queue_health(max_age interval) RETURNS SETOF dbqueue._finding
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+	has_services boolean;
+	sources text[];
+	-- A table that was renamed by hand may have a name that no address allows.
+	address_prefix text := left(dbqueue._full_address('queue', 'q'), -1);
+BEGIN
+	SELECT count(*) > 0, array_agg(s.source) INTO has_services, sources FROM dbqueue.services s
+	WHERE s.state IS NOT NULL;
+
+	RETURN QUERY
+	WITH queue AS MATERIALIZED (
+		SELECT q.*, c.*, c.ready + c.delayed + c.leased + c.lapsed AS stored,
+			   dbqueue._rounded_age(c.oldest) AS age, q.options ->> 'role' = 'source' AS is_source,
+			   q.options ->> 'dead_letter' AS dead_letter, (q.options ->> 'capacity')::bigint AS capacity
+		FROM dbqueue._queues() q CROSS JOIN LATERAL dbqueue._census(q.queue) c
+	)
+	SELECT q.name, 'error', format('the queue is not usable. %s', q.defect),
+		   'If it is being restored, wait. ' || CASE
+			   WHEN q.defect ~ '^Its index .*[$]no" is missing' THEN format(
+				   'Otherwise run ALTER TABLE %s ADD CONSTRAINT %I PRIMARY KEY (msg_no).', q.queue, q.name || '$no')
+			   WHEN q.defect ~ '^Its index ' THEN format(
+				   'Otherwise run SELECT dbqueue._index_queue(%L, %L).', q.queue, q.options ->> 'ordering')
+			   ELSE 'If it was altered by hand, undo that.' END
+	FROM queue q WHERE q.defect IS NOT NULL
+
+	UNION ALL
+	SELECT t.name, 'error', 'the queue is not usable. Its trigger "dbqueue_guard" is missing or malformed.',
+		   'If it is being restored, wait. Otherwise copy its rows out, and drop the table.'
+	FROM dbqueue._queue_tables() t
+	JOIN pg_attribute a ON a.attrelid = t.queue AND a.attname = 'msg_lease'
+	WHERE dbqueue._queue_options(t.queue) IS NULL
+
+	UNION ALL
+	SELECT q.name, 'warning', 'rows that replication writes into the queue would go unnoticed',
+		   format('Run ALTER TABLE %s ENABLE ALWAYS TRIGGER dbqueue_watch.', q.queue)
+	FROM queue q JOIN pg_trigger w ON w.tgrelid = q.queue AND w.tgname = 'dbqueue_watch'
+	WHERE w.tgenabled IN ('O', 'R')
+
+	UNION ALL
+	SELECT q.name, 'error', format('the queue is full, at its capacity of %s', q.capacity),
+		   'Consume its messages faster, or raise the capacity with dbqueue.set_option().'
+	FROM queue q WHERE q.stored >= q.capacity * CASE WHEN q.estimated THEN 0.98 ELSE 1 END
+
+	UNION ALL
+	SELECT q.name, 'error', format('its dead-letter queue "%s" %s', q.dead_letter, f.reason),
+		   'Put that right, or choose another dead_letter with dbqueue.set_option().'
+	FROM queue q LEFT JOIN queue d ON d.name = q.dead_letter
+	CROSS JOIN LATERAL dbqueue._dead_letter_defect(q.owner, d.queue, d.defect) f (reason)
+	WHERE q.dead_letter IS NOT NULL AND f.reason IS NOT NULL
+
+	UNION ALL
+	SELECT q.name, 'warning', format('holds dead letters: %s', q.stored),
+		   format('See why with dbqueue.browse(%1$L), then dbqueue.redrive(%1$L) or dbqueue.purge(%1$L).',
+				  q.name)
+	FROM queue q WHERE q.stored > 0 AND q.name IN (SELECT s.dead_letter FROM queue s)
+
+	UNION ALL
+	SELECT q.name, 'warning', format('has a backlog: %s ready, the oldest for %s', q.ready, q.age),
+		   'Check that its consumers are running, or add more of them.'
+	FROM queue q
+	WHERE NOT q.is_source AND q.age >= max_age
+		AND NOT EXISTS (SELECT FROM queue s WHERE s.dead_letter = q.name)
+
+	UNION ALL
+	SELECT q.name, 'warning', 'no service reads this source queue, so it keeps every message',
+		   'Attach one with dbqueue.create_transfer() or dbqueue.create_publisher().'
+	FROM queue q
+	WHERE q.is_source AND q.stored > 0
+		AND (ARRAY[q.name, address_prefix || q.name] && sources) IS NOT TRUE
+
+	UNION ALL
+	SELECT 'server', 'warning',
+		   'dbqueue is not preloaded, so after a restart services and expiry wait for its first use',
+		   'Add dbqueue to shared_preload_libraries, and restart the server.'
+	WHERE NOT dbqueue._is_preloaded()
+		AND (has_services OR EXISTS (SELECT FROM queue q WHERE q.needs_sweeping));
+END
+$$;

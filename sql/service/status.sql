@@ -1,0 +1,16 @@
+-- What the QTMs report about their services, from shared memory.
+
+-- `error` is NULL unless the caller may read the queue.
+CREATE FUNCTION dbqueue._service_statuses()
+RETURNS TABLE (id uuid, queue regclass, state text, blocked_no bigint, error text, retry_at timestamptz)
+LANGUAGE c ROWS 20 AS 'MODULE_PATHNAME', 'dbqueue_service_statuses';
+
+-- For pollers and handlers; see src/qtm/statistics.h.
+CREATE FUNCTION dbqueue._ledger(service uuid, OUT delivered bigint, OUT has_error boolean, OUT error text)
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_ledger';
+
+CREATE FUNCTION dbqueue._close_ledger(service uuid) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_close_ledger';
+
+CREATE FUNCTION dbqueue._active_schedulers() RETURNS TABLE (id uuid, qtm text)
+LANGUAGE c ROWS 5 AS 'MODULE_PATHNAME', 'dbqueue_active_schedulers';
