@@ -6,8 +6,8 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "queue/store/scan.h"
 #include "queue/store/row.h"
+#include "queue/store/scan.h"
 #include "service/workers/workers.h"
 
 #define FORGET_AFTER_MS 60000
