@@ -31,12 +31,14 @@ typedef struct ProcessKey
 	int companion;
 } ProcessKey;
 
-typedef struct MessageInHand
+/*
+ * A few bytes in which a process can tell its successor on the same entry what it was doing. Their
+ * meaning is up to the kind of service that runs there. They start as zeros.
+ */
+typedef struct Keepsake
 {
-	Oid queue;
-	int64 msg_no; /* 0 for none */
-	int64 msg_id;
-} MessageInHand;
+	int64 words[3];
+} Keepsake;
 
 typedef struct Process
 {
@@ -56,7 +58,7 @@ typedef struct Process
 	int status_count;
 	pg_atomic_uint64 busy_since; /* the Moment at which its step began; 0 between steps */
 	bool was_cut_short; /* its QTM ended the last process, so the message in hand is not to blame */
-	MessageInHand in_hand; /* a handler's; for this entry's processes alone, so it needs no lock */
+	Keepsake keepsake;
 } Process;
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name that is being declared */

@@ -145,7 +145,7 @@ process_start(void)
 		process->pid = MyProcPid;
 		process->latch = MyLatch;
 		if (process->was_cut_short)
-			process->in_hand.msg_no = 0;
+			process->keepsake = (Keepsake){0};
 		process->was_cut_short = false;
 		my_process = process;
 	}

@@ -19,9 +19,9 @@
 #include "catalog/cache.h"
 #include "json/json.h"
 #include "json/row_json.h"
+#include "queue/api/guard.h"
 #include "queue/send/capacity.h"
 #include "queue/send/enqueue.h"
-#include "queue/api/guard.h"
 
 /* One trigger of one table or partition. */
 typedef struct Capture

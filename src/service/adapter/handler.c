@@ -1,10 +1,10 @@
 /*
- * A handler. Each step leases one message, calls the function in a subtransaction, and acknowledges
- * or refuses the lease; so attempts, backoff and dead letters are those of receive().
+ * A handler calls a user's function for each message of a target queue, in a companion.
  *
- * If the whole transaction fails, or the function ends its process, the lease is undone too. So the
- * message in hand is noted in the roster, which outlives both, and its attempt is charged
- * afterwards. If it takes the server down, a crash note does the same.
+ * Each step leases one message, calls the function in a subtransaction, and acknowledges or refuses
+ * the lease. So attempts, backoff and dead letters work as they do for receive(), and the
+ * function's changes commit together with the removal of its message. handler_crash.h explains what
+ * happens if the whole transaction is lost.
  */
 #include "core/compat.h"
 
@@ -34,39 +34,27 @@
 #include "message/message.h"
 #include "message/message_row.h"
 #include "qtm/companion.h"
-#include "qtm/crash_note.h"
-#include "qtm/process.h"
 #include "qtm/statistics.h"
 #include "queue/send/flush.h"
 #include "queue/store/row.h"
 #include "queue/take/dead_letter.h"
 #include "queue/take/lease.h"
 #include "queue/take/retire.h"
-
-#define MAX_REASON_BYTES 1024
+#include "service/adapter/handler_crash.h"
 
 /* Nobody else sees the lease, since it is settled before its transaction ends. */
 #define LEASE_US USECS_PER_DAY
-
-#define REASON_CRASHED "the server crashed during the handler's call"
-
-/* A call can crash the server through another process, such as a parallel worker. */
-#define BLAMELESS_INTERRUPTIONS 2
 
 typedef struct Handler
 {
 	Service service;
 	List *function;
 	int timeout_ms; /* 0 for none */
-
-	/* A message whose transaction failed; msg_no is 0 if there is none. */
-	MessageInHand lost;
-	char lost_reason[MAX_REASON_BYTES + 1];
-
-	CrashNote *charged_note; /* by the step under way */
-	ResumeKeys resume;
+	LostAttempt lost;
+	ResumeKeys resume; /* where the last search for a message stopped */
 } Handler;
 
+/* One step's message, and the call of the function for it. */
 typedef struct Call
 {
 	Handler *handler;
@@ -76,51 +64,26 @@ typedef struct Call
 	MessageInHand identity;
 	int32 attempts;
 	Receipt receipt;
-	CrashNote *crash;		 /* that this step is to charge */
-	bool has_crashed_before; /* in the attempt before that one */
+	CrashNote *crash;		 /* the note of the crash that this step charges, or NULL */
+	bool has_crashed_before; /* the attempt before that one crashed the server too */
 } Call;
-
-/* What the previous process on this roster entry had in hand when it ended. */
-static MessageInHand inherited;
-
-static void
-clear_hand(XactEvent event, void *argument)
-{
-	if (event == XACT_EVENT_COMMIT)
-		my_process->in_hand.msg_no = 0;
-}
-
-static void
-note_lost(Handler *handler, MessageInHand *message, const char *reason)
-{
-	handler->lost = *message;
-	message->msg_no = 0;
-	strlcpy(handler->lost_reason, reason,
-			pg_mbcliplen(reason, (int) strlen(reason), MAX_REASON_BYTES) + 1);
-}
 
 static void
 start(Service *service, Jsonb *options)
 {
-	static bool is_registered;
 	Handler *handler = (Handler *) service;
 	int64 timeout = json_get_integer(options, "timeout_ms", 0);
 
-	if (!is_registered)
-	{
-		inherited = my_process->in_hand;
-		RegisterXactCallback(clear_hand, NULL);
-		is_registered = true;
-	}
-	if (inherited.msg_no != 0 && inherited.queue == service->queue)
-		note_lost(handler, &inherited, "the handler's process ended");
-
+	handler_crash_inherit(&handler->lost, service->queue);
 	handler->function =
 		textToQualifiedNameList(cstring_to_text(json_get_text(options, "function")));
 	handler->timeout_ms = (int) timeout;
 }
 
-/* Without its function the service fails as a whole, and no message loses an attempt. */
+/*
+ * Checks that the function exists and may be called, and returns its argument's type. This comes
+ * before any lease, so that without its function the service fails and no message loses an attempt.
+ */
 static Oid
 check_function(const Handler *handler)
 {
@@ -149,66 +112,7 @@ message_argument(Call *call, Queue *queue, TupleTableSlot *row)
 	return record;
 }
 
-static bool
-is_to_blame(const CrashNote *note)
-{
-	return !note->was_bystander || note->interruptions >= BLAMELESS_INTERRUPTIONS;
-}
-
-/* Takes over the next note of this queue that costs an attempt, if there is one. */
-static CrashNote *
-adopt_crash(Handler *handler)
-{
-	ListCell *cell;
-
-	foreach(cell, crash_notes_left())
-	{
-		CrashNote *note = lfirst(cell);
-
-		if (note->kind != NOTE_MESSAGE || note->queue != handler->service.queue ||
-			crash_note_is_discarded(note))
-			continue;
-		if (is_to_blame(note))
-		{
-			note_lost(handler, &(MessageInHand){note->queue, note->number, note->msg_id},
-					  REASON_CRASHED);
-			return note;
-		}
-		crash_note_discard(note);
-	}
-	return NULL;
-}
-
-/* It need not be cleared at commit, since the message is then gone or has had that attempt. */
-static void
-write_crash_note(const Call *call)
-{
-	CrashNote note = {.kind = NOTE_MESSAGE,
-					  .queue = call->identity.queue,
-					  .number = call->identity.msg_no,
-					  .msg_id = call->identity.msg_id,
-					  .attempt = call->attempts};
-	ListCell *cell;
-
-	foreach(cell, crash_notes_left())
-	{
-		const CrashNote *earlier = lfirst(cell);
-
-		if (earlier->queue == note.queue && earlier->number == note.number &&
-			earlier->attempt == note.attempt)
-			note.interruptions = Max(note.interruptions, earlier->interruptions + 1);
-	}
-	crash_note_write(&note);
-}
-
-static bool
-last_attempt_crashed(const QueueDef *queue, TupleTableSlot *row)
-{
-	const text *error = row_delivery(queue, row).error;
-
-	return error != NULL && strcmp(text_to_cstring(error), REASON_CRASHED) == 0;
-}
-
+/* A Take's callback: leases the row's message, either to call the function or to charge it. */
 static bool
 claim(Take *take, Queue *queue, TupleTableSlot *row)
 {
@@ -219,28 +123,31 @@ claim(Take *take, Queue *queue, TupleTableSlot *row)
 	call->identity = (MessageInHand){queue->def->relid, DatumGetInt64(row->tts_values[MSG_NO]),
 									 DatumGetInt64(row->tts_values[MSG_ID])};
 	call->attempts = Min(DatumGetInt32(row->tts_values[MSG_ATTEMPTS]), PG_INT32_MAX - 1) + 1;
-	if (handler->lost.msg_no != 0 && handler->lost.msg_no != call->identity.msg_no)
+	if (handler->lost.message.msg_no != 0 && handler->lost.message.msg_no != call->identity.msg_no)
 		return false;
 
 	/* Another process may have charged it already. */
 	if (call->crash != NULL && call->crash->attempt != call->attempts)
 		return false;
-	call->has_crashed_before = call->crash != NULL && last_attempt_crashed(queue->def, row);
+	call->has_crashed_before =
+		call->crash != NULL && handler_crash_was_last_attempt(queue->def, row);
 	if (!lease_grant(take, queue, row, take->now + LEASE_US, NULL, &call->receipt))
 		return false;
 
-	if (handler->lost.msg_no == 0)
+	if (handler->lost.message.msg_no == 0)
 	{
-		my_process->in_hand = call->identity;
-		write_crash_note(call);
+		handler_crash_note_call(&call->identity, call->attempts);
 		call->message = message_argument(call, queue, row);
 	}
 	return true;
 }
 
-/* For the function, and for the commit, which writes what the function has enqueued. */
+/*
+ * Gives up the step's short lock_timeout for the owner's own default. That is for the function, and
+ * for the commit, which writes what the function has enqueued.
+ */
 static void
-wait_as_owner_does(GucAction action)
+use_owners_lock_timeout(GucAction action)
 {
 	(void) set_config_option("lock_timeout", NULL, PGC_USERSET, PGC_S_SESSION, action, true, 0,
 							 false);
@@ -255,7 +162,7 @@ call_function(void *argument)
 	ConstraintsSetStmt immediately = {.type = T_ConstraintsSetStmt, .deferred = false};
 	int settings = NewGUCNestLevel();
 
-	wait_as_owner_does(GUC_ACTION_SAVE);
+	use_owners_lock_timeout(GUC_ACTION_SAVE);
 	pgstat_report_activity(STATE_RUNNING, query);
 	if (call->handler->timeout_ms > 0)
 		enable_timeout_after(STATEMENT_TIMEOUT, call->handler->timeout_ms);
@@ -281,6 +188,7 @@ has_dead_letters(const Queue *queue)
 	return dead_letters != NULL;
 }
 
+/* The refusal of a last attempt, which moves the message to the dead-letter queue. */
 typedef struct Burial
 {
 	Oid queue;
@@ -301,8 +209,11 @@ bury(void *argument)
 }
 
 /*
- * A last attempt with nowhere to go is left as a lease that ran out, and is retired later. Without
- * max_attempts, the second crash in a row is the last, and with nowhere to go it is set aside.
+ * Counts a failed attempt. After the last one the message goes to the dead-letter queue. If there
+ * is none, or it does not take the message, the lease is made to run out now and is retired later.
+ *
+ * In a queue without max_attempts, the second crash in a row counts as the last attempt. A message
+ * that cannot become a dead letter is then set aside, so that it does not crash the server again.
  */
 static void
 refuse(Call *call, Queue *queue, const char *reason)
@@ -323,6 +234,7 @@ refuse(Call *call, Queue *queue, const char *reason)
 		psprintf("message %lld: %.*s", (long long) call->identity.msg_no, length, reason));
 }
 
+/* Calls the function, and settles the lease by its result. */
 static void
 handle(Call *call, Queue *queue)
 {
@@ -360,55 +272,44 @@ step(Service *service)
 
 	call.message_type = check_function(handler);
 
-	/* A process that is held up must not use up the one signal that a message sends. */
+	/*
+	 * This kind of waiter is woken by every new message, and does not count as one of the consumers
+	 * that a commit wakes. A process that is held up in a call would waste such a signal.
+	 */
 	(void) service_wait_for(service, queue, WAIT_SOME_MESSAGE);
 
-	if (handler->lost.msg_no == 0)
-		call.crash = adopt_crash(handler);
+	if (handler->lost.message.msg_no == 0)
+		call.crash = handler_crash_adopt(&handler->lost, service->queue);
 
-	bool charges_lost = handler->lost.msg_no != 0;
+	bool charges_lost = handler->lost.message.msg_no != 0;
 
-	take.selector = (Selector){.has_id = charges_lost, .id = handler->lost.msg_id};
+	take.selector = (Selector){.has_id = charges_lost, .id = handler->lost.message.msg_id};
 
 	bool has_message = take_in_steps(&take, queue, &handler->resume) > 0;
 
-	handler->lost.msg_no = 0;
-	handler->charged_note = call.crash;
+	handler->lost.message.msg_no = 0;
+	handler->lost.charged_note = call.crash;
 	if (has_message && charges_lost)
-		refuse(&call, queue, handler->lost_reason);
+		refuse(&call, queue, handler->lost.reason);
 	else if (has_message)
 		handle(&call, queue);
 	else
 		service_wake_by(service, take_look_again(&take));
 	queue_close(queue);
-	wait_as_owner_does(GUC_ACTION_LOCAL);
+	use_owners_lock_timeout(GUC_ACTION_LOCAL);
 	return has_message || charges_lost || handler->resume.is_set ? STEP_MORE : STEP_IDLE;
 }
 
 static void
 finish(Service *service, const ErrorData *error)
 {
-	Handler *handler = (Handler *) service;
-
-	if (error == NULL && handler->charged_note != NULL)
-		crash_note_discard(handler->charged_note);
-	handler->charged_note = NULL;
-	if (error == NULL)
-		return;
-	crash_note_clear();
-
-	/* Giving way to a lock is no fault of the message. */
-	if (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
-		my_process->in_hand.msg_no = 0;
+	handler_crash_finish(&((Handler *) service)->lost, error);
 }
 
 static bool
 recover(Service *service, const ErrorData *error)
 {
-	if (my_process->in_hand.msg_no == 0)
-		return false;
-	note_lost((Handler *) service, &my_process->in_hand, error->message);
-	return true;
+	return handler_crash_recover(&((Handler *) service)->lost, error);
 }
 
 SERVICE_KIND(handler_kind) = {

@@ -11,94 +11,56 @@
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
-#include "core/settings.h"
-#include "core/subtransaction.h"
-#include "json/json.h"
-#include "json/row_json.h"
-#include "message/message_row.h"
-#include "qtm/companion.h"
-#include "qtm/statistics.h"
-#include "queue/send/capacity.h"
-#include "queue/send/enqueue.h"
-#include "queue/send/flush.h"
-#include "service/adapter/poll.h"
-#include "service/adapter/poll_crash.h"
-#include "service/adapter/poll_query.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/rls.h"
 
+#include "core/settings.h"
+#include "core/subtransaction.h"
+#include "qtm/companion.h"
+#include "qtm/statistics.h"
+#include "queue/send/flush.h"
+#include "service/adapter/poll.h"
+#include "service/adapter/poll_crash.h"
+#include "service/adapter/poll_messages.h"
+#include "service/adapter/poll_query.h"
+
 /* How many rows that cannot be taken a poll looks past. */
 #define MAX_REFUSED_ROWS 1000
 
-/* A poll takes no further row once it has this much. */
+/* A poll takes no further row once its messages are this large in all. */
 #define MAX_BYTES ((Size) 64 * 1024 * 1024)
 
-typedef struct Batch
+/* The state of one poll. */
+typedef struct PollRun
 {
 	Poll *poll;
 	Queue *queue;
 	PollQuery query;
-	const char *subject;
-	const char *message_type;
-	int64 raise_size;
-	MemoryContext lasting; /* the caller's */
+	PollMessages messages;
 	PollCrashes crashes;
-	bool is_careful;
-	bool is_marking; /* the last thing that it has begun */
-	bool is_full;
-	bool has_seen_all;
+	MemoryContext lasting; /* the caller's */
+	bool is_careful;	   /* it writes and marks each row by itself */
+	bool is_marking;	   /* marking is the last thing that it began, so an error came from that */
+	bool is_full;		   /* the queue has no more room */
+	bool has_seen_all;	   /* it has fetched every unread row that was not locked */
 
-	TupleTableSlot *row;
-	Bitmapset *left_out;
-	Jsonb *body;	 /* the row as an object, or in an array of one */
-	Message message; /* with that body */
+	TupleTableSlot *row; /* the current one */
 
-	/* The bodies of the next message, if messages are arrays. */
-	MemoryContext group_memory;
-	List *group;
-	Size group_bytes;
-
+	/* The tableoid and ctid of each row that is taken and not yet marked. */
 	ArrayBuildState *tables;
 	ArrayBuildState *places;
-	Size bytes;
-} Batch;
-
-/* The status column is the poller's own business, so a message type need not have it. */
-static Bitmapset *
-columns_left_out(const Batch *batch, TupleDesc columns)
-{
-	Bitmapset *left_out = bms_add_member(bms_make_singleton(POLL_TABLEOID), POLL_CTID);
-	char *status = json_get_text(batch->poll->options, "status_column");
-	const MessageType *type = message_type_lookup(batch->message_type);
-
-	if (status != NULL && type != NULL &&
-		message_type_find_field(type, status, (int) strlen(status)) < 0)
-		left_out = bms_add_member(left_out, SPI_fnumber(columns, status) - 1);
-	return left_out;
-}
+} PollRun;
 
 /* Writes nothing, so its subtransaction uses no transaction id. */
 static void
 convert_row(void *argument)
 {
-	Batch *batch = argument;
-	JsonbParseState *state = NULL;
+	PollRun *run = argument;
 
-	if (batch->raise_size > 1)
-		(void) pushJsonbValue(&state, WJB_BEGIN_ARRAY, NULL);
-
-	JsonbValue *body = row_json_push_exactly(&state, batch->row, batch->left_out);
-
-	if (batch->raise_size > 1)
-		body = pushJsonbValue(&state, WJB_END_ARRAY, NULL);
-	batch->body = JsonbValueToJsonb(body);
-	enqueue_compose(&batch->message, batch->queue, batch->message_type, batch->subject,
-					batch->body);
-	if (batch->queue->def->is_visible)
-		(void) message_to_row(&batch->message, batch->queue->def, NULL);
+	poll_messages_convert(&run->messages, run->row);
 }
 
 /* A cancellation or a lack of memory is no fault of the row. */
@@ -114,63 +76,6 @@ is_about_row(const ErrorData *error)
 }
 
 static void
-send_group(Batch *batch)
-{
-	JsonbParseState *state = NULL;
-	Message message;
-	ListCell *cell;
-
-	if (batch->group == NIL)
-		return;
-
-	MemoryContext caller = MemoryContextSwitchTo(batch->group_memory);
-
-	(void) pushJsonbValue(&state, WJB_BEGIN_ARRAY, NULL);
-	foreach(cell, batch->group)
-		(void) pushJsonbValue(&state, WJB_ELEM,
-							  getIthJsonbValueFromContainer(&((Jsonb *) lfirst(cell))->root, 0));
-	enqueue_compose(&message, batch->queue, batch->message_type, batch->subject,
-					JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_ARRAY, NULL)));
-	(void) enqueue_send(batch->queue, &message);
-	MemoryContextSwitchTo(caller);
-	MemoryContextReset(batch->group_memory);
-	batch->group = NIL;
-	batch->group_bytes = 0;
-}
-
-/* False if the queue has no room. That is an error only if nothing at all could be taken. */
-static bool
-send_row(Batch *batch)
-{
-	/* No less than what the row adds to an array, padding included. */
-	Size size = message_size(&batch->message);
-
-	if (list_length(batch->group) == batch->raise_size ||
-		batch->group_bytes + size > (Size) setting_max_message_size)
-		send_group(batch);
-
-	if (batch->poll->taken == 0)
-		capacity_reserve(batch->queue, 1);
-	else if (batch->group == NIL && capacity_reserve_up_to(batch->queue, 1) == 0)
-		return false;
-
-	batch->bytes += size;
-	if (batch->raise_size == 1)
-	{
-		(void) enqueue_send(batch->queue, &batch->message);
-		return true;
-	}
-
-	MemoryContext caller = MemoryContextSwitchTo(batch->group_memory);
-
-	batch->group = lappend(batch->group,
-						   memcpy(palloc(VARSIZE(batch->body)), batch->body, VARSIZE(batch->body)));
-	batch->group_bytes += size;
-	MemoryContextSwitchTo(caller);
-	return true;
-}
-
-static void
 remember(ArrayBuildState *array, const TupleTableSlot *row, int column)
 {
 	(void) accumArrayResult(array, row->tts_values[column], false, array->element_type,
@@ -178,168 +83,153 @@ remember(ArrayBuildState *array, const TupleTableSlot *row, int column)
 }
 
 static void
-forget_rows(Batch *batch)
+forget_rows(PollRun *run)
 {
-	batch->tables = initArrayResult(OIDOID, CurrentMemoryContext, true);
-	batch->places = initArrayResult(TIDOID, CurrentMemoryContext, true);
-	batch->group = NIL;
-	batch->group_bytes = 0;
+	run->tables = initArrayResult(OIDOID, CurrentMemoryContext, true);
+	run->places = initArrayResult(TIDOID, CurrentMemoryContext, true);
+	poll_messages_forget_group(&run->messages);
 }
 
+/* Enqueues and marks the rows that have been taken since forget_rows. */
 static void
-mark_rows(Batch *batch)
+write_and_mark(PollRun *run)
 {
-	int count = batch->places->nelems;
-	Datum rows[] = {makeArrayResult(batch->tables, CurrentMemoryContext),
-					makeArrayResult(batch->places, CurrentMemoryContext)};
-	bool isnull;
-
-	if (SPI_execute_plan(batch->query.mark, rows, NULL, false, 0) != SPI_OK_SELECT)
-		elog(ERROR, "could not mark the polled rows");
-	if (DatumGetInt64(SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &isnull)) !=
-		count)
-		ereport(ERROR, errcode(ERRCODE_TRIGGERED_ACTION_EXCEPTION),
-				errmsg("rows of table \"%s\" are still unread after being marked",
-					   RelationGetRelationName(batch->query.table)),
-				errdetail("They would be taken again, so none was enqueued."),
-				errhint("Look for a trigger that undoes the change, or a read_value that equals "
-						"the unread_value."));
-	SPI_freetuptable(SPI_tuptable);
-}
-
-/* For the rows that have been taken since forget_rows. */
-static void
-write_and_mark(Batch *batch)
-{
-	if (batch->places->nelems == 0)
+	if (run->places->nelems == 0)
 		return;
-	send_group(batch);
-	if (batch->queue->def->has_other_indexes)
+	poll_messages_send_group(&run->messages);
+	if (run->queue->def->has_other_indexes)
 		flush_now();
-	batch->is_marking = true;
-	mark_rows(batch);
+	run->is_marking = true;
+	poll_query_mark(&run->query, run->tables, run->places);
 
-	/* A deferred check that fails here is laid to a row. In poll(), the transaction is the
-	 * caller's. */
-	if (batch->poll->service != NULL)
+	/*
+	 * Deferred checks run now, so that a failure can be blamed on a row. Not so in poll(), where
+	 * the transaction and its deferred checks are the caller's.
+	 */
+	if (run->poll->service != NULL)
 		AfterTriggerSetState(
 			&(ConstraintsSetStmt){.type = T_ConstraintsSetStmt, .deferred = false});
 }
 
 static void
-add_row(Batch *batch)
+add_row(PollRun *run)
 {
-	batch->is_full = !send_row(batch);
-	if (batch->is_full)
+	run->is_full = !poll_messages_add(&run->messages, run->poll->taken == 0);
+	if (run->is_full)
 		return;
-	remember(batch->tables, batch->row, POLL_TABLEOID);
-	remember(batch->places, batch->row, POLL_CTID);
+	remember(run->tables, run->row, POLL_TABLEOID);
+	remember(run->places, run->row, POLL_CTID);
 }
 
 static void
 take_row_alone(void *argument)
 {
-	Batch *batch = argument;
+	PollRun *run = argument;
 
-	forget_rows(batch);
-	convert_row(batch);
-	add_row(batch);
-	write_and_mark(batch);
+	forget_rows(run);
+	convert_row(run);
+	add_row(run);
+	write_and_mark(run);
 }
 
+/* Records why the row is left unread, if it is the first such row of this poll. */
 static void
-note_refusal(Batch *batch, HeapTuple row, const char *reason)
+note_refusal(PollRun *run, HeapTuple row, const char *reason)
 {
-	if (batch->poll->refusal != NULL)
+	if (run->poll->refusal != NULL)
 		return;
-	batch->poll->refusal = MemoryContextStrdup(
-		batch->lasting,
-		psprintf("row %s cannot be %s: %s",
-				 poll_query_name_row(&batch->query, row, batch->row->tts_tupleDescriptor),
-				 batch->is_marking ? "marked" : "enqueued", reason));
+	run->poll->refusal = MemoryContextStrdup(
+		run->lasting, psprintf("row %s cannot be %s: %s",
+							   poll_query_name_row(&run->query, row, run->row->tts_tupleDescriptor),
+							   run->is_marking ? "marked" : "enqueued", reason));
 }
 
 static void
-take_row(Batch *batch, HeapTuple row)
+take_row(PollRun *run, HeapTuple row)
 {
-	(void) ExecStoreHeapTuple(row, batch->row, false);
-	batch->is_marking = false;
-	if (!poll_crashes_admit(&batch->crashes, row))
+	(void) ExecStoreHeapTuple(row, run->row, false);
+	run->is_marking = false;
+	if (!poll_crashes_admit(&run->crashes, row))
 	{
-		note_refusal(batch, row, "the server has crashed over it, so it waits until it is updated");
+		note_refusal(run, row, "the server has crashed over it, so it waits until it is updated");
 		return;
 	}
 
-	ErrorData *error = subtransaction_try(batch->is_careful ? take_row_alone : convert_row, batch);
+	ErrorData *error = subtransaction_try(run->is_careful ? take_row_alone : convert_row, run);
 
 	if (error != NULL && !is_about_row(error))
 		ReThrowError(error);
 	if (error != NULL)
 	{
-		note_refusal(batch, row, error->message);
+		note_refusal(run, row, error->message);
 		return;
 	}
-	if (!batch->is_careful)
-		add_row(batch);
-	batch->poll->taken += !batch->is_full;
+	if (!run->is_careful)
+		add_row(run);
+	run->poll->taken += !run->is_full;
 }
 
+/* One pass over the unread rows. It fetches them one by one, so as to lock no more than it needs.
+ */
 static void
 take_rows(void *argument)
 {
-	Batch *batch = argument;
-	Poll *poll = batch->poll;
+	PollRun *run = argument;
+	Poll *poll = run->poll;
 	int64 limit = poll->max_rows + MAX_REFUSED_ROWS;
 	Portal portal =
-		SPI_cursor_open(NULL, batch->query.take, (Datum[]){Int64GetDatum(limit)}, NULL, false);
+		SPI_cursor_open(NULL, run->query.take, (Datum[]){Int64GetDatum(limit)}, NULL, false);
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "dbqueue polled row", ALLOCSET_DEFAULT_SIZES);
 
-	batch->row = MakeSingleTupleTableSlot(CreateTupleDescCopy(portal->tupDesc), &TTSOpsHeapTuple);
-	batch->left_out = columns_left_out(batch, portal->tupDesc);
-	batch->bytes = 0;
-	batch->is_full = batch->has_seen_all = false;
+	run->row = MakeSingleTupleTableSlot(CreateTupleDescCopy(portal->tupDesc), &TTSOpsHeapTuple);
+	poll_messages_begin(&run->messages, portal->tupDesc);
+	run->is_full = run->has_seen_all = false;
 	poll->taken = 0;
 	poll->refusal = NULL;
-	forget_rows(batch);
+	forget_rows(run);
 
-	for (; !batch->is_full && poll->taken < poll->max_rows && batch->bytes < MAX_BYTES; limit--)
+	for (; !run->is_full && poll->taken < poll->max_rows && run->messages.bytes < MAX_BYTES;
+		 limit--)
 	{
 		SPI_cursor_fetch(portal, true, 1);
 		if (SPI_processed == 0)
 		{
-			batch->has_seen_all = limit > 0;
+			run->has_seen_all = limit > 0;
 			break;
 		}
 
 		SPITupleTable *fetched = SPI_tuptable;
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 
-		take_row(batch, fetched->vals[0]);
+		take_row(run, fetched->vals[0]);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 		SPI_freetuptable(fetched);
 	}
-	ExecDropSingleTupleTableSlot(batch->row);
+	ExecDropSingleTupleTableSlot(run->row);
 	SPI_cursor_close(portal);
-	if (!batch->is_careful)
-		write_and_mark(batch);
+	if (!run->is_careful)
+		write_and_mark(run);
 }
 
-/* If no row at all can be marked, a caller of poll() gets the error itself. */
+/*
+ * Takes the rows all together, or else carefully. If no row at all can be marked, a caller of
+ * poll() gets the first error itself.
+ */
 static void
-take_rows_either_way(Batch *batch)
+take_rows_either_way(PollRun *run)
 {
-	ErrorData *error = batch->is_careful ? NULL : subtransaction_try(take_rows, batch);
-	bool was_marking = batch->is_marking;
+	ErrorData *error = run->is_careful ? NULL : subtransaction_try(take_rows, run);
+	bool was_marking = run->is_marking;
 
-	if (!batch->is_careful && error == NULL)
+	if (!run->is_careful && error == NULL)
 		return;
 	if (error != NULL && !is_about_row(error))
 		ReThrowError(error);
-	batch->is_careful = true;
-	take_rows(batch);
-	if (error != NULL && was_marking && batch->poll->taken == 0 && batch->poll->service == NULL)
+	run->is_careful = true;
+	take_rows(run);
+	if (error != NULL && was_marking && run->poll->taken == 0 && run->poll->service == NULL)
 		ReThrowError(error);
 }
 
@@ -359,38 +249,34 @@ refuse_row_security(Relation table)
 void
 poll_run(Poll *poll)
 {
-	Batch batch = {.poll = poll,
+	PollRun run = {.poll = poll,
 				   .lasting = CurrentMemoryContext,
-				   .queue = queue_open_table(poll->queue, QUEUE_ENQUEUE),
-				   .subject = json_get_text(poll->options, "subject"),
-				   .message_type = json_get_text(poll->options, "message_type"),
-				   .raise_size = json_get_integer(poll->options, "max_raise_size", 1)};
+				   .queue = queue_open_table(poll->queue, QUEUE_ENQUEUE)};
 	int settings = settings_begin_portable();
 
 	SPI_connect();
-	batch.query = poll_query_prepare(poll->options);
-	refuse_row_security(batch.query.table);
-	batch.group_memory =
-		AllocSetContextCreate(CurrentMemoryContext, "dbqueue polled rows", ALLOCSET_DEFAULT_SIZES);
+	run.query = poll_query_prepare(poll->options);
+	refuse_row_security(run.query.table);
+	poll_messages_init(&run.messages, run.queue, poll->options);
 	if (poll->service != NULL)
 	{
 		companion_release_catalog(poll->service);
-		batch.crashes = poll_crashes_begin(poll->service);
-		batch.is_careful = batch.crashes.seeks_culprit;
+		run.crashes = poll_crashes_begin(poll->service);
+		run.is_careful = run.crashes.seeks_culprit;
 	}
 
-	/* What the caller has enqueued before must not be laid to a row. */
-	if (batch.queue->def->has_other_indexes)
+	/* An index may reject what the caller has enqueued before, and no row is to blame for that. */
+	if (run.queue->def->has_other_indexes)
 		flush_now();
-	take_rows_either_way(&batch);
-	poll_crashes_end(&batch.crashes, batch.has_seen_all);
+	take_rows_either_way(&run);
+	poll_crashes_end(&run.crashes, run.has_seen_all);
 	if (poll->taken > 0)
 		statistics_count(&poll->id, poll->queue, poll->taken);
 	statistics_set_error(&poll->id, poll->queue, poll->refusal);
 
-	table_close(batch.query.table, NoLock);
+	table_close(run.query.table, NoLock);
 	SPI_finish();
-	queue_close(batch.queue);
+	queue_close(run.queue);
 
 	/* Also undoes what the table's triggers have set. */
 	AtEOXact_GUC(false, settings);

@@ -122,6 +122,27 @@ poll_query_prepare(Jsonb *options)
 	return query;
 }
 
+void
+poll_query_mark(const PollQuery *query, ArrayBuildState *tables, ArrayBuildState *places)
+{
+	int count = places->nelems;
+	Datum rows[] = {makeArrayResult(tables, CurrentMemoryContext),
+					makeArrayResult(places, CurrentMemoryContext)};
+	bool isnull;
+
+	if (SPI_execute_plan(query->mark, rows, NULL, false, 0) != SPI_OK_SELECT)
+		elog(ERROR, "could not mark the polled rows");
+	if (DatumGetInt64(SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &isnull)) !=
+		count)
+		ereport(ERROR, errcode(ERRCODE_TRIGGERED_ACTION_EXCEPTION),
+				errmsg("rows of table \"%s\" are still unread after being marked",
+					   RelationGetRelationName(query->table)),
+				errdetail("They would be taken again, so none was enqueued."),
+				errhint("Look for a trigger that undoes the change, or a read_value that equals "
+						"the unread_value."));
+	SPI_freetuptable(SPI_tuptable);
+}
+
 char *
 poll_query_name_row(const PollQuery *query, HeapTuple row, TupleDesc columns)
 {

@@ -6,10 +6,11 @@
 #define DBQUEUE_POLL_QUERY_H
 
 #include "executor/spi.h"
+#include "utils/array.h"
 #include "utils/jsonb.h"
 #include "utils/rel.h"
 
-/* The columns of `take`; the table's own follow. */
+/* The first two columns of `take`. The table's own columns follow them. */
 #define POLL_TABLEOID 0
 #define POLL_CTID 1
 
@@ -23,7 +24,11 @@ typedef struct PollQuery
 /* Opens the poller's table and plans, as the current user. Needs SPI to be connected. */
 extern PollQuery poll_query_prepare(Jsonb *options);
 
-/* Such as (id)=(5), for a row of `take`. */
+/* Marks the rows with these tableoids and ctids, and raises an error if any is still unread. */
+extern void poll_query_mark(const PollQuery *query, ArrayBuildState *tables,
+							ArrayBuildState *places);
+
+/* Names a row of `take` for a message, by its primary key or else its ctid: (id)=(5). */
 extern char *poll_query_name_row(const PollQuery *query, HeapTuple row, TupleDesc columns);
 
 #endif
