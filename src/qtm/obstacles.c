@@ -8,10 +8,10 @@
 
 #include "core/roster.h"
 #include "qtm/status.h"
-#include "queue/store/scan.h"
 #include "queue/store/row.h"
-#include "queue/take/sweep.h"
+#include "queue/store/scan.h"
 #include "queue/store/wait.h"
+#include "queue/take/sweep.h"
 
 #define SET_ASIDE_SHOWN 10
 #define ENTRIES_TO_LOOK_AT 4096

@@ -12,8 +12,8 @@
 #include "utils/timestamp.h"
 
 #include "core/locks.h"
-#include "qtm/service.h"
 #include "qtm/process.h"
+#include "qtm/service.h"
 
 #define FIRST_RETRY_MS 100
 #define LONGEST_RETRY_MS 5000

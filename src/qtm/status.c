@@ -10,8 +10,8 @@
 #include "utils/timestamp.h"
 #include "utils/tuplestore.h"
 
-#include "qtm/status.h"
 #include "qtm/process.h"
+#include "qtm/status.h"
 
 static const char *const state_names[] = {
 	[SERVICE_SCHEDULED] = "scheduled",

@@ -10,8 +10,8 @@
 
 #include "core/settings.h"
 #include "net/socket/listen.h"
-#include "net/thread.h"
 #include "net/socket/watchdog.h"
+#include "net/thread.h"
 
 #include <nng/supplemental/tls/tls.h>
 

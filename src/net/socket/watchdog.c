@@ -10,8 +10,8 @@
 #include "utils/memutils.h"
 
 #include "core/clock.h"
-#include "net/thread.h"
 #include "net/socket/watchdog.h"
+#include "net/thread.h"
 
 #include <nng/protocol/bus0/bus.h>
 

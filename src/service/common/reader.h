@@ -5,8 +5,8 @@
 #ifndef DBQUEUE_READER_H
 #define DBQUEUE_READER_H
 
-#include "qtm/service.h"
 #include "message/message.h"
+#include "qtm/service.h"
 #include "queue/log/source.h"
 #include "service/common/filter.h"
 #include "service/common/schedule.h"

@@ -8,9 +8,9 @@
 #ifndef DBQUEUE_RESPONDER_H
 #define DBQUEUE_RESPONDER_H
 
+#include "message/message.h"
 #include "net/socket/rep_socket.h"
 #include "qtm/service.h"
-#include "message/message.h"
 #include "service/common/request.h"
 
 /* A reply takes no further message once it is this long. */

@@ -3,8 +3,8 @@
 #include "catalog/pg_type.h"
 #include "utils/timestamp.h"
 
-#include "json/json.h"
 #include "core/sql.h"
+#include "json/json.h"
 #include "service/common/schedule.h"
 
 Schedule

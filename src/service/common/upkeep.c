@@ -8,9 +8,9 @@
 #include "catalog/pg_type.h"
 #include "utils/timestamp.h"
 
-#include "json/json.h"
 #include "core/locks.h"
 #include "core/sql.h"
+#include "json/json.h"
 #include "qtm/process.h"
 #include "qtm/qtm.h"
 #include "queue/log/source.h"

@@ -6,8 +6,8 @@
 
 #include "core/sql.h"
 #include "queue/log/source.h"
-#include "service/publish/listeners.h"
 #include "service/common/upkeep.h"
+#include "service/publish/listeners.h"
 
 #define ROWS_PER_STEP 20000
 #define SMALLEST_SHARE 100

@@ -2,9 +2,9 @@
 #include "core/compat.h"
 
 #include "json/json.h"
+#include "message/frame.h"
 #include "net/socket/pub_socket.h"
 #include "qtm/process.h"
-#include "message/frame.h"
 #include "service/common/reader.h"
 
 #define CONGESTION_MS 2

@@ -24,9 +24,9 @@
 #include "core/role.h"
 #include "core/settings.h"
 #include "core/sql.h"
+#include "message/parcel.h"
 #include "queue/send/capacity.h"
 #include "queue/send/enqueue.h"
-#include "message/parcel.h"
 #include "service/transfer/route.h"
 
 enum
