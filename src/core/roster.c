@@ -1,3 +1,4 @@
+/* The roster of processes, and the requests that any session may make of them; see roster.h. */
 #include "core/compat.h"
 
 #include "access/parallel.h"
@@ -7,6 +8,7 @@
 
 #include "core/roster.h"
 
+/* If a launcher that was asked for has not come in this time, another is asked for. */
 #define LAUNCHER_PATIENCE_MS 2000
 
 void
@@ -116,7 +118,7 @@ roster_preload_launcher(void)
 		RegisterBackgroundWorker(&launcher);
 }
 
-/* Should two launchers start, the second one leaves. */
+/* Asks the server for a launcher if there is none. Should two start, the second one exits. */
 static void
 request_launcher(void)
 {
@@ -152,6 +154,7 @@ roster_check_in(void)
 	request_launcher();
 }
 
+/* Brings the keeper's next round forward to the alarm. The caller holds the lock. */
 static void
 hasten_keeper(Process *keeper, Alarm alarm)
 {

@@ -1,3 +1,4 @@
+/* Writing messages as JSON for subscribers, listeners and workers; see frame.h. */
 #include "core/compat.h"
 
 #include "catalog/pg_type.h"

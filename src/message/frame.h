@@ -1,4 +1,6 @@
-/* Messages as they go over nng sockets. */
+/*
+ * Messages as JSON, in the form in which they go over nng sockets. docs/protocols.md specifies it.
+ */
 #ifndef DBQUEUE_FRAME_H
 #define DBQUEUE_FRAME_H
 
@@ -6,10 +8,13 @@
 
 #include "message/message.h"
 
-/* "queue:subject", a zero byte, and the message as a JSON object with `seq` added; all in UTF-8. */
+/*
+ * Returns "queue:subject", a zero byte, and the message as a JSON object with `seq` added. All of
+ * it is UTF-8.
+ */
 extern StringInfo frame_for_subscribers(const char *queue, Message *message, int64 seq);
 
-/* The message as a JSON object in UTF-8, with `receipt` added unless that is NULL. */
+/* Appends the message as a JSON object in UTF-8, with `receipt` added unless that is NULL. */
 extern void frame_append_message(StringInfo frame, Message *message, const char *receipt);
 
 #endif

@@ -5,26 +5,32 @@
 #include "message/parcel.h"
 
 #define FORMAT_VERSION 1
+
+/* The count of messages follows the version byte. */
 #define COUNT_OFFSET 1
 #define MAX_TYPES 4096
 
+/* The letter that begins a record: a type, a message with a JSON body, or a message with fields. */
 #define RECORD_TYPE 'T'
 #define RECORD_BODY 'B'
 #define RECORD_FIELDS 'F'
 
+/* A column of a message type, as the source has it. */
 typedef struct ParcelColumn
 {
 	const char *name;
 	int field; /* in this database's type, or -1 */
-	FmgrInfo function;
-	Oid parameter;
+	FmgrInfo
+		function;  /* the type's send function in a writer, or its receive function in a reader */
+	Oid parameter; /* for the receive function */
 } ParcelColumn;
 
+/* A message type that the parcel has described. Messages name it by its place in the list. */
 struct ParcelType
 {
 	text *name;
-	MessageType *local; /* NULL for json */
-	bool has_unknown_columns;
+	MessageType *local;		  /* this database's type of that name; NULL for json */
+	bool has_unknown_columns; /* the source has columns that this database lacks */
 	int column_count;
 	ParcelColumn columns[FLEXIBLE_ARRAY_MEMBER];
 };

@@ -1,3 +1,7 @@
+/*
+ * Reading a parcel. Its bytes are not trusted, so each length and count is checked before it is
+ * used.
+ */
 #include "core/compat.h"
 
 #include "catalog/pg_type.h"
@@ -32,6 +36,7 @@ take_bytes(Parcel *parcel, int length)
 	return bytes->data + bytes->cursor - length;
 }
 
+/* Reads a big-endian integer of `length` bytes. */
 static uint64
 read_number(Parcel *parcel, int length)
 {
@@ -61,7 +66,10 @@ parcel_start_reading(Parcel *parcel, bytea *bytes)
 	require_form(parcel->count >= 0 && parcel->count < parcel->bytes.len);
 }
 
-/* A copy that ends with a zero byte, as input functions expect; NULL for a null. */
+/*
+ * Reads a length and that many bytes. Returns a copy that ends with a zero byte, as input functions
+ * expect, or NULL for a null.
+ */
 static char *
 read_bytes(Parcel *parcel, int *length)
 {
@@ -104,6 +112,7 @@ read_json(Parcel *parcel, Message *message, MessageColumn column, bool required)
 				string == NULL);
 }
 
+/* DT_NOBEGIN stands for NULL. */
 static void
 read_time(Parcel *parcel, Message *message, MessageColumn column)
 {
@@ -113,6 +122,9 @@ read_time(Parcel *parcel, Message *message, MessageColumn column)
 	message_set(message, column, TimestampTzGetDatum(time), time == DT_NOBEGIN);
 }
 
+/*
+ * Matches a column of the source's type to this database's, by name. Their types must be the same.
+ */
 static void
 read_column(Parcel *parcel, ParcelType *type, ParcelColumn *column)
 {

@@ -1,3 +1,4 @@
+/* Writing a parcel; see parcel.h. */
 #include "core/compat.h"
 
 #include "libpq/pqformat.h"
@@ -13,7 +14,10 @@
 void
 parcel_start_writing(Parcel *parcel)
 {
-	/* The binary form of text is in the client's encoding, which each reload sets back. */
+	/*
+	 * The binary form of text is in the client encoding. Each reload of the configuration resets
+	 * that.
+	 */
 	if (pg_get_client_encoding() != PG_UTF8 &&
 		(PrepareClientEncoding(PG_UTF8) < 0 || SetClientEncoding(PG_UTF8) < 0))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -100,6 +104,7 @@ describe_type(Parcel *parcel, text *name)
 	MemoryContextSwitchTo(caller);
 }
 
+/* Returns the type's place in the parcel, and describes it first if it is new. */
 static int
 type_number(Parcel *parcel, text *name)
 {
@@ -163,6 +168,7 @@ parcel_write(Parcel *parcel, Message *message, const char *route)
 	else
 		write_json(parcel, values[MSG_BODY], false);
 
+	/* The count at the start is kept up to date, so the parcel is whole after each message. */
 	uint32 count = pg_hton32(++parcel->count);
 
 	memcpy(parcel->bytes.data + COUNT_OFFSET, &count, sizeof(count));

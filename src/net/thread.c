@@ -1,3 +1,4 @@
+/* Starting threads that receive no signals; see thread.h. */
 #include "core/compat.h"
 
 #include <pthread.h>

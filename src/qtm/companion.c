@@ -1,3 +1,7 @@
+/*
+ * The proxies that keep companions on the roster, and the locks of a companion's step. See
+ * companion.h.
+ */
 #include "core/compat.h"
 
 #include <signal.h>
@@ -20,8 +24,10 @@
 /* A step that has taken this long gets another companion beside it. */
 #define HELD_UP_MS 500
 
+/* After so many early exits in a row, the service's status says so. */
 #define EXITS_WORTH_MENTION 3
 
+/* The kind of the proxies that stand in for one real kind. */
 typedef struct ProxyKind
 {
 	ServiceKind kind;
@@ -35,6 +41,7 @@ typedef struct Proxy
 	Oid owner; /* of its companions; invalid before the first step */
 } Proxy;
 
+/* Each ProxyKind that has been made, and each Proxy that keeps companions at present. */
 static List *proxy_kinds;
 static List *keeping_proxies;
 
@@ -70,7 +77,10 @@ companion_key(const Proxy *proxy, int position)
 	return key;
 }
 
-/* The caller holds the roster's lock. One that is in a step leaves after it, unless cut short. */
+/*
+ * Tells a companion to exit. If it is in a step, it finishes that first, unless `cuts_short`. The
+ * caller holds the roster's lock.
+ */
 static void
 dismiss(const ProcessKey *key, bool cuts_short)
 {
@@ -88,6 +98,7 @@ dismiss(const ProcessKey *key, bool cuts_short)
 	}
 }
 
+/* Dismisses the proxy's companions, unless another service of that owner and kind needs them. */
 static void
 release_companions(Proxy *proxy, bool cuts_short)
 {
@@ -114,7 +125,10 @@ release_companions(Proxy *proxy, bool cuts_short)
 	roster_unlock();
 }
 
-/* A process that cannot connect would only leave a line in the log, over and over. */
+/*
+ * Raises an error, which the service's status will show. A process that cannot connect would only
+ * leave a line in the log, over and over.
+ */
 static void
 check_can_connect(Oid owner)
 {
@@ -141,6 +155,7 @@ is_held_up(Process *process)
 	return process->pid != 0 && since != 0 && clock_has_run(since, HELD_UP_MS);
 }
 
+/* Enters the first companion, and one more after each that is held up. Dismisses the rest. */
 static void
 keep_companions(Proxy *proxy)
 {
@@ -181,7 +196,7 @@ step_proxy(Service *service)
 	Proxy *proxy = (Proxy *) service;
 	Oid owner = owner_of(service->queue);
 
-	/* ALTER TABLE ... OWNER and a plain DROP TABLE tell nobody. */
+	/* ALTER TABLE ... OWNER and a plain DROP TABLE announce no change, so this process does. */
 	if (!OidIsValid(owner) || (OidIsValid(proxy->owner) && owner != proxy->owner))
 	{
 		release_companions(proxy, true);
@@ -209,7 +224,9 @@ recover_proxy(Service *service, const ErrorData *error)
 	return false;
 }
 
-/* A companion in a long step would otherwise outlast its primary, and hold up DROP DATABASE. */
+/*
+ * It cuts a long step short, or the companion would outlast its primary and hold up DROP DATABASE.
+ */
 static void
 stop_proxy(Service *service)
 {

@@ -1,3 +1,4 @@
+/* Writing and reading the files of crash notes; see crash_note.h. */
 #include "core/compat.h"
 
 #include <fcntl.h>
@@ -14,6 +15,7 @@
 #include "core/shared.h"
 #include "qtm/crash_note.h"
 
+/* A note that an earlier process has left. Callers get a pointer to its first field. */
 typedef struct LeftNote
 {
 	CrashNote note;
@@ -30,6 +32,7 @@ database_prefix(void)
 	return psprintf("dbqueue.%u.", MyDatabaseId);
 }
 
+/* How the names of the files written since the server's last start begin. */
 static char *
 current_prefix(void)
 {
@@ -42,7 +45,7 @@ remove_own_file(int code, Datum argument)
 	(void) unlink(own_path);
 }
 
-/* A process that is killed or crashes gets no such signal. */
+/* The handler of SIGQUIT. A process that itself crashes or is killed gets no such signal. */
 static void
 quit_as_bystander(SIGNAL_ARGS)
 {
@@ -66,7 +69,7 @@ open_own_file(void)
 	return true;
 }
 
-/* A full disk must not stop the work that may empty it. */
+/* A failure is only logged, since a full disk must not stop the work that may empty it. */
 void
 crash_note_write(const CrashNote *note)
 {
@@ -92,7 +95,10 @@ crash_note_clear(void)
 		crash_note_write(&nothing);
 }
 
-/* NULL, and the file is removed, if it says nothing that still matters. */
+/*
+ * Returns NULL, and removes the file, if the note no longer matters: it is blank or cut short, its
+ * queue is gone, or it is a bystander's note of a poll.
+ */
 static LeftNote *
 read_note(const char *name)
 {

@@ -1,6 +1,8 @@
 /*
- * A database's keeper makes the roster match the catalog's QTMs, and sweeps the target queues. It
- * runs only around the times when there is such work, so an idle database takes no worker slot.
+ * A database's keeper makes the roster match the catalog's QTMs, and sweeps the target queues
+ * (queue/take/sweep.h). It works in rounds, and exits if the next round is not soon, so an idle
+ * database takes no background worker slot. The launcher starts a new keeper when that round is
+ * due.
  */
 #include "core/compat.h"
 
@@ -22,21 +24,23 @@
 /* Staying this long for the next round is cheaper than a new process. */
 #define LINGER_MS 3000
 
+/* How soon the next round is, by what went wrong in this one. */
 #define RETRY_COMMITTING_MS 10
 #define RETRY_LOCKED_MS 1000
 #define RETRY_FAILED_MS 30000
 
+/* The state of one round. Each part of it runs in a transaction of its own. */
 typedef struct Round
 {
 	MemoryContext memory;
-	uint64 revision;
-	bool may_sweep;
-	List *unknown_queues;
-	bool has_missed_queues;
-	Oid queue;
-	bool has_stepped;
+	uint64 revision;		/* of the catalog, when the round began */
+	bool may_sweep;			/* the catalog was read, and this is no logical replica */
+	List *unknown_queues;	/* the target queues that have no state in shared memory yet */
+	bool has_missed_queues; /* something failed or was locked, so the list must be made again */
+	Oid queue;				/* the one being worked on */
+	bool has_stepped;		/* its sweep has taken a step, with the result in `sweep` */
 	Sweep sweep;
-	Alarm next;
+	Alarm next; /* when the next round is due */
 } Round;
 
 PGDLLEXPORT void dbqueue_keeper_main(Datum argument);
@@ -49,6 +53,7 @@ come_back_in(Round *round, int milliseconds)
 	round->next = alarm_earliest(round->next, alarm_at_moment(clock_in(milliseconds)));
 }
 
+/* Returns the ProcessKey of each QTM instance that should run. */
 static List *
 read_wanted_keys(void)
 {
@@ -76,6 +81,7 @@ is_my_qtm(const Process *process)
 	return process->key.database == MyDatabaseId && process->key.kind == PROCESS_QTM;
 }
 
+/* Makes exactly these QTM instances wanted, and wakes the others so that they exit. */
 static void
 reconcile(List *keys)
 {
@@ -116,7 +122,9 @@ list_unknown_queues(Round *round)
 	MemoryContextSwitchTo(caller);
 }
 
-/* What expires in a logical replica is moved by its original, and would arrive twice. */
+/*
+ * A logical replica is not swept. Its original moves what expires, which would then arrive twice.
+ */
 static bool
 is_logical_replica(void)
 {
@@ -135,7 +143,10 @@ read_catalog(void *argument)
 {
 	Round *round = argument;
 
-	/* A change is announced a moment before it reaches this process's caches. */
+	/*
+	 * A change is announced a moment before it reaches this process's caches. The changing
+	 * transaction holds this lock until then.
+	 */
 	if (!lock_try(LOCK_CATALOG, 0, ShareLock))
 	{
 		come_back_in(round, RETRY_COMMITTING_MS);
@@ -162,7 +173,7 @@ read_catalog(void *argument)
 	round->may_sweep = true;
 }
 
-/* NULL if it is gone, locked or not usable. */
+/* Returns NULL if the queue is gone, locked, not usable, or a source queue. */
 static Queue *
 open_target(Oid relid, bool *is_locked)
 {
@@ -176,7 +187,7 @@ open_target(Oid relid, bool *is_locked)
 	return NULL;
 }
 
-/* Opening it builds its state, which makes it due. */
+/* Opens a queue, which builds its state in shared memory and so makes its sweep due. */
 static void
 meet_queue(void *argument)
 {
@@ -217,6 +228,7 @@ sweep_one(void *argument)
 	queue_close(queue);
 }
 
+/* Runs the work in a transaction. If that fails, it asks for another round. */
 static void
 attempt(void (*work)(void *), Round *round)
 {
@@ -232,7 +244,9 @@ attempt(void (*work)(void *), Round *round)
 		return;
 	}
 
-	/* Other queues may bring the keeper back much sooner. */
+	/*
+	 * Other queues may cause rounds much sooner than the retry, so the log has a limit of its own.
+	 */
 	if (clock_now() >= quiet_until)
 	{
 		ereport(LOG, errcode(error->sqlerrcode),
@@ -261,7 +275,7 @@ meet_unknown_queues(Round *round)
 		my_process->surveyed_revision = round->revision;
 }
 
-/* Each gets one step. The next round then finds out what is left. */
+/* Gives each due queue one step of its sweep. The next round then finds out what is left. */
 static void
 sweep_queues(Round *round)
 {
@@ -301,8 +315,8 @@ do_round(MemoryContext memory)
 }
 
 /*
- * Milliseconds until the next round, or more than LINGER_MS; at 0 it is claimed. A request that
- * comes after that sets the alarm again, and so gets a round of its own.
+ * Returns the milliseconds until the next round, but at most LINGER_MS + 1. If it returns 0, it has
+ * cleared the alarm. A request that comes after that sets it again, and so gets a round of its own.
  */
 static long
 claim_round(void)

@@ -1,6 +1,6 @@
 /*
- * The server's one launcher, which gives the roster's entries their processes. It connects to no
- * database, so it never stands in the way of dropping one.
+ * The server's one launcher, which starts a process for each roster entry that needs one
+ * (core/roster.h). It connects to no database, so it never stands in the way of dropping one.
  */
 #include "core/compat.h"
 
@@ -18,10 +18,13 @@
 #include "core/locks.h"
 #include "qtm/process.h"
 
-/* Nothing announces a database that was copied from a template with services in it. */
+/*
+ * How often it looks for databases with no keeper. Nothing announces a database that was copied
+ * from a template with services in it.
+ */
 #define SURVEY_MS 10000
 
-/* For a database that cannot be entered, and for a worker slot that others may give back. */
+/* How soon it tries again when a database cannot be entered, or the server has no free slot. */
 #define RETRY_MS 1000
 
 /* A process that has not claimed its entry by then is taken to have failed to start. */
@@ -30,6 +33,7 @@
 /* What datconnlimit is after an interrupted DROP DATABASE. */
 #define HALF_DROPPED (-2)
 
+/* A new process learns from bgw_extra which entry to claim. */
 StaticAssertDecl(sizeof(ProcessKey) <= BGW_EXTRALEN, "a worker's key must fit into bgw_extra");
 
 typedef struct Databases
@@ -51,7 +55,10 @@ resign(int code, Datum argument)
 	roster_unlock();
 }
 
-/* After an error the server would start this process again, every second until its own restart. */
+/*
+ * Attaches to shared memory, or exits with success if that belongs to another build of the library.
+ * After an error the server would start this process again, every second until its own restart.
+ */
 static void
 attach_or_leave(void)
 {
@@ -69,6 +76,7 @@ attach_or_leave(void)
 	PG_END_TRY();
 }
 
+/* Becomes the launcher, or returns false if there is one already. */
 static bool
 take_office(void)
 {
@@ -110,7 +118,7 @@ list_databases(void)
 	return databases;
 }
 
-/* The caller holds the roster's lock. */
+/* When the entry needs a process. The caller holds the roster's lock. */
 static Alarm
 launch_time(const Process *process)
 {
@@ -121,6 +129,7 @@ launch_time(const Process *process)
 	return process->start;
 }
 
+/* The earliest launch time of all. It frees the unwanted entries on the way. */
 static Alarm
 next_launch_time(void)
 {
@@ -181,7 +190,7 @@ describe_process(const ProcessKey *key)
 	return description;
 }
 
-/* False if the server has no slot for it. */
+/* Asks the server for a background worker, and returns false if it has no free slot. */
 static bool
 launch(Process *process)
 {
@@ -197,7 +206,10 @@ launch(Process *process)
 	return is_launched;
 }
 
-/* Says whether the entry needs a process now, and can have one. */
+/*
+ * Says whether the entry needs a process now, and can have one. An entry of a dropped database
+ * becomes unwanted, and one whose database cannot be entered is put off.
+ */
 static bool
 review(Process *process, const Databases *databases)
 {
@@ -234,7 +246,10 @@ enter_keepers(List *databases)
 	roster_unlock();
 }
 
-/* False if some worker is left without a slot. */
+/*
+ * Returns false if some entry is left without a slot. If `surveys`, it also enters a keeper for
+ * each database.
+ */
 static bool
 launch_due_processes(bool surveys)
 {
@@ -260,7 +275,10 @@ launch_due_processes(bool surveys)
 	return has_slots;
 }
 
-/* A shortage that passes in a moment, as when many keepers start at once, is not worth a line. */
+/*
+ * Logs a lack of slots once. One that passes in a moment, as when many keepers start at once, is
+ * not worth a line.
+ */
 static void
 report_shortage(bool is_short)
 {

@@ -1,4 +1,6 @@
-/* For dbqueue.health: messages that wait for an administrator, and consumers that hold up VACUUM.
+/*
+ * What dbqueue.health asks the engine: which messages wait for an administrator, and which waiting
+ * consumers hold a snapshot and so hold up VACUUM.
  */
 #include "core/compat.h"
 
@@ -16,7 +18,10 @@
 #define SET_ASIDE_SHOWN 10
 #define ENTRIES_TO_LOOK_AT 4096
 
-/* The error may quote the message. */
+/*
+ * Adds a row to the result. An error may quote the message, so it is shown only to those who may
+ * read the queue.
+ */
 static void
 show_message(ReturnSetInfo *result, const Queue *queue, int64 number, const char *error)
 {
@@ -27,7 +32,11 @@ show_message(ReturnSetInfo *result, const Queue *queue, int64 number, const char
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }
 
-/* Nothing tells the keeper of a plain DELETE, and it may know of another such message. */
+/*
+ * Shows the error that stops the queue's sweep. If its message has been deleted by hand, which
+ * tells the keeper nothing, it has the sweep start over instead, since another message may fail
+ * too.
+ */
 static void
 show_unswept(ReturnSetInfo *result, Queue *queue)
 {
@@ -54,6 +63,7 @@ show_unswept(ReturnSetInfo *result, Queue *queue)
 	roster_request_keeper(ALARM_NOW);
 }
 
+/* Shows the first few messages that are set aside, on a lease that never runs out. */
 static void
 show_set_aside(ReturnSetInfo *result, Queue *queue)
 {
@@ -74,7 +84,7 @@ show_set_aside(ReturnSetInfo *result, Queue *queue)
 
 PG_FUNCTION_INFO_V1(dbqueue_find_stuck_messages);
 
-/* (queue) -> (msg_no, is_set_aside, error) */
+/* Takes a queue, and returns rows of (msg_no, is_set_aside, error). */
 Datum
 dbqueue_find_stuck_messages(PG_FUNCTION_ARGS)
 {
@@ -96,7 +106,7 @@ dbqueue_find_stuck_messages(PG_FUNCTION_ARGS)
 
 PG_FUNCTION_INFO_V1(dbqueue_snapshot_waiters);
 
-/* -> (queue, pid, seconds) */
+/* Returns rows of (queue, pid, seconds). */
 Datum
 dbqueue_snapshot_waiters(PG_FUNCTION_ARGS)
 {

@@ -1,3 +1,4 @@
+/* The start, the exit and the transactions of a background process; see process.h. */
 #include "core/compat.h"
 
 #include "access/xact.h"
@@ -20,6 +21,7 @@
 #include "core/locks.h"
 #include "qtm/process.h"
 
+/* A process that ends sooner than this after its start lengthens the delay before the next one. */
 #define EARLY_EXIT_MS 1000
 #define FIRST_RESTART_MS 100
 #define LONGEST_RESTART_MS 5000
@@ -32,7 +34,7 @@ static Moment last_tick;
 static bool commits_lazily;
 static volatile sig_atomic_t was_cancelled;
 
-/* A database's owner can change its defaults, and none of that may steer a worker. */
+/* A database's owner can change its defaults, and must not steer these processes that way. */
 static const char *const fixed_settings[][2] = {
 	{"role", "none"},
 	{"default_transaction_isolation", "read committed"},
@@ -43,7 +45,7 @@ static const char *const fixed_settings[][2] = {
 	{"transaction_timeout", "0"}, /* from version 17 */
 };
 
-/* In a companion, users' code runs with its owner's defaults for these. */
+/* These are fixed too, except in a companion, where users' code runs with its owner's defaults. */
 static const char *const own_code_settings[][2] = {
 	{"search_path", "pg_catalog, pg_temp"},
 	{"lock_timeout", PROCESS_LOCK_TIMEOUT},
@@ -56,6 +58,7 @@ static const char *const own_code_settings[][2] = {
 	{"max_parallel_workers_per_gather", "0"},
 };
 
+/* It also keeps commits durable, where synchronous_commit is off by default. */
 static void
 fix_settings(void)
 {
@@ -71,6 +74,7 @@ fix_settings(void)
 		SetConfigOption("synchronous_commit", "local", PGC_SUSET, PGC_S_SESSION);
 }
 
+/* Remembers a cancel for process_secure_commits, and then handles it as usual. */
 static void
 note_cancel(SIGNAL_ARGS)
 {
@@ -96,7 +100,10 @@ schedule_restart(void)
 		process_backoff(my_process->early_exits++, FIRST_RESTART_MS, LONGEST_RESTART_MS));
 }
 
-/* Registered before connecting, so it runs after the last transaction has ended. */
+/*
+ * Frees the entry for a successor. It is registered before the process connects, so it runs after
+ * the last transaction has ended.
+ */
 static void
 leave_roster(int code, Datum argument)
 {
@@ -114,6 +121,7 @@ leave_roster(int code, Datum argument)
 	my_process->pid = 0;
 	my_process->latch = NULL;
 
+	/* A primary wakes the others, so that a standby takes its seat at once. */
 	foreach_process(other)
 	{
 		if (my_process->is_primary && other->key.database == my_process->key.database &&
@@ -166,6 +174,7 @@ process_finish(void)
 	proc_exit(0);
 }
 
+/* Does someone wait to drop, rename, move or copy this database? */
 static bool
 database_is_wanted(void)
 {
@@ -232,7 +241,7 @@ process_try(void (*work)(void *), void *argument)
 		work(argument);
 		PopActiveSnapshot();
 
-		/* Only now, since the setting also turns off the wait in process_secure_commits. */
+		/* It is set only now, since it would also turn off the wait in process_secure_commits. */
 		if (commits_lazily)
 			(void) set_config_option("synchronous_commit", "off", PGC_SUSET, PGC_S_SESSION,
 									 GUC_ACTION_LOCAL, true, 0, false);
@@ -272,7 +281,10 @@ must_wait_for_standby(XLogRecPtr upto)
 	return confirmed < upto;
 }
 
-/* The server expects no two processes to wait for the same place in the WAL. */
+/*
+ * Writes an empty WAL record, and returns its end. The server expects no two processes to wait for
+ * a standby at the same place in the WAL, so this process needs a place of its own.
+ */
 static XLogRecPtr
 write_own_place(void)
 {

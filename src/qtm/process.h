@@ -1,4 +1,7 @@
-/* What the launcher, the keepers and the QTMs have in common as processes. */
+/*
+ * What the launcher, keepers, QTM instances and companions have in common: signals, their roster
+ * entries (core/roster.h), and how they run transactions.
+ */
 #ifndef DBQUEUE_PROCESS_H
 #define DBQUEUE_PROCESS_H
 
@@ -6,10 +9,16 @@
 
 #include "core/roster.h"
 
-/* DROP DATABASE waits five seconds for the database's other sessions to leave. */
+/*
+ * The longest that a process with a database sleeps. It must notice DROP DATABASE well within the
+ * five seconds for which that waits for other sessions to leave.
+ */
 #define PROCESS_TICK_MS 1000
 
-/* Below the usual deadlock_timeout, so that in a deadlock the worker gives way. */
+/*
+ * This is below the usual deadlock_timeout, so that in a deadlock the process gives way, not a
+ * user.
+ */
 #define PROCESS_LOCK_TIMEOUT "500ms"
 
 /* This process's roster entry; NULL in the launcher. */
@@ -23,15 +32,25 @@ process_is_companion(void)
 
 extern void process_handle_signals(void);
 
-/* Claims the roster entry that the launcher named, and connects. Exits if it is not to be had. */
+/*
+ * Claims the roster entry that the launcher named, and connects to its database. Exits if the entry
+ * is taken, unwanted or gone.
+ */
 extern void process_start(void);
 
-/* Exits, and leaves `start` as it is. After any other exit, the launcher starts a new process. */
+/*
+ * Exits on purpose, and leaves the entry's `start` as it is. Any other exit sets `start`, so that
+ * the launcher soon starts a new process.
+ */
 extern void process_finish(void);
 
-/* Handles signals, and exits if the entry is no longer wanted or the database is. */
+/*
+ * Call this often, outside a transaction. It handles signals, and exits if the entry is no longer
+ * wanted, or if someone waits to drop, rename or copy the database.
+ */
 extern void process_attend(void);
 
+/* The current revision of this database's catalog. */
 extern uint64 process_revision(void);
 
 /* Runs the work in a transaction. Returns its error, in the caller's memory context, or NULL. */
@@ -41,12 +60,13 @@ extern ErrorData *process_try(void (*work)(void *), void *argument);
 extern void process_commit_lazily(void);
 
 /*
- * Nobody outside may hear of a commit that a crash, or a failover to a synchronous standby, could
- * still undo. A visible one may be such: it was lazy, or its wait was cut short.
+ * Waits until the WAL up to `upto` is on disk, and on the synchronous standby if there is one.
+ * Nobody outside may hear of a commit that a crash or a failover could still undo. A commit can be
+ * visible before it is that safe: it may have been lazy, or its wait may have been cut short.
  */
 extern void process_secure_commits(XLogRecPtr upto);
 
-/* Doubles with each failure in a row, up to `longest_ms`. */
+/* When to try again: after `first_ms`, doubled for each earlier failure, up to `longest_ms`. */
 extern Moment process_backoff(int failures, int first_ms, int longest_ms);
 
 #endif

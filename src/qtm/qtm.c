@@ -1,3 +1,4 @@
+/* The event loop of a QTM instance or a companion; see qtm.h. */
 #include "core/compat.h"
 
 #include "access/xact.h"
@@ -18,15 +19,18 @@
 
 #define EVENTS_AT_ONCE 64
 
+/* What one reading of the catalog has found. */
 typedef struct Catalog
 {
 	MemoryContext memory;
-	int seats; /* 0 if this instance is not needed */
-	SqlResult services;
+	int seats;			/* the QTM's; 0 if this instance is not needed */
+	SqlResult services; /* the QTM's rows of dbqueue._qtm_work */
 } Catalog;
 
 static const ServiceKind *const *kinds;
 static List *services;
+
+/* What the catalog was when it was last read. */
 static Oid extension;
 static bool was_updated;
 static int seats;
@@ -61,7 +65,7 @@ stop_services(int code, Datum argument)
 	}
 }
 
-/* Takes a free token, or gives one up if there are too many primaries. */
+/* Takes a free seat, or gives its own up if there are too many primaries. */
 static void
 take_or_leave_seat(void)
 {
@@ -80,7 +84,10 @@ take_or_leave_seat(void)
 	roster_unlock();
 }
 
-/* DROP EXTENSION announces nothing, so the keeper hears of it from here. */
+/*
+ * Exits if the extension has been dropped, or dropped and created again. DROP EXTENSION announces
+ * no change, so this process does, and the keeper hears of it.
+ */
 static void
 check_extension(void *argument)
 {
@@ -153,7 +160,10 @@ choose_kind(const char *name, Oid owner)
 	elog(ERROR, "unknown kind of service \"%s\"", name);
 }
 
-/* A service that stays keeps its sockets and its status. */
+/*
+ * Makes this process's services match the first `count` rows. A service that stays keeps its
+ * sockets and its status.
+ */
 static void
 adopt_services(const SqlResult *rows, int count, uint64 revision)
 {
@@ -192,7 +202,10 @@ adopt_services(const SqlResult *rows, int count, uint64 revision)
 	status_publish_all(statuses);
 }
 
-/* False if the catalog cannot be read for now; no service may step until it has been. */
+/*
+ * Reads the catalog if it has changed, or if this standby has just got a seat. Returns false if it
+ * cannot be read for now; no service may step until it has been.
+ */
 static bool
 follow_catalog(void)
 {
@@ -221,7 +234,7 @@ follow_catalog(void)
 		return false;
 	}
 
-	/* The keeper would say so too, but may need this very worker slot first. */
+	/* The keeper would end this process too, but may need its background worker slot to do so. */
 	if (catalog.seats == 0)
 		proc_exit(0);
 
@@ -235,7 +248,10 @@ follow_catalog(void)
 	return true;
 }
 
-/* Nor does an update or a plain DROP TABLE, and an idle service would never notice them. */
+/*
+ * Looks for the changes that nobody announces, and that an idle service would never notice: an
+ * update of the extension, and a plain DROP TABLE of a queue.
+ */
 static void
 check_for_changes(void *argument)
 {
@@ -254,6 +270,7 @@ check_for_changes(void *argument)
 	}
 }
 
+/* The checks that run once or twice a second, however busy or idle the services are. */
 static void
 keep_watch(void)
 {
@@ -268,7 +285,7 @@ keep_watch(void)
 
 /*
  * Gives each service that is due one step, and returns when to look again. After any step that is
- * at once, since a wait inside it, for a lock or a standby, may have used up the latch.
+ * at once, since a wait inside the step, for a lock or a standby, may have reset the latch.
  */
 static Alarm
 run_services(void)
@@ -291,6 +308,7 @@ run_services(void)
 	return next;
 }
 
+/* The latch, and each socket once, for the first service that waits for it. */
 static WaitEventSet *
 create_wait_set(void)
 {
@@ -313,6 +331,7 @@ create_wait_set(void)
 	return set;
 }
 
+/* Sleeps, and makes due each service whose socket is ready. */
 static void
 wait_until(Alarm until)
 {

@@ -1,3 +1,4 @@
+/* Running one service: its steps, what it waits for, its backoff and its status. See service.h. */
 #include "core/compat.h"
 
 #include "access/htup_details.h"
@@ -15,13 +16,15 @@
 #include "qtm/process.h"
 #include "qtm/service.h"
 
+/* The backoff after an error. */
 #define FIRST_RETRY_MS 100
 #define LONGEST_RETRY_MS 5000
 
+/* The backoff after finding a lock taken. */
 #define FIRST_LOCK_RETRY_MS 5
 #define LONGEST_LOCK_RETRY_MS 500
 
-/* About two seconds' worth; a shorter wait for a lock does not show in the status. */
+/* So many tries take about two seconds. A shorter wait for a lock does not show in the status. */
 #define QUIET_LOCK_FAILURES 10
 
 typedef struct Step
@@ -52,7 +55,10 @@ stop_all_waiting(Service *service)
 		service_stop_waiting(service, kind);
 }
 
-/* Whatever changed may be the cure for a failure, so the service gets a step at once. */
+/*
+ * Gives the service its current definition. Whatever changed may be the cure for a failure, so the
+ * backoff ends and the service gets a step at once.
+ */
 void
 service_define(Service *service, const char *name, Oid queue, Jsonb *options, bool is_paused,
 			   uint64 revision)
@@ -154,7 +160,7 @@ service_open_queue(Service *service, RoleSwitch *saved)
 
 	if (row == NULL)
 	{
-		/* A plain DROP TABLE tells nobody. */
+		/* A plain DROP TABLE announces no change, so this process does. */
 		roster_announce_change();
 		return NULL;
 	}
@@ -172,6 +178,7 @@ service_is_backing_off(const Service *service)
 	return service->failures > 0 || service->lock_failures > 0;
 }
 
+/* This consumes the signals that have come, so a service that is due must be run. */
 bool
 service_is_due(Service *service)
 {
@@ -188,7 +195,9 @@ service_is_due(Service *service)
 	return is_due;
 }
 
-/* With both locks and an unchanged revision, the definition and the cursor are this step's alone.
+/*
+ * The transaction of a step. With both locks and an unchanged revision, no administrator can change
+ * the definition or the cursor during it.
  */
 static void
 take_step(void *argument)
@@ -216,7 +225,7 @@ take_step(void *argument)
 	step->result = service->is_paused ? STEP_IDLE : service->kind->step(service);
 }
 
-/* Says whether the text of the error has changed. */
+/* Publishes the status, and says whether the text of the error has changed. */
 static bool
 set_status(Service *service, ServiceState state, const char *error)
 {
@@ -238,6 +247,7 @@ set_status(Service *service, ServiceState state, const char *error)
 	return is_news;
 }
 
+/* Backs off and shows the error. The log gets a line only when the error's text changes. */
 static void
 note_failure(Service *service, const ErrorData *error)
 {
@@ -276,7 +286,7 @@ note_lock_failure(Service *service)
 static void
 note_success(Service *service, StepResult result)
 {
-	/* It can still be told to skip the message. */
+	/* A paused service stays blocked, so that an administrator can still skip the message. */
 	if (service->is_paused && service->status.state == SERVICE_BLOCKED)
 		return;
 
@@ -296,6 +306,7 @@ note_success(Service *service, StepResult result)
 	service->has_logged_failure = false;
 }
 
+/* Takes one step, and sets the service's alarm and status by its outcome. */
 void
 service_run(Service *service)
 {
@@ -312,7 +323,10 @@ service_run(Service *service)
 
 	ErrorData *error = process_try(take_step, &step);
 
-	/* A shutdown cuts short the wait for a standby, and such a commit must not be reported. */
+	/*
+	 * A shutdown cuts short a commit's wait for a standby. Exit before `finish` tells anyone of
+	 * such a commit.
+	 */
 	CHECK_FOR_INTERRUPTS();
 	if (service->is_started && service->kind->finish != NULL &&
 		(error != NULL || step.result != STEP_LOCKED))
@@ -335,6 +349,7 @@ service_run(Service *service)
 		note_failure(service, error);
 	}
 
+	/* The socket of a service that is backing off is not in the wait set. */
 	if (service->socket_events != 0 && was_backing_off != service_is_backing_off(service))
 		sockets_changed = true;
 }

@@ -1,3 +1,4 @@
+/* The shared counts and last errors of services without a cursor; see statistics.h. */
 #include "core/compat.h"
 
 #include "access/xact.h"
@@ -11,7 +12,7 @@
 #include "qtm/statistics.h"
 #include "qtm/status.h"
 
-/* In a list under the roster's lock. */
+/* One service's entry, in a list that the roster's lock guards. */
 typedef struct Statistics
 {
 	dsa_pointer next;
@@ -22,17 +23,18 @@ typedef struct Statistics
 	char error[STATUS_ERROR_BYTES];
 } Statistics;
 
+/* A change that waits for the end of this transaction. */
 typedef struct Uncommitted
 {
 	pg_uuid_t service;
 	SubTransactionId subtransaction;
 	int64 delivered;
-	bool removes_entry; /* the account */
+	bool removes_entry; /* the service is being dropped */
 } Uncommitted;
 
 static List *uncommitted;
 
-/* The link to the service's account, or the list's last, empty one. */
+/* Returns the link to the service's entry, or else the empty link at the end of the list. */
 static dsa_pointer *
 find_link(const pg_uuid_t *service)
 {
@@ -84,6 +86,7 @@ apply(const Uncommitted *change)
 	}
 }
 
+/* A transaction that is prepared counts as committed, since COMMIT PREPARED runs no callback. */
 static void
 end_transaction(XactEvent event, void *argument)
 {
@@ -129,6 +132,7 @@ apply_at_commit(Uncommitted change)
 	MemoryContextSwitchTo(caller);
 }
 
+/* The entry is made now, because the commit callback must not fail for lack of memory. */
 void
 statistics_count(const pg_uuid_t *service, Oid queue, int64 delivered)
 {
@@ -151,7 +155,7 @@ statistics_set_error(const pg_uuid_t *service, Oid queue, const char *error)
 
 PG_FUNCTION_INFO_V1(dbqueue_ledger);
 
-/* (delivered, has_error, error) for one service */
+/* Takes a service's id, and returns (delivered, has_error, error). */
 Datum
 dbqueue_ledger(PG_FUNCTION_ARGS)
 {
@@ -176,6 +180,7 @@ dbqueue_ledger(PG_FUNCTION_ARGS)
 
 PG_FUNCTION_INFO_V1(dbqueue_close_ledger);
 
+/* Removes a service's entry when the transaction that drops the service commits. */
 Datum
 dbqueue_close_ledger(PG_FUNCTION_ARGS)
 {

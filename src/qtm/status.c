@@ -1,3 +1,4 @@
+/* Publishing the services' statuses, and the SQL functions that show them and the roster. */
 #include "core/compat.h"
 
 #include "access/xlog.h"
@@ -49,6 +50,7 @@ status_publish(int position, const ServiceStatus *status)
 	roster_unlock();
 }
 
+/* Copies the statuses of all this database's processes. */
 static List *
 copy_statuses(void)
 {
@@ -81,6 +83,10 @@ status_may_read(Oid queue)
 
 PG_FUNCTION_INFO_V1(dbqueue_service_statuses);
 
+/*
+ * Returns a row for each status: the service's id, queue, state, blocking message, error and time
+ * of retry.
+ */
 Datum
 dbqueue_service_statuses(PG_FUNCTION_ARGS)
 {
@@ -115,7 +121,7 @@ dbqueue_service_statuses(PG_FUNCTION_ARGS)
 
 PG_FUNCTION_INFO_V1(dbqueue_workers);
 
-/* This database's roster entries, without companions. The keeper's has no QTM. */
+/* Returns a row for this database's keeper, which has no QTM name, and for each QTM instance. */
 Datum
 dbqueue_workers(PG_FUNCTION_ARGS)
 {
@@ -151,7 +157,7 @@ dbqueue_workers(PG_FUNCTION_ARGS)
 
 PG_FUNCTION_INFO_V1(dbqueue_has_launcher);
 
-/* Gives a launcher that this very call has asked for a moment to start. */
+/* Says whether the launcher runs. This very call may have asked for it, so it waits a moment. */
 Datum
 dbqueue_has_launcher(PG_FUNCTION_ARGS)
 {

@@ -1,4 +1,7 @@
-/* How a QTM's services are doing, kept in shared memory for the views. */
+/*
+ * How each service is doing, for the views. A process keeps the statuses of its services in an
+ * array in shared memory, which hangs off its roster entry and is freed when the process exits.
+ */
 #ifndef DBQUEUE_STATUS_H
 #define DBQUEUE_STATUS_H
 
@@ -13,17 +16,20 @@ typedef enum ServiceState
 {
 	SERVICE_SCHEDULED, /* has not taken a step yet */
 	SERVICE_RUNNING,
-	SERVICE_RETRYING,
-	SERVICE_BLOCKED
+	SERVICE_RETRYING, /* it has failed, or has an obstacle, and may get over it by itself */
+	SERVICE_BLOCKED	  /* it needs an administrator, as for a message that cannot be sent */
 } ServiceState;
 
-/* One process's part in a worker group; see service/workers/election.c. */
+/*
+ * One process's part in the election of a worker group's scheduler; see service/workers/election.h.
+ * It is in the status so that it ends with the process.
+ */
 typedef struct Candidacy
 {
 	bool is_candidate;
-	bool is_active;
+	bool is_active; /* this process is the scheduler */
 	int weight;
-	dsa_pointer workers;
+	dsa_pointer workers; /* an array of WorkerStatus, for the views */
 	int worker_count;
 } Candidacy;
 
@@ -32,8 +38,8 @@ typedef struct ServiceStatus
 	pg_uuid_t id;
 	Oid queue; /* the error may quote a message, so it is for those who may read this queue */
 	ServiceState state;
-	int64 blocked_no;
-	TimestampTz retry_at;
+	int64 blocked_no;	  /* the message that blocks it, or 0 */
+	TimestampTz retry_at; /* 0 if no retry is planned */
 	Candidacy candidacy;
 	char error[STATUS_ERROR_BYTES];
 } ServiceStatus;

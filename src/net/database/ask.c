@@ -1,4 +1,7 @@
-/* The catalog's requests to the other databases of its domain, from an ordinary session. */
+/*
+ * Sending the catalog's requests to the other databases of its domain. Unlike a service, this runs
+ * in an ordinary session, and waits for the answer.
+ */
 #include "core/compat.h"
 
 #include "miscadmin.h"
@@ -16,7 +19,7 @@ release_link(void *link)
 	remote_release(link);
 }
 
-/* Each link keeps its connection open for the next, until the transaction ends. */
+/* The link is released only when the transaction ends, so later requests reuse its connection. */
 static RemoteLink *
 open_for_transaction(const char *server)
 {
@@ -42,8 +45,9 @@ wait_for_link(RemoteLink *link)
 }
 
 /*
- * PL/pgSQL lets these two pass through WHEN OTHERS, as being meant for the session itself. When
- * they come from a site they are that site's trouble, like any other.
+ * Like remote_answer, but changes two SQLSTATEs. PL/pgSQL's WHEN OTHERS does not catch a cancel or
+ * a failed assertion, which it takes to be meant for the session itself. When they come from
+ * another site, they must be caught like any other trouble there.
  */
 static char **
 take_answer(RemoteLink *link, int columns)
@@ -87,8 +91,9 @@ await_answer(RemoteLink *link, int columns)
 PG_FUNCTION_INFO_V1(dbqueue_ask_site);
 
 /*
- * The request has a transaction whose settings do not depend on the site's, which may be of an
- * earlier version. All of it is sent at once, so it also ends there if this session is interrupted.
+ * Takes (server, request), and returns the answer of dbqueue._answer_catalog() there. It fixes the
+ * settings that matter itself, since the site may run an earlier version. The whole transaction is
+ * sent at once, so it ends at the site even if this session is interrupted.
  */
 Datum
 dbqueue_ask_site(PG_FUNCTION_ARGS)

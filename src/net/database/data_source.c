@@ -1,3 +1,4 @@
+/* Checking the options of foreign servers and user mappings, and turning them into libpq's. */
 #include "core/compat.h"
 
 #include "access/reloptions.h"
@@ -13,7 +14,7 @@
 
 #define PASSWORD_REQUIRED "password_required"
 
-/* libpq takes the last value of a keyword, so a server's options override these. */
+/* libpq takes the last value of a keyword, so a server's own options override these. */
 static const char *const defaults[][2] = {
 	{"fallback_application_name", "dbqueue"},
 	{"target_session_attrs", "read-write"},
@@ -33,7 +34,10 @@ is_one_of(const char *name, const char *const *names)
 	return false;
 }
 
-/* Where a libpq option may be set: the catalog's oid, or invalid for nowhere. */
+/*
+ * Returns the catalog in which a libpq option may be set, that of servers or of user mappings.
+ * Returns InvalidOid if it may be set in neither.
+ */
 static Oid
 home_of_option(const char *name)
 {
@@ -79,6 +83,7 @@ validate_option(DefElem *option, Oid catalog)
 
 PG_FUNCTION_INFO_V1(dbqueue_validate_options);
 
+/* The validator of the foreign data wrapper. */
 Datum
 dbqueue_validate_options(PG_FUNCTION_ARGS)
 {

@@ -12,12 +12,13 @@ typedef struct DataSource
 	const char *server;
 	const char **keywords; /* for libpq, ending with NULL */
 	const char **values;
-	bool needs_password;
+	bool needs_password; /* a connection counts only if the other server asked for the password */
 } DataSource;
 
-/* For the current user, whose right to use the server it checks. */
+/* Uses the current user's mapping, and checks that user's right to use the server. */
 extern DataSource *data_source_lookup(const char *server);
 
+/* If two are equal, they can share a connection. */
 extern bool data_source_equal(const DataSource *a, const DataSource *b);
 
 #endif

@@ -1,3 +1,4 @@
+/* Trying a foreign server's hosts, and each host's addresses, one after another; see dial.h. */
 #include "core/compat.h"
 
 #include <netdb.h>
@@ -35,18 +36,21 @@ struct Dial
 {
 	const DataSource *source;
 
-	/* The source's, with one host's items in place of the lists; and last the address to try. */
+	/*
+	 * The options for the next attempt. They are the source's, with one host's items in place of
+	 * the lists, and with one more at `address_option` for the address that was looked up.
+	 */
 	const char **keywords;
 	const char **values;
 	int address_option;
 
 	HostList lists[LISTS];
-	bool leaves_names_to_libpq;
+	bool leaves_names_to_libpq; /* the lists differ in length, which libpq is left to report */
 	int hosts;
 	int hosts_tried;
 	int connect_timeout; /* in seconds, or 0 for dbqueue.remote_timeout */
 
-	/* Of the current host, if it has to be looked up. */
+	/* These are for the current host, if its name has to be looked up. */
 	const char *name;
 	pgsocket lookup;
 	Addresses addresses;
@@ -54,13 +58,14 @@ struct Dial
 
 	PGconn *connection;
 	int events;
-	Moment began_at;
+	Moment began_at; /* the lookup or connection that is under way */
 
+	/* What went wrong with each host so far, and the SQLSTATE of the last. */
 	int failure_code;
 	char failure[FAILURE_BYTES];
 };
 
-/* As libpq does it: no quoting, and an empty item stands for the default. */
+/* Splits as libpq does: there is no quoting, and an empty item stands for the default. */
 static List *
 split_at_commas(const char *text)
 {
@@ -78,7 +83,7 @@ split_at_commas(const char *text)
 	return items;
 }
 
-/* 0 if the lists do not match. */
+/* Returns 0 if the lengths of the lists do not match. */
 static int
 count_hosts(const HostList *lists)
 {
@@ -126,7 +131,7 @@ dial_create(const DataSource *given)
 	dial->address_option = count;
 	dial->lookup = PGINVALID_SOCKET;
 
-	/* libpq gets lists that do not match whole, and says what is wrong. */
+	/* Lists that do not match are passed to libpq whole, and it says what is wrong. */
 	dial->hosts = Max(hosts, 1);
 	dial->leaves_names_to_libpq = hosts == 0;
 	return dial;
@@ -152,6 +157,7 @@ dial_hang_up(Dial *dial)
 	dial->lookup = PGINVALID_SOCKET;
 }
 
+/* Ends the current attempt, and adds the first line of the reason to the failure. */
 static void
 give_up_host(Dial *dial, int code, const char *reason)
 {
@@ -170,7 +176,9 @@ give_up_as_libpq_says(Dial *dial)
 				 PQerrorMessage(dial->connection));
 }
 
-/* A resolver may take seconds to turn to its second server, and connect_timeout is meant to be low.
+/*
+ * A lookup is not bound by connect_timeout. That is meant to be low, and a resolver may take
+ * seconds to turn to its second server.
  */
 static bool
 uses_connect_timeout(const Dial *dial)
@@ -209,7 +217,7 @@ ignore_notice(void *argument, const PGresult *notice)
 {
 }
 
-/* A lookup or a connection. False if there is no descriptor for it. */
+/* Begins a lookup or a connection. Returns false if there is no file descriptor for it. */
 static bool
 begin_attempt(Dial *dial, int events)
 {
@@ -221,7 +229,10 @@ begin_attempt(Dial *dial, int events)
 	return false;
 }
 
-/* libpq still has the host's name, to check its certificate by. */
+/*
+ * `address` is NULL unless it was looked up. libpq still gets the host's name, to check its
+ * certificate by.
+ */
 static void
 try_address(Dial *dial, const char *address)
 {
@@ -288,7 +299,7 @@ try_next_host(Dial *dial)
 		try_address(dial, NULL);
 }
 
-/* True once it is connected. */
+/* Goes on with libpq's handshake, and returns true once it is connected. */
 static bool
 poll_host(Dial *dial)
 {

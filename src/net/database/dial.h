@@ -18,18 +18,18 @@ typedef struct Dial Dial;
 typedef enum DialProgress
 {
 	DIAL_UNCHANGED,
-	DIAL_MOVED, /* the socket, or what to wait for, may be another */
+	DIAL_MOVED, /* the socket, or the events to wait for, may have changed */
 	DIAL_CONNECTED,
 	DIAL_FAILED
 } DialProgress;
 
-/* In the current memory context. No other function here allocates there, or raises an error. */
+/* Allocates in the current memory context. No other function here does so, or raises an error. */
 extern Dial *dial_create(const DataSource *given);
 
 /* Does what is possible now. The first call begins with the first host. */
 extern DialProgress dial_advance(Dial *dial);
 
-/* While it is under way: what to wait for before the next advance. */
+/* While it is connecting, these say what to wait for before the next dial_advance. */
 extern pgsocket dial_socket(const Dial *dial);
 extern int dial_events(const Dial *dial);
 extern Moment dial_deadline(const Dial *dial);
@@ -40,6 +40,7 @@ extern PGconn *dial_connection(const Dial *dial);
 /* After DIAL_FAILED: what went wrong with each host, and the SQLSTATE of the last. */
 extern const char *dial_failure(const Dial *dial, int *code);
 
+/* Closes the connection, or gives up the attempt that is under way. */
 extern void dial_hang_up(Dial *dial);
 
 /* Is the socket ready for one of these WL_SOCKET_* events? */

@@ -1,4 +1,6 @@
 /*
+ * Finding out which options libpq would connect with.
+ *
  * libpq has no function that reads a given service. But it gathers all options before it checks
  * them, and checks them before it looks up a name or opens a socket. So it is asked to connect with
  * one invalid option, and then which options it had.
@@ -9,7 +11,7 @@
 
 #include "net/database/libpq_options.h"
 
-/* Every source has a value of its own for this, so none from a service is hidden. */
+/* The invalid option. Every source has its own value for it, so it hides none from a service. */
 #define SPOILED_KEYWORD "target_session_attrs"
 #define SPOILED_VALUE "invalid"
 
@@ -42,7 +44,7 @@ gather_options(const DataSource *source)
 	return options;
 }
 
-/* As in libpq, the last one that is not empty counts. */
+/* The source's value for the keyword. As in libpq, the last one that is not empty counts. */
 static const char *
 own_value(const DataSource *source, const char *keyword)
 {
@@ -70,7 +72,9 @@ with_options(const DataSource *source, const PQconninfoOption *options)
 	complete->keywords = palloc0(sizeof(char *) * slots);
 	complete->values = palloc0(sizeof(char *) * slots);
 
-	/* If the service stayed, its whole list would stand in for a host's empty item. */
+	/*
+	 * `service` is left out, or libpq would fill a host's empty item with the service's whole list.
+	 */
 	for (const PQconninfoOption *option = options; option->keyword != NULL; option++)
 	{
 		if (option->val == NULL || strcmp(option->keyword, "service") == 0)

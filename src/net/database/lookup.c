@@ -1,3 +1,4 @@
+/* Looking up host names in threads; see lookup.h. */
 #include "core/compat.h"
 
 #include <fcntl.h>
@@ -9,10 +10,10 @@
 #include "net/database/lookup.h"
 #include "net/thread.h"
 
-/* A lookup that was given up goes on until the resolver returns. */
+/* The limit on threads. A lookup that was given up keeps its thread until the resolver returns. */
 #define MAX_LOOKUPS 64
 
-/* Belongs to the thread. */
+/* What a thread is to look up, and where it sends the answer. The thread frees it. */
 typedef struct Question
 {
 	pgsocket socket;
@@ -49,6 +50,7 @@ lookup_is_needed(const char *host)
 		   resolve(host, AI_NUMERICHOST).count == 0;
 }
 
+/* The thread's function. */
 static void *
 answer(void *argument)
 {
@@ -62,7 +64,7 @@ answer(void *argument)
 	return NULL;
 }
 
-/* Returns 0 once a thread has the socket, or an errno. */
+/* Starts the thread, which then owns the socket. Returns 0, or an errno. */
 static int
 ask(const char *host, pgsocket socket)
 {

@@ -10,18 +10,21 @@
 
 typedef struct Addresses
 {
-	int failure; /* of getaddrinfo, if there are none */
+	int failure; /* the error of getaddrinfo, if `count` is 0 */
 	int count;
 	char numeric[MAX_ADDRESSES][ADDRESS_BYTES];
 } Addresses;
 
-/* False for an address, or the directory of a Unix socket. */
+/* False for a numeric address, the place of a Unix socket, or an empty name. */
 extern bool lookup_is_needed(const char *host);
 
-/* Returns a socket that will become readable, or else sets errno. Closing it gives up. */
+/*
+ * Returns a socket that will become readable, or PGINVALID_SOCKET with errno set. To give up, close
+ * the socket.
+ */
 extern pgsocket lookup_start(const char *host);
 
-/* Once the socket is readable. */
+/* Call it once the socket is readable. */
 extern void lookup_read(pgsocket socket, Addresses *addresses);
 
 #endif

@@ -1,3 +1,4 @@
+/* Listening on a url, with TLS if it asks for that; see listen.h. */
 #include "core/compat.h"
 
 #include <signal.h>
@@ -24,6 +25,7 @@ typedef struct Credentials
 	char *key;
 } Credentials;
 
+/* What it takes to watch a socket's listener, and to replace it. */
 typedef struct Listening
 {
 	dlist_node node;
@@ -41,7 +43,9 @@ has_scheme(const char *url, const char *scheme)
 	return strncmp(url, scheme, strlen(scheme)) == 0;
 }
 
-/* nng removes whatever refuses a connection at the path, and any ordinary file does. */
+/*
+ * nng removes any file at the path that refuses a connection, and would so delete an ordinary file.
+ */
 static void
 protect_ipc_path(const char *url)
 {
@@ -183,7 +187,7 @@ listen_close(nng_socket socket)
 	return watchdog_close(socket);
 }
 
-/* Its peers are disconnected, and come back by themselves. */
+/* Replaces a deaf listener. Its peers are disconnected, and come back by themselves. */
 static void
 listen_again(Listening *listening)
 {
@@ -216,7 +220,7 @@ listen_attend(void)
 	{
 		Listening *listening = dlist_container(Listening, node, each.cur);
 
-		/* A WebSocket listener sees no handshake: nng's HTTP server takes it. */
+		/* nng's HTTP server does a WebSocket's handshake, so that listener is not watched. */
 		if (!has_scheme(listening->url, "ws") &&
 			watchdog_listener_is_deaf(&listening->watch, listening->listener, statistics))
 			listen_again(listening);

@@ -1,3 +1,4 @@
+/* Estimating from nng's statistics how far behind each subscriber is; see pacer.h. */
 #include "core/compat.h"
 
 #include "utils/memutils.h"
@@ -6,7 +7,9 @@
 #include "net/socket/pacer.h"
 #include "net/socket/watchdog.h"
 
-/* A subscriber that takes less than this is not waited for. */
+/*
+ * A subscriber that is behind, and takes less than so many bytes in this time, is not waited for.
+ */
 #define KEEPING_UP_BYTES ((uint64) 1024 * 1024)
 #define KEEPING_UP_MS 1000
 
@@ -14,14 +17,17 @@ typedef struct Subscriber
 {
 	uint64 id;
 	uint64 frames_sent;
-	int64 queued; /* never an overestimate */
+	int64 queued; /* the frames that wait for it; never an overestimate */
 
-	/* When it was last seen to keep up. */
+	/* When it was last seen to keep up, and how many bytes it had been sent by then. */
 	Moment kept_up_at;
 	uint64 bytes_then;
 } Subscriber;
 
-/* A new one has been given no frame that is known of. */
+/*
+ * Returns the subscriber's new state, from its statistics and its state at the last look. A new
+ * subscriber is taken to have no frames queued.
+ */
 static Subscriber *
 follow(const Pacer *pacer, nng_stat *pipe, int64 new_frames, int depth, Moment now)
 {
@@ -50,7 +56,10 @@ follow(const Pacer *pacer, nng_stat *pipe, int64 new_frames, int depth, Moment n
 	return subscriber;
 }
 
-/* It looks every eighth of the depth, and holds from a quarter, which leaves room for a batch. */
+/*
+ * It looks after each eighth of the depth, and holds while a subscriber has more than a quarter
+ * queued. That leaves room for a batch.
+ */
 bool
 pacer_must_hold(Pacer *pacer, nng_socket socket, uint64 frames, int depth)
 {

@@ -9,7 +9,7 @@
 
 #include <nng/nng.h>
 
-/* All zeros to begin with. */
+/* Start with all zeros. */
 typedef struct Pacer
 {
 	List *subscribers;
@@ -17,7 +17,10 @@ typedef struct Pacer
 	bool is_holding;
 } Pacer;
 
-/* `frames` is how many the socket has been given in all, and `depth` how many it keeps. */
+/*
+ * Should the sender wait? `frames` is how many the socket has been given in all, and `depth` how
+ * many it keeps for one subscriber.
+ */
 extern bool pacer_must_hold(Pacer *pacer, nng_socket socket, uint64 frames, int depth);
 extern void pacer_free(Pacer *pacer);
 

@@ -1,6 +1,6 @@
 /*
- * nng keeps the last `depth` frames for a subscriber that is behind, whatever their size. So the
- * depth follows the sizes of the frames sent lately, which bounds the memory.
+ * PUB sockets. nng keeps the last `depth` frames for a subscriber that is behind, whatever their
+ * size. So the depth follows the sizes of the frames sent lately, which bounds the memory.
  */
 #include "core/compat.h"
 
@@ -21,6 +21,7 @@
 #define HISTORY 8192
 #define MAX_DEPTH (HISTORY - 1)
 
+/* About how much the frames that are kept for a subscriber may take. */
 #define BUFFER_BYTES ((uint64) 32 * 1024 * 1024)
 
 /* Subscribers send nothing but the handshake. */
@@ -33,8 +34,8 @@ struct PubSocket
 	int users;
 	int depth;
 	Pacer pacer;
-	uint64 frames;
-	uint64 bytes_after[HISTORY]; /* in all, after each of the latest frames */
+	uint64 frames;				 /* sent in all */
+	uint64 bytes_after[HISTORY]; /* a ring: the total of bytes after each of the latest frames */
 	char url[FLEXIBLE_ARRAY_MEMBER];
 };
 
@@ -104,7 +105,10 @@ pub_socket_is_congested(PubSocket *socket)
 	return pacer_must_hold(&socket->pacer, socket->socket, socket->frames, socket->depth);
 }
 
-/* Slots that no frame has reached yet are zero, as the total was before the first. */
+/*
+ * The size of the latest `count` frames. Slots that no frame has reached yet are zero, as the total
+ * was before the first.
+ */
 static uint64
 bytes_in_latest(const PubSocket *socket, int count)
 {
@@ -112,6 +116,7 @@ bytes_in_latest(const PubSocket *socket, int count)
 		   socket->bytes_after[(socket->frames - count) % HISTORY];
 }
 
+/* Records a frame, and returns the depth that now fits BUFFER_BYTES. */
 static int
 depth_after_frame(PubSocket *socket, size_t length)
 {

@@ -22,7 +22,7 @@
 
 #include <nng/protocol/reqrep0/rep.h>
 
-/* For replies that wait behind the one that their connection is sending. */
+/* Limits on the replies that wait for their connections. Beyond them, the oldest is dropped. */
 #define MAX_UNSENT_BYTES ((size_t) 16 * 1024 * 1024)
 #define MAX_UNSENT_REPLIES 4096
 
@@ -34,9 +34,9 @@ struct Exchange
 	dlist_node node;
 	RepSocket *socket;
 	nng_ctx context;
-	nng_aio *operation;
+	nng_aio *operation; /* receives the request, and later sends the reply */
 	atomic_bool is_complete;
-	bool signals; /* when it completes */
+	bool signals; /* its completion raises the socket's signal */
 	nng_pipe pipe;
 	size_t reply_bytes;
 };
@@ -50,9 +50,9 @@ typedef struct Connection
 struct RepSocket
 {
 	nng_socket socket;
-	int signal[2];
+	int signal[2];	   /* a pipe, by which nng's threads wake the event loop */
 	Exchange *next;	   /* waits for the next request */
-	dlist_head unsent; /* the oldest first */
+	dlist_head unsent; /* the exchanges whose replies may not have left yet, the oldest first */
 	int unsent_count;
 	size_t unsent_bytes;
 
@@ -89,7 +89,10 @@ remove_connection(RepSocket *socket, int place)
 			sizeof(Connection) * (socket->connection_count - place));
 }
 
-/* Makes room at the cost of the oldest stranger, so that idle ones cannot lock clients out. */
+/*
+ * At the limit it closes the oldest untrusted connection, so that idle strangers cannot lock
+ * clients out.
+ */
 static void
 on_connect(nng_pipe pipe, nng_pipe_ev event, void *argument)
 {
@@ -139,7 +142,10 @@ on_completion(void *argument)
 		raise_signal(exchange->socket);
 }
 
-/* The server counts on having the usual 1,024 descriptors for its files. */
+/*
+ * Raises the limit for the connections, since the server counts on having the usual 1,024
+ * descriptors for its files.
+ */
 static void
 allow_more_descriptors(void)
 {
@@ -227,7 +233,10 @@ rep_abandon(Exchange *exchange)
 	pfree(exchange);
 }
 
-/* If the reply is still waiting, its peer does not read, and is disconnected. */
+/*
+ * Frees the exchange of a reply. If the reply is still waiting, its peer is not reading, and is
+ * disconnected.
+ */
 static void
 end_reply(RepSocket *socket, Exchange *exchange)
 {
@@ -260,6 +269,7 @@ rep_close(RepSocket *socket)
 		rep_abandon(socket->next);
 	}
 
+	/* If nng is stuck, its callbacks may still come, so the memory must stay. */
 	if (listen_close(socket->socket))
 		free_socket(socket);
 }
@@ -323,6 +333,7 @@ report_failure(const RepSocket *socket, int failure)
 			errmsg("could not receive on \"%s\": %s", socket->url, nng_strerror(failure)));
 }
 
+/* Starts to receive the next request, as `socket->next`. */
 static void
 await_request(RepSocket *socket)
 {

@@ -1,3 +1,4 @@
+/* Probing nng for the two faults that watchdog.h describes. */
 #include "core/compat.h"
 
 #include <fcntl.h>
@@ -20,7 +21,7 @@
 #define TRIAL_INTERVAL_MS 10000
 #define TRIAL_URL "inproc://dbqueue-watchdog"
 
-/* No valid start of nng's handshake, nor of TLS's. */
+/* This is not a valid start of nng's handshake, nor of TLS's. */
 #define PROBE_TEXT "dbqueue probe"
 
 typedef union Address
@@ -40,7 +41,7 @@ typedef struct Closing
 static atomic_bool has_disconnected;
 static bool is_stuck;
 
-/* Returns its length, or 0 if the listener has none. */
+/* Gets the address that the listener is bound to. Returns its length, or 0 if there is none. */
 static socklen_t
 address_of(nng_listener listener, Address *address)
 {
@@ -72,8 +73,8 @@ address_of(nng_listener listener, Address *address)
 }
 
 /*
- * A bad handshake, which a live listener counts. The connection stays open until the next look, so
- * as not to cause the very fault.
+ * Connects to the listener and sends a bad handshake, which a live listener counts. The connection
+ * stays open until the next look, since hanging up early could cause the very fault.
  */
 static pgsocket
 send_probe(nng_listener listener)
@@ -109,7 +110,10 @@ watchdog_statistic(nng_stat *scope, const char *name)
 	return stat != NULL ? nng_stat_value(stat) : 0;
 }
 
-/* nng_stat_find_listener returns the first listener's, whichever it is asked for. */
+/*
+ * Finds the listener's statistics. nng_stat_find_listener will not do: it returns those of the
+ * first listener, whichever it is asked for.
+ */
 static nng_stat *
 statistics_of(nng_listener listener, nng_stat *all)
 {
@@ -121,7 +125,10 @@ statistics_of(nng_listener listener, nng_stat *all)
 	return scope;
 }
 
-/* nng counts EPIPE with harmless errors, so each of them calls for a probe. */
+/*
+ * nng counts EPIPE together with harmless errors, so each such error calls for a probe. The
+ * listener is deaf if it counts none of several probes in a row.
+ */
 bool
 watchdog_listener_is_deaf(ListenerWatch *watch, nng_listener listener, nng_stat *all)
 {
@@ -140,7 +147,10 @@ watchdog_listener_is_deaf(ListenerWatch *watch, nng_listener listener, nng_stat 
 		return true;
 	if ((is_new_suspect || is_silent) && (watch->probe = send_probe(listener)) != PGINVALID_SOCKET)
 	{
-		/* Not before, for a deaf listener gives no second sign. */
+		/*
+		 * The error counts as seen only once a probe has gone, since a deaf listener gives no
+		 * second sign.
+		 */
 		watch->suspicious_errors = suspicious;
 		watch->probes++;
 	}
@@ -187,7 +197,10 @@ watchdog_close(nng_socket socket)
 	return true;
 }
 
-/* After connections have ended, it makes one of its own, and sees whether that ends too. */
+/*
+ * If connections have ended since the last trial, it makes one of its own, and sees whether that
+ * ends too.
+ */
 bool
 watchdog_nng_is_stuck(void)
 {

@@ -11,30 +11,36 @@
 
 #include <nng/nng.h>
 
+/* What is known of one listener since the last look at its statistics. */
 typedef struct ListenerWatch
 {
-	uint64 suspicious_errors;
-	uint64 activity;
-	int probes; /* sent since the listener last showed life */
-	pgsocket probe;
+	uint64 suspicious_errors; /* its count of errors that may be EPIPE, at the last probe */
+	uint64 activity;		  /* its count of handshakes, good and bad */
+	int probes;				  /* sent since the listener last showed life */
+	pgsocket probe;			  /* the connection of the last probe, while that is open */
 } ListenerWatch;
 
 #define LISTENER_WATCH_INITIALIZER ((ListenerWatch){.probe = PGINVALID_SOCKET})
 
-/* To be called about once a second, with fresh statistics. */
+/* Has the listener got the first fault? Call it about once a second, with fresh statistics. */
 extern bool watchdog_listener_is_deaf(ListenerWatch *watch, nng_listener listener, nng_stat *all);
 extern void watchdog_forget_listener(ListenerWatch *watch);
 
-/* 0 if there is none of that name. */
+/* Returns the value of one of nng's statistics, or 0 if the scope has none of that name. */
 extern uint64 watchdog_statistic(nng_stat *scope, const char *name);
 
 /* An nng_pipe_cb, for NNG_PIPE_EV_REM_POST. */
 extern void watchdog_note_disconnect(nng_pipe pipe, nng_pipe_ev event, void *argument);
 
-/* Gives up after a few seconds and returns false; the socket's callbacks may then still come. */
+/*
+ * Closes the socket. After a few seconds it gives up and returns false; the socket's callbacks may
+ * then still come.
+ */
 extern bool watchdog_close(nng_socket socket);
 
-/* True if connections no longer end. Only a new process helps then. */
+/*
+ * Has nng got the second fault, so that connections no longer end? Only a new process helps then.
+ */
 extern bool watchdog_nng_is_stuck(void);
 
 #endif

@@ -1,7 +1,7 @@
 /*
- * A capture is a row trigger whose argument holds its definition, so it is dumped with its table
- * and copied to each partition. It enqueues on the strength of the table owner's right to do so;
- * writers need none.
+ * A capture enqueues a message for each change to a table. It is a row trigger whose argument holds
+ * its definition, so it is dumped with its table and copied to each partition. It enqueues with the
+ * rights of the table's owner, so those who write to the table need no right on the queue.
  */
 #include "core/compat.h"
 
@@ -30,9 +30,10 @@ typedef struct Capture
 	Oid table; /* the one that was captured: for a partition, an ancestor */
 	char *name;
 	char *queue;
-	Bitmapset *left_out;
+	Bitmapset *left_out; /* the columns that are no part of the message */
 } Capture;
 
+/* What is cached for one table. */
 typedef struct TableCaptures
 {
 	MemoryContext memory;
@@ -48,6 +49,10 @@ build_table_captures(Oid relid)
 	return table;
 }
 
+/*
+ * Follows a partition's trigger up to the one that it was copied from, and returns that one's
+ * table.
+ */
 static Oid
 captured_table(Oid trigger)
 {
@@ -74,7 +79,10 @@ captured_table(Oid trigger)
 	return table;
 }
 
-/* A trigger never sees the value of a virtual generated column. */
+/*
+ * The columns that were not asked for, and virtual generated ones, whose values a trigger never
+ * sees.
+ */
 static Bitmapset *
 columns_left_out(TupleDesc columns, List *wanted)
 {
@@ -138,7 +146,10 @@ find_capture(const TriggerData *event)
 	return capture;
 }
 
-/* Not cached: renaming a partitioned table or a schema does not invalidate the partitions. */
+/*
+ * Returns the table's qualified name, and its owner. The name is not cached, since renaming a
+ * partitioned table or a schema does not invalidate the partitions.
+ */
 static char *
 describe_table(Oid relid, Oid *owner)
 {
@@ -155,7 +166,7 @@ describe_table(Oid relid, Oid *owner)
 	return name;
 }
 
-/* No user's code runs under the borrowed identity. */
+/* Opens the queue with that role's rights. No user's code runs under the borrowed identity. */
 static Queue *
 open_queue_as(Oid role, const char *address)
 {

@@ -1,3 +1,4 @@
+/* A poller's use of crash notes; see poll_crash.h. */
 #include "core/compat.h"
 
 #include "access/htup_details.h"
@@ -31,7 +32,7 @@ poll_crashes_begin(Service *service)
 	return crashes;
 }
 
-/* The row has its table and its place among its values, so any update changes this. */
+/* A hash of the row's values. They include its tableoid and ctid, so any update changes it. */
 static int64
 fingerprint(HeapTuple row)
 {
@@ -39,6 +40,7 @@ fingerprint(HeapTuple row)
 									   (int) (row->t_len - row->t_data->t_hoff), 0);
 }
 
+/* Counts the notes that name the row, and marks them as met. */
 static int
 count_crashes(PollCrashes *crashes, int64 row)
 {

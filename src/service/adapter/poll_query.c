@@ -1,3 +1,4 @@
+/* Building and running the two statements of a poll; see poll_query.h. */
 #include "core/compat.h"
 
 #include "access/sysattr.h"
@@ -40,7 +41,7 @@ order_clause(Jsonb *options)
 	initStringInfo(&clause);
 	foreach(cell, keys)
 	{
-		/* Each is stored with its direction. */
+		/* Each key is stored as a column's name, a space and a direction. */
 		char *key = lfirst(cell);
 		char *direction = strrchr(key, ' ');
 
@@ -59,7 +60,10 @@ deletes(Jsonb *options)
 	return strcmp(json_get_text(options, "strategy"), "delete") == 0;
 }
 
-/* The rows are locked, so they stay where they are. A trigger may still keep one from changing. */
+/*
+ * The statement counts the rows that are now read. The rows are locked, so their ctids still hold,
+ * but a trigger may keep one from changing.
+ */
 static char *
 mark_statement(Jsonb *options, const char *table)
 {
@@ -88,7 +92,10 @@ prepare(const char *statement, int count, Oid *types)
 	return plan;
 }
 
-/* Such a rule could report rows as marked that stay unread, and they would be enqueued for ever. */
+/*
+ * A DO INSTEAD rule could report rows as marked that stay unread, and they would be enqueued for
+ * ever.
+ */
 static void
 refuse_diverting_rules(Relation table, CmdType mark)
 {

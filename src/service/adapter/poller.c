@@ -1,4 +1,7 @@
-/* When a poller polls: on its own in a companion, or when someone calls poll(). */
+/*
+ * A poller enqueues the unread rows of a table. This file decides when it polls: on its own in a
+ * companion, or when someone calls poll(). poll.c does the work.
+ */
 #include "core/compat.h"
 
 #include "access/table.h"
@@ -24,7 +27,10 @@ typedef struct Poller
 	Moment asleep_since; /* 0 while it is awake */
 } Poller;
 
-/* The interval counts from the end of a poll, so polls never overlap or pile up. */
+/*
+ * Polls until nothing is left or rows_per_interval is reached, and then sleeps. The interval counts
+ * from the end of a poll, so polls never overlap or pile up.
+ */
 static StepResult
 step(Service *service)
 {
@@ -79,7 +85,10 @@ SERVICE_KIND(poller_kind) = {
 	.finish = finish,
 };
 
-/* False if there is no such poller. A paused one may take no rows. */
+/*
+ * Fills in the poll, or returns false if there is no such poller. A paused one gets a `max_rows` of
+ * 0.
+ */
 static bool
 find_poller(const char *name, Poll *poll)
 {
@@ -123,7 +132,10 @@ dbqueue_poll(PG_FUNCTION_ARGS)
 
 PG_FUNCTION_INFO_V1(dbqueue_try_poller);
 
-/* Reading the status values may run a domain's checks, so this is done as the caller. */
+/*
+ * Checks a poller's definition by planning its statements. Reading the status values may run a
+ * domain's checks, so this is done as the caller.
+ */
 Datum
 dbqueue_try_poller(PG_FUNCTION_ARGS)
 {

@@ -39,11 +39,15 @@
 /* pg_advisory_lock() uses 1 and 2, so SQL cannot take these locks. */
 #define TOKEN_LOCK_CLASS 0x0DBA
 
+/* The longest name that a holder may give itself. */
 #define MAX_INSTANCE_BYTES 255
 
-/* The release of a lock signals nobody who is not queued for that very lock. */
+/*
+ * A waiter polls, since the release of a lock wakes only those who are queued for that very lock.
+ */
 #define LOOK_AGAIN_MS 50
 
+/* A session that holds a token, or did until lately. */
 typedef struct Holder
 {
 	dsa_pointer next;
@@ -68,6 +72,7 @@ tag_of(LOCKTAG *tag, Oid database, Oid group, int pid)
 	return tag;
 }
 
+/* Does some session, this one included, hold that token's lock? It finds out by trying the lock. */
 static bool
 is_held(Oid database, Oid group, int pid)
 {
@@ -80,6 +85,7 @@ is_held(Oid database, Oid group, int pid)
 	return result != LOCKACQUIRE_OK;
 }
 
+/* Locks the list, and drops the entries whose tokens have been released. */
 static void
 lock_holders(void)
 {
@@ -142,7 +148,10 @@ count_tokens(Oid group, const char *name)
 	return tokens;
 }
 
-/* The clock keeps the numbers growing where the sequence goes back: in a failover or a restore. */
+/*
+ * Draws the next fencing number. It is at least the time in microseconds, so the numbers still grow
+ * when the sequence goes back, in a failover or a restore.
+ */
 static int64
 draw_fence(Oid group)
 {
@@ -157,7 +166,7 @@ draw_fence(Oid group)
 	return DatumGetInt64(sql_value(&result, 0, 0).value);
 }
 
-/* The entry comes before the lock, so that no token is ever held without one. */
+/* The entry is made before the lock is taken, so that no token is ever held without one. */
 static int64
 grant_token(Oid group, const char *instance)
 {
@@ -178,7 +187,10 @@ grant_token(Oid group, const char *instance)
 	return fence;
 }
 
-/* The fencing number, or 0. A failed try keeps no lock, so a waiter blocks no DDL. */
+/*
+ * Returns the fencing number, or 0 if no token is free. A failed try keeps no lock, so a waiter
+ * blocks no DDL.
+ */
 static int64
 try_acquire(const char *name, const char *instance)
 {
@@ -210,7 +222,10 @@ try_acquire(const char *name, const char *instance)
 	return fence;
 }
 
-/* A client that has gone must not be given the next token. */
+/*
+ * Sleeps a little, and watches the client's socket, since a client that has gone must not be given
+ * the next token.
+ */
 static void
 sleep_until(Moment deadline)
 {
@@ -236,7 +251,10 @@ group_argument(FunctionCallInfo fcinfo)
 
 PG_FUNCTION_INFO_V1(dbqueue_acquire_token);
 
-/* (token_group, instance, wait) */
+/*
+ * Takes (token_group, instance, wait), and returns the fencing number, or NULL if no token came
+ * free.
+ */
 Datum
 dbqueue_acquire_token(PG_FUNCTION_ARGS)
 {
@@ -266,7 +284,7 @@ dbqueue_acquire_token(PG_FUNCTION_ARGS)
 	if (fence == 0)
 		PG_RETURN_NULL();
 
-	/* The caller may use the number without ever committing. */
+	/* The caller may use the number without ever committing, so it must be on disk now. */
 	XLogFlush(XactLastRecEnd);
 	PG_RETURN_INT64(fence);
 }
@@ -279,7 +297,10 @@ dbqueue_release_token(PG_FUNCTION_ARGS)
 	Oid group = find_group(group_argument(fcinfo));
 	LOCKTAG tag;
 
-	/* Under the list's lock, nobody else's look can be mistaken for the token. */
+	/*
+	 * is_held takes the lock for a moment. Under the list's lock, no other session can be doing
+	 * that.
+	 */
 	lock_holders();
 	if (is_held(MyDatabaseId, group, MyProcPid))
 		(void) LockRelease(tag_of(&tag, MyDatabaseId, group, MyProcPid), ExclusiveLock, true);
@@ -289,7 +310,7 @@ dbqueue_release_token(PG_FUNCTION_ARGS)
 
 PG_FUNCTION_INFO_V1(dbqueue_token_holders);
 
-/* (sequence, instance, pid, fence, since) */
+/* Returns rows of (sequence, instance, pid, fence, since). */
 Datum
 dbqueue_token_holders(PG_FUNCTION_ARGS)
 {

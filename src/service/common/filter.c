@@ -1,3 +1,4 @@
+/* Matching messages against a service's filter. */
 #include "core/compat.h"
 
 #include "utils/builtins.h"
@@ -13,7 +14,10 @@ filter_from_options(Jsonb *options)
 					.message_types = json_get_texts(options, "message_types")};
 }
 
-/* No wildcard can match in two ways, so one pass over both is enough. */
+/*
+ * Words are separated by dots. In a pattern, "*" stands for one word, and a final ">" for one or
+ * more. No wildcard can match in two ways, so one pass over both strings is enough.
+ */
 static bool
 subject_matches(const char *pattern, const char *subject)
 {
@@ -50,7 +54,7 @@ is_listed(const char *name, List *names)
 	return false;
 }
 
-/* NULL for a null value. */
+/* Returns NULL for a null value. */
 static char *
 text_column(TupleTableSlot *row, MessageColumn column)
 {

@@ -1,4 +1,4 @@
-/* Which of a source queue's messages a service sends. */
+/* Which of a source queue's messages a service sends, by their subject and their type. */
 #ifndef DBQUEUE_FILTER_H
 #define DBQUEUE_FILTER_H
 

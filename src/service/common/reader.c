@@ -1,3 +1,4 @@
+/* Reading a source queue in batches from a cursor; see reader.h. */
 #include "core/compat.h"
 
 #include "catalog/pg_type.h"
@@ -10,7 +11,9 @@
 #include "service/common/reader.h"
 #include "service/common/upkeep.h"
 
-/* Below the default work_mem, so that a batch of ordinary messages is not spooled to disk. */
+/*
+ * This is below the default work_mem, so that a batch of ordinary messages is not spooled to disk.
+ */
 #define BATCH_BYTES ((Size) 2 * 1024 * 1024)
 
 void
@@ -33,7 +36,10 @@ is_passing_trouble(const ErrorData *error)
 		   error->sqlerrcode == ERRCODE_READ_ONLY_SQL_TRANSACTION;
 }
 
-/* An index may reject a row long after it was taken, so only halving tells which one it was. */
+/*
+ * An index may reject a row long after it was taken, so only halving the batch tells which one it
+ * was.
+ */
 bool
 reader_recover(Service *service, const ErrorData *error)
 {
@@ -116,7 +122,7 @@ batch_begin_after(Batch *batch, Reader *reader, int64 position)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("queue \"%s\" is not a source queue", batch->source->def->name));
 
-	/* These last until the role is restored. */
+	/* These settings last until the role is restored. */
 	(void) settings_begin_portable();
 	(void) service_wait_for(service, batch->source, WAIT_WATERMARK);
 	batch->scan = source_begin_scan(batch->source, position);
@@ -124,6 +130,7 @@ batch_begin_after(Batch *batch, Reader *reader, int64 position)
 	return true;
 }
 
+/* Counts the current row as read, whether it is sent or left out. */
 static void
 pass_row(Batch *batch)
 {

@@ -1,6 +1,10 @@
 /*
- * What the services that follow a source queue have in common: a cursor, a filter, batches that
- * are bounded in rows and bytes, and the search for the one message that makes a batch fail.
+ * What transfers and plain publishers have in common as readers of a source queue: a cursor, a
+ * filter, and batches that are bounded in rows and bytes.
+ *
+ * When a batch fails, the error need not say which message caused it. So the reader tries again
+ * with half as many rows, and so on, until a batch of one row fails. That message then blocks the
+ * service.
  */
 #ifndef DBQUEUE_READER_H
 #define DBQUEUE_READER_H
@@ -19,11 +23,14 @@ typedef struct Reader
 	Filter filter;
 	Schedule schedule;
 
-	/* Until the cursor has passed `suspect_no`, batches have at most `row_limit` rows. */
+	/*
+	 * After a failure: until the cursor has passed `suspect_no`, batches have at most `row_limit`
+	 * rows.
+	 */
 	int64 suspect_no;
 	int row_limit;
 
-	/* Of the step under way, or of the one that has just failed. */
+	/* These describe the batch of the step under way, or of the one that has just failed. */
 	int rows_taken; /* with those that the filter left out */
 	int64 last_taken_no;
 	bool is_sending; /* an error now may be a message's fault */
@@ -34,8 +41,8 @@ typedef struct Batch
 {
 	Reader *reader;
 	Queue *source;
-	int64 delivered_before;
-	int64 delivered;
+	int64 delivered_before; /* by the service, in all its earlier steps */
+	int64 delivered;		/* the messages taken in this batch */
 	SourceScan scan;
 	RoleSwitch saved_role;
 	int row_limit;
@@ -45,33 +52,44 @@ typedef struct Batch
 	bool is_full;		 /* it has looked at enough for one step, and more may follow */
 } Batch;
 
-/* These two fit ServiceKind, for a kind whose struct begins with a Reader. */
+/*
+ * These two are a ServiceKind's `start` and `recover`, for a kind whose struct begins with a
+ * Reader.
+ */
 extern void reader_start(Service *service, Jsonb *options);
 extern bool reader_recover(Service *service, const ErrorData *error);
 
+/* The cursor: the last number that it has passed, and how many messages were sent up to there. */
 typedef struct Progress
 {
 	int64 msg_no;
 	int64 delivered;
 } Progress;
 
+/* These read and move the cursor. Call them outside a batch, with the QTM's own identity. */
 extern Progress reader_progress(const Reader *reader);
 extern void reader_advance(Reader *reader, int64 msg_no, int64 newly_delivered);
 
-/* From the cursor, or from a given place. False if the source is locked. */
+/*
+ * These begin a batch after the cursor, or after a given number. They return false if the source is
+ * locked.
+ */
 extern bool batch_begin(Batch *batch, Reader *reader);
 extern bool batch_begin_after(Batch *batch, Reader *reader, int64 position);
 
 /* Passes over what the filter leaves out, and says whether there is a message to take. */
 extern bool batch_has_next(Batch *batch);
 
-/* From here on, an error may be laid to this message. It is good until batch_has_next. */
+/*
+ * Takes the message that batch_has_next found. It is valid until the next batch_has_next. From here
+ * on, an error may be blamed on a message of this batch.
+ */
 extern void batch_take(Batch *batch, Message *message);
 
-/* Moves the cursor past all that was taken or passed over. */
+/* Ends the batch, and moves the cursor past all that was taken or passed over. */
 extern StepResult batch_end(Batch *batch);
 
-/* Leaves the cursor where it is. */
+/* Ends the batch, and leaves the cursor where it is. */
 extern void batch_close(Batch *batch);
 
 #endif

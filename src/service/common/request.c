@@ -1,3 +1,4 @@
+/* Parsing and authenticating requests. Their bytes come from the network, and are not trusted. */
 #include "core/compat.h"
 
 #include "common/cryptohash.h"
@@ -21,7 +22,7 @@ static const struct
 	[OP_FAIL] = {"fail", PROTOCOL_WORKER},	   [OP_EXTEND] = {"extend", PROTOCOL_WORKER},
 };
 
-/* Before parsing, since the parser recurses. */
+/* This comes before parsing, since the parser recurses. */
 static void
 check_nesting(const char *json)
 {
@@ -58,6 +59,7 @@ required_text(Jsonb *object, const char *key)
 	return value;
 }
 
+/* Returns the member, or `otherwise` if it is missing. Either must be at least `lowest`. */
 static int64
 integer_from(Jsonb *object, const char *key, int64 lowest, int64 otherwise)
 {
@@ -78,7 +80,7 @@ at_most(int64 value, const char *key, int limit)
 	return (int) value;
 }
 
-/* For an upper bound, which less satisfies too. */
+/* For a value that is itself an upper bound, so that giving less still obeys the request. */
 static int
 cut_to(int64 value, int limit)
 {
@@ -195,7 +197,10 @@ request_parse(Request *request, Protocol protocol, StringInfo bytes, MemoryConte
 	}
 }
 
-/* Takes the same time wherever the hashes differ, and says nothing of whether the name is known. */
+/*
+ * It takes the same time wherever the hashes differ, and its error does not show whether the name
+ * is known.
+ */
 void
 request_authenticate(const Request *request, const bytea *secret_hash)
 {

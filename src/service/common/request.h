@@ -1,4 +1,4 @@
-/* The requests of listeners and workers; docs/protocols.md specifies them. */
+/* The parsed requests of listeners and workers. docs/protocols.md specifies their JSON. */
 #ifndef DBQUEUE_REQUEST_H
 #define DBQUEUE_REQUEST_H
 
@@ -7,6 +7,7 @@
 
 #include "queue/take/receipt.h"
 
+/* Limits on a request: its depth, and its "wait_ms", "max", and "tasks" or "receipts". */
 #define MAX_NESTING 8
 #define MAX_WAIT_MS 30000
 #define MAX_FETCH 10000
@@ -28,30 +29,32 @@ typedef enum Operation
 	OP_EXTEND
 } Operation;
 
-/* Members that the operation does not have are zero. */
+/* The fields that the operation does not have are zero. */
 typedef struct Request
 {
 	Operation operation;
 	NameData client; /* the listener's or the worker's name, folded */
 	uint8 secret_hash[PG_SHA256_DIGEST_LENGTH];
-	int64 after;
-	int64 upto;
-	int max_messages;
-	int wait_ms;
-	int tasks;
-	int weight;
-	Receipt *receipts;
+	int64 after;	   /* fetch: only messages after this number */
+	int64 upto;		   /* confirm: all messages up to this number */
+	int max_messages;  /* fetch */
+	int wait_ms;	   /* fetch, take */
+	int tasks;		   /* take: how many jobs the worker can hold at once */
+	int weight;		   /* take */
+	Receipt *receipts; /* done, fail, extend */
 	int receipt_count;
-	text *reason; /* or NULL */
-	bool retry;
+	text *reason; /* fail; or NULL */
+	bool retry;	  /* fail */
 } Request;
 
-/* Raises an error for anything but a whole request. Only `receipts` and `reason` go into `memory`.
+/*
+ * Raises an error for anything but a whole, valid request. Only `receipts` and `reason` are
+ * allocated in `memory`.
  */
 extern void request_parse(Request *request, Protocol protocol, StringInfo bytes,
 						  MemoryContext memory);
 
-/* Raises an error unless the request has the secret of this hash, which may be NULL. */
+/* Raises an error unless the request's secret has this hash. A NULL hash matches no secret. */
 extern void request_authenticate(const Request *request, const bytea *secret_hash);
 
 #endif

@@ -1,3 +1,4 @@
+/* Receiving requests, trying them, and replying after the commit; see responder.h. */
 #include "core/compat.h"
 
 #include "mb/pg_wchar.h"
@@ -10,16 +11,19 @@
 #include "service/common/responder.h"
 
 #define MAX_PARKED 1024
+
+/* These two bound a step. */
 #define REQUESTS_PER_STEP 256
 #define ANSWER_BYTES_PER_STEP ((Size) 8 * 1024 * 1024)
 #define MAX_ERROR_BYTES 512
 
+/* These three carry arguments into a function that is run under an error handler. */
 typedef struct Attempt
 {
 	PendingRequest *pending;
 	RequestCallback handle;
 	void *argument;
-	Oid queue; /* to open, if valid */
+	Oid queue; /* to open for the callback, unless it is InvalidOid */
 } Attempt;
 
 typedef struct Arrival
@@ -36,7 +40,10 @@ typedef struct Addition
 	const char *receipt;
 } Addition;
 
-/* For a conversion, which holds nothing but memory when a value is bad or too long. */
+/*
+ * Catches the error of a value that is bad or too long, without a subtransaction. That is safe only
+ * for work that holds nothing but memory.
+ */
 static ErrorData *
 try_conversion(void (*work)(void *), void *argument)
 {
@@ -68,7 +75,10 @@ reset_answer(PendingRequest *pending)
 	pending->is_answered = false;
 }
 
-/* It may run outside a transaction, where no encoding can be converted. */
+/*
+ * Replaces the answer with an error. It may run outside a transaction, where no encoding can be
+ * converted, so in a database that is not UTF-8 it keeps only ASCII.
+ */
 static void
 answer_error(PendingRequest *pending, int code, const char *message)
 {
@@ -119,7 +129,9 @@ responder_add_message(PendingRequest *pending, Message *message, const char *rec
 		return NULL;
 	}
 
-	/* The call may stay parked, and must not keep a gigabyte meanwhile. */
+	/*
+	 * The request may stay parked, and must not keep up to a gigabyte of failed output meanwhile.
+	 */
 	pending->answer.data = repalloc(pending->answer.data, length + 1);
 	pending->answer.data[length] = '\0';
 	pending->answer.len = length;
@@ -134,6 +146,9 @@ responder_answer_messages(PendingRequest *pending)
 	pending->is_answered = true;
 }
 
+/*
+ * Sends the reply if there is an answer, and frees the request. The caller takes it off the list.
+ */
 static void
 end_request(Responder *responder, PendingRequest *pending)
 {
@@ -187,6 +202,7 @@ run_attempt(void *argument)
 		queue_close(pending->queue);
 }
 
+/* Runs the work in a subtransaction, and makes its error the request's answer. */
 static void
 attempt_request(PendingRequest *pending, void (*work)(void *), void *argument)
 {
@@ -211,7 +227,10 @@ parse_arrival(void *argument)
 	pending->deadline = clock_in(pending->request.wait_ms);
 }
 
-/* The call is listed before it has an exchange, so that no error can strand one. */
+/*
+ * Receives and parses one request, or returns false if none has come. The request is listed before
+ * it has an exchange, so that no error can leave an exchange that nobody ends.
+ */
 static bool
 receive_request(Responder *responder, Protocol protocol, StringInfo bytes)
 {
@@ -234,7 +253,10 @@ receive_request(Responder *responder, Protocol protocol, StringInfo bytes)
 	return true;
 }
 
-/* Parked calls are checked again after each change to the catalog, which may withdraw a secret. */
+/*
+ * Parked requests are authenticated again after each change to the catalog, which may withdraw a
+ * secret.
+ */
 void
 responder_begin(Responder *responder, Protocol protocol, RequestCallback authenticate,
 				void *argument)

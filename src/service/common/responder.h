@@ -1,9 +1,36 @@
 /*
- * What the services that answer requests have in common.
+ * What the services that answer requests have in common: certified publishers and worker groups.
  *
- * A call is a request that has not been replied to. A step tries each call in a subtransaction, so
- * that one's error is that one's answer. A call that finds nothing stays parked until its deadline.
- * Answers go out only after the step has committed.
+ * The idea
+ *
+ * A reply must never tell of something that a rollback could undo, such as a lease or a
+ * confirmation. So a step only writes each answer into its pending request, and responder_finish
+ * sends the replies after the step has committed. That also lets many requests share one flush of
+ * the WAL.
+ *
+ * A step calls responder_begin, which receives and authenticates new requests; then responder_try
+ * for each request that it wants to work on; and then responder_end. A request for messages that
+ * finds none is parked: it stays pending for later steps, until its deadline.
+ *
+ * Invariants
+ *
+ * 1. Only two kinds of reply leave before the commit, and neither depends on it: the refusal of a
+ *    malformed request, and that of a wrong secret.
+ * 2. No request is tried unless it has been authenticated under the catalog's current revision. So
+ *    a withdrawn secret also ends the requests that are parked.
+ * 3. A request for messages is dropped once its connection is known to have ended. Other requests
+ *    are still carried out.
+ *
+ * Errors and crashes
+ *
+ * Each try is a subtransaction, so its error undoes that request alone and becomes its answer. If
+ * the whole step fails, every pending request gets that error instead of any answer that it had.
+ *
+ * If the process ends, pending requests get no reply, and their senders' sockets send them again.
+ * That can also happen between the commit and the reply, so a client must expect that a request
+ * without a reply has taken effect.
+ *
+ * The requests belong to one process, so they need no lock.
  */
 #ifndef DBQUEUE_RESPONDER_H
 #define DBQUEUE_RESPONDER_H
@@ -16,20 +43,26 @@
 /* A reply takes no further message once it is this long. */
 #define FULL_REPLY_BYTES (1024 * 1024)
 
+/* A request that has been received, and not yet replied to. */
 typedef struct PendingRequest
 {
 	Request request;
 	ConnectionId connection;
-	Moment deadline;
-	bool is_new; /* no step has come to its end since it arrived */
-	bool is_answered;
-	bool is_searching; /* it has yet to look at all that is there, so its deadline waits */
+	Moment deadline;   /* until when it may stay parked */
+	bool is_new;	   /* no step has reached responder_end since it arrived */
+	bool is_answered;  /* `answer` is complete */
+	bool is_searching; /* its search goes on in the next step, even past the deadline */
 	uint64 revision;   /* of the catalog, when it was authenticated */
-	int64 watermark;   /* below it, the source has nothing for it under that revision; or 0 */
-	Queue *queue; /* open during responder_try; the step's own belongs to another resource owner */
+	int64 watermark;   /* for a fetch: the source has nothing for it below this; or 0 */
 
-	MemoryContext memory;
-	Exchange *exchange;
+	/*
+	 * Open during responder_try. The subtransaction opens the queue anew, since the step's own
+	 * handle belongs to another resource owner.
+	 */
+	Queue *queue;
+
+	MemoryContext memory; /* holds this struct and all that belongs to it */
+	Exchange *exchange;	  /* NULL if it was listed, but then no request had come */
 	StringInfoData answer;
 } PendingRequest;
 
@@ -37,29 +70,38 @@ typedef struct Responder
 {
 	Service service;
 	RepSocket *socket; /* NULL while it does not listen */
-	List *requests;	   /* the oldest first */
-	Size answer_bytes; /* of this step */
-	bool has_more;
+	List *requests;	   /* of PendingRequest, the oldest first */
+	Size answer_bytes; /* written in this step */
+	bool has_more;	   /* another step should follow at once */
 } Responder;
 
 typedef void (*RequestCallback)(PendingRequest *pending, void *argument);
 
-/* Keeps the socket and its calls if the url is the same. */
+/* Listens on the url. If it does so already, the socket and its pending requests stay. */
 extern void responder_listen(Responder *responder, const char *url);
 
-/* These two fit ServiceKind, for a kind whose struct begins with a Responder. */
+/*
+ * These two are a ServiceKind's `stop` and `finish`, for a kind whose struct begins with a
+ * Responder. The first closes the socket, and the second sends the replies.
+ */
 extern void responder_stop(Service *service);
 extern void responder_finish(Service *service, const ErrorData *error);
 
-/* Adds new calls, and refuses at once those that are malformed or that `authenticate` rejects. */
+/*
+ * Receives new requests. It refuses at once those that are malformed, and those for which
+ * `authenticate` raises an error.
+ */
 extern void responder_begin(Responder *responder, Protocol protocol, RequestCallback authenticate,
 							void *argument);
 
-/* Does nothing if the call has been answered, or if the step has done its share. */
+/*
+ * Runs `handle` for the request in a subtransaction. It does nothing if the request has been
+ * answered, or if the step's answers are already large enough.
+ */
 extern void responder_try(Responder *responder, PendingRequest *pending, RequestCallback handle,
 						  void *argument);
 
-/* Parks the calls that are left, or answers them with no messages if their time is up. */
+/* Parks the requests that are left, or answers them with no messages if their time is up. */
 extern StepResult responder_end(Responder *responder);
 
 /* Answers {"KEY":NUMBER}. */

@@ -1,3 +1,4 @@
+/* Following a transfer's schedule; see schedule.h. */
 #include "core/compat.h"
 
 #include "catalog/pg_type.h"
@@ -36,6 +37,7 @@ schedule_is_open(Schedule *schedule, Service *service)
 
 	TimestampTz now = GetCurrentTimestamp();
 
+	/* The answer is also out of date if the clock has been set back. */
 	if (now >= schedule->changes_at || now < schedule->as_of)
 		consult(schedule, service, now);
 	if (!schedule->is_open)

@@ -1,4 +1,7 @@
-/* When a transfer may send. dbqueue._schedule() has the rules; this remembers its last answer. */
+/*
+ * When a transfer may send. dbqueue._schedule() has the rules, and a Schedule remembers its last
+ * answer, so that most steps need no query.
+ */
 #ifndef DBQUEUE_SCHEDULE_H
 #define DBQUEUE_SCHEDULE_H
 
@@ -6,19 +9,19 @@
 
 typedef struct Schedule
 {
-	bool is_set;
+	bool is_set; /* if not, the transfer may always send */
 	bool is_open;
-	bool closes_when_drained;
-	TimestampTz as_of;
-	TimestampTz changes_at;
+	bool closes_when_drained; /* the present run ends once the backlog has been sent */
+	TimestampTz as_of;		  /* when the answer was given */
+	TimestampTz changes_at;	  /* when it must be asked for again */
 } Schedule;
 
 extern Schedule schedule_from_options(Jsonb *options);
 
-/* Also asks for a step when that will change. */
+/* May the transfer send now? This also asks for a step when the answer will change. */
 extern bool schedule_is_open(Schedule *schedule, Service *service);
 
-/* The backlog has been sent. */
+/* Records that the backlog has been sent, which ends the run if it closes when drained. */
 extern void schedule_note_drained(Schedule *schedule, Service *service);
 
 #endif

@@ -1,3 +1,4 @@
+/* The part of dbqueue.skip() that keeps the skipped message as a dead letter. */
 #include "core/compat.h"
 
 #include "utils/builtins.h"
@@ -9,8 +10,9 @@
 PG_FUNCTION_INFO_V1(dbqueue_dead_letter_next);
 
 /*
- * (queue, after, msg_no, reason, service): copies a message to the queue's dead-letter queue, if it
- * is the next one after the cursor. It stays in the source, for the other services.
+ * Takes (queue, after, msg_no, reason, service). If that message is the next one after the cursor,
+ * it copies it to the queue's dead-letter queue and returns true. The message stays in the source,
+ * for the other services.
  */
 Datum
 dbqueue_dead_letter_next(PG_FUNCTION_ARGS)

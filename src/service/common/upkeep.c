@@ -1,7 +1,7 @@
 /*
- * The internal service that a QTM runs for each source queue that it reads. It numbers what
- * prepared transactions have staged, trims what every cursor has passed, and prunes the cursors'
- * history.
+ * The upkeep is an internal service, of which one runs for each source queue that has services. It
+ * numbers what prepared transactions have staged, trims the messages that every cursor has passed,
+ * and prunes the cursors' history.
  */
 #include "core/compat.h"
 
@@ -22,22 +22,32 @@
 /* How long trimming may give way to a service that is working off a backlog. */
 #define LONGEST_DEFERRAL_MS 5000
 
+/* How often it looks at work that waits for another transaction, and how often it prunes. */
 #define POLL_MS 100
 #define PRUNE_MS 60000
 
-/* However many rows are pending, polling them takes at most a tenth of the time. */
+/* It rests this many times as long as a look took, so looking takes at most a tenth of the time. */
 #define REST_PER_POLL 10
 
 typedef struct Upkeep
 {
 	Service service;
-	bool is_held; /* a copy keeps what it has, for it may be there to recover messages from */
+
+	/*
+	 * Some service of the queue is held, as in a copy of the database. Nothing is trimmed then,
+	 * since the copy may be there to recover messages from.
+	 */
+	bool is_held;
+
 	Moment pruned_at;
 	bool has_seen_backlog; /* since the last step */
-	Moment deferred_since;
+	Moment deferred_since; /* since when trimming has been behind, or 0 */
 } Upkeep;
 
-/* Where there is a capacity, producers may be waiting for the room. */
+/*
+ * Trimming gives way to a service with a backlog, for a while. Not so in a queue with a capacity,
+ * where producers may be waiting for the room.
+ */
 static SourceWork
 trim_unless_busy(Upkeep *upkeep, Queue *queue, int64 bound)
 {
@@ -56,7 +66,7 @@ trim_unless_busy(Upkeep *upkeep, Queue *queue, int64 bound)
 	return work;
 }
 
-/* The last message that may go. The caller holds LOCK_RETENTION. */
+/* Returns the number of the last message that may be trimmed. The caller holds LOCK_RETENTION. */
 static int64
 find_trim_bound(Service *service)
 {
@@ -70,7 +80,7 @@ find_trim_bound(Service *service)
 	return DatumGetInt64(sql_value(&result, 0, 0).value);
 }
 
-/* It has no timer of its own, so that an idle QTM writes nothing. */
+/* Pruning sets no alarm of its own, so that an idle QTM writes nothing. */
 static void
 prune_history(Upkeep *upkeep)
 {
@@ -113,7 +123,10 @@ step(Service *service)
 	if (may_trim)
 		prune_history((Upkeep *) service);
 
-	/* If a crash undoes this, it is done again; and whoever acts on it secures it first. */
+	/*
+	 * If a crash undoes this step, it is done again. A service that sends a newly numbered message
+	 * out of the database calls process_secure_commits first.
+	 */
 	process_commit_lazily();
 
 	if (staged == SOURCE_PENDING || trimmed == SOURCE_PENDING)

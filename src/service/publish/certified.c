@@ -1,9 +1,15 @@
 /*
- * A certified publisher: listeners fetch messages, and confirm them.
+ * A certified publisher: listeners fetch messages and confirm them, and the source keeps each
+ * message until every listener is past it. listeners.h has their places, and
+ * service/common/responder.h the handling of requests.
  *
- * A message is sent first and marked as sent in a later step, so a crash can lose the mark. A
- * listener may confirm only what can have reached it: what this process has sent, or, if it has
- * ever been served before, anything that existed when this process first met it.
+ * A listener may confirm only what can have reached it. But a reply leaves after its step's commit,
+ * so its messages are marked as sent only in a later step, and a crash can lose that mark. So the
+ * limit is kept in memory: it is what this process has sent to the listener. For a listener that
+ * has ever been served before, it starts at all that existed when this process first met it.
+ *
+ * Two things must survive a crash: a confirmation, and the fact that a listener has been served at
+ * all. A step that records neither commits lazily.
  */
 #include "core/compat.h"
 
@@ -21,22 +27,25 @@
 #include "service/common/upkeep.h"
 #include "service/publish/listeners.h"
 
-/* Lets the mark share a transaction with the confirmation, if that comes soon. */
+/* The mark waits this long, so that it can share a transaction with a prompt confirmation. */
 #define MARK_DELAY_MS 10
 
-/* The removal of a message sends no signal. */
+/* How often to check that a blocking message still exists, since its removal sends no signal. */
 #define BLOCKED_LOOK_MS 1000
 
 /* What this process has sent to one listener. */
 typedef struct Trace
 {
 	pg_uuid_t listener;
-	int64 confirmable;
-	int64 unmarked; /* or 0 */
-	int64 sending;	/* in the step under way, or 0 */
+	int64 confirmable; /* the highest number that the listener may confirm */
+	int64 unmarked;	   /* the last number sent, if that is not marked yet; or 0 */
+	int64 sending;	   /* the last number in the answers of the step under way, or 0 */
 } Trace;
 
-/* The first message known not to fit in a reply. Finding that out again may take seconds. */
+/*
+ * The first message that is known not to fit in a reply. It is remembered, since finding that out
+ * again may take seconds.
+ */
 typedef struct Blockage
 {
 	int64 msg_no; /* 0 for none */
@@ -49,10 +58,11 @@ typedef struct Certified
 	Responder responder;
 	Filter filter;
 	int64 time_limit_us; /* 0 for none */
-	HTAB *traces;
+	HTAB *traces;		 /* of Trace, by listener */
 	Blockage blockage;
 } Certified;
 
+/* The state of one step. */
 typedef struct Turn
 {
 	Certified *publisher;
@@ -102,6 +112,7 @@ trace_of(Turn *turn, const Listener *listener)
 	return trace;
 }
 
+/* Returns the listener that sent the request, or raises an error if the name or secret is wrong. */
 static Listener *
 listener_of(Listeners *listeners, const PendingRequest *pending)
 {
@@ -118,6 +129,7 @@ authenticate(PendingRequest *pending, void *argument)
 	(void) listener_of(argument, pending);
 }
 
+/* A RequestCallback for "confirm". */
 static void
 confirm(PendingRequest *pending, void *argument)
 {
@@ -125,7 +137,7 @@ confirm(PendingRequest *pending, void *argument)
 	Listener *listener = listener_of(&turn->listeners, pending);
 	int64 upto = pending->request.upto;
 
-	/* What the listener had in hand at a rewind must not carry it forward again. */
+	/* After a rewind, a late confirmation of earlier messages must not move it forward again. */
 	if (upto > listener->place.passed && listener->place.sent != REWOUND)
 	{
 		if (upto > trace_of(turn, listener)->confirmable)
@@ -138,7 +150,7 @@ confirm(PendingRequest *pending, void *argument)
 	responder_answer_number(pending, "confirmed", listener->place.passed);
 }
 
-/* NULL if the message was added. */
+/* Adds the row's message to the answer and returns NULL, or returns why it cannot be sent. */
 static const Blockage *
 add_message(Certified *publisher, PendingRequest *pending, TupleTableSlot *row)
 {
@@ -165,7 +177,10 @@ add_message(Certified *publisher, PendingRequest *pending, TupleTableSlot *row)
 	return blockage;
 }
 
-/* Returns the last number added, or 0. A message that cannot be sent ends the reply before it. */
+/*
+ * Fills the answer, and returns the last number added, or 0. A message that cannot be sent ends the
+ * answer before it, or is the answer's error if it comes first.
+ */
 static int64
 add_messages(Turn *turn, PendingRequest *pending, SourceScan *scan)
 {
@@ -199,6 +214,7 @@ add_messages(Turn *turn, PendingRequest *pending, SourceScan *scan)
 	return last;
 }
 
+/* A RequestCallback for "fetch". If there is no message, the request stays unanswered. */
 static void
 fetch(PendingRequest *pending, void *argument)
 {
@@ -207,7 +223,7 @@ fetch(PendingRequest *pending, void *argument)
 	Trace *trace = trace_of(turn, listener);
 	int64 after = Min(Max(pending->request.after, listener->place.passed), PG_INT64_MAX - 1);
 
-	/* A parked call does not walk again over what the filter has left out. */
+	/* A parked request does not scan again what the filter has left out. */
 	SourceScan scan = source_begin_scan(pending->queue, Max(after, pending->watermark - 1));
 
 	source_bound(&scan);
@@ -232,6 +248,7 @@ fetch(PendingRequest *pending, void *argument)
 	service_wake_in(turn->listeners.service, MARK_DELAY_MS);
 }
 
+/* Tries the requests of one operation, but not a fetch for which nothing new can have come. */
 static void
 try_requests(Turn *turn, Operation operation, RequestCallback handle)
 {
@@ -247,6 +264,7 @@ try_requests(Turn *turn, Operation operation, RequestCallback handle)
 	}
 }
 
+/* Records in the listeners' places what the last step has sent. A rewind voids that. */
 static void
 mark_as_sent(Turn *turn)
 {
@@ -262,6 +280,7 @@ mark_as_sent(Turn *turn)
 	}
 }
 
+/* Is the message still in the source, with some listener yet to get it? */
 static bool
 is_still_owed(Turn *turn, int64 msg_no)
 {
@@ -277,7 +296,10 @@ is_still_owed(Turn *turn, int64 msg_no)
 	return is_owed;
 }
 
-/* The step itself succeeds, since listeners that are further back must still be served. */
+/*
+ * Shows a blocking message in the status. The step itself succeeds, since the other listeners must
+ * still be served.
+ */
 static void
 show_blockage(Turn *turn)
 {
@@ -309,10 +331,10 @@ step(Service *service)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("queue \"%s\" is not a source queue", turn.source->def->name));
 
-	/* These last until the role is restored. */
+	/* These settings last until the role is restored. */
 	(void) settings_begin_portable();
 
-	/* With nobody waiting, a new message matters only if it may have to be passed over. */
+	/* With no request pending, a new message matters only if it may have to be passed over. */
 	if (publisher->responder.requests != NIL ||
 		listeners_may_pass_over(&turn.listeners, publisher->time_limit_us))
 		(void) service_wait_for(service, turn.source, WAIT_WATERMARK);
@@ -338,6 +360,7 @@ step(Service *service)
 	return has_more ? STEP_MORE : result;
 }
 
+/* Sends the replies, and notes what they carried, for the next step to mark. */
 static void
 finish(Service *service, const ErrorData *error)
 {

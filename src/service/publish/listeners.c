@@ -1,3 +1,4 @@
+/* Reading, moving and storing the places of a certified publisher's listeners; see listeners.h. */
 #include "core/compat.h"
 
 #include "catalog/pg_type.h"
@@ -15,6 +16,7 @@
 /* Lets messages that fall overdue one after another fail in one step. */
 #define FAILURE_DELAY_MS 100
 
+/* A range of numbers that have failed for some listener. */
 typedef struct Failure
 {
 	int64 first;
@@ -122,6 +124,7 @@ listeners_share_of_rows(int sharers)
 	return Max(ROWS_PER_STEP / Max(sharers, 1), SMALLEST_SHARE);
 }
 
+/* If the message is not overdue yet, this asks for a step when it will be. */
 static bool
 is_overdue(Listeners *listeners, TupleTableSlot *row, int64 time_limit_us, TimestampTz now)
 {
@@ -137,7 +140,10 @@ is_overdue(Listeners *listeners, TupleTableSlot *row, int64 time_limit_us, Times
 	return false;
 }
 
-/* True if it stopped for want of time. */
+/*
+ * Stops at the first message that the listener can still confirm. Returns true if it used up its
+ * share of rows before that.
+ */
 static bool
 move_listener_on(Listeners *listeners, Listener *listener, Queue *source, int64 time_limit_us)
 {
@@ -179,7 +185,10 @@ compare_failures(const ListCell *a, const ListCell *b)
 	return (first > second) - (first < second);
 }
 
-/* Counts the messages that become complete on the way. True if it stopped for want of time. */
+/*
+ * Moves the publisher's cursor towards `goal`, and counts the messages on the way that failed for
+ * nobody. Returns true if one step was not enough.
+ */
 static bool
 move_cursor(Listeners *listeners, Queue *source, int64 goal, List *failures)
 {
@@ -215,6 +224,7 @@ move_cursor(Listeners *listeners, Queue *source, int64 goal, List *failures)
 	return has_more;
 }
 
+/* The number of the first message that the source still has, or 0. */
 static int64
 oldest_number(Queue *source)
 {

@@ -1,4 +1,7 @@
-/* A plain publisher. It sends a batch and then moves its cursor, so a crash may repeat frames. */
+/*
+ * A plain publisher sends each message of a source queue to whoever subscribes at that time. A step
+ * sends its frames before the cursor's move commits, so a crash may repeat frames but skips none.
+ */
 #include "core/compat.h"
 
 #include "json/json.h"
@@ -7,6 +10,7 @@
 #include "qtm/process.h"
 #include "service/common/reader.h"
 
+/* How soon to look again while a subscriber is catching up. */
 #define CONGESTION_MS 2
 
 typedef struct Publisher
@@ -56,7 +60,9 @@ step(Service *service)
 	if (!batch_begin(&batch, &publisher->reader))
 		return STEP_LOCKED;
 
-	/* All frames are made before any is sent, so that one bad message does not repeat the others.
+	/*
+	 * All frames are made before any is sent. Otherwise a bad message would make each retry send
+	 * the earlier ones again.
 	 */
 	while (batch_has_next(&batch))
 	{
@@ -68,7 +74,7 @@ step(Service *service)
 	if (frames != NIL)
 		process_secure_commits(batch.scan.watermark.commit_lsn);
 
-	/* The new position becomes visible only at commit, after the frames have gone. */
+	/* The cursor's move takes effect only at commit, after the frames have gone. */
 	StepResult result = batch_end(&batch);
 
 	foreach(cell, frames)

@@ -1,9 +1,6 @@
 /*
- * The receiving end of a transfer from another database.
- *
- * The target keeps the transfer's cursor, and moves it in the transaction that enqueues a parcel,
- * but only from the place where the sender believes it to be. So a parcel that comes twice, or
- * after one that failed, changes nothing.
+ * dbqueue.accept_transfer(): the target's side of a transfer between databases. It runs in an
+ * ordinary session, which the source's QTM has opened. remote_cursor.h explains the protocol.
  */
 #include "core/compat.h"
 
@@ -40,11 +37,12 @@ enum
 	ARGUMENT_PARCEL
 };
 
+/* The transfer's cursor, as the target keeps it in dbqueue._arrival. */
 typedef struct Arrival
 {
 	NullableDatum epoch; /* null before the transfer's first parcel */
-	int64 msg_no;
-	int64 delivered;
+	int64 msg_no;		 /* the last number passed, in the source */
+	int64 delivered;	 /* how many messages have arrived in all */
 } Arrival;
 
 static SqlResult
@@ -72,7 +70,7 @@ read_arrival(const Queue *queue, NullableDatum transfer)
 					 DatumGetInt64(sql_value(&row, 0, 2).value)};
 }
 
-/* A queue that was dropped and made again goes on from the old one's cursor. */
+/* Reads the cursor. A queue that was dropped and made again goes on from the old one's cursor. */
 static Arrival
 find_arrival(const Queue *queue, NullableDatum transfer)
 {
@@ -104,6 +102,7 @@ write_arrival(const Queue *queue, NullableDatum transfer, const Arrival *arrival
 							   SQL_VALUE(Int64GetDatum(arrival->delivered))));
 }
 
+/* The "compare" of the compare-and-swap. The caller holds LOCK_ARRIVAL. */
 static bool
 is_where_sender_thinks(const Arrival *arrival, FunctionCallInfo fcinfo)
 {
@@ -157,7 +156,7 @@ set_for_transaction(const char *name, const char *value)
 							 false);
 }
 
-/* The source will delete what it is told has arrived. */
+/* Makes the commit wait for the disk, since the source will trim what it is told has arrived. */
 static void
 commit_durably(void)
 {
@@ -170,8 +169,9 @@ commit_durably(void)
 }
 
 /*
- * A commit becomes visible without its synchronous standby if the wait is cut short, as by a crash.
- * Writing the cursor again makes the answer wait until no failover can take it back.
+ * For an answer that moves nothing. The cursor's last move may be visible without being on the
+ * synchronous standby, if its wait was cut short, as by a crash. Writing the cursor again makes
+ * this answer wait until no failover can take it back.
  */
 static void
 vouch_for_arrival(const Queue *queue, NullableDatum transfer, const Arrival *arrival)
@@ -182,6 +182,7 @@ vouch_for_arrival(const Queue *queue, NullableDatum transfer, const Arrival *arr
 	write_arrival(queue, transfer, arrival);
 }
 
+/* Enqueues the parcel, moves the cursor past what fitted, and returns the outcome. */
 static const char *
 accept_parcel(Queue *queue, FunctionCallInfo fcinfo, Arrival *arrival)
 {
@@ -189,7 +190,7 @@ accept_parcel(Queue *queue, FunctionCallInfo fcinfo, Arrival *arrival)
 
 	commit_durably();
 
-	/* Other transfers wait behind this. */
+	/* Other transfers share this connection, and would wait behind a long wait for a lock. */
 	set_for_transaction("lock_timeout", "100ms");
 
 	int settings = settings_begin_portable();

@@ -1,3 +1,4 @@
+/* Finding cycles of transfers by a message's route; see route.h. */
 #include "core/compat.h"
 
 #include "utils/builtins.h"
@@ -31,7 +32,7 @@ has_passed(const Message *message, const char *route, const char *address)
 void
 route_arrive(Queue *target, const char *target_address, Message *message, const char *route)
 {
-	/* Only a source queue sends on. */
+	/* Only a source queue passes messages on, so a target queue needs no route. */
 	if (!target->def->is_source)
 		route = NULL;
 	else if (has_passed(message, route, target_address))

@@ -1,6 +1,6 @@
 /*
- * A transfer within one database. A batch and the cursor's new position commit together, which is
- * all that exactly-once takes here.
+ * A transfer within one database. A batch and the cursor's move commit together, which is all that
+ * it takes here for each message to arrive exactly once.
  */
 #include "core/compat.h"
 
@@ -13,7 +13,10 @@
 #include "service/common/reader.h"
 #include "service/transfer/route.h"
 
-/* A plain DELETE, or a producer's rollback, makes room without a signal. */
+/*
+ * How often to look at a full target. A plain DELETE, or a producer's rollback, makes room without
+ * a signal.
+ */
 #define RETRY_FULL_MS 1000
 
 typedef struct Transfer
@@ -33,7 +36,10 @@ start(Service *service, Jsonb *options)
 	transfer->target_is_full = psprintf("queue \"%s\" is full", transfer->target);
 }
 
-/* One place at a time: places reserved in vain would make other producers fail. */
+/*
+ * Reserves room for one message, or else waits for room and returns false. It takes one place at a
+ * time, since places reserved in vain would make other producers fail.
+ */
 static bool
 reserve_place(Transfer *transfer, Queue *target)
 {
@@ -48,6 +54,7 @@ reserve_place(Transfer *transfer, Queue *target)
 	return false;
 }
 
+/* It writes the messages before it returns, so that a rejected one fails within the batch. */
 static void
 send_batch(Transfer *transfer, Batch *batch, Queue *target)
 {

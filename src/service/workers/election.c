@@ -1,6 +1,5 @@
 /*
- * The candidates are the processes whose statuses list the group. A process's statuses end with it,
- * so all of them are live. One becomes active only while no other is, under the roster's lock.
+ * Electing a worker group's scheduler, and showing it and its workers in the views. See election.h.
  */
 #include "core/compat.h"
 
@@ -13,7 +12,7 @@
 #include "qtm/process.h"
 #include "service/workers/election.h"
 
-/* The caller holds the roster's lock. NULL if the process does not have the service. */
+/* Returns NULL if the process does not have the service. The caller holds the roster's lock. */
 static Candidacy *
 candidacy_of(const Process *process, const pg_uuid_t *id)
 {
@@ -27,7 +26,10 @@ candidacy_of(const Process *process, const pg_uuid_t *id)
 	return NULL;
 }
 
-/* By id, since the positions are in flux while a service is being stopped. */
+/*
+ * Copies this process's candidacy to shared memory. It finds the status by id, since positions are
+ * out of date while a service is being stopped.
+ */
 static void
 publish_locked(Service *service)
 {
@@ -53,7 +55,10 @@ election_stand(Service *service, int weight)
 	publish(service);
 }
 
-/* Of equal weights the active one stays, and else the first to ask wins. */
+/*
+ * It can only set `is_active`. A loser stays active until it yields, so its socket is closed before
+ * another opens one.
+ */
 bool
 election_run(Service *service)
 {
@@ -113,6 +118,7 @@ election_show_workers(Service *service, const WorkerStatus *workers, int count)
 	replace_workers(service, copy, count);
 }
 
+/* A copy of what one scheduler shows, for use without the lock. */
 typedef struct ActiveScheduler
 {
 	pg_uuid_t group;
@@ -156,6 +162,7 @@ copy_active_schedulers(void)
 
 PG_FUNCTION_INFO_V1(dbqueue_active_schedulers);
 
+/* Returns rows of (group, QTM), for each worker group that has a scheduler. */
 Datum
 dbqueue_active_schedulers(PG_FUNCTION_ARGS)
 {
@@ -178,6 +185,7 @@ dbqueue_active_schedulers(PG_FUNCTION_ARGS)
 
 PG_FUNCTION_INFO_V1(dbqueue_group_workers);
 
+/* Returns a row for each worker that a scheduler shows. */
 Datum
 dbqueue_group_workers(PG_FUNCTION_ARGS)
 {

@@ -22,14 +22,20 @@ typedef struct Return
 	const Refusal *refusal;
 } Return;
 
-/* The functions for leases reorder and overwrite what they are given. */
+/*
+ * The functions for leases reorder and overwrite the receipts that they are given, so they get a
+ * copy.
+ */
 static Receipt *
 copy_receipts(const Receipt *receipts, int count)
 {
 	return memcpy(palloc(sizeof(Receipt) * count), receipts, sizeof(Receipt) * count);
 }
 
-/* A lease that has run out is not revived, since the worker may have filled its place. */
+/*
+ * Extends the leases that the worker still holds, and returns how many. One that has run out is not
+ * revived, since the worker may have been given another job in its place.
+ */
 static int
 extend(Turn *turn, Worker *worker, const PendingRequest *pending)
 {

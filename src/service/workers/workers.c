@@ -1,3 +1,4 @@
+/* Keeping track of a worker group's workers and their jobs; see workers.h. */
 #include "core/compat.h"
 
 #include "miscadmin.h"
@@ -10,6 +11,7 @@
 #include "queue/store/scan.h"
 #include "service/workers/workers.h"
 
+/* A worker that is gone is remembered this long, so that it keeps its counts if it comes back. */
 #define FORGET_AFTER_MS 60000
 #define ENTRIES_PER_STEP 10000
 
@@ -60,6 +62,7 @@ worker_add_job(Worker *worker, Job job)
 	worker->jobs[worker->status.holding++] = job;
 }
 
+/* Records the row's lease as a job, if a worker of this group holds it. */
 static void
 recover_lease(Workers *workers, const QueueDef *queue, TupleTableSlot *row)
 {
@@ -83,6 +86,7 @@ recover_lease(Workers *workers, const QueueDef *queue, TupleTableSlot *row)
 	pfree(holder);
 }
 
+/* The memory is the caller's until nothing more can fail, so that an error frees it. */
 Workers *
 workers_create(const char *group)
 {
@@ -97,7 +101,7 @@ workers_create(const char *group)
 	return workers;
 }
 
-/* The snapshot is a new one, since the last scheduler may have committed after this step began. */
+/* It takes a new snapshot, since the last scheduler may have committed after this step began. */
 void
 workers_read_leases(Workers *workers, Queue *queue)
 {
