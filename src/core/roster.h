@@ -32,7 +32,7 @@
  *
  * Exits and crashes
  *
- * However a process exits, a callback frees its entry for a successor. Unless it finished on
+ * However a process exits, a callback gives up its entry for a successor. Unless it finished on
  * purpose, the launcher starts that successor after a delay, which grows while processes keep
  * ending early. A restart or crash of the server clears the roster with the rest of shared memory,
  * and the three levels fill it again. After a restart without preloading, that waits for the first

@@ -34,7 +34,7 @@
 #define HALF_DROPPED (-2)
 
 /* A new process learns from bgw_extra which entry to claim. */
-StaticAssertDecl(sizeof(ProcessKey) <= BGW_EXTRALEN, "a worker's key must fit into bgw_extra");
+StaticAssertDecl(sizeof(ProcessKey) <= BGW_EXTRALEN, "a process's key must fit into bgw_extra");
 
 typedef struct Databases
 {

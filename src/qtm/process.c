@@ -101,8 +101,8 @@ schedule_restart(void)
 }
 
 /*
- * Frees the entry for a successor. It is registered before the process connects, so it runs after
- * the last transaction has ended.
+ * Gives up the entry, so that a successor can claim it. It is registered before the process
+ * connects, so it runs after the last transaction has ended.
  */
 static void
 leave_roster(int code, Datum argument)

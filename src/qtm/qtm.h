@@ -21,8 +21,7 @@
 
 #include "qtm/service.h"
 
-/* Runs the loop until the process exits. `kinds` ends with NULL, and is the same in every process.
- */
+/* Runs the loop, and never returns. `kinds` ends with NULL, and is the same in every process. */
 extern void qtm_run(const ServiceKind *const *kinds);
 
 /* Returns this process's service of that kind on the queue, or NULL. */

@@ -106,9 +106,7 @@ struct Service
 	Oid queue;
 	NameData name;
 
-	/*
-	 * A step may set these four, to shape the service's status. They are cleared before each step.
-	 */
+	/* A step may set these four for the service's status. They are cleared before each step. */
 	const char *obstacle; /* why it cannot go on for now, though the step succeeded */
 	int64 blocked_no;	  /* the message that it cannot get past, or 0 */
 	bool is_blocked;	  /* the step's error needs an administrator, but is no message's fault */

@@ -145,8 +145,7 @@ remote_pump(RemoteLink *link)
 	pipeline_pump(&link->remote->pipeline);
 }
 
-/* Makes the text of an error safe to show, by replacing bytes that may be invalid in this database.
- */
+/* Makes an error's text safe to show, by replacing bytes that may be invalid in this database. */
 static const char *
 readable(const char *text)
 {

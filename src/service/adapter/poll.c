@@ -169,8 +169,7 @@ take_row(PollRun *run, HeapTuple row)
 	run->poll->taken += !run->is_full;
 }
 
-/* One pass over the unread rows. It fetches them one by one, so as to lock no more than it needs.
- */
+/* One pass over the unread rows. It fetches them one by one, to lock no more than it needs. */
 static void
 take_rows(void *argument)
 {

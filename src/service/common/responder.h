@@ -28,7 +28,7 @@
  *
  * If the process ends, pending requests get no reply, and their senders' sockets send them again.
  * That can also happen between the commit and the reply, so a client must expect that a request
- * without a reply has taken effect.
+ * without a reply may have taken effect.
  *
  * The requests belong to one process, so they need no lock.
  */

@@ -41,10 +41,9 @@ typedef struct Listeners
 	int64 stored_cursor; /* the publisher's own cursor, as it was read */
 	int64 cursor;		 /* as this step has moved it */
 	int64 delivered;	 /* messages that it has passed in this step, and that failed for nobody */
-	List
-		*earlier_failures; /* the stored ranges of failed messages that the cursor has not passed */
-	List *skipped;		   /* those of them that skip() has made, which hold for every listener */
-	int64 oldest_no;	   /* in the queue; known only if something has failed in this step */
+	List *earlier_failures; /* the stored ranges of failures that the cursor has not passed */
+	List *skipped;			/* those of them that skip() has made, which hold for every listener */
+	int64 oldest_no;		/* in the queue; known only if something has failed in this step */
 
 	/* With no listener, `nobody` stands in, so that the filter and the time limit still apply. */
 	int count;
@@ -65,9 +64,7 @@ extern bool listeners_are_to_get(const Listeners *listeners, TupleTableSlot *row
 /* How many rows each of so many listeners, or requests, may pass over in one step. */
 extern int listeners_share_of_rows(int sharers);
 
-/*
- * Can a listener get past a message without confirming it, by a filter, a skip or the time limit?
- */
+/* Can a filter, a skip or the time limit take a listener past a message that it never confirms? */
 extern bool listeners_may_pass_over(const Listeners *listeners, int64 time_limit_us);
 
 /*

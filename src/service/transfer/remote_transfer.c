@@ -245,8 +245,7 @@ watch_local_target(RemoteTransfer *transfer)
 	service_wake_in(&transfer->reader.service, PROCESS_TICK_MS);
 }
 
-/* Does the link's input and output, runs the phase if it is connected, and says what to wait for.
- */
+/* Does the link's input and output, runs the phase once connected, and says what to wait for. */
 static StepResult
 use_link(RemoteTransfer *transfer, bool is_open)
 {
