@@ -19,10 +19,9 @@
 typedef struct ParcelColumn
 {
 	const char *name;
-	int field; /* in this database's type, or -1 */
-	FmgrInfo
-		function;  /* the type's send function in a writer, or its receive function in a reader */
-	Oid parameter; /* for the receive function */
+	int field;		   /* in this database's type, or -1 */
+	FmgrInfo function; /* the type's send function in a writer, its receive function in a reader */
+	Oid parameter;	   /* for the receive function */
 } ParcelColumn;
 
 /* A message type that the parcel has described. Messages name it by its place in the list. */
