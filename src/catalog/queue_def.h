@@ -86,6 +86,13 @@ extern const QueueDef *queue_def_try_lookup(Oid relid);
 
 extern bool queue_def_accepts(const QueueDef *queue, const char *message_type);
 
+/* Does the queue allow a message no more attempts than these? */
+static inline bool
+queue_def_is_last_attempt(const QueueDef *queue, int32 attempts)
+{
+	return queue->max_attempts > 0 && attempts >= queue->max_attempts;
+}
+
 extern void queue_def_report_missing(const char *name);
 
 #endif

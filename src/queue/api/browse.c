@@ -1,10 +1,7 @@
 #include "core/compat.h"
 
-#include "access/htup_details.h"
 #include "access/xact.h"
 #include "miscadmin.h"
-#include "storage/bufmgr.h"
-#include "storage/procarray.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
@@ -14,7 +11,7 @@
 #include "queue/api/browse.h"
 #include "queue/api/output.h"
 #include "queue/store/row.h"
-#include "queue/take/retire.h"
+#include "queue/take/message_state.h"
 #include "queue/take/selector.h"
 
 typedef void (*Show)(Output *output, const Queue *queue, TupleTableSlot *row);
@@ -106,62 +103,15 @@ browse_rows(FunctionCallInfo fcinfo, Oid relid)
 	return browse_selected(fcinfo, 0, queue_open_table(relid, QUEUE_BROWSE), output_row);
 }
 
-/* The open transaction that is removing or changing the row, if there is one. */
-static TransactionId
-taker_of(TupleTableSlot *row)
-{
-	BufferHeapTupleTableSlot *slot = (BufferHeapTupleTableSlot *) row;
-	HeapTupleHeader header = slot->base.tuple->t_data;
-
-	LockBuffer(slot->buffer, BUFFER_LOCK_SHARE);
-	TransactionId taker =
-		(header->t_infomask & HEAP_XMAX_INVALID) || HEAP_XMAX_IS_LOCKED_ONLY(header->t_infomask)
-			? InvalidTransactionId
-			: HeapTupleHeaderGetUpdateXid(header);
-
-	LockBuffer(slot->buffer, BUFFER_LOCK_UNLOCK);
-	return TransactionIdIsValid(taker) && TransactionIdIsInProgress(taker) ? taker
-																		   : InvalidTransactionId;
-}
-
-static const char *
-state_of(const QueueDef *queue, TupleTableSlot *row, const Delivery *delivery, TimestampTz now)
-{
-	if (delivery->due > now && delivery->lease != 0)
-		return "leased";
-	if (!row->tts_isnull[MSG_EXPIRES] && DatumGetTimestampTz(row->tts_values[MSG_EXPIRES]) <= now)
-		return "expired";
-	if (retire_is_due(queue, row, now))
-		return "spent";
-	return delivery->due > now ? "delayed" : "ready";
-}
-
 static void
 show_state(Output *output, const Queue *queue, TupleTableSlot *row)
 {
 	MemoryContext caller = MemoryContextSwitchTo(output->scratch);
-	TimestampTz now = GetCurrentTimestamp();
-	Delivery delivery = row_delivery(queue->def, row);
-	const char *state = state_of(queue->def, row, &delivery, now);
-	TransactionId taker = taker_of(row);
-
-	if (delivery.lease != 0 && delivery.due <= now)
-	{
-		delivery.holder = NULL;
-		delivery.error = cstring_to_text(LEASE_RAN_OUT);
-	}
-	if (TransactionIdIsValid(taker) && delivery.holder == NULL)
-	{
-		int pid = BackendXidGetPid(taker);
-
-		state = "taken";
-		delivery.holder = cstring_to_text(pid != 0 ? psprintf("transaction %u (pid %d)", taker, pid)
-												   : psprintf("transaction %u", taker));
-	}
-
-	Datum values[] = {row->tts_values[MSG_NO], row->tts_values[MSG_ID], CStringGetTextDatum(state),
-					  PointerGetDatum(delivery.holder), PointerGetDatum(delivery.error)};
-	bool nulls[] = {false, false, false, delivery.holder == NULL, delivery.error == NULL};
+	MessageReport report = message_state_report(queue->def, row, GetCurrentTimestamp());
+	Datum values[] = {row->tts_values[MSG_NO], row->tts_values[MSG_ID],
+					  CStringGetTextDatum(report.state), PointerGetDatum(report.holder),
+					  PointerGetDatum(report.error)};
+	bool nulls[] = {false, false, false, report.holder == NULL, report.error == NULL};
 
 	tuplestore_putvalues(output->result->setResult, output->result->setDesc, values, nulls);
 	MemoryContextSwitchTo(caller);

@@ -23,20 +23,15 @@
 #include "core/arguments.h"
 #include "queue/store/pages.h"
 #include "queue/store/scan.h"
+#include "queue/take/message_state.h"
 
 #define LANE_BUDGET 4096
 #define MAX_EXACT_PAGES 4096
 #define SAMPLE_PAGES 400
 
-typedef enum Standing
-{
-	READY,
-	DELAYED,
-	LEASED,
-	LAPSED /* expired or out of attempts, and yet to be swept away */
-} Standing;
-
-#define STANDINGS (LAPSED + 1)
+/* Spent messages are counted with the expired ones, so there is one figure for all that lapsed. */
+#define LAPSED MESSAGE_EXPIRED
+#define COUNTED_STATES (LAPSED + 1)
 
 /* Each is counted along a lane of its own, so one may be known exactly while another is not. */
 typedef enum Part
@@ -55,7 +50,7 @@ typedef struct Census
 	TupleTableSlot *row;
 	TimestampTz now;
 	int64 first_number; /* staged messages count too, since they will get higher ones */
-	int64 counts[PARTS][STANDINGS];
+	int64 counts[PARTS][COUNTED_STATES];
 	TimestampTz oldest; /* when the oldest ready message became available */
 	bool is_estimated;
 	bool needs_sweeping; /* some message has an expiry, or is on its last lease */
@@ -68,22 +63,6 @@ column_time(TupleTableSlot *row, MessageColumn column, TimestampTz otherwise)
 	Datum value = slot_getattr(row, (int) column + 1, &isnull);
 
 	return isnull ? otherwise : DatumGetTimestampTz(value);
-}
-
-static Standing
-standing_of(const Census *census, TupleTableSlot *row, TimestampTz due)
-{
-	bool has_no_lease = true;
-	int64 lease = 0;
-
-	if (due != NO_TIME)
-		lease =
-			DatumGetInt64(slot_getattr(row, census->queue->def->lease_column + 1, &has_no_lease));
-	if (!has_no_lease && due > census->now)
-		return LEASED;
-	if ((!has_no_lease && lease < 0) || column_time(row, MSG_EXPIRES, PG_INT64_MAX) <= census->now)
-		return LAPSED;
-	return due > census->now ? DELAYED : READY;
 }
 
 /* In a source queue a delay or an expiry only travels with the message. */
@@ -99,13 +78,16 @@ count_row(Census *census, TupleTableSlot *row)
 		return;
 
 	TimestampTz due = is_source ? NO_TIME : column_time(row, MSG_DUE, NO_TIME);
-	Standing standing = is_source ? READY : standing_of(census, row, due);
+	MessageState state =
+		is_source ? MESSAGE_READY : message_state_as_marked(census->queue->def, row, census->now);
 	TimestampTz sent = column_time(row, MSG_TIME, census->now);
 
-	census->counts[standing == LAPSED ? TO_SWEEP : due == NO_TIME ? UNDATED : DATED][standing]++;
+	if (state == MESSAGE_SPENT)
+		state = LAPSED;
+	census->counts[state == LAPSED ? TO_SWEEP : due == NO_TIME ? UNDATED : DATED][state]++;
 	if (!is_source && lane_key_of_row(census->queue->def, LANE_SWEEP, row, &key))
 		census->needs_sweeping = true;
-	if (standing == READY)
+	if (state == MESSAGE_READY)
 		census->oldest = Min(census->oldest, Max(sent, due));
 }
 
@@ -185,11 +167,11 @@ complete_from_table(Census *census, const bool is_complete[PARTS])
 
 	for (Part part = 0; part < PARTS; part++)
 	{
-		for (Standing standing = 0; !is_complete[part] && standing < STANDINGS; standing++)
+		for (MessageState state = 0; !is_complete[part] && state < COUNTED_STATES; state++)
 		{
-			int64 found = llround((double) table.counts[part][standing] * scale);
+			int64 found = llround((double) table.counts[part][state] * scale);
 
-			census->counts[part][standing] = Max(census->counts[part][standing], found);
+			census->counts[part][state] = Max(census->counts[part][state], found);
 		}
 	}
 	census->oldest = table.oldest;
@@ -218,10 +200,10 @@ take_census(Queue *queue, int64 first_number)
 }
 
 static Datum
-total_of(const Census *census, Standing standing)
+total_of(const Census *census, MessageState state)
 {
-	return Int64GetDatum(census->counts[UNDATED][standing] + census->counts[DATED][standing] +
-						 census->counts[TO_SWEEP][standing]);
+	return Int64GetDatum(census->counts[UNDATED][state] + census->counts[DATED][state] +
+						 census->counts[TO_SWEEP][state]);
 }
 
 PG_FUNCTION_INFO_V1(dbqueue_take_census);
@@ -246,9 +228,9 @@ dbqueue_take_census(PG_FUNCTION_ARGS)
 
 	Datum values[] = {TimestampTzGetDatum(census.oldest),
 					  PointerGetDatum(NULL),
-					  total_of(&census, READY),
-					  total_of(&census, DELAYED),
-					  total_of(&census, LEASED),
+					  total_of(&census, MESSAGE_READY),
+					  total_of(&census, MESSAGE_DELAYED),
+					  total_of(&census, MESSAGE_LEASED),
 					  total_of(&census, LAPSED),
 					  Int64GetDatum(counters.enqueued),
 					  Int64GetDatum(counters.dequeued),

@@ -48,7 +48,7 @@ lease_grant(Take *take, Queue *queue, TupleTableSlot *row, TimestampTz until, te
 	delivery.due = until;
 	delivery.holder = holder;
 	delivery.lease =
-		retire_is_last_attempt(queue->def, delivery.attempts) ? -receipt->nonce : receipt->nonce;
+		queue_def_is_last_attempt(queue->def, delivery.attempts) ? -receipt->nonce : receipt->nonce;
 	return row_change(queue, take->writer, row, &delivery, false);
 }
 
@@ -226,7 +226,7 @@ refuse(LeaseAction *action, TupleTableSlot *row, bool wait)
 	const Refusal *refusal = action->refusal;
 	Delivery delivery = row_delivery(queue->def, row);
 
-	if (!refusal->retry || retire_is_last_attempt(queue->def, delivery.attempts))
+	if (!refusal->retry || queue_def_is_last_attempt(queue->def, delivery.attempts))
 	{
 		Queue *dead_letters = dead_letter_open(queue, true);
 		const char *reason = refusal->reason != NULL ? text_to_cstring(refusal->reason)

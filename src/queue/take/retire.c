@@ -8,13 +8,8 @@
 #include "queue/store/row.h"
 #include "queue/store/transaction.h"
 #include "queue/take/dead_letter.h"
+#include "queue/take/message_state.h"
 #include "queue/take/retire.h"
-
-bool
-retire_is_last_attempt(const QueueDef *queue, int32 attempts)
-{
-	return queue->max_attempts > 0 && attempts >= queue->max_attempts;
-}
 
 bool
 retire_to(Queue *dead_letters, Queue *queue, TupleTableSlot *row, const char *reason, bool wait)
@@ -43,11 +38,9 @@ reason_to_retire(const QueueDef *queue, TupleTableSlot *row, TimestampTz now)
 		return NULL;
 	slot_getsomeattrs(row, HEADER_COLUMNS);
 
-	/* A dead letter arrives with its attempts and no msg_due, and still gets a try. */
-	if (retire_is_last_attempt(queue, DatumGetInt32(row->tts_values[MSG_ATTEMPTS])) &&
-		queue->dead_letter != NULL && !row->tts_isnull[MSG_DUE])
+	if (message_is_spent(queue, row))
 		return REASON_SPENT;
-	if (!row->tts_isnull[MSG_EXPIRES] && DatumGetTimestampTz(row->tts_values[MSG_EXPIRES]) <= now)
+	if (message_has_expired(row, now))
 		return REASON_EXPIRED;
 	return NULL;
 }

@@ -28,8 +28,6 @@ extern Retirement retire_in_passing(Queue *queue, TupleTableSlot *row, Timestamp
 extern bool retire_to(Queue *dead_letters, Queue *queue, TupleTableSlot *row, const char *reason,
 					  bool wait);
 
-extern bool retire_is_last_attempt(const QueueDef *queue, int32 attempts);
-
 #define REASON_EXPIRED "expired"
 #define REASON_SPENT "max_attempts"
 #define REASON_REJECTED "rejected"

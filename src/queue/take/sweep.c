@@ -206,7 +206,7 @@ is_unmarked_and_spent(const QueueDef *queue, TupleTableSlot *row)
 	Delivery delivery = row_delivery(queue, row);
 
 	return (delivery.lease >= 0 || delivery.due == SET_ASIDE_UNTIL) && queue->dead_letter != NULL &&
-		   retire_is_last_attempt(queue, delivery.attempts);
+		   queue_def_is_last_attempt(queue, delivery.attempts);
 }
 
 /* A lease is marked as the last when it is granted, so a lower max_attempts finds some unmarked. */

@@ -223,7 +223,7 @@ refuse(Call *call, Queue *queue, const char *reason)
 	bool gives_up = call->has_crashed_before && queue->def->max_attempts == 0;
 	Refusal refusal = {.reason = cstring_to_text_with_len(reason, length), .retry = !gives_up};
 
-	if (!gives_up && !retire_is_last_attempt(queue->def, call->attempts))
+	if (!gives_up && !queue_def_is_last_attempt(queue->def, call->attempts))
 		(void) lease_refuse(queue, &call->receipt, 1, &refusal);
 	else if (!has_dead_letters(queue) ||
 			 subtransaction_try(bury, &(Burial){service->queue, call->receipt, refusal}) != NULL)
