@@ -8,12 +8,8 @@ CREATE FUNCTION dbqueue._expected_columns(queue regclass)
 RETURNS TABLE (name name, type oid, typmod integer, is_field boolean)
 LANGUAGE sql STABLE ROWS 20
 BEGIN ATOMIC
-	SELECT a.attname, a.atttypid, a.atttypmod, false FROM pg_catalog.pg_attribute a
-	WHERE a.attrelid = 'dbqueue.message'::regclass
-		AND (a.attname <> 'body' OR dbqueue._queue_options(queue) ->> 'layout' <> 'visible')
-	UNION ALL
-	SELECT l.name::name, l.type::regtype::oid, -1, false
-	FROM (VALUES ('msg_lease', 'bigint'), ('msg_holder', 'text'), ('msg_error', 'text')) l (name, type)
+	SELECT h.name, h.type, -1, false FROM dbqueue._header_columns() h
+	WHERE h.part <> 'body' OR dbqueue._queue_options(queue) ->> 'layout' <> 'visible'
 	UNION ALL
 	SELECT a.attname, a.atttypid, a.atttypmod, true
 	FROM dbqueue._queue_options(queue) o (options)
@@ -55,7 +51,8 @@ BEGIN ATOMIC
 		UNION ALL
 		SELECT 'is NOT NULL, but new messages may have no value for it, so a dump would not restore',
 			   'Leave out NOT NULL.', 'ALTER COLUMN %I DROP NOT NULL', NULL
-		WHERE a.attnotnull AND (e.name IS NULL OR e.name ~ '^msg_(subject|origin|headers|due|expires|lease|holder|error)$')
+		WHERE a.attnotnull
+			AND (e.name IS NULL OR e.name IN (SELECT h.name FROM dbqueue._header_columns() h WHERE NOT h.is_required))
 		UNION ALL
 		SELECT 'has a domain, whose default and constraints do not apply to new messages',
 			   'Use the domain''s base type.', 'ALTER COLUMN %I TYPE %s', format_type(y.typbasetype, -1)

@@ -1,5 +1,10 @@
 -- A queue's table, indexes and triggers. src/catalog/queue_def.c checks all that is made here.
 
+-- The columns of a packaged queue's table, from src/catalog/header.h. `part` is header, body or lease.
+CREATE FUNCTION dbqueue._header_columns()
+RETURNS TABLE (place integer, part text, name name, type oid, is_required boolean)
+LANGUAGE c IMMUTABLE PARALLEL SAFE ROWS 16 AS 'MODULE_PATHNAME', 'dbqueue_header_columns';
+
 CREATE FUNCTION dbqueue._lane_key(subject text, priority integer, due timestamptz, msg_no bigint)
 RETURNS bytea
 LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'dbqueue_lane_key';
@@ -36,15 +41,21 @@ RETURN (pg_catalog.pg_identify_object_as_address(
 CREATE FUNCTION dbqueue._create_queue_table(name text, options jsonb) RETURNS regclass
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	content text := 'body jsonb NOT NULL';
+	is_visible boolean := coalesce(options ->> 'layout' = 'visible', false);
+	column_list text;
 	settings text;
 BEGIN
-	IF options ->> 'layout' = 'visible' THEN
-		SELECT string_agg(format('%I %s %s', f.name, format_type(f.type, f.typmod),
-								 CASE WHEN f.is_required THEN 'NOT NULL' END), ', ' ORDER BY f.place)
-		INTO content
-		FROM dbqueue._message_fields(options -> 'message_types' ->> 0) f;
-	END IF;
+	-- In a visible queue, the fields of the message type take the place of the body.
+	SELECT string_agg(format('%I %s %s', c.name, format_type(c.type, c.typmod),
+							 CASE WHEN c.is_required THEN 'NOT NULL' END), ', ' ORDER BY c.place, c.field)
+	INTO column_list
+	FROM (SELECT h.place, 0, h.name::text, h.type, NULL::integer, h.is_required
+		  FROM dbqueue._header_columns() h
+		  WHERE h.part <> 'body' OR NOT is_visible
+		  UNION ALL
+		  SELECT h.place, f.place, f.name, f.type, f.typmod, f.is_required
+		  FROM dbqueue._header_columns() h, dbqueue._message_fields(options -> 'message_types' ->> 0) f
+		  WHERE h.part = 'body' AND is_visible) c (place, field, name, type, typmod, is_required);
 
 	SELECT string_agg(format('%1$s, toast.%1$s', setting), ', ')
 	INTO settings
@@ -52,25 +63,7 @@ BEGIN
 					  'autovacuum_vacuum_cost_delay = 0', 'vacuum_index_cleanup = on',
 					  'vacuum_truncate = false']) setting;
 
-	EXECUTE format($table$
-		CREATE TABLE dbq.%I (
-			msg_no bigint NOT NULL,
-			msg_id bigint NOT NULL,
-			msg_type text NOT NULL,
-			msg_subject text,
-			msg_priority integer NOT NULL,
-			msg_time timestamptz NOT NULL,
-			msg_sender text NOT NULL,
-			msg_origin text,
-			msg_headers jsonb,
-			msg_due timestamptz,
-			msg_expires timestamptz,
-			msg_attempts integer NOT NULL,
-			%s,
-			msg_lease bigint,
-			msg_holder text,
-			msg_error text
-		) USING heap WITH (%s)$table$, name, content, settings);
+	EXECUTE format('CREATE TABLE dbq.%I (%s) USING heap WITH (%s)', name, column_list, settings);
 	RETURN format('dbq.%I', name)::regclass;
 END
 $$;

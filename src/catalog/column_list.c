@@ -12,6 +12,7 @@
 #include "utils/builtins.h"
 #include "utils/syscache.h"
 
+#include "catalog/header.h"
 #include "catalog/message_type.h"
 #include "core/arguments.h"
 
@@ -95,8 +96,8 @@ check_name(const ColumnDef *column, List *earlier_names)
 												 "cmin", "cmax", "tableoid"};
 	ListCell *cell;
 
-	if (pg_strncasecmp(column->colname, "msg_", strlen("msg_")) == 0)
-		refuse_column(column, "Names that start with \"msg_\" belong to the header.");
+	if (pg_strncasecmp(column->colname, HEADER_PREFIX, strlen(HEADER_PREFIX)) == 0)
+		refuse_column(column, "Names that start with \"" HEADER_PREFIX "\" belong to the header.");
 	for (size_t i = 0; i < lengthof(system_columns); i++)
 	{
 		if (strcmp(column->colname, system_columns[i]) == 0)

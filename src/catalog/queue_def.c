@@ -7,7 +7,6 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_am.h"
 #include "catalog/pg_trigger.h"
-#include "catalog/pg_type.h"
 #include "commands/trigger.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -37,26 +36,6 @@ typedef struct QueueTrigger
 	TransactionId stamp;
 	char *argument;
 } QueueTrigger;
-
-static const struct
-{
-	Oid type;
-	bool not_null;
-} header_columns[MESSAGE_COLUMNS] = {
-	[MSG_NO] = {INT8OID, true},
-	[MSG_ID] = {INT8OID, true},
-	[MSG_TYPE] = {TEXTOID, true},
-	[MSG_SUBJECT] = {TEXTOID, false},
-	[MSG_PRIORITY] = {INT4OID, true},
-	[MSG_TIME] = {TIMESTAMPTZOID, true},
-	[MSG_SENDER] = {TEXTOID, true},
-	[MSG_ORIGIN] = {TEXTOID, false},
-	[MSG_HEADERS] = {JSONBOID, false},
-	[MSG_DUE] = {TIMESTAMPTZOID, false},
-	[MSG_EXPIRES] = {TIMESTAMPTZOID, false},
-	[MSG_ATTEMPTS] = {INT4OID, true},
-	[MSG_BODY] = {JSONBOID, true},
-};
 
 /* Reads the catalog as it is now, whatever the transaction's snapshot. */
 static QueueTrigger
@@ -182,6 +161,12 @@ find_column(TupleDesc columns, const char *name, Oid type)
 	return -1;
 }
 
+static int
+find_lease_column(const QueueDef *def, LeaseColumn column)
+{
+	return find_column(def->columns, lease_columns[column].name, lease_columns[column].type);
+}
+
 static const char *
 map_columns(QueueDef *def)
 {
@@ -190,14 +175,14 @@ map_columns(QueueDef *def)
 	for (int i = 0; i < fixed; i++)
 	{
 		if (i >= def->columns->natts ||
-			TupleDescAttr(def->columns, i)->atttypid != header_columns[i].type ||
-			TupleDescAttr(def->columns, i)->attnotnull != header_columns[i].not_null)
+			TupleDescAttr(def->columns, i)->atttypid != message_columns[i].type ||
+			TupleDescAttr(def->columns, i)->attnotnull != message_columns[i].is_required)
 			return "Its header columns have been altered.";
 	}
 
-	def->lease_column = find_column(def->columns, "msg_lease", INT8OID);
-	def->holder_column = find_column(def->columns, "msg_holder", TEXTOID);
-	def->error_column = find_column(def->columns, "msg_error", TEXTOID);
+	def->lease_column = find_lease_column(def, LEASE_NONCE);
+	def->holder_column = find_lease_column(def, LEASE_HOLDER);
+	def->error_column = find_lease_column(def, LEASE_ERROR);
 	if (def->lease_column < 0 || def->holder_column < 0 || def->error_column < 0)
 		return "Its lease columns have been altered.";
 	return NULL;

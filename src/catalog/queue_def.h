@@ -10,28 +10,8 @@
 #ifndef DBQUEUE_QUEUE_DEF_H
 #define DBQUEUE_QUEUE_DEF_H
 
+#include "catalog/header.h"
 #include "catalog/message_type.h"
-
-/* The first columns of every queue's table, and those of dbqueue.message. */
-typedef enum MessageColumn
-{
-	MSG_NO,
-	MSG_ID,
-	MSG_TYPE,
-	MSG_SUBJECT,
-	MSG_PRIORITY,
-	MSG_TIME,
-	MSG_SENDER,
-	MSG_ORIGIN,
-	MSG_HEADERS,
-	MSG_DUE,
-	MSG_EXPIRES,
-	MSG_ATTEMPTS,
-	MSG_BODY /* in a packaged queue's table only */
-} MessageColumn;
-
-#define HEADER_COLUMNS MSG_BODY
-#define MESSAGE_COLUMNS (MSG_BODY + 1)
 
 /* The indexes of a queue; see queue/lane/lane.h. */
 typedef enum Lane
