@@ -11,6 +11,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "catalog/header.h"
 #include "catalog/lane_index.h"
 
 static const char *const lane_suffixes[LANE_COUNT] = {
@@ -20,12 +21,12 @@ static const char *const lane_suffixes[LANE_COUNT] = {
 
 /* The engine forms index entries itself, so their types and order must be as it expects. */
 static bool
-index_fits(const QueueDef *def, Lane lane, Relation index)
+index_fits(const LaneSpec *spec, Lane lane, Relation index)
 {
 	Oid types[3] = {lane == LANE_NUMBER || lane == LANE_ID ? INT8OID : BYTEAOID};
 	int count = 1;
 
-	if (lane == LANE_ID && def->by_priority)
+	if (lane == LANE_ID && spec->by_priority)
 		types[count++] = INT4OID;
 	if (lane == LANE_ID)
 		types[count++] = INT8OID;
@@ -88,14 +89,14 @@ spell_stored(Relation index, AttrNumber attribute, StringInfo words)
 
 /* What dbqueue._index_queue() makes, as spell() writes it. Columns count from 1. */
 static char *
-spelling_of(const QueueDef *def, Lane lane)
+spelling_of(const LaneSpec *spec, Lane lane)
 {
 	int number = MSG_NO + 1;
 	int subject = MSG_SUBJECT + 1;
 	int due = MSG_DUE + 1;
 	int expires = MSG_EXPIRES + 1;
-	int lease = def->lease_column + 1;
-	char *priority = def->by_priority ? psprintf("$%d", MSG_PRIORITY + 1) : "0";
+	int lease = spec->lease_column + 1;
+	char *priority = spec->by_priority ? psprintf("$%d", MSG_PRIORITY + 1) : "0";
 
 	switch (lane)
 	{
@@ -113,15 +114,15 @@ spelling_of(const QueueDef *def, Lane lane)
 			return psprintf(" dbqueue._sweep_key $%d $%d $%d $%d or has $%d < $%d 0", due, expires,
 							lease, number, expires, lease);
 		case LANE_ID:
-			return def->by_priority ? psprintf(" $%d %s $%d", MSG_ID + 1, priority, number)
-									: psprintf(" $%d $%d", MSG_ID + 1, number);
+			return spec->by_priority ? psprintf(" $%d %s $%d", MSG_ID + 1, priority, number)
+									 : psprintf(" $%d $%d", MSG_ID + 1, number);
 	}
 	pg_unreachable();
 }
 
 /* With other keys or another condition, an index would strand messages once it is rebuilt. */
 static bool
-has_keys_of_lane(const QueueDef *def, Lane lane, Relation index)
+has_keys_of_lane(const LaneSpec *spec, Lane lane, Relation index)
 {
 	StringInfoData words;
 
@@ -133,19 +134,19 @@ has_keys_of_lane(const QueueDef *def, Lane lane, Relation index)
 	}
 	spell_stored(index, Anum_pg_index_indexprs, &words);
 	spell_stored(index, Anum_pg_index_indpred, &words);
-	return strcmp(words.data, spelling_of(def, lane)) == 0;
+	return strcmp(words.data, spelling_of(spec, lane)) == 0;
 }
 
 static bool
-needs_lane(const QueueDef *def, Lane lane)
+needs_lane(const LaneSpec *spec, Lane lane)
 {
 	if (lane == LANE_PRIORITY)
-		return def->by_priority;
-	return lane == LANE_NUMBER || !def->is_source;
+		return spec->by_priority;
+	return lane == LANE_NUMBER || !spec->is_source;
 }
 
 const char *
-lane_index_map(QueueDef *def, Relation table)
+lane_index_map(Relation table, const LaneSpec *spec, Oid lanes[LANE_COUNT], bool *has_other_indexes)
 {
 	List *indexes = RelationGetIndexList(table);
 	ListCell *cell;
@@ -158,20 +159,21 @@ lane_index_map(QueueDef *def, Relation table)
 
 		for (Lane lane = 0; suffix != NULL && lane < LANE_COUNT; lane++)
 		{
-			if (needs_lane(def, lane) && strcmp(suffix, lane_suffixes[lane]) == 0 &&
-				index_fits(def, lane, index) && has_keys_of_lane(def, lane, index))
-				def->lanes[lane] = RelationGetRelid(index);
+			if (needs_lane(spec, lane) && strcmp(suffix, lane_suffixes[lane]) == 0 &&
+				index_fits(spec, lane, index) && has_keys_of_lane(spec, lane, index))
+				lanes[lane] = RelationGetRelid(index);
 		}
 		index_close(index, AccessShareLock);
 	}
 
 	for (Lane lane = 0; lane < LANE_COUNT; lane++)
 	{
-		if (OidIsValid(def->lanes[lane]))
+		if (OidIsValid(lanes[lane]))
 			lane_count++;
-		else if (needs_lane(def, lane))
-			return psprintf("Its index \"%s%s\" is missing.", def->name, lane_suffixes[lane]);
+		else if (needs_lane(spec, lane))
+			return psprintf("Its index \"%s%s\" is missing.", RelationGetRelationName(table),
+							lane_suffixes[lane]);
 	}
-	def->has_other_indexes = list_length(indexes) > lane_count;
+	*has_other_indexes = list_length(indexes) > lane_count;
 	return NULL;
 }

@@ -15,7 +15,6 @@
 
 #include "catalog/cache.h"
 #include "catalog/extension.h"
-#include "catalog/lane_index.h"
 #include "catalog/name.h"
 #include "catalog/queue_def.h"
 #include "core/locks.h"
@@ -246,7 +245,10 @@ read_definition(QueueDef *def, Relation table)
 		return defect;
 	if ((defect = find_copier(table)) != NULL)
 		return defect;
-	return lane_index_map(def, table);
+
+	LaneSpec spec = {def->is_source, def->by_priority, def->lease_column};
+
+	return lane_index_map(table, &spec, def->lanes, &def->has_other_indexes);
 }
 
 static void *

@@ -11,20 +11,8 @@
 #define DBQUEUE_QUEUE_DEF_H
 
 #include "catalog/header.h"
+#include "catalog/lane_index.h"
 #include "catalog/message_type.h"
-
-/* The indexes of a queue; see queue/lane/lane.h. */
-typedef enum Lane
-{
-	LANE_NUMBER,
-	LANE_PRIORITY,
-	LANE_DUE,
-	LANE_SUBJECT,
-	LANE_SWEEP,
-	LANE_ID
-} Lane;
-
-#define LANE_COUNT (LANE_ID + 1)
 
 typedef struct QueueDef
 {
