@@ -7,28 +7,14 @@
 #include "utils/json.h"
 #include "utils/jsonb.h"
 
+#include "catalog/header.h"
 #include "json/json_text.h"
 #include "message/frame.h"
 
-static const struct
-{
-	const char *lead; /* all that comes before the value */
-	Oid type;
-} members[MESSAGE_COLUMNS] = {
-	[MSG_NO] = {"\"msg_no\":", INT8OID},
-	[MSG_ID] = {",\"msg_id\":", INT8OID},
-	[MSG_TYPE] = {",\"msg_type\":", TEXTOID},
-	[MSG_SUBJECT] = {",\"msg_subject\":", TEXTOID},
-	[MSG_PRIORITY] = {",\"msg_priority\":", INT4OID},
-	[MSG_TIME] = {",\"msg_time\":", TIMESTAMPTZOID},
-	[MSG_SENDER] = {",\"msg_sender\":", TEXTOID},
-	[MSG_ORIGIN] = {",\"msg_origin\":", TEXTOID},
-	[MSG_HEADERS] = {",\"msg_headers\":", JSONBOID},
-	[MSG_DUE] = {",\"msg_due\":", TIMESTAMPTZOID},
-	[MSG_EXPIRES] = {",\"msg_expires\":", TIMESTAMPTZOID},
-	[MSG_ATTEMPTS] = {",\"msg_attempts\":", INT4OID},
-	[MSG_BODY] = {",\"body\":", JSONBOID},
-};
+#define MEMBER_LEAD(constant, name, type, is_required) ",\"" name "\":",
+
+/* What comes before each column's value: a comma, which the first one skips, and the key. */
+static const char *const member_leads[MESSAGE_COLUMNS] = {MESSAGE_COLUMN_LIST(MEMBER_LEAD)};
 
 static void
 append_integer(StringInfo json, int64 value)
@@ -73,11 +59,11 @@ append_members(StringInfo json, Message *message)
 	message_pack(message);
 	for (int i = 0; i < MESSAGE_COLUMNS; i++)
 	{
-		appendStringInfoString(json, members[i].lead);
+		appendStringInfoString(json, member_leads[i] + (i == 0));
 		if (message->nulls[i])
 			appendStringInfoString(json, "null");
 		else
-			append_value(json, message->values[i], members[i].type);
+			append_value(json, message->values[i], message_columns[i].type);
 	}
 }
 
