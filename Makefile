@@ -8,7 +8,7 @@ SOURCES := $(sort $(wildcard src/module.c $(SERVER_FOLDERS:%=src/%/*.c)))
 SOURCES += $(TEST_SOURCES)
 OBJS = $(SOURCES:.c=.o)
 
-SQL_PARTS := $(addprefix sql/,$(shell sed -n '/^[a-z]/s/ .*//; /^[a-z]/p' sql/parts))
+SQL_PARTS := $(addprefix sql/,$(shell grep '^[a-z]' sql/parts))
 RELEASES := $(patsubst sql/update/from-%.sql,%,$(wildcard sql/update/from-*.sql))
 DATA_built = $(patsubst %,$(EXTENSION)--%.sql,$(EXTVERSION) $(RELEASES:=--$(EXTVERSION)))
 

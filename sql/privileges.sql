@@ -18,7 +18,7 @@ RETURN function_name ~ '^_do_' OR function_name = ANY ('{
 	_inherit_arrival, _latest_places, _leave_bookmark, _lock_cursor, _lock_retention, _move_cursor,
 	_move_listener, _move_service, _name_arrivals, _note_failure, _note_restore, _note_rival, _omitted,
 	_open_cursor, _own_domain, _own_message_type, _own_plan, _places, _position, _prune_bookmarks,
-	_prune_progress, _prune_turns, _release_qtm_plans, _release_queue_plans, _release_schedulers,
+	_prune_progress, _prune_turns, _redefine_plan, _release_qtm_plans, _release_queue_plans, _release_schedulers,
 	_remove_data_source, _remove_listener, _remove_route, _remove_service, _require_queue, _reread_queue,
 	_reroute, _resume_point, _retention_cutoff, _retire_plan, _rewind_listeners, _schedule, _set_cursor,
 	_settle_first_place, _settle_handover, _settle_here, _skip_for_listeners, _store_group_secret, _store_qtm,
@@ -31,7 +31,7 @@ DECLARE
 	-- So are all the views whose names have no leading "_".
 	readable_relations CONSTANT regclass[] := ARRAY(SELECT ('dbqueue.' || name)::regclass FROM unnest('{
 		_all_qtms, _capture_problems, _data_source, _gaps, _implemented, _live_plan, _plan, _routes,
-		_draining_transfers, _omissions, _possessions, _rivals, _standing,
+		_draining_transfers, _omissions, _possessions, _rivals, _standing, _kind, _option, _service_definitions,
 		_site}'::text[]) name);
 	command text;
 BEGIN

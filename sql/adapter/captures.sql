@@ -112,7 +112,7 @@ BEGIN
 END
 $$;
 
--- Checks a definition, and makes or replaces the trigger.
+-- Checks a definition against its table and its queue, and makes or replaces the trigger.
 CREATE FUNCTION dbqueue._store_capture(name text, source_table regclass, queue text, operations text[],
 									   columns text[], trigger_name text)
 RETURNS void
@@ -120,27 +120,41 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	target regclass := dbqueue._check_capture_queue(name, queue);
 	owner regrole := (SELECT c.relowner FROM pg_class c WHERE c.oid = source_table);
-	events text[] := ARRAY(SELECT DISTINCT lower(operation) FROM unnest(operations) operation);
 BEGIN
 	IF NOT has_table_privilege(owner::oid, target::oid, 'INSERT') THEN
 		RAISE insufficient_privilege USING MESSAGE = format('permission denied for queue "%s"', queue),
 			DETAIL = format('Capture "%s" enqueues with the rights of the owner of %s.', name, source_table),
 			HINT = format('The queue''s owner can run: GRANT INSERT ON %s TO %s', target, owner);
-	ELSIF events = '{}' OR NOT events <@ '{insert,update,delete}' THEN
-		RAISE invalid_parameter_value USING MESSAGE = format('invalid operations for capture "%s"', name),
-			HINT = 'Name one or more of insert, update and delete.';
-	ELSIF cardinality(columns) = 0 OR cardinality(columns) > 1600 THEN
-		RAISE invalid_parameter_value USING MESSAGE = format('invalid columns for capture "%s"', name),
-			HINT = 'Name 1 to 1600 columns, or pass NULL for all.';
 	END IF;
 	PERFORM dbqueue._require_column('capture', name, source_table, listed) FROM unnest(columns) listed;
 
 	EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER %s ON %s '
 				   'FOR EACH ROW EXECUTE FUNCTION dbqueue._capture(%L)',
-				   trigger_name, array_to_string(events, ' OR '), source_table,
-				   jsonb_strip_nulls(jsonb_build_object(
-					   'name', name, 'queue', queue,
-					   'columns', (SELECT array_agg(listed) FROM unnest(columns) listed))));
+				   trigger_name, array_to_string(operations, ' OR '), source_table,
+				   jsonb_strip_nulls(jsonb_build_object('name', name, 'queue', queue, 'columns', columns)));
+END
+$$;
+
+-- Returns whether it has created the capture, and not found it.
+CREATE FUNCTION dbqueue._create_capture(name text, options jsonb, if_not_exists boolean) RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	source_table regclass := dbqueue._checked_options('capture', name,
+		jsonb_build_object('source_table', options -> 'source_table')) ->> 'source_table';
+	capture dbqueue.captures;
+BEGIN
+	PERFORM dbqueue._check_source_table('capture', name, source_table);
+	PERFORM dbqueue._elevate('hold_capture_name', jsonb_build_object('name', name, 'table', source_table::oid));
+	IF EXISTS (SELECT FROM dbqueue.captures c WHERE c.name = _create_capture.name) THEN
+		PERFORM dbqueue._report_duplicate('capture', name, if_not_exists);
+		RETURN false;
+	END IF;
+
+	-- Triggers fire in the order of their names, and another may change the same row again.
+	capture := jsonb_populate_record(capture, dbqueue._checked_options('capture', name, options));
+	PERFORM dbqueue._store_capture(name, source_table, capture.queue, capture.operations, capture.columns,
+								   '_dbq_capture_' || name);
+	RETURN true;
 END
 $$;
 
@@ -180,7 +194,7 @@ END
 $$;
 COMMENT ON FUNCTION dbqueue.drop_capture IS 'stop capturing; the messages stay in their queue';
 
-CREATE FUNCTION dbqueue._set_capture_option(name text, option text, value text) RETURNS void
+CREATE FUNCTION dbqueue._change_capture(name text, changes jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	capture dbqueue.captures := dbqueue._hold_capture(name, false);
@@ -189,17 +203,7 @@ DECLARE
 					FROM pg_trigger t
 					WHERE t.tgrelid = capture.source_table AND t.tgname = capture.trigger_name);
 BEGIN
-	IF option = 'queue' THEN
-		capture.queue := dbqueue._local_name('queue', value);
-	ELSIF option = 'operations' THEN
-		capture.operations := value::text[];
-	ELSIF option = 'columns' THEN
-		capture.columns := value::text[];
-	ELSE
-		RAISE invalid_parameter_value USING
-			MESSAGE = format('capture "%s" has no option "%s" that can change', name, left(option, 64)),
-			HINT = 'Its options are queue, operations and columns.';
-	END IF;
+	capture := jsonb_populate_record(capture, dbqueue._checked_changes('capture', name, changes));
 	PERFORM dbqueue._store_capture(name, capture.source_table, capture.queue, capture.operations,
 								   capture.columns, capture.trigger_name);
 

@@ -1,12 +1,10 @@
 -- Handlers. The function is stored by name, so it can be replaced, or dropped and made again.
 
-INSERT INTO dbqueue._service_kind VALUES ('handler', false, true, '{function,timeout}');
-
 CREATE FUNCTION dbqueue._check_handler(caller regrole, service dbqueue._service) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	owner oid := (SELECT c.relowner FROM pg_class c WHERE c.oid = service.queue);
-	function_name text := dbqueue._qualified_function(service.options ->> 'function');
+	function_name text := service.options ->> 'function';
 	called pg_proc;
 BEGIN
 	PERFORM dbqueue._require_queue_owner(caller, service.queue);
@@ -14,8 +12,6 @@ BEGIN
 		RAISE wrong_object_type USING
 			MESSAGE = format('queue "%s" is not a target queue', dbqueue._name_of(service.queue)),
 			HINT = 'Create a transfer to a target queue, and attach the handler there.';
-	ELSIF function_name IS NULL THEN
-		PERFORM dbqueue._refuse_option(service, 'function', 'Name a function that takes a dbqueue.message.');
 	END IF;
 
 	IF function_name NOT LIKE '%)' THEN
@@ -37,9 +33,6 @@ BEGIN
 			DETAIL = 'A handler runs with the rights of its queue''s owner.',
 			HINT = format('Role %s needs EXECUTE on the function, and USAGE on its schema.', owner::regrole);
 	END IF;
-
-	service.options := dbqueue._with_milliseconds(service, 'timeout', true);
-	RETURN jsonb_strip_nulls(jsonb_build_object('function', function_name,
-												'timeout_ms', service.options -> 'timeout_ms'));
+	RETURN jsonb_build_object();
 END
 $$;

@@ -35,13 +35,19 @@ ORDER BY g.name COLLATE "C", h.fence;
 COMMENT ON VIEW dbqueue.tokens IS 'the tokens that connections hold';
 COMMENT ON COLUMN dbqueue.tokens.fence IS 'the fencing number that acquire_token returned';
 
-CREATE FUNCTION dbqueue._check_tokens(name text, tokens integer) RETURNS void
+-- Returns whether it has created the group, and not found it.
+CREATE FUNCTION dbqueue._create_token_group(name text, options jsonb, if_not_exists boolean) RETURNS boolean
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-	IF tokens >= 1 IS NOT TRUE THEN
-		RAISE invalid_parameter_value USING MESSAGE = format('invalid tokens for token group "%s"', name),
-			HINT = 'A group has at least 1 token.';
-	END IF;
+	PERFORM dbqueue._require_creator(quote_ident(current_user)::regrole, 'token group', name);
+	options := dbqueue._checked_options('token_group', name, options);
+	BEGIN
+		EXECUTE format('CREATE SEQUENCE dbq.%I START WITH %s', name || '$tokens', options -> 'tokens');
+		RETURN true;
+	EXCEPTION WHEN duplicate_table OR unique_violation THEN
+		PERFORM dbqueue._report_duplicate('token group', name, if_not_exists);
+		RETURN false;
+	END;
 END
 $$;
 
@@ -65,18 +71,13 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION dbqueue._set_token_option(name text, option text, value text) RETURNS void
+CREATE FUNCTION dbqueue._change_token_group(name text, changes jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	sequence regclass := dbqueue._hold_token_group(name, false);
 BEGIN
-	IF option IS DISTINCT FROM 'tokens' THEN
-		RAISE invalid_parameter_value USING
-			MESSAGE = format('token group "%s" has no option "%s"', name, left(option, 64)),
-			HINT = 'Its one option is tokens.';
-	END IF;
-	PERFORM dbqueue._check_tokens(name, value::integer);
-	EXECUTE format('ALTER SEQUENCE %s START WITH %s', sequence, value::integer);
+	EXECUTE format('ALTER SEQUENCE %s START WITH %s', sequence,
+				   dbqueue._checked_changes('token_group', name, changes) -> 'tokens');
 END
 $$;
 

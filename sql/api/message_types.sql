@@ -32,12 +32,20 @@ DECLARE
 	composite regclass := dbqueue._hold_message_type(type_name, 'alter');
 	added record := dbqueue._parse_added_column(type_name, request ->> 'definition');
 	fields text[] := ARRAY(SELECT f.name FROM dbqueue._message_fields(type_name) f);
+	present_type text;
 	queues regclass[];
 	queue regclass;
 BEGIN
 	PERFORM dbqueue._require_creator(caller, 'column', added.name);
 	IF added.name = ANY (fields) THEN
 		IF request -> 'if_not_exists' = 'true' THEN
+			SELECT concat(format_type(f.type, f.typmod), CASE WHEN f.is_required THEN ' not null' END) INTO present_type
+			FROM dbqueue._message_fields(type_name) f WHERE f.name = added.name;
+			IF present_type <> added.type THEN
+				RAISE WARNING 'column "%" already exists, and differs from this call', added.name USING
+					DETAIL = format('Its type is %s, not %s.', present_type, added.type),
+					HINT = 'A column''s type cannot change. Add a column of another name.';
+			END IF;
 			RETURN NULL;
 		END IF;
 		RAISE duplicate_object USING
@@ -99,6 +107,25 @@ $$;
 COMMENT ON FUNCTION dbqueue.add_message_column IS
 	'add a nullable column to a message type and to its visible queues';
 
+-- Gives a message type these columns, which must begin with those that it has.
+CREATE FUNCTION dbqueue._extend_message_type(name text, columns text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	wanted text[] := dbqueue._column_definitions(columns);
+	present text[];
+BEGIN
+	PERFORM dbqueue._hold_message_type(name, 'alter');
+	present := dbqueue._column_definitions((SELECT t.columns FROM dbqueue.message_types t
+											WHERE t.name = _extend_message_type.name));
+	IF wanted[:cardinality(present)] <> present THEN
+		RAISE wrong_object_type USING MESSAGE = format('the columns of message type "%s" cannot change', name),
+			DETAIL = format('They are: %s.', array_to_string(present, ', ')),
+			HINT = 'Give those columns first, and then any nullable ones that are to be added.';
+	END IF;
+	PERFORM dbqueue.add_message_column(name, added) FROM unnest(wanted[cardinality(present) + 1:]) added;
+END
+$$;
+
 CREATE FUNCTION dbqueue.drop_message_type(name text, if_exists boolean DEFAULT false,
 										  force boolean DEFAULT false)
 RETURNS void
@@ -126,10 +153,9 @@ BEGIN
 		other_types := (dbqueue._queue_options(dbqueue._hold_queue(user_name, 'rebuild'))
 						-> 'message_types') - type_name;
 		IF other_types = '[]' THEN
-			PERFORM dbqueue.drop_queue(user_name, force => true);
+			PERFORM dbqueue._drop_queue(user_name, if_exists => false, force => true);
 		ELSE
-			PERFORM dbqueue._set_queue_option(user_name, 'message_types',
-											  ARRAY(SELECT jsonb_array_elements_text(other_types))::text);
+			PERFORM dbqueue._change_queue(user_name, jsonb_build_object('message_types', other_types));
 		END IF;
 	END LOOP;
 

@@ -1,28 +1,25 @@
 -- Changing and dropping a queue of this database, together with what depends on it.
 
-CREATE FUNCTION dbqueue._set_queue_option(name text, option text, value text) RETURNS void
+CREATE FUNCTION dbqueue._change_queue(name text, changes jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	queue regclass := dbqueue._hold_queue(name, CASE option WHEN 'ordering' THEN 'rebuild' ELSE 'alter' END);
+	queue regclass := dbqueue._hold_queue(name, CASE WHEN changes ? 'ordering' THEN 'rebuild' ELSE 'alter' END);
 	previous jsonb := dbqueue._queue_options(queue);
-	options jsonb;
+	options jsonb := dbqueue._checked_queue_options(name, previous, changes);
 BEGIN
-	PERFORM dbqueue._require_changeable(name, option, previous ->> 'layout');
-	options := previous || jsonb_build_object(option, dbqueue._parse_queue_option(name, option, value));
-	PERFORM dbqueue._check_queue_options(name, options);
-	IF option = 'dead_letter' AND value IS NOT NULL THEN
+	IF changes ->> 'dead_letter' IS NOT NULL THEN
 		PERFORM dbqueue._check_dead_letter(t.name, t.owner, options ->> 'dead_letter')
-		FROM dbqueue._queue_tables() t WHERE t.name = _set_queue_option.name;
+		FROM dbqueue._queue_tables() t WHERE t.name = _change_queue.name;
 	END IF;
 
 	IF options -> 'ordering' <> previous -> 'ordering' THEN
 		PERFORM dbqueue._index_queue(queue, options ->> 'ordering');
 	END IF;
 	PERFORM dbqueue._store_queue_options(queue, options);
-	IF option = 'message_types' THEN
+	IF changes ? 'message_types' THEN
 		PERFORM dbqueue._check_queue_services(queue);
 		PERFORM dbqueue._check_capture_queue(c.name, c.queue)
-		FROM dbqueue.captures c WHERE c.queue = _set_queue_option.name;
+		FROM dbqueue.captures c WHERE c.queue = _change_queue.name;
 	END IF;
 	PERFORM dbqueue._queue_changed(queue);
 END
@@ -43,8 +40,7 @@ BEGIN
 				MESSAGE = format('queue "%s" takes the dead letters of queue "%s"', dead_letter, sender.name),
 				HINT = 'Change that queue''s dead_letter with dbqueue.set_option(), or pass force => true.';
 		ELSIF pg_has_role(sender.owner::oid, 'USAGE') THEN
-			PERFORM dbqueue._set_queue_option(sender.name, 'max_attempts', NULL);
-			PERFORM dbqueue._set_queue_option(sender.name, 'dead_letter', NULL);
+			PERFORM dbqueue._change_queue(sender.name, '{"max_attempts": null, "dead_letter": null}');
 		END IF;
 	END LOOP;
 END
@@ -88,23 +84,12 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION dbqueue.drop_queue(name text, if_exists boolean DEFAULT false,
-								   force boolean DEFAULT false)
-RETURNS void
+CREATE FUNCTION dbqueue._drop_queue(queue_name text, if_exists boolean, force boolean) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
 DECLARE
-	queue_name text;
-	queue regclass;
+	queue regclass := dbqueue._hold_queue(queue_name, 'rebuild', if_exists);
 	dependents text;
 BEGIN
-	IF dbqueue._is_planned('queue', name) THEN
-		PERFORM dbqueue._elevate('drop_plan', jsonb_build_object(
-			'kind', 'queue', 'name', name, 'if_exists', if_exists, 'force', force));
-		RETURN;
-	END IF;
-
-	queue_name := dbqueue._local_name('queue', name);
-	queue := dbqueue._hold_queue(queue_name, 'rebuild', if_exists);
 	IF queue IS NULL THEN
 		RETURN;
 	END IF;
@@ -134,5 +119,3 @@ BEGIN
 	END;
 END
 $$;
-COMMENT ON FUNCTION dbqueue.drop_queue IS
-	'drop a queue; with force, also its messages, its services and what else depends on it';

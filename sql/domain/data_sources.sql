@@ -28,7 +28,7 @@ BEGIN
 	INSERT INTO dbqueue._site (domain, data_source, domain_id, is_catalog, server, owner)
 	VALUES (domain_name, own_name, coalesce((request ->> 'id')::uuid, gen_random_uuid()),
 			request ->> 'id' IS NULL, coalesce(request ->> 'server', own_name)::name, caller);
-	RETURN NULL;
+	RETURN jsonb_build_object();
 END
 $$;
 
@@ -42,7 +42,8 @@ BEGIN
 	PERFORM FROM dbqueue._site FOR KEY SHARE;
 	new_place := dbqueue._parse_place(request ->> 'name');
 	PERFORM dbqueue._take_turn('data source ' || new_place);
-	server_name := coalesce(request ->> 'server', dbqueue._data_source_name(new_place))::name;
+	server_name := dbqueue._checked_options('data_source', request ->> 'name',
+		dbqueue._with_defaults('data_source', request ->> 'name', request -> 'options')) ->> 'server';
 
 	IF NOT dbqueue._is_foreign(new_place) AND NOT EXISTS (SELECT FROM dbqueue._site) THEN
 		RAISE object_not_in_prerequisite_state USING
@@ -59,7 +60,7 @@ BEGIN
 	PERFORM dbqueue._require_server(caller, server_name);
 	PERFORM dbqueue._settle_first_place();
 	INSERT INTO dbqueue._data_source (place, server, owner) VALUES (new_place, server_name, caller);
-	RETURN NULL;
+	RETURN jsonb_build_object();
 END
 $$;
 
@@ -82,28 +83,24 @@ BEGIN
 END
 $$;
 
--- The server is the one option of a domain, and of a data source.
+-- The server is the one option of a domain, and of a data source, that can change.
 CREATE FUNCTION dbqueue._do_set_server(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+	new_server text := dbqueue._checked_changes(request ->> 'kind', request ->> 'name', request -> 'options') ->> 'server';
 	known dbqueue._data_source;
 	rerouted uuid;
 BEGIN
-	IF request ->> 'option' IS DISTINCT FROM 'server' THEN
-		RAISE invalid_parameter_value USING
-			MESSAGE = format('%s "%s" has no option "%s"', replace(request ->> 'kind', '_', ' '),
-							 left(request ->> 'name', 100), left(request ->> 'option', 64)),
-			HINT = 'Its only option is server.';
-	ELSIF request ->> 'kind' = 'domain' THEN
+	IF request ->> 'kind' = 'domain' THEN
 		PERFORM dbqueue._own_domain(caller, request ->> 'name', false);
-		UPDATE dbqueue._site SET server = coalesce(request ->> 'value', data_source)::name;
+		UPDATE dbqueue._site SET server = new_server;
 		RETURN NULL;
 	END IF;
 
 	PERFORM FROM dbqueue._data_source d WHERE d.place = dbqueue._parse_place(request ->> 'name') FOR UPDATE;
 	known := dbqueue._find_data_source(dbqueue._parse_place(request ->> 'name'));
 	PERFORM dbqueue._require_role(caller, known.owner, 'data source', request ->> 'name');
-	known.server := coalesce(request ->> 'value', dbqueue._data_source_name(known.place))::name;
+	known.server := new_server;
 	PERFORM dbqueue._require_server(caller, known.server);
 
 	UPDATE dbqueue._data_source d SET server = known.server WHERE d.place = known.place;

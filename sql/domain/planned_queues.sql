@@ -1,5 +1,6 @@
 -- The plans of queues. A message type is the catalog's own, and travels with the queues that take it.
 
+-- Checks the way of a planned queue's dead letters, which may lead through other plans.
 CREATE FUNCTION dbqueue._check_queue_plan(address text, options jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -7,7 +8,6 @@ DECLARE
 	chain text[] := ARRAY[address];
 	link text := prefix || (options ->> 'dead_letter');
 BEGIN
-	PERFORM dbqueue._check_queue_options(address, options);
 	WHILE link IS NOT NULL LOOP
 		IF link = ANY (chain) THEN
 			RAISE invalid_parameter_value USING
@@ -36,17 +36,13 @@ DECLARE
 	address text := dbqueue._full_address('queue', request ->> 'name');
 	options jsonb;
 BEGIN
-	IF dbqueue._claim_address(caller, 'queue', address, request -> 'if_not_exists' = 'true') THEN
-		options := jsonb_build_object(
-			'message_types', dbqueue._hold_message_types(address, (request ->> 'message_types')::text[]),
-			'layout', request ->> 'layout', 'role', request ->> 'role', 'ordering', request ->> 'ordering',
-			'capacity', (request ->> 'capacity')::bigint,
-			'max_attempts', (request ->> 'max_attempts')::integer,
-			'dead_letter', dbqueue._name_at(dbqueue._place_of(address), 'queue', request ->> 'dead_letter'));
-		PERFORM dbqueue._check_queue_plan(address, options);
-		PERFORM dbqueue._add_plan(caller, 'queue', address, options);
+	IF NOT dbqueue._claim_address(caller, 'queue', address, request -> 'if_not_exists' = 'true') THEN
+		RETURN NULL;
 	END IF;
-	RETURN NULL;
+	options := dbqueue._checked_queue_options(address, NULL, request -> 'options', dbqueue._place_of(address));
+	PERFORM dbqueue._check_queue_plan(address, options);
+	PERFORM dbqueue._add_plan(caller, 'queue', address, options);
+	RETURN jsonb_build_object();
 END
 $$;
 
@@ -55,16 +51,12 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	address text := dbqueue._full_address('queue', request ->> 'name');
 	plan dbqueue._live_plan := dbqueue._own_plan(caller, 'queue', address, false);
-	option text := request ->> 'option';
-	change jsonb;
+	options jsonb := dbqueue._checked_queue_options(address, plan.definition, request -> 'options',
+													dbqueue._place_of(address));
 BEGIN
-	PERFORM dbqueue._require_changeable(address, option, plan.definition ->> 'layout');
-	change := jsonb_build_object(option, CASE option
-		WHEN 'dead_letter' THEN to_jsonb(dbqueue._name_at(dbqueue._place_of(address), 'queue', request ->> 'value'))
-		ELSE dbqueue._parse_queue_option(address, option, request ->> 'value') END);
-	PERFORM dbqueue._check_queue_plan(address, plan.definition || change);
-	PERFORM dbqueue._change_plan(plan.id, change);
-	IF option = 'message_types' THEN
+	PERFORM dbqueue._check_queue_plan(address, options);
+	PERFORM dbqueue._redefine_plan(plan.id, options);
+	IF request -> 'options' ? 'message_types' THEN
 		PERFORM dbqueue._check_routes_of(address);
 	END IF;
 	RETURN NULL;

@@ -1,9 +1,4 @@
--- The plans of transfers and QTMs, and the checks on routes that span databases.
-
-CREATE TYPE dbqueue._transfer_arguments AS (
-	source text, target text, qtm text, retention interval, subject text, message_types text[],
-	starts_at timestamptz, every interval, duration interval, time_zone text
-);
+-- The plans of transfers and QTMs.
 
 -- Checks a planned transfer's whole definition, new or changed, and returns it as it is to be stored.
 -- Its source is a bare name at `place`, and its target an address as the caller would give it.
@@ -11,18 +6,14 @@ CREATE FUNCTION dbqueue._checked_transfer_plan(name text, place text, given json
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	source text := place || ':' || (given ->> 'source');
-	target text := dbqueue._full_address('queue', given ->> 'target');
-	qtm_name text := dbqueue._name_at(place, 'QTM', coalesce(given ->> 'qtm', ''));
+	options jsonb := dbqueue._checked_options('transfer', name, given - 'source', place);
+	service dbqueue._service := (NULL, name, 'transfer', NULL, NULL, options, false);
+	target text := options ->> 'target';
+	qtm_name text := options ->> 'qtm';
 	tokens integer;
-	service dbqueue._service;
-	options jsonb;
 BEGIN
-	service.name := name;
-	service.kind := 'transfer';
-	service.options := given;
-	options := dbqueue._checked_options_on(service, source, (dbqueue._require_queue(source)).options)
-		|| dbqueue._checked_schedule(service);
-	PERFORM dbqueue._check_route(name, source, target, options -> 'message_types');
+	PERFORM dbqueue._check_source(service, source, (dbqueue._require_queue(source)).options);
+	PERFORM dbqueue._check_route(name, source, target, nullif(options -> 'message_types', 'null'));
 
 	IF place = dbqueue._here() THEN
 		tokens := (dbqueue._hold_qtm(qtm_name)).tokens;
@@ -34,8 +25,8 @@ BEGIN
 	END IF;
 	PERFORM dbqueue._check_order_kept(qtm_name, tokens, name);
 
-	RETURN jsonb_strip_nulls(options || jsonb_build_object(
-		'source', given -> 'source', 'qtm', qtm_name, 'is_paused', given -> 'is_paused',
+	RETURN dbqueue._stored_options('transfer', options || dbqueue._checked_schedule(service) || jsonb_build_object(
+		'source', given -> 'source', 'is_paused', given -> 'is_paused',
 		'target', CASE dbqueue._place_of(target) WHEN place THEN split_part(target, ':', 3) ELSE target END));
 END
 $$;
@@ -43,7 +34,8 @@ $$;
 CREATE FUNCTION dbqueue._do_plan_transfer(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	source text := dbqueue._full_address('queue', request ->> 'queue');
+	given jsonb := dbqueue._with_defaults('transfer', request ->> 'name', request -> 'options');
+	source text := dbqueue._full_address('queue', given ->> 'source');
 	place text := dbqueue._place_of(source);
 	transfer text := dbqueue._name_at(place, 'transfer', coalesce(request ->> 'name', ''));
 	source_owner regrole := (dbqueue._require_queue(source)).owner;
@@ -60,17 +52,17 @@ BEGIN
 		RETURN NULL;
 	END IF;
 
-	definition := dbqueue._checked_transfer_plan(transfer, place, request -> 'options'
-		|| jsonb_build_object('source', split_part(source, ':', 3), 'qtm', request -> 'qtm'));
+	definition := dbqueue._checked_transfer_plan(transfer, place,
+		given || jsonb_build_object('source', split_part(source, ':', 3)));
 	SELECT min(r.options ->> 'qtm') INTO other_qtm FROM dbqueue._routes r
-	WHERE r.source = dbqueue._full_address('queue', request ->> 'queue') AND r.options -> 'qtm' <> definition -> 'qtm';
+	WHERE r.source = dbqueue._full_address('queue', given ->> 'source') AND r.options -> 'qtm' <> definition -> 'qtm';
 	IF other_qtm IS NOT NULL THEN
 		RAISE invalid_parameter_value USING MESSAGE = format('queue "%s" is read by QTM "%s"', source, other_qtm),
 			DETAIL = 'All the services that read one source queue belong to one QTM.',
 			HINT = format('Pass qtm => %L.', other_qtm);
 	END IF;
 	PERFORM dbqueue._add_plan(source_owner, 'transfer', place || ':' || transfer, definition);
-	RETURN NULL;
+	RETURN jsonb_build_object();
 END
 $$;
 
@@ -80,19 +72,12 @@ DECLARE
 	plan dbqueue._live_plan :=
 		dbqueue._own_plan(caller, 'transfer', dbqueue._planned_transfer(request ->> 'name'), false);
 	route dbqueue._routes := (SELECT r FROM dbqueue._routes r WHERE r.id = plan.id);
-	option text := request ->> 'option';
-	changeable text[] := (SELECT k.options FROM dbqueue._service_kind k WHERE k.name = 'transfer');
 	checked jsonb;
 BEGIN
-	IF (option = 'qtm' OR option = ANY (changeable)) IS NOT TRUE THEN
-		RAISE invalid_parameter_value USING
-			MESSAGE = format('transfer "%s" has no option "%s" that can change', plan.name, left(option, 64)),
-			HINT = format('Its options are %s and qtm.', array_to_string(changeable, ', '));
-	END IF;
-
+	PERFORM dbqueue._require_known_options('transfer', plan.name, request -> 'options', is_change => true);
 	checked := dbqueue._checked_transfer_plan(plan.name, dbqueue._place_of(plan.address),
-		plan.definition || jsonb_build_object('target', route.target, option, request -> 'value'));
-	PERFORM dbqueue._change_plan(plan.id, jsonb_build_object(option, NULL) || checked);
+		plan.definition || jsonb_build_object('target', route.target) || coalesce(request -> 'options', '{}'));
+	PERFORM dbqueue._redefine_plan(plan.id, checked);
 
 	-- The services that read one source queue can only move together.
 	PERFORM dbqueue._change_plan(r.id, jsonb_build_object('qtm', checked -> 'qtm'))
@@ -123,25 +108,45 @@ BEGIN ATOMIC
 	FROM dbqueue._routes r WHERE dbqueue._place_of(r.source) || ':' || (r.options ->> 'qtm') = address;
 END;
 
+-- The options of a site's QTM "default" until the catalog changes them.
+CREATE FUNCTION dbqueue._default_qtm() RETURNS jsonb
+LANGUAGE sql
+RETURN dbqueue._checked_options('qtm', 'default', dbqueue._with_defaults('qtm', 'default', '{}'));
+
+-- A plan's options as its owner would give them from here, or NULL if there is no such plan.
+CREATE FUNCTION dbqueue._plan_options(kind text, address text) RETURNS jsonb
+LANGUAGE sql
+RETURN CASE kind
+	WHEN 'transfer' THEN (
+		SELECT r.options || jsonb_build_object('source', r.source, 'target', r.target) FROM dbqueue._routes r
+		WHERE r.is_planned AND dbqueue._place_of(r.source) || ':' || r.name = address)
+	ELSE coalesce(
+		(SELECT p.definition FROM dbqueue._live_plan p
+		 WHERE p.kind = _plan_options.kind AND p.address = _plan_options.address),
+		(SELECT dbqueue._default_qtm() FROM dbqueue._data_source d
+		 WHERE kind = 'qtm' AND address = d.place || ':default' AND NOT dbqueue._is_foreign(d.place)))
+END;
+
 CREATE FUNCTION dbqueue._do_plan_qtm(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	address text := dbqueue._full_address('QTM', request ->> 'name');
-	definition jsonb := jsonb_build_object('instances', (request ->> 'instances')::integer,
-										   'tokens', (request ->> 'tokens')::integer);
+	definition jsonb;
 BEGIN
 	PERFORM dbqueue._require_execute(caller, 'create_qtm');
 	IF dbqueue._place_of(address) = dbqueue._here() THEN
 		RETURN dbqueue._do_create_qtm(caller, request);
-	ELSIF dbqueue._claim_address(caller, 'qtm', address, request -> 'if_not_exists' = 'true') THEN
-		PERFORM dbqueue._check_qtm_plan(address, definition);
-		PERFORM dbqueue._add_plan(caller, 'qtm', address, definition);
+	ELSIF NOT dbqueue._claim_address(caller, 'qtm', address, request -> 'if_not_exists' = 'true') THEN
+		RETURN NULL;
 	END IF;
-	RETURN NULL;
+	definition := dbqueue._checked_options('qtm', address, dbqueue._with_defaults('qtm', address, request -> 'options'));
+	PERFORM dbqueue._check_qtm_plan(address, definition);
+	PERFORM dbqueue._add_plan(caller, 'qtm', address, definition);
+	RETURN jsonb_build_object();
 END
 $$;
 
--- Stops or starts a QTM, or sets an option. A site's "default" gets a plan when it is first changed.
+-- Stops or starts a QTM, or changes its options. A site's "default" gets a plan when it is first changed.
 CREATE FUNCTION dbqueue._do_change_qtm_plan(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -149,16 +154,16 @@ DECLARE
 	plan dbqueue._live_plan;
 	change jsonb;
 BEGIN
-	PERFORM dbqueue._require_execute(caller, CASE request -> 'stop'
+	PERFORM dbqueue._require_execute(caller, CASE request -> 'pause'
 		WHEN 'true' THEN 'stop_qtm' WHEN 'false' THEN 'start_qtm' ELSE 'create_qtm' END);
-	change := CASE WHEN request -> 'stop' IN ('true', 'false') THEN jsonb_build_object('is_paused', request -> 'stop')
-			  ELSE dbqueue._parse_qtm_option(address, request ->> 'option', request ->> 'value') END;
+	change := CASE WHEN request -> 'pause' IN ('true', 'false') THEN jsonb_build_object('is_paused', request -> 'pause')
+			  ELSE dbqueue._checked_changes('qtm', address, request -> 'options') END;
 
 	PERFORM dbqueue._require_administered('QTM', address);
 	IF split_part(address, ':', 3) = 'default' AND dbqueue._place_of(address) <> dbqueue._here()
 		AND (dbqueue._own_plan(caller, 'qtm', address, true)).id IS NULL
 	THEN
-		PERFORM dbqueue._add_plan(caller, 'qtm', address, '{"instances": 1, "tokens": 1}');
+		PERFORM dbqueue._add_plan(caller, 'qtm', address, dbqueue._default_qtm());
 	END IF;
 	plan := dbqueue._own_plan(caller, 'qtm', address, false);
 	PERFORM dbqueue._check_qtm_plan(address, plan.definition || change);

@@ -72,13 +72,20 @@ BEGIN ATOMIC
 			caller, jsonb_strip_nulls(definition));
 END;
 
-CREATE FUNCTION dbqueue._change_plan(plan uuid, changes jsonb) RETURNS void
+-- A plan that stays as it was need not be implemented again.
+CREATE FUNCTION dbqueue._redefine_plan(plan uuid, definition jsonb) RETURNS void
 LANGUAGE sql
 BEGIN ATOMIC
 	UPDATE dbqueue._plan p
-	SET definition = jsonb_strip_nulls(p.definition || changes), is_implemented = false, error = NULL,
-		revision = p.revision + 1
-	WHERE p.id = plan AND p.definition <> jsonb_strip_nulls(p.definition || changes);
+	SET definition = _redefine_plan.definition, is_implemented = false, error = NULL, revision = p.revision + 1
+	WHERE p.id = plan AND p.definition <> _redefine_plan.definition;
+END;
+
+CREATE FUNCTION dbqueue._change_plan(plan uuid, changes jsonb) RETURNS void
+LANGUAGE sql
+BEGIN ATOMIC
+	SELECT dbqueue._redefine_plan(p.id, jsonb_strip_nulls(p.definition || changes))
+	FROM (SELECT l.id, l.definition FROM dbqueue._plan l WHERE l.id = plan FOR NO KEY UPDATE) p;
 END;
 
 CREATE FUNCTION dbqueue._retire_plan(plan uuid, force boolean) RETURNS void

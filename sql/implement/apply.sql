@@ -45,21 +45,15 @@ BEGIN
 END
 $$;
 
+-- Has define() do the work, and returns the action as dbqueue.implement() names it.
+CREATE FUNCTION dbqueue._apply_definition(kind text, name text, definition jsonb) RETURNS text
+LANGUAGE sql
+RETURN CASE dbqueue._define(kind, name, dbqueue._with_defaults(kind, name, definition - 'is_paused'))
+	WHEN 'created' THEN 'create' WHEN 'altered' THEN 'alter' END;
+
 CREATE FUNCTION dbqueue._apply_data_source(name text, server text) RETURNS text
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	present text := (SELECT d.server FROM dbqueue._data_source d WHERE d.place = dbqueue._parse_place(name));
-BEGIN
-	IF present IS NULL THEN
-		PERFORM dbqueue.create_data_source(name, server);
-		RETURN 'create';
-	ELSIF present <> server THEN
-		PERFORM dbqueue.set_option('data_source', name, 'server', server);
-		RETURN 'alter';
-	END IF;
-	RETURN NULL;
-END
-$$;
+LANGUAGE sql
+RETURN dbqueue._apply_definition('data_source', name, jsonb_build_object('server', server));
 
 -- [{name, type, definition}], where the type includes NOT NULL.
 CREATE FUNCTION dbqueue._type_columns(message_type text) RETURNS jsonb
@@ -105,64 +99,17 @@ BEGIN
 END
 $$;
 
--- Sets the options that differ. One may be valid only once another is set, so a refused one is tried
--- again after the rest.
-CREATE FUNCTION dbqueue._apply_options(kind text, name text, present jsonb, wanted jsonb, options text[])
-RETURNS text
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	pending text[] := ARRAY(SELECT o FROM unnest(options) o WHERE present ->> o IS DISTINCT FROM wanted ->> o);
-	action text := CASE WHEN pending <> '{}' THEN 'alter' END;
-	refusals integer := 0;
-BEGIN
-	WHILE pending <> '{}' LOOP
-		BEGIN
-			PERFORM dbqueue.set_option(kind, name, pending[1], CASE jsonb_typeof(wanted -> pending[1])
-				WHEN 'array' THEN dbqueue._texts(wanted -> pending[1])::text ELSE wanted ->> pending[1] END);
-			pending := pending[2:];
-			refusals := 0;
-		EXCEPTION WHEN data_exception OR wrong_object_type THEN
-			refusals := refusals + 1;
-			IF refusals >= cardinality(pending) THEN
-				RAISE;
-			END IF;
-			pending := pending[2:] || pending[1];
-		END;
-	END LOOP;
-	RETURN action;
-END
-$$;
-
 CREATE FUNCTION dbqueue._apply_queue(name text, wanted jsonb) RETURNS text
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	present jsonb := dbqueue._queue_options(dbqueue._hold_queue(name, 'refer', missing_ok => true));
-	message_types text[] := dbqueue._texts(wanted -> 'message_types');
-BEGIN
-	IF present IS NULL THEN
-		PERFORM dbqueue.create_queue(name, message_types, wanted ->> 'layout', wanted ->> 'role',
-									 wanted ->> 'ordering', (wanted ->> 'capacity')::bigint,
-									 (wanted ->> 'max_attempts')::integer, wanted ->> 'dead_letter');
-		RETURN 'create';
-	END IF;
-	RETURN dbqueue._apply_options('queue', name, present, wanted,
-		'{layout, role, message_types, ordering, capacity, dead_letter, max_attempts}');
-END
-$$;
+LANGUAGE sql
+RETURN dbqueue._apply_definition('queue', name, wanted);
 
 CREATE FUNCTION dbqueue._apply_qtm(name text, wanted jsonb) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	present jsonb := (SELECT to_jsonb(q) FROM dbqueue._all_qtms q WHERE q.name = _apply_qtm.name);
-	action text := 'create';
+	action text := dbqueue._apply_definition('qtm', name, wanted);
+	is_stopped boolean := (SELECT q.is_stopped FROM dbqueue._all_qtms q WHERE q.name = _apply_qtm.name);
 BEGIN
-	IF present IS NULL THEN
-		PERFORM dbqueue.create_qtm(name, (wanted ->> 'instances')::integer, (wanted ->> 'tokens')::integer);
-	ELSE
-		action := dbqueue._apply_options('qtm', name, present, wanted, '{instances, tokens}');
-	END IF;
-
-	IF (wanted -> 'is_paused' <> coalesce(present -> 'is_stopped', 'false')) IS NOT TRUE THEN
+	IF (wanted -> 'is_paused' <> to_jsonb(is_stopped)) IS NOT TRUE THEN
 		RETURN action;
 	ELSIF wanted -> 'is_paused' = 'true' THEN
 		PERFORM dbqueue.stop_qtm(name);
@@ -176,23 +123,16 @@ $$;
 CREATE FUNCTION dbqueue._apply_transfer(name text, wanted jsonb) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	w dbqueue._transfer_arguments := jsonb_populate_record(NULL::dbqueue._transfer_arguments, wanted);
-	present dbqueue._routes;
-	action text := 'create';
+	is_paused jsonb := (SELECT r.options -> 'is_paused' FROM dbqueue._routes r
+						WHERE r.name = _apply_transfer.name AND NOT r.is_planned);
+	action text;
 BEGIN
-	SELECT * INTO present FROM dbqueue._routes r WHERE r.name = _apply_transfer.name AND NOT r.is_planned;
-	IF NOT FOUND THEN
-		-- Or create_transfer() would make a plan of it again.
-		PERFORM dbqueue._hold_queue(q, 'refer') FROM unnest(ARRAY[w.source, w.target]) q WHERE strpos(q, ':') = 0;
-		PERFORM dbqueue.create_transfer(name, w.source, w.target, w.qtm, w.retention, w.subject,
-										w.message_types, w.starts_at, w.every, w.duration, w.time_zone);
-	ELSE
-		action := dbqueue._apply_options('transfer', name,
-			to_jsonb(jsonb_populate_record(NULL::dbqueue._transfer_arguments, present.options)), to_jsonb(w),
-			'{source, target, qtm, retention, subject, message_types, every, duration, starts_at, time_zone}');
-	END IF;
+	-- A new transfer needs real queues. On queues that are still plans, it would become a plan again.
+	PERFORM dbqueue._hold_queue(q, 'refer') FROM unnest(ARRAY[wanted ->> 'source', wanted ->> 'target']) q
+	WHERE is_paused IS NULL AND strpos(q, ':') = 0;
+	action := dbqueue._apply_definition('transfer', name, wanted);
 
-	IF (wanted -> 'is_paused' <> coalesce(present.options -> 'is_paused', 'false')) IS NOT TRUE THEN
+	IF (wanted -> 'is_paused' <> coalesce(is_paused, 'false')) IS NOT TRUE THEN
 		RETURN action;
 	ELSIF wanted -> 'is_paused' = 'true' THEN
 		PERFORM dbqueue.pause(name);

@@ -36,3 +36,71 @@ RETURN coalesce(
 	 WHERE p.oid = to_regprocedure(CASE WHEN name LIKE '%)' THEN name ELSE name || '(dbqueue.message)' END)
 		AND p.pronargs = 1 AND p.proargtypes[0] = 'dbqueue.message'::regtype),
 	name);
+
+CREATE FUNCTION dbqueue._parse_columns(columns text)
+RETURNS TABLE (name text, type text, is_required boolean)
+LANGUAGE c STABLE ROWS 10 AS 'MODULE_PATHNAME', 'dbqueue_parse_columns';
+
+-- A message type's columns, each as "name type [not null]".
+CREATE FUNCTION dbqueue._column_definitions(columns text) RETURNS text[]
+LANGUAGE sql STABLE
+RETURN ARRAY(SELECT concat_ws(' ', quote_ident(c.name), c.type, CASE WHEN c.is_required THEN 'not null' END)
+			 FROM dbqueue._parse_columns(columns) WITH ORDINALITY c ORDER BY c.ordinality);
+
+CREATE FUNCTION dbqueue._column_list(columns text) RETURNS text
+LANGUAGE sql STABLE
+RETURN array_to_string(dbqueue._column_definitions(columns), ', ');
+
+-- Folds the names of message types, and drops repeats.
+CREATE FUNCTION dbqueue._type_names(message_types text[]) RETURNS text[]
+LANGUAGE sql STABLE
+RETURN ARRAY(SELECT dbqueue._local_name('message type', t.name)
+			 FROM unnest(message_types) WITH ORDINALITY t (name, position)
+			 GROUP BY 1 ORDER BY min(t.position));
+
+-- The bare name of an entity that must be where a plan is or, if there is no place, in this database.
+CREATE FUNCTION dbqueue._name_beside(place text, kind text, address text) RETURNS text
+LANGUAGE sql
+RETURN CASE WHEN place IS NULL THEN dbqueue._local_name(kind, address)
+	   ELSE dbqueue._name_at(place, kind, coalesce(address, '')) END;
+
+-- Parts with opposite signs, as in '200 years -73000 days', could hide any length.
+CREATE FUNCTION dbqueue._is_period(period interval, shortest interval) RETURNS boolean
+LANGUAGE sql STABLE SET intervalstyle = iso_8601
+RETURN period BETWEEN shortest AND '100 years' AND period::text !~ '-';
+
+-- NULL unless it is from 1 ms to 7 days.
+CREATE FUNCTION dbqueue._in_whole_milliseconds(period interval) RETURNS interval
+LANGUAGE sql IMMUTABLE
+RETURN CASE WHEN extract(epoch FROM period) BETWEEN 0.001 AND 7 * 86400
+	   THEN make_interval(secs => round(extract(epoch FROM period), 3)) END;
+
+CREATE FUNCTION dbqueue._is_subject_pattern(kind text, name text, pattern text) RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	max_bytes CONSTANT integer := 1024;
+BEGIN
+	IF octet_length(pattern) > max_bytes THEN
+		RAISE program_limit_exceeded USING
+			MESSAGE = format('the subject pattern of %s "%s" is too long', kind, name),
+			HINT = format('Use at most %s bytes.', max_bytes);
+	END IF;
+	RETURN pattern ~ '^(?:(?:[^.*>]+|[*])[.])*(?:[^.*>]+|[*>])$';
+END
+$$;
+
+-- A poller's order_by, with "asc" or "desc" after each column.
+CREATE FUNCTION dbqueue._sort_keys(poller text, keys text[]) RETURNS text[]
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	IF cardinality(keys) > 32 THEN
+		RAISE program_limit_exceeded USING MESSAGE = format('order_by of poller "%s" is too long', poller),
+			HINT = 'Name at most 32 columns.';
+	END IF;
+	RETURN ARRAY(
+		SELECT parts[1] || ' ' || lower(parts[2] COLLATE "C")
+		FROM unnest(keys) WITH ORDINALITY k (key, position),
+			 coalesce(regexp_match(k.key, '^(.+) (asc|desc)$', 'i'), ARRAY[k.key, 'asc']) parts
+		ORDER BY k.position);
+END
+$$;

@@ -1,15 +1,11 @@
 -- A message type is a composite type in dbq_type. The labels of the enum NAME$required beside it
 -- name its NOT NULL columns.
 
-CREATE FUNCTION dbqueue._parse_columns(columns text)
-RETURNS TABLE (name text, type text, is_required boolean)
-LANGUAGE c STABLE ROWS 10 AS 'MODULE_PATHNAME', 'dbqueue_parse_columns';
-
 -- Elevated, so that one grant, CREATE on dbq, covers queues and types alike.
 CREATE FUNCTION dbqueue._do_create_message_type(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	type_name text := dbqueue._fold_name('message type', request ->> 'name');
+	type_name text := dbqueue._local_name('message type', request ->> 'name');
 	if_not_exists boolean := request -> 'if_not_exists' = 'true';
 	attributes text;
 	labels text;
@@ -19,7 +15,7 @@ BEGIN
 	SELECT string_agg(format('%I %s', c.name, c.type), ', ' ORDER BY c.ordinality),
 		   string_agg(quote_literal(c.name), ', ' ORDER BY c.ordinality) FILTER (WHERE c.is_required)
 	INTO attributes, labels
-	FROM dbqueue._parse_columns(request ->> 'columns') WITH ORDINALITY c;
+	FROM dbqueue._parse_columns(request -> 'options' ->> 'columns') WITH ORDINALITY c;
 
 	IF type_name = 'json' THEN
 		PERFORM dbqueue._report_duplicate('message type', type_name, if_not_exists);
@@ -38,7 +34,7 @@ BEGIN
 	EXECUTE format('COMMENT ON TYPE dbq_type.%I IS %L', type_name, 'message type');
 	EXECUTE format('COMMENT ON TYPE dbq_type.%I IS %L', type_name || '$required',
 				   format('NOT NULL columns of message type %s', type_name));
-	RETURN NULL;
+	RETURN jsonb_build_object();
 END
 $$;
 

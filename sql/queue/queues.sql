@@ -1,3 +1,40 @@
+-- Creating a queue of this database, and emptying one.
+
+-- Returns whether it has created the queue, and not found it.
+CREATE FUNCTION dbqueue._create_queue(name text, given jsonb, if_not_exists boolean) RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	creator regrole := quote_ident(current_user)::regrole;
+	options jsonb;
+	queue regclass;
+BEGIN
+	PERFORM dbqueue._require_creator(creator, 'queue', name);
+	options := dbqueue._checked_queue_options(name, NULL, given);
+	IF options ->> 'layout' = 'visible' THEN
+		SELECT options || jsonb_build_object('leading_fields', count(*)) INTO options
+		FROM dbqueue._message_fields(options -> 'message_types' ->> 0);
+	END IF;
+
+	-- Trying it, rather than looking first, also catches another session that creates the same name.
+	BEGIN
+		queue := dbqueue._create_queue_table(name, options);
+	EXCEPTION WHEN duplicate_table OR duplicate_object OR unique_violation THEN
+		PERFORM dbqueue._report_duplicate('queue', name, if_not_exists);
+		PERFORM dbqueue._hold_queue(name, 'refer');
+		RETURN false;
+	END;
+
+	IF options ? 'dead_letter' THEN
+		PERFORM dbqueue._check_dead_letter(name, creator, options ->> 'dead_letter');
+	END IF;
+	PERFORM dbqueue._equip_queue(queue, options);
+	IF options ->> 'layout' = 'visible' THEN
+		PERFORM dbqueue._create_queue_functions(queue);
+	END IF;
+	RETURN true;
+END
+$$;
+
 CREATE FUNCTION dbqueue.purge(queue text) RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE

@@ -111,7 +111,7 @@ BEGIN
 	SELECT coalesce(min(coalesce(p.msg_no, 0)), 0),
 		   min((SELECT min(n.at) FROM dbqueue._progress n WHERE n.cursor = s.id AND n.at > cutoff))
 	INTO msg_no, changes_at
-	FROM dbqueue._service s JOIN dbqueue._service_kind k ON k.name = s.kind, dbqueue._position(s.id, cutoff) p
+	FROM dbqueue._service s JOIN dbqueue._kind k ON k.name = s.kind, dbqueue._position(s.id, cutoff) p
 	WHERE s.queue = source AND k.reads_source;
 
 	IF changes_at IS NOT NULL THEN

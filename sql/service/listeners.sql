@@ -1,32 +1,5 @@
 -- Adding and dropping the listeners of certified publishers.
 
--- The options that only a certified publisher has.
-CREATE FUNCTION dbqueue._checked_certification(service dbqueue._service) RETURNS jsonb
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	certified boolean;
-BEGIN
-	BEGIN
-		certified := coalesce((service.options ->> 'certified')::boolean, false);
-	EXCEPTION WHEN data_exception THEN
-		PERFORM dbqueue._refuse_option(service, 'certified', 'Give true or false.');
-	END;
-
-	IF certified THEN
-		RETURN jsonb_strip_nulls(jsonb_build_object('certified', true, 'time_limit',
-			CASE WHEN service.options ->> 'time_limit' IS NOT NULL
-				 THEN dbqueue._checked_period(service, 'time_limit', '1 ms') END));
-	ELSIF service.options ->> 'time_limit' IS NOT NULL THEN
-		PERFORM dbqueue._refuse_option(service, 'time_limit', 'Only a certified publisher has one.');
-	ELSIF EXISTS (SELECT FROM dbqueue._listener l WHERE l.service = (_checked_certification.service).id) THEN
-		RAISE dependent_objects_still_exist USING
-			MESSAGE = format('publisher "%s" has listeners', service.name),
-			HINT = 'Drop them with dbqueue.drop_listener() first.';
-	END IF;
-	RETURN '{}'::jsonb;
-END
-$$;
-
 CREATE FUNCTION dbqueue._require_certified(name text, options jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN

@@ -1,9 +1,7 @@
 -- Publishers of a source queue on an nng socket.
 
-INSERT INTO dbqueue._service_kind
-VALUES ('publisher', true, true, '{url,retention,subject,message_types,certified,time_limit}');
-
--- Whoever shares a socket can send to its subscribers.
+-- Refuses a url that another service has. Whoever shares a socket can send to its subscribers, so only one
+-- owner's plain publishers may share one.
 CREATE FUNCTION dbqueue._checked_url(caller regrole, service dbqueue._service, may_share boolean)
 RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -11,11 +9,6 @@ DECLARE
 	url text := service.options ->> 'url';
 	rival record;
 BEGIN
-	IF NOT dbqueue._is_valid_url(url) THEN
-		PERFORM dbqueue._refuse_option(service, 'url',
-			'Give ipc:///PATH (up to 107 bytes), tcp://HOST:PORT, tls+tcp://HOST:PORT, '
-			'ws://HOST:PORT/PATH or wss://HOST:PORT/PATH.');
-	END IF;
 	PERFORM dbqueue._take_queue_turn(service.queue);
 
 	SELECT * INTO rival FROM dbqueue._live_services s
@@ -35,9 +28,17 @@ $$;
 CREATE FUNCTION dbqueue._check_publisher(caller regrole, service dbqueue._service) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	certification jsonb := dbqueue._checked_certification(service);
-	url text := dbqueue._checked_url(caller, service, NOT certification ? 'certified');
+	is_plain boolean := service.options -> 'certified' = 'false';
 BEGIN
-	RETURN dbqueue._checked_reader_options(service) || certification || jsonb_build_object('url', url);
+	IF is_plain AND service.options ->> 'time_limit' IS NOT NULL THEN
+		PERFORM dbqueue._refuse_option(service, 'time_limit', 'Only a certified publisher has one.');
+	ELSIF is_plain AND EXISTS (SELECT FROM dbqueue._listener l WHERE l.service = (_check_publisher.service).id) THEN
+		RAISE dependent_objects_still_exist USING
+			MESSAGE = format('publisher "%s" has listeners', service.name),
+			HINT = 'Drop them with dbqueue.drop_listener() first.';
+	END IF;
+	PERFORM dbqueue._checked_url(caller, service, may_share => is_plain);
+	PERFORM dbqueue._check_local_source(service);
+	RETURN jsonb_build_object();
 END
 $$;

@@ -63,24 +63,24 @@ $$;
 CREATE FUNCTION dbqueue._do_create_qtm(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	qtm_name text := dbqueue._local_name('QTM', request ->> 'name');
+	qtm dbqueue._qtm := (dbqueue._local_name('QTM', request ->> 'name'), NULL, NULL, false);
 BEGIN
 	PERFORM dbqueue._require_execute(caller, 'create_qtm');
-	PERFORM dbqueue._take_turn('qtm ' || qtm_name);
-	IF EXISTS (SELECT FROM dbqueue._all_qtms q WHERE q.name = qtm_name) THEN
-		PERFORM dbqueue._report_duplicate('QTM', qtm_name, (request ->> 'if_not_exists')::boolean);
-	ELSE
-		PERFORM dbqueue._store_qtm(
-			(qtm_name, (request ->> 'instances')::integer, (request ->> 'tokens')::integer, false));
+	PERFORM dbqueue._take_turn('qtm ' || qtm.name);
+	IF EXISTS (SELECT FROM dbqueue._all_qtms q WHERE q.name = qtm.name) THEN
+		PERFORM dbqueue._report_duplicate('QTM', qtm.name, (request ->> 'if_not_exists')::boolean);
+		RETURN NULL;
 	END IF;
-	RETURN NULL;
+	PERFORM dbqueue._store_qtm(jsonb_populate_record(qtm,
+		dbqueue._checked_options('qtm', qtm.name, dbqueue._with_defaults('qtm', qtm.name, request -> 'options'))));
+	RETURN jsonb_build_object();
 END
 $$;
 
 CREATE FUNCTION dbqueue._do_stop_qtm(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	stops boolean := (request ->> 'stop')::boolean IS TRUE;
+	stops boolean := (request ->> 'pause')::boolean IS TRUE;
 	qtm dbqueue._qtm;
 BEGIN
 	PERFORM dbqueue._require_execute(caller, CASE WHEN stops THEN 'stop_qtm' ELSE 'start_qtm' END);
@@ -88,22 +88,6 @@ BEGIN
 	qtm.is_stopped := stops;
 	PERFORM dbqueue._store_qtm(qtm);
 	RETURN NULL;
-END
-$$;
-
-CREATE FUNCTION dbqueue._parse_qtm_option(name text, option text, value text) RETURNS jsonb
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-	IF option IN ('instances', 'tokens') IS NOT TRUE THEN
-		RAISE invalid_parameter_value USING
-			MESSAGE = format('QTM "%s" has no option "%s"', name, left(option, 64)),
-			HINT = 'Its options are instances and tokens.';
-	ELSIF value ~ '^[0-9]{1,9}$' IS NOT TRUE THEN
-		RAISE invalid_parameter_value USING
-			MESSAGE = format('invalid value for option %s of QTM "%s"', option, name),
-			HINT = 'Give a positive integer.';
-	END IF;
-	RETURN jsonb_build_object(option, value::integer);
 END
 $$;
 
@@ -115,7 +99,7 @@ BEGIN
 	PERFORM dbqueue._require_execute(caller, 'create_qtm');
 	qtm := dbqueue._hold_qtm(dbqueue._local_name('QTM', request ->> 'name'));
 	PERFORM dbqueue._store_qtm(
-		jsonb_populate_record(qtm, dbqueue._parse_qtm_option(qtm.name, request ->> 'option', request ->> 'value')));
+		jsonb_populate_record(qtm, dbqueue._checked_changes('qtm', qtm.name, request -> 'options')));
 	RETURN NULL;
 END
 $$;

@@ -10,52 +10,15 @@ SELECT pg_catalog.pg_extension_config_dump('dbqueue._run',
 	$$WHERE service IN (SELECT s.id FROM dbqueue._service s JOIN pg_catalog.pg_class c ON c.oid = s.queue
 						WHERE c.relnamespace = 'dbq'::regnamespace)$$);
 
-CREATE FUNCTION dbqueue._checked_period(service dbqueue._service, option text, shortest text)
-RETURNS text
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET intervalstyle = iso_8601 AS $$
-DECLARE
-	period interval;
-BEGIN
-	BEGIN
-		period := (service.options ->> option)::interval;
-	EXCEPTION WHEN data_exception THEN
-		period := NULL;
-	END;
-	IF (period BETWEEN shortest::interval AND '100 years' AND period::text !~ '-') IS NOT TRUE THEN
-		PERFORM dbqueue._refuse_option(service, option, format('Give an interval from %s to 100 years.', shortest));
-	END IF;
-	RETURN period::text;
-END
-$$;
-
+-- A schedule that lacks a start or a time zone gets the caller's present ones.
 CREATE FUNCTION dbqueue._checked_schedule(service dbqueue._service) RETURNS jsonb
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	zone text := coalesce(service.options ->> 'time_zone', current_setting('timezone'));
-	periods jsonb := jsonb_strip_nulls(jsonb_build_object(
-		'every', CASE WHEN service.options ->> 'every' IS NOT NULL
-			THEN dbqueue._checked_period(service, 'every', '100 ms') END,
-		'duration', CASE WHEN service.options ->> 'duration' IS NOT NULL
-			THEN dbqueue._checked_period(service, 'duration', '100 ms') END));
-	starts_at timestamptz;
-BEGIN
-	IF NOT dbqueue._is_time_zone(zone) THEN
-		PERFORM dbqueue._refuse_option(service, 'time_zone', 'Give a name from pg_timezone_names.');
-	ELSIF periods = '{}' AND service.options ->> 'starts_at' IS NULL THEN
-		RETURN jsonb_strip_nulls(jsonb_build_object('time_zone', service.options -> 'time_zone'));
-	END IF;
-
-	BEGIN
-		starts_at := coalesce((service.options ->> 'starts_at')::timestamptz, now());
-	EXCEPTION WHEN data_exception THEN
-		starts_at := NULL;
-	END;
-	IF (starts_at BETWEEN '1970-01-01 UTC' AND '9000-01-01 UTC') IS NOT TRUE THEN
-		PERFORM dbqueue._refuse_option(service, 'starts_at', 'Give a time from the year 1970 to 9000.');
-	END IF;
-	RETURN periods || jsonb_build_object('starts_at', starts_at, 'time_zone', zone);
-END
-$$;
+LANGUAGE sql STABLE
+RETURN CASE
+	WHEN num_nonnulls((service).options ->> 'starts_at', (service).options ->> 'every', (service).options ->> 'duration') = 0
+		THEN '{}'
+	ELSE jsonb_build_object(
+		'starts_at', coalesce(((service).options ->> 'starts_at')::timestamptz, now()),
+		'time_zone', coalesce((service).options ->> 'time_zone', current_setting('timezone'))) END;
 
 -- Each opening is counted from the first, so that one short month or skipped hour moves no other.
 CREATE FUNCTION dbqueue._window(options jsonb, run dbqueue._run, as_of timestamptz,

@@ -89,28 +89,28 @@ BEGIN
 END
 $$;
 
--- Checks a whole definition, new or changed, and returns it as it is to be stored.
+-- Checks a whole definition, new or changed. The options come in as they are given, with "qtm" among them,
+-- and the service is returned as it is to be stored.
 CREATE FUNCTION dbqueue._checked_service(caller regrole, service dbqueue._service)
 RETURNS dbqueue._service
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	tokens integer;
+	kind dbqueue._kind := (SELECT k FROM dbqueue._kind k WHERE k.name = service.kind);
+	filled_in jsonb;
 BEGIN
-	PERFORM dbqueue._require_execute(caller, 'create_' || service.kind);
-	IF service.qtm IS NOT NULL OR service.kind <> 'poller' THEN
-		service.qtm := dbqueue._local_name('QTM', service.qtm);
-	END IF;
+	PERFORM dbqueue._require_execute(caller, 'create_' || kind.name);
+	service.options := dbqueue._checked_options(kind.name, service.name, service.options - kind.queue_option);
+	service.qtm := service.options ->> 'qtm';
 
 	-- "default" cannot be dropped, so those who use it need not wait for one another.
 	IF service.qtm <> 'default' THEN
 		PERFORM dbqueue._hold_qtm(service.qtm);
 	END IF;
-	SELECT q.tokens INTO tokens FROM dbqueue._all_qtms q WHERE q.name = service.qtm;
-	PERFORM dbqueue._check_order_kept(service.qtm, tokens, service.name)
-	FROM dbqueue._service_kind k WHERE k.name = service.kind AND k.reads_source;
+	PERFORM dbqueue._check_order_kept(q.name, q.tokens, service.name)
+	FROM dbqueue._all_qtms q WHERE q.name = service.qtm AND kind.reads_source;
 
-	EXECUTE format('SELECT dbqueue.%I($1, $2)', '_check_' || service.kind)
-	INTO service.options USING caller, service;
+	EXECUTE format('SELECT dbqueue.%I($1, $2)', '_check_' || kind.name) INTO filled_in USING caller, service;
+	service.options := dbqueue._stored_options(kind.name, service.options - 'qtm' || filled_in);
 	RETURN service;
 END
 $$;
@@ -118,17 +118,17 @@ $$;
 CREATE FUNCTION dbqueue._do_create_service(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	kind dbqueue._service_kind;
+	kind dbqueue._kind;
 	service dbqueue._service;
 	neighbour record;
 	new_id uuid := gen_random_uuid();
 	cursor_id uuid;
 	is_the_originals boolean;
 BEGIN
-	SELECT * INTO STRICT kind FROM dbqueue._service_kind k WHERE k.name = request ->> 'kind';
-	service := (new_id, dbqueue._local_name(kind.name, request ->> 'name'), kind.name,
-				dbqueue._hold_queue(dbqueue._local_name('queue', request ->> 'queue'), 'refer'),
-				request ->> 'qtm', request -> 'options', false);
+	SELECT * INTO STRICT kind FROM dbqueue._kind k WHERE k.name = request ->> 'kind' AND k.family = 'service';
+	service := (new_id, dbqueue._local_name(kind.name, request ->> 'name'), kind.name, NULL, NULL, NULL, false);
+	service.options := dbqueue._with_defaults(kind.name, service.name, request -> 'options');
+	service.queue := dbqueue._hold_queue(dbqueue._local_name('queue', service.options ->> kind.queue_option), 'refer');
 	PERFORM dbqueue._require_queue_owner(caller, service.queue);
 
 	PERFORM dbqueue._remove_service(s.id) FROM dbqueue._service s
@@ -160,32 +160,30 @@ BEGIN
 		SELECT FROM dbqueue._home h WHERE h.service = cursor_id AND h.database = dbqueue._this_database());
 	PERFORM dbqueue._settle_here(service.id);
 	PERFORM dbqueue._hold_in_copy(service, is_the_originals);
-	RETURN NULL;
+	RETURN jsonb_build_object();
 END
 $$;
 
--- The services that read one source queue can only move together.
+-- The services that read one source queue can only move together. The caller checks the one that it moves.
 CREATE FUNCTION dbqueue._move_service(caller regrole, moved dbqueue._service, address text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	qtm_name text;
+	qtm_name text := dbqueue._checked_options(moved.kind, moved.name, jsonb_build_object('qtm', address)) ->> 'qtm';
 	service dbqueue._service;
 BEGIN
-	IF address IS NOT NULL OR moved.kind <> 'poller' THEN
-		qtm_name := (dbqueue._hold_qtm(dbqueue._local_name('QTM', address))).name;
-	END IF;
+	PERFORM dbqueue._hold_qtm(qtm_name) WHERE qtm_name IS NOT NULL;
 	PERFORM dbqueue._take_queue_turn(moved.queue);
 	FOR service IN
 		UPDATE dbqueue._service s SET qtm = qtm_name
-		FROM dbqueue._service_kind k, dbqueue._service_kind m
+		FROM dbqueue._kind k, dbqueue._kind m
 		WHERE k.name = s.kind AND m.name = moved.kind AND s.queue = moved.queue
 			AND s.qtm IS DISTINCT FROM qtm_name AND (s.id = moved.id OR k.reads_source AND m.reads_source)
 		RETURNING s.*
 	LOOP
+		CONTINUE WHEN service.id = moved.id;
+		service.options := dbqueue._options_of_service(service.kind, service.queue, service.qtm, service.options);
 		PERFORM dbqueue._checked_service(caller, service);
-		IF service.id <> moved.id THEN
-			RAISE NOTICE 'service "%" reads the same queue, and moves to QTM "%" too', service.name, qtm_name;
-		END IF;
+		RAISE NOTICE 'service "%" reads the same queue, and moves to QTM "%" too', service.name, qtm_name;
 	END LOOP;
 END
 $$;
@@ -193,22 +191,16 @@ $$;
 CREATE FUNCTION dbqueue._do_set_service_option(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	option text := request ->> 'option';
+	changes jsonb := request -> 'options';
 	service dbqueue._service := dbqueue._hold_service(caller, request ->> 'name', request ->> 'kind');
-	changeable text[] := (SELECT k.options FROM dbqueue._service_kind k WHERE k.name = service.kind);
 	old_target text := service.options ->> 'target';
 BEGIN
-	IF option = 'qtm' THEN
-		PERFORM dbqueue._move_service(caller, service, request ->> 'value');
-		RETURN NULL;
-	ELSIF option = ANY (changeable) IS NOT TRUE THEN
-		RAISE invalid_parameter_value USING
-			MESSAGE = format('%s "%s" has no option "%s" that can change', service.kind, service.name,
-							 left(option, 64)),
-			HINT = format('Its options are %s and qtm.', array_to_string(changeable, ', '));
+	PERFORM dbqueue._require_known_options(service.kind, service.name, changes, is_change => true);
+	IF changes ? 'qtm' THEN
+		PERFORM dbqueue._move_service(caller, service, changes ->> 'qtm');
 	END IF;
-
-	service.options := service.options || jsonb_build_object(option, request -> 'value');
+	service.options := dbqueue._options_of_service(service.kind, service.queue, service.qtm, service.options)
+		|| coalesce(changes, '{}');
 	service := dbqueue._checked_service(caller, service);
 
 	-- Another database keeps a cursor of its own, which has not followed the transfer so far.

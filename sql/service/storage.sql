@@ -15,19 +15,6 @@ SELECT name, instances, tokens, is_stopped FROM dbqueue._qtm
 UNION ALL
 SELECT 'default', 1, 1, false WHERE NOT EXISTS (SELECT FROM dbqueue._qtm WHERE name = 'default');
 
--- A kind of service has a row here, a ServiceKind in C, a function create_KIND, and a function
--- _check_KIND(caller regrole, service _service) that returns the options in their stored form.
-CREATE TABLE dbqueue._service_kind (
-	name text PRIMARY KEY,
-	reads_source boolean NOT NULL,    -- it has a cursor, and so must keep order
-	reaches_outside boolean NOT NULL, -- or may, by users' code; it is held in a copy of the database
-	options text[] NOT NULL           -- those that set_option can change, beside qtm
-);
-
-CREATE TRIGGER ignore_replicated BEFORE INSERT OR UPDATE OR DELETE ON dbqueue._service_kind
-FOR EACH ROW EXECUTE FUNCTION dbqueue._ignore_replicated_row();
-ALTER TABLE dbqueue._service_kind ENABLE REPLICA TRIGGER ignore_replicated;
-
 CREATE TABLE dbqueue._service (
 	id uuid PRIMARY KEY,
 	name text NOT NULL UNIQUE,
@@ -50,7 +37,7 @@ SELECT s.id, s.name, s.kind, s.queue, s.qtm, s.options, s.is_paused, k.reads_sou
 			   AND h.database IS DISTINCT FROM (SELECT dbqueue._this_database()) END AS is_held
 FROM dbqueue._service s
 LEFT JOIN dbqueue._home h ON h.service = s.id
-JOIN dbqueue._service_kind k ON k.name = s.kind
+JOIN dbqueue._kind k ON k.name = s.kind
 JOIN pg_catalog.pg_class c ON c.oid = s.queue AND c.relnamespace = 'dbq'::regnamespace;
 
 -- pg_dump refuses to read views, so its filters spell out which services are live.

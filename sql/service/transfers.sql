@@ -1,8 +1,5 @@
 -- Transfers from a source queue to another queue.
 
-INSERT INTO dbqueue._service_kind
-VALUES ('transfer', true, false, '{target,retention,subject,message_types,starts_at,every,duration,time_zone}');
-
 CREATE FUNCTION dbqueue._checked_local_target(caller regrole, service dbqueue._service) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -44,16 +41,14 @@ $$;
 CREATE FUNCTION dbqueue._check_transfer(caller regrole, service dbqueue._service) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	source text := dbqueue._name_of(service.queue);
-	target text := dbqueue._full_address('queue', service.options ->> 'target');
-	options jsonb;
+	source text := dbqueue._full_address('queue', dbqueue._name_of(service.queue));
+	target text := service.options ->> 'target';
+	way jsonb := CASE dbqueue._place_of(target) WHEN dbqueue._here() THEN dbqueue._checked_local_target(caller, service)
+				 ELSE dbqueue._checked_remote_target(caller, service) END;
 BEGIN
-	options := CASE dbqueue._place_of(target) WHEN dbqueue._here() THEN dbqueue._checked_local_target(caller, service)
-			   ELSE dbqueue._checked_remote_target(caller, service) END;
-	options := options || dbqueue._checked_reader_options(service) || dbqueue._checked_schedule(service);
-	PERFORM dbqueue._check_route(service.name, dbqueue._full_address('queue', source), target,
-								 options -> 'message_types');
-	RETURN options;
+	PERFORM dbqueue._check_local_source(service);
+	PERFORM dbqueue._check_route(service.name, source, target, nullif(service.options -> 'message_types', 'null'));
+	RETURN way || dbqueue._checked_schedule(service);
 END
 $$;
 

@@ -31,13 +31,14 @@ SELECT s.name, s.kind, coalesce((SELECT data_source FROM dbqueue._site), 'local'
 	   coalesce(s.options ->> 'target', s.options ->> 'url', s.options ->> 'function', s.queue_name) AS target,
 	   CASE WHEN s.is_held THEN 'held'
 			WHEN s.is_paused THEN 'paused'
-			WHEN s.kind = 'poller' AND l.has_error THEN 'retrying'
+			WHEN k.fills_queue AND l.has_error THEN 'retrying'
 			WHEN NOT w.is_open THEN 'scheduled'
 			ELSE coalesce(t.state, 'scheduled') END AS state,
 	   b.backlog, date_trunc('second', clock_timestamp() - b.oldest) AS oldest_age,
 	   coalesce(p.delivered, l.delivered) AS delivered, coalesce(t.error, l.error) AS last_error,
 	   coalesce(t.retry_at, w.next_opening) AS next_run, true AS implemented
 FROM dbqueue._live_services s
+JOIN dbqueue._kind k ON k.name = s.kind
 LEFT JOIN dbqueue._active_schedulers() a ON a.id = s.id
 LEFT JOIN dbqueue._run r ON r.service = s.id
 CROSS JOIN LATERAL dbqueue._window(s.options, r, clock_timestamp()) w
@@ -46,9 +47,8 @@ LEFT JOIN (SELECT DISTINCT ON (id) * FROM dbqueue._service_statuses()
 	ON t.id = s.id
 LEFT JOIN LATERAL (SELECT msg_no, delivered FROM dbqueue._progress
 				   WHERE cursor = s.id ORDER BY at DESC LIMIT 1) p ON true
-LEFT JOIN LATERAL (SELECT * FROM dbqueue._ledger(s.id) WHERE s.kind IN ('poller', 'handler', 'worker_group')) l
-	ON true
-LEFT JOIN LATERAL (SELECT * FROM dbqueue._backlog(s.queue, coalesce(p.msg_no, 0)) WHERE s.kind <> 'poller') b
+LEFT JOIN LATERAL (SELECT * FROM dbqueue._ledger(s.id) WHERE NOT k.reads_source) l ON true
+LEFT JOIN LATERAL (SELECT * FROM dbqueue._backlog(s.queue, coalesce(p.msg_no, 0)) WHERE NOT k.fills_queue) b
 	ON true
 UNION ALL
 SELECT p.name, p.kind, split_part(p.address, ':', 2), p.definition ->> 'qtm',

@@ -1,22 +1,16 @@
 -- Worker groups. The option "schedulers" maps each QTM but the group's own to its weight.
 
-INSERT INTO dbqueue._service_kind VALUES ('worker_group', false, true, '{url,complete_time}');
-
 CREATE FUNCTION dbqueue._check_worker_group(caller regrole, service dbqueue._service) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-	IF service.qtm IS NULL THEN
-		PERFORM dbqueue._refuse_option(service, 'qtm', 'Name a QTM.');
-	ELSIF dbqueue._queue_options(service.queue) ->> 'role' IS DISTINCT FROM 'target' THEN
+	IF dbqueue._queue_options(service.queue) ->> 'role' IS DISTINCT FROM 'target' THEN
 		RAISE wrong_object_type USING
 			MESSAGE = format('queue "%s" is not a target queue', dbqueue._name_of(service.queue)),
 			HINT = 'A worker group takes its messages from a queue with role => ''target''.';
 	END IF;
-	RETURN jsonb_build_object(
-		'url', dbqueue._checked_url(caller, service, false),
-		'complete_time', dbqueue._checked_period(service, 'complete_time', '1 ms'),
-		'schedulers', coalesce((SELECT s.options -> 'schedulers' FROM dbqueue._service s WHERE s.id = service.id),
-							   '{}'));
+	PERFORM dbqueue._checked_url(caller, service, may_share => false);
+	RETURN jsonb_build_object('schedulers', coalesce(
+		(SELECT s.options -> 'schedulers' FROM dbqueue._service s WHERE s.id = service.id), '{}'));
 END
 $$;
 
@@ -25,19 +19,12 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	group_name text := dbqueue._local_name('worker group', request ->> 'name');
 	fresh record := dbqueue._new_secret();
-	created uuid;
 BEGIN
-	PERFORM dbqueue._do_create_service(caller, request || '{"kind": "worker_group"}');
-
-	-- With if_not_exists, the name may be another's.
-	SELECT s.id INTO created FROM dbqueue._live_services s
-	WHERE s.name = group_name AND s.kind = 'worker_group' AND pg_has_role(caller::oid, s.owner, 'USAGE')
-		AND NOT EXISTS (SELECT FROM dbqueue._group_secret g WHERE g.service = s.id);
-	IF NOT FOUND THEN
+	IF dbqueue._do_create_service(caller, request || '{"kind": "worker_group"}') IS NULL THEN
 		RETURN NULL;
 	END IF;
-	PERFORM dbqueue._store_group_secret(created, fresh.hash);
-	RETURN to_jsonb(fresh.secret);
+	PERFORM dbqueue._store_group_secret(s.id, fresh.hash) FROM dbqueue._service s WHERE s.name = group_name;
+	RETURN jsonb_build_object('secret', fresh.secret);
 END
 $$;
 
@@ -46,16 +33,24 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	held dbqueue._service := dbqueue._hold_service(caller, request ->> 'name', 'worker_group');
 	qtm_name text := dbqueue._local_name('QTM', request ->> 'qtm');
-	weight integer := (request ->> 'weight')::integer;
+	wanted_weight integer := (request ->> 'weight')::integer;
+	present_weight integer;
 BEGIN
 	PERFORM dbqueue._require_execute(caller, 'add_scheduler');
 	PERFORM dbqueue._hold_qtm(qtm_name);
-	IF (weight >= 0) IS NOT TRUE THEN
+	IF (wanted_weight >= 0) IS NOT TRUE THEN
 		PERFORM dbqueue._refuse_option(held, 'weight', 'Give 0 or a positive integer.');
 	ELSIF qtm_name = held.qtm OR held.options -> 'schedulers' ? qtm_name THEN
 		PERFORM dbqueue._report_duplicate('scheduler', qtm_name, (request ->> 'if_not_exists')::boolean);
+		present_weight := (SELECT c.weight FROM dbqueue._schedulers c WHERE c.id = held.id AND c.qtm = qtm_name);
+		IF present_weight <> wanted_weight THEN
+			RAISE WARNING 'scheduler "%" already exists, and differs from this call', qtm_name USING
+				DETAIL = format('Its weight is %s, not %s.', present_weight, wanted_weight),
+				HINT = 'To give it another weight, drop it and add it again. A group''s own QTM always has the weight 1.';
+		END IF;
 	ELSE
-		UPDATE dbqueue._service s SET options = jsonb_set(s.options, ARRAY['schedulers', qtm_name], to_jsonb(weight))
+		UPDATE dbqueue._service s
+		SET options = jsonb_set(s.options, ARRAY['schedulers', qtm_name], to_jsonb(wanted_weight))
 		WHERE s.id = held.id;
 	END IF;
 	RETURN NULL;

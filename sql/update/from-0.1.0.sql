@@ -1,7 +1,9 @@
 -- What 0.1.0 has stored, made ready for the install script's parts to run over it.
 
--- The parts make these again.
+-- The parts make this again.
 DROP EVENT TRIGGER dbqueue_capture_maker;
+
+-- The table is retired, and so is empty in a new database.
 DELETE FROM dbqueue._service_kind;
 
 -- A publication of all tables refuses changes to a table that has no replica identity.

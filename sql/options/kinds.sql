@@ -1,0 +1,56 @@
+-- The kinds of entity, each described once.
+--
+-- name          The kind as define() and set_option() take it. Its function is dbqueue.create_NAME().
+-- noun          What error messages call it.
+-- family        How it is stored. api/dispatch.sql has one branch for each family.
+--
+-- The rest is for services, which share one family. A new kind of service needs a row here, its entries in
+-- options.sql, a ServiceKind in C, and a function _check_NAME(caller regrole, service _service). That
+-- function checks the options against each other and against other entities, and returns any that it
+-- fills in.
+--
+-- queue_option     The option that names the queue to which the service belongs.
+-- reads_source     It has a cursor in a source queue, so it must run in one process at a time.
+-- fills_queue      It puts messages into its queue rather than taking them, so it has no backlog.
+-- reaches_outside  It acts outside the database, or runs users' code that may. A copy holds it.
+CREATE VIEW dbqueue._kind (position, name, noun, family, queue_option, reads_source, fills_queue, reaches_outside)
+AS VALUES
+	(1,  'domain',       'domain',       'domain',       NULL,     NULL,  NULL,  NULL),
+	(2,  'data_source',  'data source',  'data source',  NULL,     NULL,  NULL,  NULL),
+	(3,  'message_type', 'message type', 'message type', NULL,     NULL,  NULL,  NULL),
+	(4,  'queue',        'queue',        'queue',        NULL,     NULL,  NULL,  NULL),
+	(5,  'qtm',          'QTM',          'qtm',          NULL,     NULL,  NULL,  NULL),
+	(6,  'transfer',     'transfer',     'service',      'source', true,  false, false),
+	(7,  'publisher',    'publisher',    'service',      'queue',  true,  false, true),
+	(8,  'poller',       'poller',       'service',      'queue',  false, true,  true),
+	(9,  'handler',      'handler',      'service',      'queue',  false, false, true),
+	(10, 'worker_group', 'worker_group', 'service',      'queue',  false, false, true),
+	(11, 'capture',      'capture',      'capture',      NULL,     NULL,  NULL,  NULL),
+	(12, 'token_group',  'token group',  'token group',  NULL,     NULL,  NULL,  NULL);
+
+-- "a, b and c"
+CREATE FUNCTION dbqueue._in_words(items text[]) RETURNS text
+LANGUAGE sql IMMUTABLE
+RETURN coalesce(nullif(array_to_string(items[:cardinality(items) - 1], ', '), '') || ' and ', '')
+	|| items[cardinality(items)];
+
+CREATE FUNCTION dbqueue._noun(kind text) RETURNS text
+LANGUAGE sql STABLE
+RETURN (SELECT k.noun FROM dbqueue._kind k WHERE k.name = _noun.kind);
+
+CREATE FUNCTION dbqueue._family(kind text) RETURNS text
+LANGUAGE sql STABLE
+RETURN (SELECT k.family FROM dbqueue._kind k WHERE k.name = _family.kind);
+
+-- Refuses an unknown kind. The hint leaves out those that the calling function has no use for.
+CREATE FUNCTION dbqueue._require_kind(kind text, left_out text[] DEFAULT '{}') RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	IF dbqueue._family(kind) IS NULL THEN
+		RAISE invalid_parameter_value USING
+			MESSAGE = format('there is no kind of entity "%s"', left(kind, 64)),
+			HINT = format('The kinds are %s.', dbqueue._in_words(ARRAY(
+				SELECT k.name FROM dbqueue._kind k WHERE k.name <> ALL (left_out) ORDER BY k.position)));
+	END IF;
+END
+$$;
