@@ -35,6 +35,7 @@ dbqueue_is_preloaded(PG_FUNCTION_ARGS)
 
 PG_FUNCTION_INFO_V1(dbqueue_attach);
 
+/* Raises an error if the shared memory belongs to another build of the library. */
 Datum
 dbqueue_attach(PG_FUNCTION_ARGS)
 {

@@ -39,7 +39,7 @@ lock_mode_for(const char *purpose)
 	return AccessExclusiveLock;
 }
 
-/* Runs before the lock is asked for, so that a stranger cannot queue up for it. */
+/* Runs before the lock is asked for, so that only the owner can wait for it and block others. */
 static void
 require_owner(const RangeVar *relation, Oid relid, Oid earlier_relid, void *kind)
 {
@@ -50,7 +50,10 @@ require_owner(const RangeVar *relation, Oid relid, Oid earlier_relid, void *kind
 				errhint("Ask its owner to make the change."));
 }
 
-/* A stranger can make nothing that refers to it, and must not keep its owner waiting. */
+/*
+ * A role with no rights to the entity, or to create queues, can make nothing that refers to it. It
+ * gets no lock, so that it cannot keep the owner waiting.
+ */
 static bool
 may_refer(Oid relid)
 {
@@ -63,6 +66,7 @@ may_refer(Oid relid)
 		   is_missing || relation_ownercheck(relid, GetUserId());
 }
 
+/* (name, purpose) -> the OID of the locked relation, or NULL if there is none */
 static Datum
 lock_entity(FunctionCallInfo fcinfo, char *schema, char *kind)
 {

@@ -49,6 +49,7 @@ note_schema_change(Datum argument, int cache, uint32 hash)
 	cache_generation++;
 }
 
+/* Callers may still point to the definition, so its memory lasts until the transaction ends. */
 static void
 retire(CacheEntry *entry)
 {
@@ -59,7 +60,9 @@ retire(CacheEntry *entry)
 	entry->definition = NULL;
 }
 
-/* Dropped relations are never looked up again, so their definitions go here. */
+/*
+ * Frees the outdated definitions. Those of dropped relations would never be replaced by a lookup.
+ */
 static void
 evict_outdated(void)
 {

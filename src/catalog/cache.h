@@ -12,7 +12,10 @@ typedef void *(*CacheBuilder)(Oid relid);
 
 extern void *cache_lookup(Oid relid, CacheBuilder build);
 
-/* While this stands still, every definition is current and keeps its name. */
+/*
+ * Rises whenever a definition may have changed or been renamed. A caller may keep a definition for
+ * as long as this stays the same.
+ */
 extern uint64 cache_generation;
 
 #endif

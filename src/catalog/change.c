@@ -1,9 +1,10 @@
 /*
- * Telling the workers about a change to the catalog.
+ * Telling the background processes about a change to the extension's tables.
  *
- * The changing transaction waits, just before it commits, for the steps under way, and raises the
- * workers' revision before it releases LOCK_CATALOG. So once the commit has returned, no service
- * acts on the old definition; and until then, nothing is held up.
+ * Each step of a service holds LOCK_CATALOG in shared mode. Just before it commits, the changing
+ * transaction takes that lock exclusively, and so waits for the steps under way. It raises the
+ * processes' revision before the lock is released. So once the commit has returned, no service acts
+ * on the old definition, and until the commit begins, none is held up.
  */
 #include "core/compat.h"
 
@@ -45,7 +46,7 @@ end_transaction(XactEvent event, void *argument)
 
 PG_FUNCTION_INFO_V1(dbqueue_catalog_changed);
 
-/* A statement trigger on the catalog's tables, so that a restore starts the workers too. */
+/* A statement trigger on the catalog's tables, so that a restore starts the QTMs too. */
 Datum
 dbqueue_catalog_changed(PG_FUNCTION_ARGS)
 {

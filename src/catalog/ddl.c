@@ -1,7 +1,7 @@
 /*
  * The event trigger that guards queues, and what it cannot find out in SQL; see
- * sql/queue/ddl_guard.sql. It follows every command in the database, so it needs neither shared memory
- * nor a particular version of the extension.
+ * sql/queue/ddl_guard.sql. It runs after every DDL command in the database, so it must work without
+ * shared memory and with any version of the extension.
  */
 #include "core/compat.h"
 

@@ -1,3 +1,4 @@
+/* Reading the extension's own tables on behalf of any role; see elevate.c. */
 #ifndef DBQUEUE_ELEVATE_H
 #define DBQUEUE_ELEVATE_H
 

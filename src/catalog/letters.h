@@ -1,3 +1,4 @@
+/* Which characters beyond ASCII a name may have. */
 #ifndef DBQUEUE_LETTERS_H
 #define DBQUEUE_LETTERS_H
 

@@ -77,7 +77,7 @@ option_is(Jsonb *options, const char *key, const char *value)
 	return actual != NULL && strcmp(actual, value) == 0;
 }
 
-/* Goes through the value's text, as the casts in the views do. */
+/* 0 if the option is not set. Converts through text, so as to accept what the views accept. */
 static Datum
 integer_option(Jsonb *options, const char *key, PGFunction input)
 {
@@ -212,8 +212,9 @@ map_fields(QueueDef *def)
 }
 
 /*
- * The engine fires no trigger, so pg_repack would miss its changes and put back an outdated copy.
- * The event trigger refuses all such triggers, but a database that has not been updated lacks it.
+ * Looks for pg_repack's trigger. The engine fires no trigger, so pg_repack would miss its changes
+ * and put back an outdated copy. The DDL guard refuses all such triggers, but a database that has
+ * not been updated has no guard.
  */
 static const char *
 find_copier(Relation table)
@@ -229,6 +230,10 @@ find_copier(Relation table)
 	return NULL;
 }
 
+/*
+ * Fills in the definition. Returns why the table is not usable as a queue, or NULL, as do the steps
+ * that it calls.
+ */
 static const char *
 read_definition(QueueDef *def, Relation table)
 {

@@ -28,7 +28,7 @@ typedef struct QueueDef
 	const char *dead_letter;
 	int leading_fields; /* how many fields come before the options in a call of enq_NAME */
 
-	/* Positions count from 0. */
+	/* The table's columns, and the places of those that are not fixed, counting from 0. */
 	TupleDesc columns;
 	int lease_column;
 	int holder_column;
@@ -36,8 +36,8 @@ typedef struct QueueDef
 	int field_count;
 	int field_columns[MAX_FIELDS];
 
-	Oid lanes[LANE_COUNT]; /* invalid for those that this kind of queue does without */
-	bool has_other_indexes;
+	Oid lanes[LANE_COUNT];	/* invalid for those that this kind of queue does without */
+	bool has_other_indexes; /* users have added some */
 
 	/* Changes when the trigger that reports outside writes is disabled or enabled. */
 	TransactionId watch_stamp;

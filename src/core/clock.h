@@ -7,7 +7,7 @@
 
 #include "datatype/timestamp.h"
 
-/* Microseconds on the steady clock. 0 is at least a day ago. */
+/* Microseconds on the steady clock. It starts at one day, so 0 can stand for "long ago". */
 typedef int64 Moment;
 
 #define MOMENT_NEVER PG_INT64_MAX

@@ -15,7 +15,10 @@
 #error "dbqueue does not support PostgreSQL 19 or later"
 #endif
 
-/* The first member in every version. The struct's header would need Kerberos's to be installed. */
+/*
+ * The socket is the first member of Port in every version. Including the struct's header would need
+ * Kerberos's headers to be installed.
+ */
 #define port_socket(port) (*(pgsocket *) (port))
 
 #if PG_VERSION_NUM >= 160000

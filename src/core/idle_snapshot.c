@@ -12,7 +12,10 @@
 
 #include "core/idle_snapshot.h"
 
-/* The built-in functions that run queries are not parallel safe. */
+/*
+ * Could the function read a table? Any user's function could, and so could a built-in one that is
+ * not parallel safe, since those that run queries are marked so.
+ */
 static bool
 function_may_read(Oid function, void *context)
 {
@@ -31,6 +34,7 @@ expression_may_read(Node *node, void *context)
 	return expression_tree_walker(node, expression_may_read, NULL);
 }
 
+/* Does the plan do nothing but return, filter, sort, limit or aggregate the rows of this call? */
 static bool
 is_call_alone(const Plan *plan, const Node *call)
 {
@@ -56,7 +60,10 @@ is_call_alone(const Plan *plan, const Node *call)
 		   linitial_node(RangeTblFunction, functions)->funcexpr == call;
 }
 
-/* Only the protocol makes a portal with no name, so no function or cursor lies in between. */
+/*
+ * Only the client's protocol makes a portal with no name, so no function or SQL cursor lies between
+ * the client and this statement.
+ */
 static bool
 is_statement_alone(FunctionCallInfo call)
 {
@@ -67,7 +74,10 @@ is_statement_alone(FunctionCallInfo call)
 		   is_call_alone(query->plannedstmt->planTree, call->flinfo->fn_expr);
 }
 
-/* This is all that PostgreSQL does after a last snapshot. The next one sets both again. */
+/*
+ * Clears the two xmins, as PostgreSQL does when its last snapshot is released. The next snapshot
+ * sets them again.
+ */
 bool
 idle_snapshot_give_up(FunctionCallInfo call)
 {

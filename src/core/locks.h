@@ -1,6 +1,6 @@
 /*
- * Heavyweight locks between administrators and workers, held until the transaction ends. Workers
- * only try them, so that one open transaction cannot stall a QTM's other services.
+ * Heavyweight locks between administrators and services, held until the transaction ends. A QTM
+ * only tries them, so that one open transaction cannot stall its other services.
  */
 #ifndef DBQUEUE_LOCKS_H
 #define DBQUEUE_LOCKS_H

@@ -1,3 +1,4 @@
+/* The extension's own settings, and the handling of those of PostgreSQL that it depends on. */
 #ifndef DBQUEUE_SETTINGS_H
 #define DBQUEUE_SETTINGS_H
 
@@ -21,7 +22,10 @@ extern void settings_end_portable(int level);
 /* Does the session write values as it would under those settings? */
 extern bool settings_output_is_portable(void);
 
-/* pg_dump's scripts and pg_restore begin with two settings, which anyone else can make too. */
+/*
+ * Are check_function_bodies off and search_path empty, as pg_dump's scripts and pg_restore set
+ * them? Anyone else can set them so too.
+ */
 extern bool settings_look_like_restore(void);
 
 #endif

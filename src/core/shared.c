@@ -9,8 +9,9 @@
 #define BUILD DBQUEUE_VERSION " (build " DBQUEUE_CHECKSUM ")"
 
 /*
- * The same in every version but 0.1.0, whose root is smaller and names no build. The server itself
- * refuses whoever asks for a name with another size, so that keeps 0.1.0 apart in both directions.
+ * The root has this size in every version but 0.1.0, whose root is smaller and names no build.
+ * PostgreSQL refuses to attach to a struct of another size, which keeps 0.1.0 and later versions
+ * from using each other's memory.
  */
 #define ROOT_BYTES 1024
 StaticAssertDecl(sizeof(Shared) <= ROOT_BYTES, "the root must keep its size");

@@ -29,7 +29,7 @@ typedef struct Shared
 	int queue_state_sweep_at; /* count at which to look for the states of dropped queues */
 	dsa_pointer roster;
 	dsa_pointer statistics;
-	dsa_pointer token_holders; /* under a lock of their own; see token.c */
+	dsa_pointer token_holders; /* see service/adapter/token_group.c */
 	Latch *launcher;
 	Moment launcher_requested_at;
 } Shared;

@@ -1,3 +1,4 @@
+/* Catching an error without ending the transaction. */
 #ifndef DBQUEUE_SUBTRANSACTION_H
 #define DBQUEUE_SUBTRANSACTION_H
 

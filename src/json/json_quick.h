@@ -1,4 +1,6 @@
-/* Parses the commonest JSON several times as fast as jsonb_in, which copies strings byte by byte.
+/*
+ * A parser for the commonest JSON. It is several times as fast as jsonb_in, which copies strings
+ * byte by byte.
  */
 #ifndef DBQUEUE_JSON_QUICK_H
 #define DBQUEUE_JSON_QUICK_H

@@ -44,7 +44,7 @@ json_text_append_string(StringInfo json, const char *string, int length)
 	appendStringInfoCharMacro(json, '"');
 }
 
-/* A few bytes may stand for 131,072 digits. */
+/* Frees the digits at once, since a numeric of a few bytes may have 131,072 of them. */
 static void
 append_number(StringInfo json, Numeric number)
 {

@@ -9,7 +9,7 @@
 #include "nodes/bitmapset.h"
 #include "utils/jsonb.h"
 
-/* Whatever the session's settings. May point into the value. */
+/* One value as JSON, whatever the session's settings. The result may point into the value. */
 extern JsonbValue row_json_value(Datum value, Oid type);
 
 extern void row_json_push_member(JsonbParseState **state, const char *name, Datum value,
@@ -19,7 +19,7 @@ extern void row_json_push_member(JsonbParseState **state, const char *name, Datu
 extern JsonbValue *row_json_push(JsonbParseState **state, TupleTableSlot *row,
 								 const Bitmapset *left_out);
 
-/* Likewise, but such a json value is an error. */
+/* Likewise, but a json value that jsonb rejects is an error. */
 extern JsonbValue *row_json_push_exactly(JsonbParseState **state, TupleTableSlot *row,
 										 const Bitmapset *left_out);
 

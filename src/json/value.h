@@ -13,7 +13,10 @@ extern bool value_is_plainly_readable(Datum value, Oid type);
 /* Raises a data exception unless its text can be read back, and if need be its binary form. */
 extern void value_check_readable(Datum value, Oid type, bool in_binary);
 
-/* The type's receive function; or for vectors one that also reads those with no element. */
+/*
+ * Finds the type's binary input function. For int2vector and oidvector it gives a wrapper that also
+ * reads empty vectors, which PostgreSQL's own function refuses.
+ */
 extern void value_find_receiver(Oid type, FmgrInfo *function, Oid *parameter);
 
 #endif

@@ -46,7 +46,7 @@ note_of(const Message *message, char **queue)
 	return note;
 }
 
-/* Whoever sent a message that has been transferred is not known here. */
+/* False for a message that has been transferred, since its sender is not known here. */
 static bool
 sender_may_enqueue(const Message *message, const char *queue)
 {

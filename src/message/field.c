@@ -172,6 +172,7 @@ convert_json(Message *message, int position, void *source)
 														: input_value(field, value);
 }
 
+/* Prepares the assignment cast from an argument's type, and keeps it with the cached field. */
 static void
 prepare_cast(const MessageType *type, Field *field, Oid from)
 {
@@ -233,8 +234,9 @@ cast_argument(Message *message, int position, void *source)
 }
 
 /*
- * A message that could not be packed, or unpacked again, would block its consumers. json holds text
- * that jsonb refuses, and a body cannot tell a JSON null from a missing field.
+ * A message that could not be packed, or unpacked again, would block its consumers. That can happen
+ * with JSON fields: json accepts text that jsonb refuses, and a body cannot tell a JSON null from a
+ * missing field.
  */
 void
 field_check_packable(Message *message, int position)
@@ -261,6 +263,7 @@ convert_argument(Message *message, int position, void *source)
 	field_check_packable(message, position);
 }
 
+/* Raises the current error again with the name of the field, if a bad value has caused it. */
 static void
 report_misfit(const MessageType *type, const Field *field)
 {

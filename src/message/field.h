@@ -15,7 +15,10 @@ extern void fields_from_arguments(Message *message, FunctionCallInfo fcinfo, int
 /* Refuses values that a transfer from the queue, or a restore of it, would reject. */
 extern void fields_check_readable(Message *message, const QueueDef *queue);
 
-/* For a value that did not come from a body. A required JSON null then counts as missing. */
+/*
+ * For a value that did not come from a body: raises an error if a body could not hold it. A JSON
+ * null in a required field then counts as missing.
+ */
 extern void field_check_packable(Message *message, int position);
 
 #endif

@@ -1,9 +1,13 @@
-/* A message in memory, and its way from and to rows of either layout. */
+/* A message in memory. message_row.h converts it to and from a row. */
 #ifndef DBQUEUE_MESSAGE_H
 #define DBQUEUE_MESSAGE_H
 
 #include "catalog/queue_def.h"
 
+/*
+ * A message has a JSON body, or the typed fields of its message type, or both. One is made from the
+ * other only when it is needed, by message_pack() or fields_from_body().
+ */
 typedef struct Message
 {
 	Datum values[MESSAGE_COLUMNS];
@@ -31,7 +35,10 @@ message_clear_times(Message *message)
 /* Makes the body from the fields, unless there is one. */
 extern void message_pack(Message *message);
 
-/* Rewrites the dates and times of an unpacked body, so that every reader gets the sender's. */
+/*
+ * Rewrites the dates and times in the body from the fields. A value such as "today", or a time with
+ * no zone, then means to every reader what it meant to the sender.
+ */
 extern void message_pin_times(Message *message);
 
 /* Raises an error unless the queue takes messages of this one's type. */

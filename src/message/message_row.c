@@ -19,7 +19,9 @@ inline_value(TupleTableSlot *row, int column)
 	return PointerGetDatum(detoast_external_attr((struct varlena *) DatumGetPointer(value)));
 }
 
-/* The table's fields and the type's are two cache entries, and must not be taken on trust. */
+/*
+ * The queue's definition and its message type are cached apart, so one may be newer than the other.
+ */
 static void
 check_fields_match(const QueueDef *queue, const MessageType *type)
 {
@@ -55,7 +57,10 @@ message_from_row(Message *message, const QueueDef *queue, TupleTableSlot *row)
 	}
 }
 
-/* The row is written at commit, where it must not fail; so this is checked beforehand. */
+/*
+ * The row is written at commit, which is too late for a useful error. So this checks now that it
+ * will fit a page once its large values have been moved out of line.
+ */
 static void
 check_fits_page(const QueueDef *queue, const Datum *values, const bool *nulls)
 {
@@ -81,7 +86,7 @@ check_fits_page(const QueueDef *queue, const Datum *values, const bool *nulls)
 				errhint("Use a packaged queue, or a text column."));
 }
 
-/* The table's owner may have asked for more than the message type does. */
+/* The table's owner may have made a column NOT NULL that the message type does not require. */
 static void
 check_nullable(const QueueDef *queue, int position)
 {

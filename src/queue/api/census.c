@@ -1,6 +1,9 @@
 /*
- * A short queue is counted along its lanes, which costs nothing for its dead rows. A long one is
- * counted in its table: all of it, or an evenly spread sample of a large one.
+ * The figures of dbqueue.queues: how many messages are in each state.
+ *
+ * A short queue is counted along its lanes, where empty ranges make its dead rows free. If a lane
+ * is too long for that, the count comes from the table: from all of it, or from an evenly spread
+ * sample if it is large.
  */
 #include "core/compat.h"
 
@@ -33,12 +36,15 @@
 #define LAPSED MESSAGE_EXPIRED
 #define COUNTED_STATES (LAPSED + 1)
 
-/* Each is counted along a lane of its own, so one may be known exactly while another is not. */
+/*
+ * Each part of a queue is counted along a lane of its own, so one may be known exactly while
+ * another is not.
+ */
 typedef enum Part
 {
-	UNDATED,
-	DATED,
-	TO_SWEEP /* the other lanes may jump over these */
+	UNDATED, /* without a msg_due */
+	DATED,	 /* with one */
+	TO_SWEEP /* lapsed; empty ranges may cover these in all but the sweep lane */
 } Part;
 
 #define PARTS (TO_SWEEP + 1)
@@ -49,7 +55,7 @@ typedef struct Census
 	Snapshot snapshot;
 	TupleTableSlot *row;
 	TimestampTz now;
-	int64 first_number; /* staged messages count too, since they will get higher ones */
+	int64 first_number; /* count from here; staged messages count too, as they will come later */
 	int64 counts[PARTS][COUNTED_STATES];
 	TimestampTz oldest; /* when the oldest ready message became available */
 	bool is_estimated;
@@ -65,7 +71,7 @@ column_time(TupleTableSlot *row, MessageColumn column, TimestampTz otherwise)
 	return isnull ? otherwise : DatumGetTimestampTz(value);
 }
 
-/* In a source queue a delay or an expiry only travels with the message. */
+/* In a source queue every message counts as ready. Its delay and expiry apply only at a target. */
 static void
 count_row(Census *census, TupleTableSlot *row)
 {
@@ -128,13 +134,14 @@ count_lane(Census *census, Lane lane)
 		   has_all_staged;
 }
 
+/* Replaces what the other lanes have found of lapsed messages, which may be only some of them. */
 static bool
 count_lapsed(Census *census)
 {
 	Range past = {LANE_KEY_FIRST, {0, census->now + 1, PG_INT64_MIN}};
 	LaneScan *scan = scan_open(census->queue, LANE_SWEEP, past, census->snapshot);
 
-	/* A rollback would not tell the keeper to look at them again. */
+	/* If a range hid them, the keeper would pass them, and a rollback would not call it back. */
 	scan->hides_own_removals = false;
 	census->counts[TO_SWEEP][LAPSED] = 0;
 	return count_along(census, scan);
@@ -151,7 +158,10 @@ count_if_visible(HeapTuple row, Buffer buffer, void *argument)
 	ExecClearTuple(census->row);
 }
 
-/* What the lanes have shown is a lower bound, which a sample may fall short of. */
+/*
+ * Counts the incomplete parts in the table. A sample may find fewer messages than the lane has
+ * already shown, so the higher figure is kept.
+ */
 static void
 complete_from_table(Census *census, const bool is_complete[PARTS])
 {
@@ -247,7 +257,9 @@ dbqueue_take_census(PG_FUNCTION_ARGS)
 
 PG_FUNCTION_INFO_V1(dbqueue_has_messages);
 
-/* Whatever the caller's snapshot or the table's policies, and whether or not the queue is usable.
+/*
+ * Does the table have a row? This ignores the caller's snapshot and the table's policies, and works
+ * even if the queue is not usable.
  */
 Datum
 dbqueue_has_messages(PG_FUNCTION_ARGS)

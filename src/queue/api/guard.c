@@ -30,8 +30,9 @@ trigger_of(FunctionCallInfo fcinfo)
 }
 
 /*
- * Anyone can make a restore's settings before calling the owner's SECURITY DEFINER function, and a
- * replication worker may have them by chance.
+ * A restore is known only by its settings. So this excludes a SECURITY DEFINER function of the
+ * owner, whose caller could have made those settings, and a replication worker, which may have them
+ * by chance.
  */
 bool
 guard_is_restoring(Oid relid)
@@ -42,6 +43,7 @@ guard_is_restoring(Oid relid)
 
 PG_FUNCTION_INFO_V1(dbqueue_guard_queue);
 
+/* The trigger dbqueue_guard, which refuses an UPDATE, and any INSERT but that of a restore. */
 Datum
 dbqueue_guard_queue(PG_FUNCTION_ARGS)
 {
@@ -61,7 +63,10 @@ dbqueue_guard_queue(PG_FUNCTION_ARGS)
 	return PointerGetDatum(NULL);
 }
 
-/* Any owner can set a session up as a restore does, and a real one fills a queue that is unused. */
+/*
+ * An owner could pose as a restore in order to write rows with another role's msg_sender. A real
+ * restore fills a queue that has not been used yet, so in one that has, the sender is checked.
+ */
 static void
 refuse_forged_sender(Relation table, TupleTableSlot *row)
 {
@@ -85,6 +90,10 @@ refuse_forged_sender(Relation table, TupleTableSlot *row)
 
 PG_FUNCTION_INFO_V1(dbqueue_watch_queue);
 
+/*
+ * The trigger dbqueue_watch, which fires even on a logical replica, and has the queue's state
+ * rebuilt.
+ */
 Datum
 dbqueue_watch_queue(PG_FUNCTION_ARGS)
 {
@@ -105,7 +114,7 @@ dbqueue_queue_changed(PG_FUNCTION_ARGS)
 {
 	Oid relid = PG_GETARG_OID(0);
 
-	/* DELETE is enough to purge a queue. */
+	/* A purge calls this too, and needs only the right to DELETE. */
 	if (!relation_ownercheck(relid, GetUserId()) &&
 		pg_class_aclcheck(relid, GetUserId(), ACL_DELETE) != ACLCHECK_OK)
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(relid));

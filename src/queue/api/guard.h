@@ -1,3 +1,4 @@
+/* The triggers on a queue's table; see guard.c. */
 #ifndef DBQUEUE_GUARD_H
 #define DBQUEUE_GUARD_H
 

@@ -38,7 +38,10 @@ output_message(Output *output, Message *message, const char *receipt)
 	tuplestore_putvalues(output->result->setResult, output->result->setDesc, values, nulls);
 }
 
-/* Hands on a row as it is stored, if it has the result's columns inline and no other values. */
+/*
+ * The fast path: returns the row without taking it apart. That works if it has no value out of
+ * line, and its columns beyond the result's are all null.
+ */
 static bool
 put_as_stored(Output *output, TupleTableSlot *row)
 {

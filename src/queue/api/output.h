@@ -18,7 +18,7 @@ extern void output_begin(Output *output, FunctionCallInfo fcinfo);
 /* As a dbqueue.message, followed by the receipt if there is one. */
 extern void output_message(Output *output, Message *message, const char *receipt);
 
-/* A row as a dbqueue.message, or else as it is in its table. */
+/* output_packed() returns a row as a dbqueue.message, and output_row() with its table's columns. */
 extern void output_packed(Output *output, const Queue *queue, TupleTableSlot *row);
 extern void output_row(Output *output, const Queue *queue, TupleTableSlot *row);
 

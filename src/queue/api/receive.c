@@ -23,6 +23,7 @@ typedef struct Receive
 	text *holder;
 } Receive;
 
+/* `row` stays the version before the lease, so the new msg_due and attempt are put in here. */
 static bool
 claim_on_lease(Take *take, Queue *queue, TupleTableSlot *row)
 {

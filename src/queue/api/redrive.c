@@ -14,6 +14,7 @@
 #include "queue/store/transaction.h"
 #include "queue/take/picker.h"
 
+/* The message starts afresh, with no attempts, delay or expiry. */
 static void
 send_back(Message *message, const char *destination)
 {

@@ -40,8 +40,9 @@ form_tuple(Relation index, Entry *entry)
 }
 
 /*
- * Without the row's address a search ends on the first page that could hold the key, whose lock is
- * what keeps two inserts of a unique key apart; and any entry with that key compares as equal.
+ * Sets the search key to an entry's. In a unique index the row's address is left out, so that any
+ * entry with that key compares as equal, and the search ends on the first page that could hold the
+ * key. The lock on that page is what keeps two inserts of one key apart.
  */
 static void
 aim_at(Leaf *leaf, Entry *entry)
@@ -134,6 +135,7 @@ image_is_smaller(const Leaf *leaf)
 		   BLCKSZ - PageGetExactFreeSpace(leaf->page) <= (Size) leaf->count * RECORD_OVERHEAD;
 }
 
+/* Adds the planned entries to the page, and logs them. */
 static void
 apply(const Leaf *leaf)
 {
@@ -158,7 +160,7 @@ apply(const Leaf *leaf)
 	END_CRIT_SECTION();
 }
 
-/* Does each new entry lie where its key belongs, by the index's own comparison? */
+/* For assertions: does each new entry lie where its key belongs, by the index's own comparison? */
 static inline bool
 is_in_order(Leaf *leaf, Entry *entries)
 {
@@ -177,7 +179,7 @@ is_in_order(Leaf *leaf, Entry *entries)
 	return true;
 }
 
-/* Returns how many of the entries it inserted. */
+/* Inserts the leading entries that go onto one leaf page, and returns how many, perhaps 0. */
 static int
 fill_leaf(Leaf *leaf, Relation table, Entry *entries, int count)
 {
@@ -194,7 +196,9 @@ fill_leaf(Leaf *leaf, Relation table, Entry *entries, int count)
 		apply(leaf);
 	Assert(is_in_order(leaf, entries));
 
-	/* index_insert tries this page first, after checking it; by itself it notes only a tall tree's.
+	/*
+	 * Note the last leaf as the target block, which index_insert tries before it descends. By
+	 * itself, nbtree notes one only in a tall tree.
 	 */
 	BTPageOpaque opaque = BTPageGetOpaque(leaf->page);
 	bool is_last = P_RIGHTMOST(opaque) && !P_ISROOT(opaque);

@@ -19,10 +19,10 @@
 
 typedef struct Entry
 {
-	LaneKey order; /* sorts as the key does; catalog/queue_def.c checks the index's side of that */
+	LaneKey order; /* sorts as `key` does in the index, which catalog/lane_index.c checks */
 	Datum key[MAX_KEY_COLUMNS];
 	ItemPointerData row;
-	bool needs_cut; /* for the caller */
+	bool needs_cut; /* the row belongs to the lane; only the writer reads this */
 } Entry;
 
 /* Sorts the entries in place. */

@@ -41,7 +41,10 @@ time_of(NullableDatum time)
 	return time.isnull ? NO_TIME : DatumGetTimestampTz(time.value);
 }
 
-/* A lease is negative when it is the message's last. */
+/*
+ * When the row lapses. That is at the end of its last lease, which is marked by a negative
+ * msg_lease. Otherwise it is at its expiry, but not before a lease has run out.
+ */
 static int64
 sweep_time(NullableDatum due, NullableDatum expires, NullableDatum lease)
 {

@@ -1,18 +1,25 @@
 /*
- * A lane is an index in whose order messages are taken. Its key is a LaneKey:
+ * A lane is an index of a queue, in whose order messages are taken. Each lane holds some of the
+ * rows, under a LaneKey that is made of a group, a time and the row's msg_no:
  *
- *   lane       rows                      group               time
- *   number     with no msg_due           0                   none
- *   priority   with no msg_due           rank                none
- *   due        with a msg_due            rank                msg_due
- *   subject    with a subject            subject hash, rank  msg_due, or none
- *   sweep      that may expire or die    0                   when that happens
+ *    lane       rows                      group               time
+ *    number     with no msg_due           0                   none
+ *    priority   with no msg_due           rank                none
+ *    due        with a msg_due            rank                msg_due
+ *    subject    with a subject            subject hash, rank  msg_due, or none
+ *    sweep      that will lapse           0                   when that happens
  *
- * The rank falls as the priority rises, and is the same for all rows of a FIFO queue. The number
- * lane is the primary key, so it also has entries for rows that do not belong to it. The id lane is
- * an ordinary index, without positions or empty ranges.
+ * The rank falls as the priority rises, and is the same for all rows of a FIFO queue. A row has a
+ * msg_due if it was sent with a delay, or has ever been leased. It lapses when it expires or its
+ * last lease runs out.
  *
- * dbqueue._index_queue() states the same keys in SQL. The two must agree, or REINDEX changes them.
+ * The number lane is the primary key, so it also has entries for the rows with a msg_due; a scan of
+ * a target queue counts those as gone. A source queue has only this lane, and all its rows belong
+ * to it. The id lane is an ordinary index on msg_id, without lane keys or empty ranges.
+ *
+ * In this folder, lane.c forms the keys, entries.c inserts them, and ranges.c remembers which keys
+ * are empty; ranges.h explains why that is safe. dbqueue._index_queue() states the same keys in
+ * SQL. The two must agree, or REINDEX would change the keys.
  */
 #ifndef DBQUEUE_LANE_H
 #define DBQUEUE_LANE_H
@@ -25,17 +32,20 @@
 #include "catalog/queue_def.h"
 #include "queue/lane/ranges.h"
 
+/* The time of a key that has none, which sorts before all others. */
 #define NO_TIME PG_INT64_MIN
+
+/* The rank takes the low bits of a group, and a subject's hash the high ones. */
 #define RANK_BITS 32
 
-/* For a stored row. Far cheaper than taking it apart up to that column. */
+/* Reads a stored row's null bitmap, which is far cheaper than taking the row apart. */
 static inline bool
 column_is_null(TupleTableSlot *row, MessageColumn column)
 {
 	return heap_attisnull(ExecFetchSlotHeapTuple(row, false, NULL), (int) column + 1, NULL);
 }
 
-/* False if the row does not belong to the lane. */
+/* Works out the row's key. False if the row does not belong to the lane. */
 extern bool lane_key_of_row(const QueueDef *queue, Lane lane, TupleTableSlot *row, LaneKey *key);
 
 /* Had the row expired, or its last lease run out, by then? The keeper will find such a row. */
@@ -46,6 +56,7 @@ extern int64 lane_rank(const QueueDef *queue, TupleTableSlot *row);
 /* The lowest group of a subject; its ranks follow. */
 extern int64 lane_subject_group(text *subject);
 
+/* Convert a key to and from the bytea that is stored in all but the number and id lanes. */
 extern Datum lane_key_to_datum(LaneKey key);
 extern LaneKey lane_key_from_datum(Datum stored);
 

@@ -5,7 +5,9 @@
 #include "core/shared.h"
 #include "queue/lane/ranges.h"
 
-/* A range ends at a message that is still there, so this bounds the stuck ones that cost nothing.
+/*
+ * Each message that is stuck among dead entries divides a range in two. So this is also about how
+ * many stuck messages a lane can have before some dead entries are walked again.
  */
 #define MAX_RANGES 8192
 
@@ -21,7 +23,7 @@ lock_of(const RangeSet *set)
 	return (LWLock *) (unconstify(char *, (const char *) set) + set->lock_offset);
 }
 
-/* Looks only beside one place, since a set may be large. */
+/* For assertions. Checks only the neighbours of one place, since a set may be large. */
 static inline bool
 is_sorted_around(const RangeSet *set, int index)
 {
@@ -112,7 +114,7 @@ insert_at(RangeSet *set, int index, Range range)
 {
 	if (set->count == MAX_RANGES)
 	{
-		/* Any but the first, which every plain dequeue needs. */
+		/* Make room by dropping a range at random. The first stays, as every dequeue needs it. */
 		int victim = (int) pg_prng_uint64_range(&pg_global_prng_state, 1, MAX_RANGES - 1);
 
 		remove_span(set, victim, victim + 1);
@@ -130,6 +132,7 @@ insert_at(RangeSet *set, int index, Range range)
 	Assert(is_sorted_around(set, index));
 }
 
+/* Adds a range, and joins it with all those that it overlaps or touches. */
 static void
 merge(RangeSet *set, Range range, bool only_extend)
 {
@@ -223,7 +226,10 @@ ranges_cut(RangeSet *set, LaneKey key)
 	Range cut = extent_of_cut(key);
 	const Range *last = set->count > 0 ? &ranges_of(set)[set->count - 1] : NULL;
 
-	/* Later keys will follow this one, and would each split off a range of their own. */
+	/*
+	 * If the key lies in a last range that runs to the end of the lane, give up all the rest of
+	 * that range. New messages will have later keys, and each would split it again.
+	 */
 	if (last != NULL && !lane_key_before(last->to, LANE_KEY_LAST) &&
 		!lane_key_before(key, last->from))
 		cut.to = LANE_KEY_LAST;

@@ -33,7 +33,7 @@ source_begin_scan(Queue *queue, int64 after)
 {
 	Assert(queue->ranges_apply);
 
-	/* The watermark first, and the snapshot after it. */
+	/* The snapshot must be taken after the watermark is read, or it could miss a row below it. */
 	Watermark watermark = numbering_watermark(queue->state);
 	SourceScan scan = scan_numbers(queue, Max(after, 0) + 1, watermark.number);
 
@@ -139,7 +139,10 @@ source_stage_own(Queue *queue, int64 first)
 	source_end_scan(&scan);
 }
 
-/* Stops only between transactions, so that the messages of each get consecutive numbers. */
+/*
+ * Counts the staged rows to number in this step. It stops only between transactions, so that the
+ * messages of each get consecutive numbers.
+ */
 static int64
 count_staged(SourceScan *scan, SourceWork *work)
 {

@@ -8,6 +8,7 @@
 #include "queue/store/scan.h"
 #include "queue/store/numbering.h"
 
+/* A scan of a source queue in the order of msg_no. */
 typedef struct SourceScan
 {
 	Watermark watermark;
@@ -15,12 +16,12 @@ typedef struct SourceScan
 	LaneScan *lane;
 } SourceScan;
 
-/* Over every message after `after` that no other can still come before. */
+/* Covers the messages after `after` and below the watermark; see queue/store/numbering.h. */
 extern SourceScan source_begin_scan(Queue *queue, int64 after);
 
 /*
- * Before the first row: lets the scan stop short after a long run of dead entries. It remembers
- * them, so the next scan gets further.
+ * Lets the scan stop early after many index entries. Call it before the first row. The dead entries
+ * that it has passed become an empty range, so the next scan gets further.
  */
 extern void source_bound(SourceScan *scan);
 
@@ -34,17 +35,21 @@ source_has_stopped(const SourceScan *scan)
 extern TupleTableSlot *source_next(SourceScan *scan);
 extern void source_end_scan(SourceScan *scan);
 
+/* What is left after a bounded step. */
 typedef enum SourceWork
 {
 	SOURCE_DONE,
 	SOURCE_MORE,
-	SOURCE_PENDING /* on another transaction, whose end will send no signal */
+	SOURCE_PENDING /* it waits for another transaction, whose end will send no signal */
 } SourceWork;
 
 /* Removes a bounded share of the messages numbered up to `last`. Needs LOCK_RETENTION. */
 extern SourceWork source_trim(Queue *queue, int64 last);
 
-/* Stages the rows, from `first` on, that this transaction numbered before it came to prepare. */
+/*
+ * At PREPARE: gives negative numbers to the rows, from `first` on, that this transaction has
+ * already flushed.
+ */
 extern void source_stage_own(Queue *queue, int64 first);
 
 /* Gives real numbers to rows that prepared transactions have staged and committed. */

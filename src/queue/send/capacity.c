@@ -1,10 +1,11 @@
 /*
- * A queue is full when its stored rows and the places reserved by open transactions reach the
- * capacity. `stored` may be too high, after a rollback or a plain DELETE, but never too low; so it
- * is counted again before anyone is refused.
+ * A queue is full when its stored rows and the places that open transactions have reserved reach
+ * the capacity. QueueState.stored may be too high, after a rollback or a plain DELETE, but is never
+ * too low. So the table is counted again before a sender is refused, unless a slow count has just
+ * been made.
  *
- * A removal lowers it only if no count has ended since the removal began, since that count may have
- * left the row out already.
+ * A commit subtracts its removals from `stored` only if no count has ended since it began to remove
+ * (count_generation). Such a count may have left those rows out already.
  */
 #include "core/compat.h"
 
@@ -31,8 +32,9 @@ typedef struct Count
 } Count;
 
 /*
- * A leased row is a new version of a message. It counts only where the version before it does not:
- * when the snapshot sees it, and another transaction wrote it.
+ * Should this row version be counted? Each message must count once, though it has two versions
+ * while a transaction is leasing it. So a version with a lease counts only if the snapshot sees it
+ * and another transaction wrote it; otherwise the version before it counts.
  */
 static bool
 takes_a_place(const Count *count, HeapTuple row, Buffer buffer)
@@ -62,7 +64,10 @@ is_own_removal(HeapTupleHeader row)
 		   TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(row));
 }
 
-/* A row that this transaction has leased makes up for the removal of the version before it. */
+/*
+ * Leasing removes a version without freeing a place. So each live lease that this transaction has
+ * written cancels one of its removals.
+ */
 static void
 count_if_stored(HeapTuple row, Buffer buffer, void *argument)
 {
@@ -110,7 +115,7 @@ recount(Queue *queue)
 	state->recount_after = end - start < QUICK_COUNT_US ? 0 : end + (end - start) * REST_PER_COUNT;
 	LWLockRelease(&state->lock);
 
-	/* A purge or a plain DELETE tells the transaction nothing. */
+	/* A purge or a plain DELETE bypasses the transaction's state, so note those removals now. */
 	for (int64 known = transaction_removed(queue); known < count.own_removals; known++)
 		transaction_note_removal(queue);
 }

@@ -1,3 +1,6 @@
+/*
+ * Keeping a queue within its option `capacity`. For a queue without one, each reservation succeeds.
+ */
 #ifndef DBQUEUE_CAPACITY_H
 #define DBQUEUE_CAPACITY_H
 

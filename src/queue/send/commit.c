@@ -59,7 +59,10 @@ wakeup_for(const QueueTransaction *transaction, Outcome outcome)
 	return wakeup;
 }
 
-/* Runs once others can see the outcome. */
+/*
+ * Applies what a transaction has done to the shared state of one queue, once others can see the
+ * outcome.
+ */
 static void
 publish(const QueueTransaction *transaction, Outcome outcome)
 {
@@ -96,6 +99,7 @@ publish(const QueueTransaction *transaction, Outcome outcome)
 		roster_request_keeper(alarm_at_time(transaction->sweep_at));
 }
 
+/* Publishes and frees the states of that level and of all deeper ones. */
 static void
 publish_from(int level, Outcome outcome)
 {

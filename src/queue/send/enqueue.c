@@ -1,4 +1,7 @@
-/* Everything that can be wrong with a message is found here, in the statement that passed it. */
+/*
+ * The enqueue functions. Rows are written only at commit, so a message is checked here, where an
+ * error still points at the statement that passed it.
+ */
 #include "core/compat.h"
 
 #include "funcapi.h"
@@ -67,7 +70,7 @@ choose_type(const QueueDef *queue, text *given)
 
 	char *name = name_fold("message type", text_to_cstring(given));
 
-	/* For a type that does not exist, that is the better error. */
+	/* If the type does not exist, say so, and not that the queue does not take it. */
 	if (!queue_def_accepts(queue, name))
 		(void) message_type_lookup(name);
 	return name;
@@ -245,7 +248,7 @@ dbqueue_enqueue_batch(PG_FUNCTION_ARGS)
 	set_options(&message, fcinfo, 4);
 	capacity_reserve(queue, ArrayGetNItems(ARR_NDIM(bodies), ARR_DIMS(bodies)));
 
-	/* Sending may replace them with a copy that lasts for one message. */
+	/* Marking a dead_letter header replaces the headers with a copy in the scratch context. */
 	Datum headers = message.values[MSG_HEADERS];
 
 	while (array_iterate(iterator, &body.value, &body.isnull))

@@ -1,3 +1,4 @@
+/* Adding a message to the current transaction. commit.h follows it from there to its table. */
 #ifndef DBQUEUE_ENQUEUE_H
 #define DBQUEUE_ENQUEUE_H
 
@@ -12,7 +13,7 @@
  */
 extern void enqueue_message(Queue *queue, Message *message);
 
-/* Likewise, with a value for msg_holder. */
+/* Likewise, with a value for msg_holder, where a source queue keeps a message's route. */
 extern void enqueue_held_message(Queue *queue, Message *message, const char *holder);
 
 /* Likewise, for a message whose dead_letter header is the engine's own. */

@@ -19,6 +19,7 @@
 /* Rows held in memory at once, over all queues. */
 #define CHUNK_BYTES ((Size) 512 * 1024)
 
+/* A queue that the spool has messages for, and the numbers that have been reserved for them. */
 typedef struct Destination
 {
 	Oid relid;
@@ -178,7 +179,7 @@ flush(bool is_preparing)
 	if (spool_is_empty())
 		return;
 
-	/* The expression of a user's index runs in here. */
+	/* A function in a user's index runs during the flush, and could ask for another. */
 	if (is_flushing)
 		ereport(ERROR, errcode(ERRCODE_INVALID_TRANSACTION_STATE),
 				errmsg("cannot flush while messages are being written"));
@@ -210,7 +211,10 @@ flush_now(void)
 	CommandCounterIncrement();
 }
 
-/* Preparing gives up the watermark, and services would then pass over these rows for good. */
+/*
+ * Stages the rows that were flushed into a source queue before PREPARE. Preparing gives up the
+ * watermark, so services would otherwise move past these rows before they commit.
+ */
 static void
 stage_flushed_rows(void)
 {

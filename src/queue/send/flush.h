@@ -4,12 +4,19 @@
 
 #include "access/tupdesc.h"
 
-/* Identifies the types of the first `count` columns. */
+/*
+ * A hash of the types of the first `count` columns. It shows whether a table has been altered since
+ * a row was spooled for it.
+ */
 extern uint32 flush_shape_of(TupleDesc columns, int count);
 
+/*
+ * Writes the messages now, and makes them visible to the rest of the transaction. In a source queue
+ * this holds the watermark until the transaction ends.
+ */
 extern void flush_now(void);
 
-/* Just before commit or prepare. */
+/* Just before commit or prepare. Nothing can be enqueued after it. */
 extern void flush_finally(bool is_preparing);
 
 #endif

@@ -10,7 +10,7 @@
 typedef struct SpoolRecord
 {
 	Oid relid;
-	uint32 shape; /* identifies the types of the row's columns */
+	uint32 shape; /* see flush_shape_of() */
 	uint32 length;
 } SpoolRecord;
 
@@ -27,7 +27,10 @@ extern void spool_skip_row(const SpoolRecord *record);
 extern void spool_seal(void);
 extern void spool_close_file(void);
 
-/* Undoing a level also brings back the records that were taken in it. */
+/*
+ * For the end of a subtransaction. Undoing one drops the records that it appended, and brings back
+ * those that it took.
+ */
 extern void spool_undo_level(int level);
 extern void spool_release_level(int level);
 extern void spool_reset(void);

@@ -13,6 +13,7 @@
 /* Leaves room to count on, whatever a restore has put into the table. */
 #define HIGHEST_FLOOR (PG_INT64_MAX / 2)
 
+/* Counts dead and uncommitted rows too, such as those of a prepared transaction. */
 static int64
 highest_indexed_number(Relation table, Relation index)
 {
@@ -29,7 +30,10 @@ highest_indexed_number(Relation table, Relation index)
 	return highest;
 }
 
-/* The clock covers the numbers that left no trace here: vacuumed, or lost in a failover. */
+/*
+ * Some numbers leave no trace in the table, because their rows were vacuumed away or lost in a
+ * failover. The time in microseconds covers those, since no queue draws numbers that fast.
+ */
 int64
 numbering_floor(const QueueDef *queue, Relation table, Relation index)
 {
@@ -80,7 +84,7 @@ add_open_run(QueueState *state, int64 first)
 	runs[state->open_run_count++] = first;
 }
 
-/* Runs open in ascending order, and stay so. */
+/* Keeps the open runs in ascending order, so that the first is the watermark. */
 void
 numbering_close_run(QueueState *state, int64 first)
 {

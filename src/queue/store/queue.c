@@ -59,6 +59,11 @@ check_rights(Oid relid, QueueUse use)
 			errhint("Disable row-level security on the queue's table."));
 }
 
+/*
+ * Does the shared state describe the table as it is now? It does not after a restart, after rows
+ * may have been written from outside, after the table has been rewritten, or after the ordering has
+ * changed.
+ */
 static bool
 state_matches(const Queue *queue)
 {
@@ -70,8 +75,9 @@ state_matches(const Queue *queue)
 }
 
 /*
- * Each change that makes the state outdated takes a lock that conflicts with the caller's, so all
- * who get here at one time agree on what the table looks like.
+ * Makes the state match the table. Each change that outdates a state holds a lock that conflicts
+ * with the caller's, so all who get here at one time see the same table, and the first of them does
+ * the work.
  */
 static void
 rebuild_state(Queue *queue)
@@ -101,6 +107,7 @@ rebuild_state(Queue *queue)
 		roster_request_keeper(ALARM_NOW);
 }
 
+/* A mere reader leaves an outdated state alone, and does without its empty ranges. */
 static Queue *
 open_locked(const QueueDef *def, QueueUse use)
 {

@@ -11,6 +11,9 @@
 
 #include "queue/store/state.h"
 
+/*
+ * What a queue is opened for, which decides the lock on its table and the rights that are checked.
+ */
 typedef enum QueueUse
 {
 	QUEUE_ENQUEUE,	/* needs INSERT */
@@ -27,10 +30,11 @@ typedef struct Queue
 	Relation table;
 	QueueState *state;
 	LOCKMODE lock_mode;
-	bool ranges_apply; /* the state's empty ranges describe this very table */
-	Relation indexes[LANE_COUNT];
+	bool ranges_apply; /* the state matches the table; always so if it is open for writing */
+	Relation indexes[LANE_COUNT]; /* opened by queue_index() at first use */
 } Queue;
 
+/* By address or by table. Both wait for the table's lock. */
 extern Queue *queue_open(const char *address, QueueUse use);
 extern Queue *queue_open_table(Oid relid, QueueUse use);
 
@@ -50,7 +54,10 @@ extern void queue_require_visible(const Queue *queue);
 
 extern Relation queue_index(Queue *queue, Lane lane);
 
-/* A slot for rows as they lie in the table. Costs no pin on the relation's descriptor. */
+/*
+ * A slot for rows as they lie in the table. It uses the definition's copy of the columns, which
+ * needs no pin.
+ */
 extern TupleTableSlot *queue_row_slot(Queue *queue);
 
 /* A scan of the rows that the snapshot sees with msg_no from `first` to `last`, in order. */

@@ -150,8 +150,9 @@ new_version(const QueueDef *queue, TupleTableSlot *row, const Delivery *delivery
 }
 
 /*
- * Deleting and inserting would be quicker, but only an update leads a statement that has waited for
- * the row to its new version. An update cannot decline to wait, so it needs a row lock first.
+ * Deleting and inserting would be quicker. But a user's DELETE that has waited for the row finds
+ * the new version only after an update. An update always waits for another transaction, so the row
+ * is locked first, which need not.
  */
 bool
 row_change(Queue *queue, Writer *writer, TupleTableSlot *row, const Delivery *delivery, bool wait)

@@ -5,6 +5,7 @@
 #include "queue/store/queue.h"
 #include "queue/store/writer.h"
 
+/* The msg_error of a message whose holder neither acknowledged nor refused it in time. */
 #define LEASE_RAN_OUT "lease ran out"
 
 /* The end of the lease on a message that is set aside for an administrator: the year 9999. */
@@ -20,10 +21,10 @@ typedef struct Delivery
 	text *error;
 } Delivery;
 
-/* `due` is DT_NOBEGIN for a row with no msg_due. */
+/* Takes the whole row apart. `due` is DT_NOBEGIN for a row with no msg_due. */
 extern Delivery row_delivery(const QueueDef *queue, TupleTableSlot *row);
 
-/* Has it values that are stored out of line? */
+/* Does it have values that are stored out of line? */
 extern bool row_is_large(TupleTableSlot *row);
 
 /*
@@ -43,7 +44,10 @@ extern bool row_remove(Queue *queue, TupleTableSlot *row, bool wait);
 extern bool row_change(Queue *queue, Writer *writer, TupleTableSlot *row, const Delivery *delivery,
 					   bool wait);
 
-/* For a caller that must look for a row's next version: an error if its snapshot is fixed. */
+/*
+ * For a caller that must look for a row's next version. Raises a serialization failure if the
+ * transaction has one snapshot throughout, since that could never see it.
+ */
 extern void row_require_fresh_snapshots(const Queue *queue);
 
 #endif

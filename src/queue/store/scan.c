@@ -17,18 +17,22 @@
 /* Walking fewer dead entries than this is cheaper than jumping over them. */
 #define ENTRIES_WORTH_A_RANGE 8
 
-/* A long walk teaches as it goes, so that it is not all lost to a burst of cuts. */
-#define ENTRIES_BETWEEN_LESSONS 512
+/* A long run is added in pieces, so that a burst of cuts cannot void all of it. */
+#define ENTRIES_PER_RUN 512
 
-/* Dead entries between two own removals that a rollback may as well forget. */
+/*
+ * Two of the caller's removals with up to this many dead entries between them are held as one
+ * range. A rollback then erases a little more than it must.
+ */
 #define ENTRIES_WITHIN_HELD 64
 
+/* The order matters: an entry has the highest status among its versions. */
 typedef enum RowStatus
 {
 	ROW_GONE,
-	ROW_MINE,	/* removed by this transaction */
-	ROW_HIDDEN, /* there, but not to this snapshot */
-	ROW_CONTENDED,
+	ROW_MINE,	   /* removed by this transaction */
+	ROW_HIDDEN,	   /* there, but not to this snapshot */
+	ROW_CONTENDED, /* visible, but another transaction is removing it */
 	ROW_VISIBLE
 } RowStatus;
 
@@ -75,6 +79,7 @@ scan_open_id(Queue *queue, int64 id, Snapshot snapshot)
 	return scan;
 }
 
+/* Records the held part of the run in the transaction's state, for a rollback to erase. */
 static void
 hand_over_held(LaneScan *scan)
 {
@@ -85,7 +90,7 @@ hand_over_held(LaneScan *scan)
 	run->held.to = run->held.from;
 }
 
-/* Publishes the run, up to `end` at most, and starts the next one at `next`. */
+/* Adds the run to the lane's empty ranges, as far as `end`, and starts the next run at `next`. */
 static void
 end_run(LaneScan *scan, LaneKey end, LaneKey next)
 {
@@ -95,7 +100,7 @@ end_run(LaneScan *scan, LaneKey end, LaneKey next)
 
 	if (run->entries > 0 && scan->remembers && lane_key_before(range.from, range.to))
 	{
-		/* The transaction hears first: if that fails, nothing has been published. */
+		/* This comes first, so that an error here leaves no range that a rollback would miss. */
 		hand_over_held(scan);
 		LWLockAcquire(&state->lock, LW_EXCLUSIVE);
 		ranges_add(&state->empty[scan->lane], range, scan->generation,
@@ -105,12 +110,13 @@ end_run(LaneScan *scan, LaneKey end, LaneKey next)
 	*run = (EmptyRun){.range = {next, next}};
 }
 
+/* Adds the current entry to the run. `is_mine` says that this transaction has removed its row. */
 static void
 extend_run(LaneScan *scan, bool is_mine)
 {
 	EmptyRun *run = &scan->run;
 
-	/* Another version of this very row is there. */
+	/* A key before the run was just passed as a live row; this entry is an old version of it. */
 	if (!scan->remembers || lane_key_before(scan->key, run->range.from))
 		return;
 
@@ -128,6 +134,7 @@ extend_run(LaneScan *scan, bool is_mine)
 	run->since_held = 0;
 }
 
+/* Ends the run before the current entry, whose row is there. */
 static void
 break_run(LaneScan *scan)
 {
@@ -143,7 +150,7 @@ rescan_index(LaneScan *scan, ScanKey keys, int count)
 			scan->queue->table, queue_index(scan->queue, scan->lane), SnapshotAny, count);
 		scan->index_scan->xs_want_itup = scan->lane != LANE_ID;
 
-		/* Entries that the index hides still cost their pages, so they are worth learning. */
+		/* Entries that are marked dead still fill pages, so a range should cover them too. */
 		if (scan->remembers)
 			scan->index_scan->ignore_killed_tuples = false;
 	}
@@ -197,7 +204,10 @@ start_stretch(LaneScan *scan)
 	if (!scan->stretch_ends_at_range)
 		stretch.to = scan->rest.to;
 
-	/* The index examines a whole page's entries at once, unless a bound stops it. */
+	/*
+	 * nbtree examines all of a page's entries at once unless a bound stops it. So a caller that
+	 * wants only a few rows gets a short first stretch.
+	 */
 	if (scan->lane == LANE_NUMBER && scan->expected > 0 && stretch.from.number > 0 &&
 		stretch.to.number - stretch.from.number > scan->expected)
 	{
@@ -210,9 +220,9 @@ start_stretch(LaneScan *scan)
 }
 
 /*
- * A run stops at its last entry unless it reaches a known range. Were it to run on into keys that
- * are yet to be used, each new message would split it. The due lane's end is the exception: every
- * consumer looks there, and most queues have nothing in it.
+ * The last run of a stretch ends at its last entry, unless a known range follows, which it then
+ * joins. If it ran on over keys that are yet to be used, each new message would have to split it.
+ * The due lane is the exception: every consumer looks there, and in most queues it is empty.
  */
 static void
 finish_stretch(LaneScan *scan)
@@ -229,6 +239,7 @@ finish_stretch(LaneScan *scan)
 	scan->is_in_stretch = false;
 }
 
+/* Ends the stretch before the current entry. The next stretch starts at `key`. */
 static void
 jump_to(LaneScan *scan, LaneKey key)
 {
@@ -264,7 +275,10 @@ judge_version(LaneScan *scan, bool *has_successor)
 	return status;
 }
 
-/* An entry stands for a chain of versions, of which at most one is there. */
+/*
+ * An entry stands for a HOT chain of row versions, of which at most one is there. In the number
+ * lane of a target queue, a row with a msg_due counts as gone, since it belongs to the due lane.
+ */
 static RowStatus
 judge_entry(LaneScan *scan)
 {
@@ -301,8 +315,8 @@ read_key(const LaneScan *scan)
 }
 
 /*
- * A service must not pass over rows whose removal may yet be undone, so nobody hides their own
- * removals in a source queue.
+ * A range is erased only a moment after a rollback. A service's cursor could pass the rows for good
+ * in that moment, so nobody hides their own removals in a source queue.
  */
 static void
 pass_removed(LaneScan *scan, bool is_mine)
@@ -313,7 +327,7 @@ pass_removed(LaneScan *scan, bool is_mine)
 		extend_run(scan, is_mine);
 }
 
-/* REINDEX forms its keys in SQL, and they must be those that the engine forms. */
+/* For assertions. REINDEX forms keys in SQL, and they must be those that the engine forms. */
 static inline bool
 entry_matches_row(const LaneScan *scan)
 {
@@ -379,7 +393,9 @@ find_row(LaneScan *scan, int64 last_group)
 
 		scan->budget--;
 		scan->key = read_key(scan);
-		if ((scan->run.entries >= ENTRIES_BETWEEN_LESSONS || scan->budget < 0) &&
+
+		/* Several entries can share a key, so the scan pauses only where the key changes. */
+		if ((scan->run.entries >= ENTRIES_PER_RUN || scan->budget < 0) &&
 			lane_key_before(previous, scan->key))
 		{
 			jump_to(scan, scan->key);
@@ -391,7 +407,7 @@ find_row(LaneScan *scan, int64 last_group)
 	return scan->key.group <= last_group ? scan->row : NULL;
 }
 
-/* The caller may be in a context that it resets after each row. */
+/* Works in the scan's own memory context, since the caller may reset its own after each row. */
 TupleTableSlot *
 scan_peek_up_to(LaneScan *scan, int64 last_group)
 {
@@ -436,8 +452,9 @@ scan_resume(LaneScan *scan, LaneKey resume_key)
 }
 
 /*
- * The scan may stop before it has seen every entry with the last key. That key is then a row that
- * the caller has removed, whose other versions are dead or get a cut; or else it is left out.
+ * Adds the last run. The scan may not have seen every entry with its last key, and one of those
+ * could be a live version of the row, so that key is left out. It is kept only if the caller has
+ * just removed the row: then each other version is dead, or is a new one that gets a cut.
  */
 void
 scan_close(LaneScan *scan)

@@ -1,10 +1,12 @@
 /*
- * A walk along a lane that jumps over its empty ranges, and teaches new ones as it goes.
+ * A scan along a lane. It jumps over the lane's empty ranges, and adds the new ones that it finds.
+ * queue/lane/ranges.h explains why that is safe.
  *
- * Whether a row is gone is judged from its own header, never from the caller's snapshot. A row
- * counts as there while its insert, or another transaction's removal, is uncommitted. So any caller
- * may teach, whatever its isolation level or filter. The caller's own removals count as gone in a
- * target queue; the transaction takes those ranges back if the transaction does not commit.
+ * The scan reads the index one stretch at a time, from the end of one empty range to the start of
+ * the next. It returns the rows that its snapshot sees. But whether a row is gone is judged from
+ * the row's own header, so any caller may add ranges, whatever its isolation level or filter.
+ *
+ * Call scan_peek() for the next row and scan_advance() to move past it, and end with scan_close().
  */
 #ifndef DBQUEUE_SCAN_H
 #define DBQUEUE_SCAN_H
@@ -14,13 +16,13 @@
 #include "queue/lane/lane.h"
 #include "queue/store/queue.h"
 
-/* Dead entries in a row, which will become one empty range. */
+/* Consecutive dead entries, which will become one empty range. */
 typedef struct EmptyRun
 {
 	Range range;
 	int64 entries;
 	Range held;		  /* the part that has the caller's own removals, if from < to */
-	int64 since_held; /* entries after it */
+	int64 since_held; /* how many entries have come after that part */
 } EmptyRun;
 
 typedef struct LaneScan
@@ -28,35 +30,35 @@ typedef struct LaneScan
 	/* The caller may set these before the first peek. */
 	int64 earliest; /* rows outside these times are passed over */
 	int64 latest;
-	int64 budget; /* entries to look at; it then stops at the next new key */
-	bool hides_own_removals;
-	int64 expected; /* how many rows the caller is likely to want */
+	int64 budget;			 /* entries to look at; it then stops at the next new key */
+	bool hides_own_removals; /* ranges may cover this transaction's removals */
+	int64 expected;			 /* how many rows the caller is likely to want */
 
-	/* What the walk has found. */
+	/* What the scan has found. */
 	int64 next_time;	  /* the earliest time after `latest` */
-	bool saw_uncommitted; /* a row that may yet come to be available */
+	bool saw_uncommitted; /* it has passed a row that its snapshot does not see yet */
 	bool is_contended;	  /* another transaction is removing the current row */
-	bool has_stopped;	  /* for want of budget */
+	bool has_stopped;	  /* the budget ran out before the end */
 
-	bool remembers; /* it jumps over empty ranges, and teaches them */
-	bool has_row;
+	bool remembers; /* it jumps over empty ranges, and adds new ones */
+	bool has_row;	/* `row` has been peeked at and not yet passed */
 	bool is_in_stretch;
-	bool stretch_ends_at_range;
+	bool stretch_ends_at_range; /* a known empty range starts at stretch_end */
 	Lane lane;
 	MemoryContext memory;
 	Queue *queue;
 	Snapshot snapshot;
-	Range rest;
-	int64 id;
+	Range rest; /* the current stretch, and all that is to come after it */
+	int64 id;	/* what to look for in the id lane */
 	IndexScanDesc index_scan;
 	LaneKey stretch_end;
-	uint64 generation;
+	uint64 generation; /* of the lane's ranges, noted before the stretch was read */
 	TupleTableSlot *row;
-	LaneKey key;
+	LaneKey key; /* of the entry that was read last */
 	EmptyRun run;
 } LaneScan;
 
-/* Take the snapshot first. */
+/* Take the snapshot first, or the scan could jump over a new row that the snapshot sees. */
 extern LaneScan *scan_open(Queue *queue, Lane lane, Range range, Snapshot snapshot);
 extern LaneScan *scan_open_id(Queue *queue, int64 id, Snapshot snapshot);
 
@@ -75,13 +77,13 @@ scan_peek(LaneScan *scan)
 /* Moves past the row that was peeked at, which the caller may have removed. */
 extern void scan_advance(LaneScan *scan, bool removed);
 
-/* Likewise, for a row that is still there, and that no later walk along this lane needs to see. */
+/* Likewise, for a lapsed row. It is still there, but an empty range of this lane may cover it. */
 extern void scan_skip_for_good(LaneScan *scan);
 
 /* Where a later scan has to start, so as to miss nothing that this one has not passed. */
 extern LaneKey scan_resume_key(const LaneScan *scan);
 
-/* Before the first peek. */
+/* Starts the scan at the resume key of an earlier one. Call it before the first peek. */
 extern void scan_resume(LaneScan *scan, LaneKey resume_key);
 
 extern void scan_close(LaneScan *scan);

@@ -9,6 +9,7 @@
 #include "core/locks.h"
 #include "queue/store/state.h"
 
+/* How many states there may be before those of dropped queues are first looked for. */
 #define FIRST_SWEEP_AT 128
 
 static dshash_table *states;

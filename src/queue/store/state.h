@@ -1,6 +1,12 @@
 /*
- * What shared memory knows of one queue. A pointer to it is good while the holder has a lock on the
- * queue's table, or a pin.
+ * What shared memory knows of one queue. None of it has to survive a restart: queue.c rebuilds it
+ * from the table when the queue is first opened for writing.
+ *
+ * A pointer to a state is good while its holder has a lock on the queue's table, or a pin.
+ *
+ * Locks are taken in this order: the lock on the queue's table, the hash table's lock on the state,
+ * QueueState.lock, and the locks of the shared memory allocator. Nobody holds the locks of two
+ * states, or QueueState.lock together with Shared.lock.
  */
 #ifndef DBQUEUE_STATE_H
 #define DBQUEUE_STATE_H
@@ -17,11 +23,12 @@ typedef struct QueueKey
 	Oid relid;
 } QueueKey;
 
+/* Totals since the server started, for dbqueue.queues. */
 typedef struct QueueCounters
 {
 	int64 enqueued;
 	int64 dequeued;
-	int64 expired; /* and dropped, for want of a dead-letter queue */
+	int64 expired; /* those that were dropped because the queue has no dead-letter queue */
 } QueueCounters;
 
 #define SWEEP_ERROR_BYTES 256
@@ -29,17 +36,20 @@ typedef struct QueueCounters
 /* How far the keeper has got with a queue. Nobody else changes it. */
 typedef struct SweepProgress
 {
-	LaneKey from;	 /* in the sweep lane; what is left before it waits for the retry */
-	Moment retry_at; /* when to start from the beginning again */
-	bool has_more;
-	int careful_rows; /* how many more get a subtransaction each, since a step has failed */
+	LaneKey from;	  /* where the next step starts in the sweep lane */
+	Moment retry_at;  /* when to start from the beginning again, for what was left behind */
+	bool has_more;	  /* the last step stopped before the end of its work */
+	int careful_rows; /* after a failed step: how many more rows get a subtransaction each */
 
 	/* The search for messages that have had more attempts than the queue now allows. */
 	bool is_reviewing;
 	bool must_review_again;
 	LaneKey review_from; /* in the due lane */
 
-	/* Why a message stays, or empty. The number is 0 if no single message is to blame. */
+	/*
+	 * Why a lapsed message could not be retired, or empty. failed_no is 0 if no single message is
+	 * to blame.
+	 */
 	char error[SWEEP_ERROR_BYTES];
 	int64 failed_no;
 	bool has_failed; /* since the sweep last started from the beginning */
@@ -48,48 +58,51 @@ typedef struct SweepProgress
 typedef struct QueueState
 {
 	QueueKey key;
-	pg_atomic_uint64 next_id;
+	pg_atomic_uint64 next_id; /* the msg_id for the next message that is sent without one */
 	pg_atomic_uint32 pins;
 	LWLock lock; /* guards all that follows; only the allocator's locks are taken under it */
 
 	/* What the table looked like when this state was last made to match it; see queue.c. */
-	bool is_counting;
+	bool is_counting; /* false until the counter is set, and after a write from outside */
 	TransactionId watch_stamp;
 	Oid file_number;
 	bool by_priority;
 
 	/* Numbering; see numbering.h. */
 	int64 next_number;
-	int64 first_number; /* since the counter was last rebuilt */
-	uint64 incarnation; /* random, and new with each rebuild */
-	dsa_pointer open_runs;
+	int64 first_number;	   /* where the counter last restarted */
+	uint64 incarnation;	   /* random, and new with each restart */
+	dsa_pointer open_runs; /* the first number of each, ascending */
 	int open_run_count;
 	int open_runs_allocated;
-	XLogRecPtr commit_lsn;
+	XLogRecPtr commit_lsn; /* the end of the latest commit that closed a run */
 
-	/* Capacity; see capacity.c. */
-	int64 stored;
-	int64 reserved;
-	int64 ever_written;
-	uint64 count_generation;
+	/* Capacity; see queue/send/capacity.c. */
+	int64 stored;			 /* never fewer than the messages in the table, if is_counted */
+	int64 reserved;			 /* places for messages that are enqueued and not yet written */
+	int64 ever_written;		 /* only rises, so a count can tell what was written while it ran */
+	uint64 count_generation; /* rises with each count */
 	bool is_counted;
 	Moment recount_after;
 
-	/* Lapsed messages; see sweep.h. */
-	TimestampTz sweep_at; /* the keeper will look by then, and at all that lapses from then on */
-	bool needs_review;
+	/* Lapsed messages; see queue/take/sweep.h. */
+	TimestampTz sweep_at; /* when the keeper must look next, as far as commits have reported */
+	bool needs_review;	  /* rows may have more attempts than max_attempts now allows */
 	SweepProgress sweep;
 	TimestampTz skipped_as_of; /* empty ranges may cover what had lapsed by then; 0 for none */
 
 	QueueCounters counters;
-	dsa_pointer waiters;
-	RangeSet empty[LANE_ID];
+	dsa_pointer waiters;	 /* see wait.h */
+	RangeSet empty[LANE_ID]; /* for each lane but the id lane; see queue/lane/ranges.h */
 } QueueState;
 
 /* Creates the state if there is none. The caller holds a lock on the table. */
 extern QueueState *state_lookup(Oid relid);
 
-/* Keeps the state of a dropped queue. Pin under the table's lock; unpin after the last access. */
+/*
+ * A pin keeps the state even if the queue is dropped. Pin it under the table's lock, and unpin it
+ * after the last access.
+ */
 static inline void
 state_pin(QueueState *state)
 {
@@ -114,7 +127,8 @@ extern void state_restart_sweep(QueueState *state);
 
 /*
  * For callers with no lock on the table. The visitor runs under the state's lock, and must not keep
- * the pointer. The first does nothing if there is no state, and the second covers this database.
+ * the pointer. state_visit() does nothing if the queue has no state, and state_visit_all() visits
+ * this database's queues.
  */
 typedef void (*StateVisitor)(QueueState *state, void *argument);
 

@@ -8,9 +8,13 @@
 #include "queue/store/numbering.h"
 #include "queue/store/transaction.h"
 
-/* Beyond this many in a lane, the last one widens. A rollback then forgets more than it must. */
+/*
+ * Beyond this many in a lane, the last held range is widened. A rollback then erases more than it
+ * must, which is safe.
+ */
 #define MAX_HELD_RANGES 32
 
+/* An entry of the hash table that leads from a queue to its deepest QueueTransaction. */
 typedef struct Innermost
 {
 	Oid relid;
@@ -115,6 +119,7 @@ add_to_outer(const QueueTransaction *transaction)
 	}
 }
 
+/* Each is added to the one for the same queue a level up. If there is none, it just moves up. */
 void
 transaction_release_level(int level)
 {
@@ -242,7 +247,9 @@ transaction_note_removal(Queue *queue)
 {
 	QueueTransaction *transaction = transaction_of(queue);
 
-	/* An outdated value is harmless: it only leaves the removal to the next recount. */
+	/*
+	 * This is read without the lock. An outdated value only leaves the removal to the next count.
+	 */
 	if (transaction->removed++ == 0)
 		transaction->count_generation = queue->state->count_generation;
 }

@@ -59,7 +59,10 @@ wait_unregister(Waiter *waiter)
 		link = &((Waiter *) shared_address(*link))->next;
 	*link = waiter->next;
 
-	/* It may leave with a signal unused, or as the only one who knew when a message falls due. */
+	/*
+	 * Wake the next consumer, since this one may have used up a signal for a message that it did
+	 * not take, or may be the only one that knows when a message falls due.
+	 */
 	if (waiter->kind == WAIT_ANY_MESSAGE &&
 		(!waiter->saw_nothing_left || pg_atomic_read_u32(&waiter->is_signalled)))
 		wait_wake(state, (Wakeup){.consumers = 1});

@@ -43,6 +43,7 @@ struct Writer
 	ResultRelInfo *target;
 };
 
+/* Prepares the executor to keep up the users' indexes, and to leave the lanes alone. */
 static void
 open_other_indexes(Writer *writer)
 {
@@ -103,6 +104,7 @@ apply_cuts(Writer *writer)
 	writer->cut_count = 0;
 }
 
+/* A cut covers all higher numbers of its group and time, so only the lowest of each is kept. */
 static void
 note_cut(Writer *writer, Lane lane, LaneKey key)
 {
@@ -156,7 +158,9 @@ index_lane(Writer *writer, Lane lane, TupleTableSlot **rows, int row_count, Entr
 	if (count == 0)
 		return;
 
-	/* A new version shares its number only with the one that the caller has just removed. */
+	/*
+	 * A new version needs no check of its number: it shares that only with the version it replaces.
+	 */
 	entries_insert(queue_index(queue, lane), queue->table, entries, count,
 				   lane == LANE_NUMBER && writer->kind == WRITE_NEW_MESSAGES);
 
@@ -169,7 +173,7 @@ index_lane(Writer *writer, Lane lane, TupleTableSlot **rows, int row_count, Entr
 	}
 }
 
-/* Their expressions are the owner's code, whoever is writing. */
+/* Index expressions are the owner's code, so they run as the owner, whoever is writing. */
 static void
 keep_up_other_indexes(Writer *writer, TupleTableSlot **rows, int count)
 {
@@ -188,8 +192,9 @@ keep_up_other_indexes(Writer *writer, TupleTableSlot **rows, int count)
 }
 
 /*
- * The lanes come last, since they cut. During REINDEX CONCURRENTLY one of the other indexes is a
- * lane's twin, which a consumer may be reading already, or still.
+ * The lanes come last, because a cut must follow every entry that a scan might read. During REINDEX
+ * CONCURRENTLY, one of the other indexes is a copy of a lane, and a consumer may be scanning that
+ * copy.
  */
 static void
 index_rows(Writer *writer, TupleTableSlot **rows, int count)
@@ -310,7 +315,7 @@ writer_finish(Writer *writer)
 	{
 		QueueTransaction *transaction = transaction_of(writer->queue);
 
-		/* One waiter is enough to keep an eye on the leases. */
+		/* New versions wake one consumer, which is enough to notice when they fall due. */
 		transaction->written += writer->kind == WRITE_NEW_MESSAGES ? written : 1;
 		transaction->sweep_at = Min(transaction->sweep_at, writer->sweep_at);
 	}

@@ -10,6 +10,7 @@
 #include "queue/send/enqueue.h"
 #include "queue/take/dead_letter.h"
 
+/* Why it cannot take the queue's dead letters, or NULL. */
 static const char *
 objection_to(const Queue *dead_letters, const QueueDef *queue)
 {

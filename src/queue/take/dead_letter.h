@@ -1,3 +1,4 @@
+/* Putting a message into the dead-letter queue of the queue that gives it up. */
 #ifndef DBQUEUE_DEAD_LETTER_H
 #define DBQUEUE_DEAD_LETTER_H
 
@@ -5,8 +6,9 @@
 #include "queue/store/queue.h"
 
 /*
- * Opens the queue's dead-letter queue, on the strength of its owner's right to enqueue there. If
- * there is none that can be used: an error if `required`, else NULL, without waiting for a lock.
+ * Opens the queue's dead-letter queue. It is the queue's owner, and not the caller, who needs the
+ * right to enqueue there. If `required`, it waits for the lock and raises an error if there is no
+ * usable one. Otherwise it never waits, and returns NULL.
  */
 extern Queue *dead_letter_open(const Queue *queue, bool required);
 

@@ -22,7 +22,7 @@
 
 typedef struct LeaseAction LeaseAction;
 
-/* Something that a holder does with its receipts. */
+/* What a holder does with its receipts: an ack, a nack or an extension. */
 struct LeaseAction
 {
 	Queue *queue;
@@ -64,9 +64,12 @@ compare_receipts(const void *a, const void *b)
 }
 
 /*
+ * Applies the action if the row still has the receipt's nonce. Returns true if another transaction
+ * has changed the row, which must then be looked up again with a new snapshot.
+ *
  * While a lease runs, only its holder or an administrator can be changing the row, so they are
- * waited for; the result is then true if the row must be looked up again. Once it has run out, the
- * other transaction is a consumer that is taking the message.
+ * waited for. Once it has run out, the other transaction is a consumer that is taking the message,
+ * and the receipt has come too late.
  */
 static bool
 act_on_row(LeaseAction *action, TupleTableSlot *row, Receipt receipt, int *held)
@@ -125,7 +128,10 @@ find_versions(Queue *queue, int64 first, int64 last)
 	return versions;
 }
 
-/* For rising numbers. The last entry is mostly the newest, which spares reading the others. */
+/*
+ * Fetches the visible version of a message. Call it with rising numbers. A message's last entry is
+ * mostly its newest, so trying that first spares reading the others.
+ */
 static bool
 fetch_version(Versions *versions, int64 number, TupleTableSlot *row)
 {
@@ -169,7 +175,10 @@ act_with_one_snapshot(LeaseAction *action, Receipt *receipts, int count, int *he
 	return done;
 }
 
-/* Strictly by rising msg_no, so that batches cannot deadlock and dead letters keep their order. */
+/*
+ * Goes by rising msg_no, so that batches cannot deadlock and dead letters keep their order. Returns
+ * how many receipts still held their message.
+ */
 static int
 act_on_receipts(LeaseAction action, Receipt *receipts, int count, bool changes_rows)
 {
@@ -209,7 +218,10 @@ lease_acknowledge(Queue *queue, Receipt *receipts, int count)
 						   false);
 }
 
-/* Doubles with each attempt. The jitter keeps messages that failed together from returning so. */
+/*
+ * The delay doubles with each attempt. It is partly random, so that messages that failed together
+ * do not all return together.
+ */
 static int64
 backoff(int32 attempts)
 {

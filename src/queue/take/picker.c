@@ -9,9 +9,13 @@
 /* Numbers that a scan covers beyond those wanted, for the rows that other consumers hold. */
 #define SPARE_NUMBERS 8
 
-/* Processes differ a little in when they have read the clock. */
+/*
+ * Processes read the clock at slightly different times, so only a larger difference means that it
+ * has been set back.
+ */
 #define CLOCK_STEP_US USECS_PER_SEC
 
+/* After the clock has been set back, a range may cover a row that has not lapsed any more. */
 static void
 revive_lapsed_rows(QueueState *state)
 {
@@ -84,17 +88,21 @@ picker_bound(Picker *picker, int64 budget, ResumeKeys *resume)
 	scan_resume(picker->ready, resume->ready);
 	scan_resume(picker->due, resume->due);
 
-	/* The signal for what has appeared before the resume has been used up. */
+	/*
+	 * A message may have appeared before the resume keys, and its signal has been used up. So the
+	 * caller must look again from the start.
+	 */
 	picker->saw_uncommitted = true;
 }
 
-/* Without the head of one stream, it is not known which row comes first. */
+/* Once either scan has run out of budget, it is not known which row comes next. */
 static bool
 has_stopped(const Picker *picker)
 {
 	return picker->resume != NULL && (picker->ready->has_stopped || picker->due->has_stopped);
 }
 
+/* The scan whose next row goes first, or NULL if both are at their end. */
 static LaneScan *
 first_in_order(Picker *picker)
 {
@@ -162,6 +170,10 @@ picker_pass(Picker *picker, bool look_again)
 	scan_advance(picker->current, false);
 }
 
+/*
+ * The sweep lane does not lead to a spent row that is not marked yet. Such a row must stay
+ * uncovered, so that the keeper finds it in the due lane.
+ */
 void
 picker_pass_lapsed(Picker *picker)
 {

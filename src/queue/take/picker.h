@@ -1,13 +1,13 @@
 /*
  * The messages of a target queue that a consumer may take, in the order in which it gets them.
  *
- * There are two streams: rows that never had a msg_due, by rank and number; and rows whose msg_due
- * has passed, by rank, msg_due and number. The head with the lower rank, or else the lower number,
- * goes first; docs/guarantees.md states the rules.
+ * The picker merges two scans. One is over the rows that never had a msg_due, by rank and number.
+ * The other is over the rows whose msg_due has passed, by rank, msg_due and number. Of their two
+ * next rows, the one with the lower rank goes first, or else the one with the lower number.
+ * docs/guarantees.md states these rules for users.
  *
- * Lapsed rows count as empty in these lanes once a consumer has passed them, so each costs one
- * visit however long the keeper takes. Those ranges are forgotten when a change of options, or of
- * the clock, may have revived a row.
+ * Once a consumer has passed a lapsed row, an empty range may cover it, so it costs one visit
+ * however long the keeper takes (queue/lane/ranges.h).
  */
 #ifndef DBQUEUE_PICKER_H
 #define DBQUEUE_PICKER_H
@@ -15,7 +15,7 @@
 #include "queue/store/scan.h"
 #include "queue/take/selector.h"
 
-/* Where a look that ran out of budget goes on. */
+/* Where the two scans go on after a look that ran out of budget. */
 typedef struct ResumeKeys
 {
 	bool is_set;
@@ -39,12 +39,19 @@ typedef struct Picker
 	TimestampTz next_due;
 } Picker;
 
+/* Takes a new snapshot. `expected` is how many rows the caller is likely to want. */
 extern void picker_open(Picker *picker, Queue *queue, const Selector *selector, int64 expected);
 
-/* Starts at the resume, if that is set. picker_close sets it if the budget has run out. */
+/*
+ * Limits how many index entries each scan looks at, and starts at the resume keys if they are set.
+ * picker_close() sets them again if the budget has run out.
+ */
 extern void picker_bound(Picker *picker, int64 budget, ResumeKeys *resume);
 
-/* NULL at the end. Answer each row with one of the three that follow. */
+/*
+ * The next row, or NULL at the end. Answer each row with one of the three functions that follow.
+ * With look_again, a waiting caller will look again soon, since another transaction has the row.
+ */
 extern TupleTableSlot *picker_next(Picker *picker);
 extern void picker_taken(Picker *picker);
 extern void picker_pass(Picker *picker, bool look_again);

@@ -18,12 +18,18 @@
 #define ENTRIES_PER_STEP 10000
 #define ROWS_PER_STEP 1000
 
-/* Such a row counts as this many. So a step also stays below 64 subtransactions. */
+/*
+ * A large row, or one that gets a subtransaction, counts as this many rows. So a scan uses at most
+ * 50 subtransactions, of the 64 that PostgreSQL caches.
+ */
 #define COSTLY_ROW 20
 
 #define RETRY_MS 1000
 
-/* Nothing reports the GRANT or the repair that makes a dead-letter queue take them again. */
+/*
+ * Nothing reports the GRANT or the repair that makes a dead-letter queue usable again, so the
+ * keeper tries this often.
+ */
 #define RETRY_FAILED_MS 30000
 
 /* Sweeps lag a little, so that messages expiring one after another share a transaction. */
@@ -31,7 +37,7 @@
 
 typedef struct Step Step;
 
-/* RETIRE_DONE if it has removed or rewritten the row. */
+/* What to do with step->row. Returns RETIRE_DONE if it has removed or rewritten the row. */
 typedef Retirement (*Treatment)(const Step *step, Queue *queue, Writer *writer);
 
 struct Step
@@ -55,6 +61,7 @@ retry_in(SweepProgress *progress, int milliseconds)
 	progress->retry_at = Min(progress->retry_at, at);
 }
 
+/* Keeps the first error of a sweep, for dbqueue.health. */
 static void
 note_error(SweepProgress *progress, int64 number, const char *error)
 {
@@ -67,7 +74,10 @@ note_error(SweepProgress *progress, int64 number, const char *error)
 			pg_mbcliplen(error, (int) strlen(error), SWEEP_ERROR_BYTES - 1) + 1);
 }
 
-/* A last lease no longer is one if max_attempts has been raised since. */
+/*
+ * Retires the row. If max_attempts has been raised since its last lease, takes the mark off
+ * instead.
+ */
 static Retirement
 retire_or_reprieve(const Step *step, Queue *queue, Writer *writer)
 {
@@ -83,7 +93,10 @@ retire_or_reprieve(const Step *step, Queue *queue, Writer *writer)
 	return row_change(queue, writer, step->row, &delivery, false) ? RETIRE_DONE : RETIRE_LATER;
 }
 
-/* Puts the row into the sweep lane. A lease that is out may run to its end. */
+/*
+ * Marks the row with a negative lease, which puts it into the sweep lane. A running lease may run
+ * to its end, unless it only sets the message aside.
+ */
 static Retirement
 mark_as_spent(const Step *step, Queue *queue, Writer *writer)
 {
@@ -96,7 +109,10 @@ mark_as_spent(const Step *step, Queue *queue, Writer *writer)
 	return row_change(queue, writer, step->row, &delivery, false) ? RETIRE_DONE : RETIRE_LATER;
 }
 
-/* What the step has opened belongs to another resource owner. */
+/*
+ * Runs in a subtransaction. It opens the queue and a writer again, since the step's own belong to
+ * another resource owner.
+ */
 static void
 treat_and_write(void *argument)
 {
@@ -110,7 +126,10 @@ treat_and_write(void *argument)
 	flush_now();
 }
 
-/* RETIRE_NOT_DUE if the row's own error keeps it where it is. */
+/*
+ * Treats the row in a subtransaction, and writes its dead letter at once, so that an error is known
+ * to be this row's. Returns RETIRE_NOT_DUE after such an error.
+ */
 static Retirement
 treat_carefully(Step *step, int64 number)
 {
@@ -152,13 +171,14 @@ open_lane(Step *step, Lane lane, LaneKey from)
 	return scan;
 }
 
-/* The last row has been dealt with, even if it has stayed. */
+/* Where the next step starts. That is after the last row, even if that could not be retired. */
 static LaneKey
 place_to_go_on(const LaneScan *scan)
 {
 	return scan->has_stopped ? scan_resume_key(scan) : lane_key_after(scan->key);
 }
 
+/* Would all the other rows fail too, because the dead-letter queue is missing or locked? */
 static bool
 is_hopeless(const Queue *queue, Retirement outcome)
 {
@@ -167,7 +187,10 @@ is_hopeless(const Queue *queue, Retirement outcome)
 			dead_letter_is_locked(queue));
 }
 
-/* Returns when the next message will lapse, if it has come to that one. */
+/*
+ * Retires a bounded number of rows. Returns when the next message will lapse, if the scan has got
+ * as far as that message.
+ */
 static TimestampTz
 retire_lapsed(Step *step)
 {
@@ -209,7 +232,7 @@ is_unmarked_and_spent(const QueueDef *queue, TupleTableSlot *row)
 		   queue_def_is_last_attempt(queue, delivery.attempts);
 }
 
-/* A lease is marked as the last when it is granted, so a lower max_attempts finds some unmarked. */
+/* Marks the rows that have become spent because max_attempts was lowered. */
 static void
 review_attempts(Step *step)
 {
@@ -233,7 +256,9 @@ review_attempts(Step *step)
 	scan_close(scan);
 }
 
-/* From here on every commit reports its own deadlines, so the step's snapshot need not have them.
+/*
+ * Decides where the step starts, and clears the time that commits have reported. The step takes its
+ * snapshot after this, so each row is either seen by the step or reported anew by its commit.
  */
 static SweepProgress
 begin_step(Queue *queue)
@@ -264,7 +289,7 @@ begin_step(Queue *queue)
 
 	SweepProgress copy = *progress;
 
-	/* This stands if the keeper does not live to say how the step has ended. */
+	/* If the keeper dies during the step, this has the sweep start again soon. */
 	progress->has_more = false;
 	retry_in(progress, RETRY_MS);
 	LWLockRelease(&state->lock);
@@ -327,7 +352,11 @@ sweep_postpone(Oid relid, Moment until)
 	state_visit(relid, postpone, &until);
 }
 
-/* An index rejects a row long after it was taken, so the step is done again row by row. */
+/*
+ * Dead letters are written at the end of a step, so its error does not say which row is to blame.
+ * The step is therefore done again with a subtransaction for each row. If that fails too, the sweep
+ * is put off.
+ */
 static void
 store_failure(QueueState *state, void *argument)
 {
@@ -353,6 +382,7 @@ sweep_note_failure(Oid relid, ErrorData *error)
 	state_visit(relid, store_failure, error);
 }
 
+/* The queues that are due for a sweep, and when the first of the others will be. */
 typedef struct Agenda
 {
 	Alarm now;

@@ -9,7 +9,10 @@
 #include "queue/take/retire.h"
 #include "queue/take/take.h"
 
-/* For what gives no signal: the end of a prepared transaction, a row lock, a plain DELETE. */
+/*
+ * How often to look for changes that send no signal: the end of a prepared transaction, of a row
+ * lock or of a plain DELETE.
+ */
 #define LOOK_AGAIN_MS 100
 
 /* A consumer leaves any further lapsed rows to the keeper. */
@@ -18,9 +21,9 @@
 #define ENTRIES_PER_STEP 5000
 
 /*
- * What a transaction retires stays locked, and out of the dead-letter queue, until it commits. So
- * one that may go to sleep leaves lapsed rows to the keeper, unless a message lies just behind
- * them.
+ * Is there a message to take, with few enough lapsed rows before it? A consumer that may go to
+ * sleep retires rows only then. What it retires stays locked, and out of the dead-letter queue,
+ * until it commits, which a long wait would put off.
  */
 static bool
 has_message_in_reach(Picker *picker, Take *take, Queue *queue)
@@ -42,7 +45,10 @@ has_message_in_reach(Picker *picker, Take *take, Queue *queue)
 	return row != NULL && passed < RETIREMENTS_PER_LOOK;
 }
 
-/* Only a change of options revives a lapsed row, and that sends a signal. */
+/*
+ * Retires the row, or passes it for good. The consumer need not look at it again, since only a
+ * change of options revives it, and that sends a signal.
+ */
 static void
 deal_with_lapsed(Picker *picker, Take *take, TupleTableSlot *row, int *retirements_left)
 {
@@ -60,6 +66,7 @@ deal_with_lapsed(Picker *picker, Take *take, TupleTableSlot *row, int *retiremen
 		picker_pass_lapsed(picker);
 }
 
+/* One look. Returns how many messages it has taken. `resume` is NULL unless the look is bounded. */
 static int32
 take_once(Take *take, Queue *queue, bool may_sleep, ResumeKeys *resume)
 {
@@ -125,7 +132,10 @@ stop_waiting(int code, Datum argument)
 	*waiter = NULL;
 }
 
-/* Sleeps with no lock, so as to block no DDL, unless it retired rows and then lost a race. */
+/*
+ * Gives the table's lock back before each sleep, so as to block no DDL. It must keep the lock if it
+ * has retired rows, which happens when another consumer then got the message behind them.
+ */
 static void
 wait_and_take(Take *take, Queue *queue, const char *address, Moment deadline, Waiter **waiter)
 {

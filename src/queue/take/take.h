@@ -1,4 +1,24 @@
-/* Taking messages from a target queue, for good or on a lease, and waiting for them. */
+/*
+ * Taking messages from a target queue, for good or on a lease, and waiting for them.
+ * dbqueue.dequeue(), dbqueue.receive(), handlers and worker groups all come through here.
+ *
+ * One pass over the queue is a look. It takes a snapshot, and has the picker offer the rows that
+ * are due, in order (picker.h). A row that has lapsed is retired or passed over (retire.h). Each
+ * other row goes to the caller's `claim`, which deletes it or leases it (lease.h).
+ *
+ * Only the row's own lock keeps two consumers from getting one message: whoever first deletes or
+ * locks the row has it. A consumer never waits for that lock, but goes on to the next row. So looks
+ * cannot deadlock over rows, and a slow consumer holds up no other. A look holds RowExclusiveLock
+ * on the table, and takes QueueState.lock only for moments, to read or change the empty ranges.
+ *
+ * A claim is an ordinary change to a row, so an abort or a crash puts the message back in its
+ * place, and a prepared transaction keeps it until it ends. What shared memory must undo is
+ * described in queue/send/commit.h.
+ *
+ * If a look finds nothing, take_waiting() registers a waiter, looks once more, and sleeps without
+ * the table's lock (queue/store/wait.h). It looks again on a signal, when the next message falls
+ * due, or after a short time if it has passed a row that an open transaction holds.
+ */
 #ifndef DBQUEUE_TAKE_H
 #define DBQUEUE_TAKE_H
 
@@ -12,11 +32,13 @@ struct Take
 	Selector selector;
 	int32 max_messages;
 
-	/* Claims the row, which is not yet taken apart, and hands it on; false if another transaction
-	 * got there first. */
+	/*
+	 * Deletes or leases the row, and hands it on. False if another transaction got there first. The
+	 * row has not been taken apart yet.
+	 */
 	bool (*claim)(Take *take, Queue *queue, TupleTableSlot *row);
 	void *argument;
-	FunctionCallInfo call; /* for take_waiting */
+	FunctionCallInfo call; /* for take_waiting: the SQL function that is being run */
 
 	/* For `claim`. The writer is there only if `changes_rows`. */
 	bool changes_rows;
@@ -24,8 +46,8 @@ struct Take
 	TimestampTz now;
 
 	/* What the last look has found. */
-	TimestampTz next_due;
-	bool expects_change; /* one that will send no signal */
+	TimestampTz next_due; /* when the next message falls due */
+	bool expects_change;  /* a message may become available without a signal */
 	bool has_retired;
 
 	bool has_successor; /* other waiters may rely on this one to wake them */
@@ -33,12 +55,12 @@ struct Take
 };
 
 /*
- * For a service: takes what it finds among a bounded number of rows, and returns how many. If the
- * resume is set afterwards it has found none yet, and the next call goes on from there.
+ * For a service: takes what it finds among a bounded number of rows, and returns how many. If
+ * resume->is_set afterwards, it has found none yet, and the next call goes on from there.
  */
 extern int32 take_in_steps(Take *take, Queue *queue, ResumeKeys *resume);
 
-/* If nothing was taken and no resume is set: when to look again even without a signal. */
+/* After a look that reached the end and took nothing: when to look again even without a signal. */
 extern Alarm take_look_again(const Take *take);
 
 /*
