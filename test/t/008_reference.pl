@@ -13,6 +13,7 @@ use Test::More;
 my $node    = new_node('main', preload => 1);
 my $pages   = read_pages('docs/reference');
 my $sockets = PostgreSQL::Test::Utils::tempdir_short();
+my $databases;
 
 # Returns what scripts/update-reference prints.
 sub update_reference
@@ -36,21 +37,21 @@ sub confine
 	my ($host, $port) = ($node->host, $node->port);
 
 	$sql =~ s/\bhost '[^']*'/host '$host', port '$port'/g;
-	$sql =~ s{'[\w+]+://[^']*?(\w+)'}{'ipc://$sockets/$1'}g;
+	$sql =~ s{[\w+]+://[^'"]*?(\w*)(?=['"])}{ipc://$sockets/socket$1}g;
 	return $sql;
 }
 
-# Runs a page's examples in one session. Returns the error, if any, and a line for each wrong output.
+# Runs a page's examples in a new database. Returns the error, if any, and a line for each wrong output.
 sub run_examples
 {
 	my ($text)   = @_;
 	my @examples = examples($text);
+	my $database = 'page' . ++$databases;
 	my $script   = join '', map { confine($_->{sql}) . "\\echo END OF EXAMPLE\n" } @examples;
 
-	$node->safe_psql('postgres', "CREATE DATABASE $_ TEMPLATE blank") for qw(retail store);
+	$node->safe_psql('postgres', "CREATE DATABASE $database TEMPLATE blank");
 	my ($status, $output, $errors) =
-	  $node->psql('retail', "\\pset format aligned\n\\pset tuples_only off\n\\pset footer off\n$script");
-	$node->safe_psql('postgres', "DROP DATABASE $_ WITH (FORCE)") for qw(retail store);
+	  $node->psql($database, "\\pset format aligned\n\\pset tuples_only off\n\\pset footer off\n$script");
 	return $errors if $status;
 
 	# A page shows only what an example's last statement prints.
@@ -61,6 +62,7 @@ sub run_examples
 
 $node->safe_psql('postgres', 'CREATE ROLE app; CREATE ROLE admin SUPERUSER LOGIN; CREATE DATABASE blank');
 $node->safe_psql('blank',    'CREATE EXTENSION dbqueue');
+$node->safe_psql('postgres', 'CREATE DATABASE store TEMPLATE blank');
 is(run_examples($pages->{$_}), '', "the examples of $_ work") for grep { examples($pages->{$_}) } sort keys %$pages;
 
 # The checks themselves can fail.
@@ -76,6 +78,8 @@ $damaged{'leases.md'}   =~ s/^(## nack\n.*?)\*\*Errors:\*\*/$1/ms;
 $damaged{'leases.md'}   =~ s/SELECT dbqueue.discard/SELECT/;
 $damaged{'leases.md'}   =~ s/^\| `to_queue` .*\n//m;
 $damaged{'messages.md'} =~ s/`100`/`99`/;
+$damaged{'options.md'}  =~ s/^\| `capacity` .*\n//m;
+$damaged{'options.md'}  =~ s/begin options qtm/begin options gone/;
 $damaged{'queues.md'}   =~ s/^## purge$/## emptying/m;
 $damaged{'settings.md'} =~ s/begin setting dbqueue.remote_timeout/begin setting dbqueue.gone/;
 $damaged{'views.md'}    =~ s/^(\| `pid` .*\n)/$1| `gone` | `text` | Nothing. |\n/m;
@@ -84,11 +88,13 @@ write_page("$copy/$_", $damaged{$_}) for keys %damaged;
 $node->safe_psql('postgres', 'CREATE PROCEDURE dbqueue.novel() BEGIN ATOMIC END; CREATE VIEW dbqueue.vista AS SELECT');
 
 my @stale = map { qq(the block "$_" is stale; run scripts/update-reference) } 'function dbqueue.redrive',
-  'function dbqueue.browse', 'view dbqueue.qtms', 'index setting';
+  'function dbqueue.browse', 'view dbqueue.qtms', 'options queue', 'index setting';
 my @unwritten = (
 	'function dbqueue.novel is missing',
 	'view dbqueue.vista is missing',
 	'setting dbqueue.remote_timeout is missing',
+	'options qtm is missing',
+	'options gone does not exist',
 	'setting dbqueue.gone does not exist',
 	'dbqueue.redrive does not say what `to_queue` means',
 	'dbqueue.ack has no paragraph that starts with **Rights:**',

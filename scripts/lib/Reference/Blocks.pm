@@ -27,6 +27,7 @@ my %units = (
 	ms => [ [ d  => 86_400_000 ], [ h => 3_600_000 ], [ min => 60_000 ], [ s => 1000 ], [ ms => 1 ] ],
 	s  => [ [ d  => 86_400 ],   [ h  => 3600 ],     [ min => 60 ],     [ s => 1 ] ],
 );
+my %unit_names = (B => 'bytes', ms => 'milliseconds', s => 'seconds');
 
 sub table
 {
@@ -149,6 +150,26 @@ sub render_relation
 		$relation->{is_public} ? '' : "`PUBLIC` may not read this view.\n");
 }
 
+sub quoted_list
+{
+	my (@words) = @_;
+	return join ', ', map { "`$_`" } @words;
+}
+
+sub render_options
+{
+	my ($kind) = @_;
+	my @rows = map {
+		[   "`$_->{name}`",
+			$_->{choices} ? type_of($_) . ': ' . quoted_list(@{ $_->{choices} }) : type_of($_),
+			$_->{required} ? 'required' : defined $_->{default_value} ? "`$_->{default_value}`" : 'none',
+			$_->{changeable} ? 'yes' : 'no',
+			sentence($_->{help})
+		]
+	} @{ $kind->{options} };
+	return paragraphs(table([ 'Option', 'Type', 'Default', 'Can change', 'Description' ], @rows));
+}
+
 sub render_setting
 {
 	my ($setting) = @_;
@@ -162,10 +183,11 @@ sub render_setting
 	};
 	my $range =
 		defined $setting->{min}    ? join ' to ', map { $show->($_) } @$setting{qw(min max)}
-	  : $setting->{choices}        ? join ', ', map { "`$_`" } @{ $setting->{choices} }
+	  : $setting->{choices}        ? quoted_list(@{ $setting->{choices} })
 	  : $setting->{type} eq 'bool' ? '`on`, `off`'
 	  :                              'Any text';
-	my $type = $setting->{type} . (defined $setting->{unit} ? ", in $setting->{unit} if no unit is given" : '');
+	my $type = $setting->{type} =~ s/\Abool\z/boolean/r;
+	$type .= ' (' . ($unit_names{ $setting->{unit} } // $setting->{unit}) . ')' if defined $setting->{unit};
 
 	return paragraphs(table([ 'Type', 'Default', 'Range', 'Who can set it', 'Takes effect' ],
 		[ $type, $show->($setting->{default_value}), $range, @{ $contexts{ $setting->{context} } } ]));
@@ -175,6 +197,7 @@ my %renderers = (
 	function => \&render_function,
 	type     => \&render_relation,
 	view     => \&render_relation,
+	options  => \&render_options,
 	setting  => \&render_setting,
 );
 
@@ -195,9 +218,11 @@ sub render_index
 	{
 		my $facts = $catalog->{$key};
 		my $name  = $sort eq 'function' ? $facts->{name} =~ s/\Adbqueue[.]//r : $facts->{name};
-		push @rows, [ "[`$name`]($links->{$key})", sentence($facts->{comment}) ];
+		my $summary =
+		  $sort eq 'options' ? quoted_list(map { $_->{name} } @{ $facts->{options} }) : sentence($facts->{comment});
+		push @rows, [ "[`$name`]($links->{$key})", $summary ];
 	}
-	return paragraphs(table([qw(Name Summary)], @rows));
+	return paragraphs(table($sort eq 'options' ? [qw(Kind Options)] : [qw(Name Summary)], @rows));
 }
 
 1;

@@ -49,6 +49,10 @@ WITH parameter AS (
 	FROM pg_class c
 	WHERE c.relnamespace = 'dbqueue'::regnamespace AND c.relname !~ '^_' AND c.relkind IN ('c', 'v', 'r', 'm')
 	UNION ALL
+	SELECT 'options', o.kind, jsonb_build_object('options', jsonb_agg(to_jsonb(o) ORDER BY o.place))
+	FROM (SELECT *, row_number() OVER () AS place FROM dbqueue.options) o
+	GROUP BY o.kind
+	UNION ALL
 	SELECT 'setting', s.name,
 		   jsonb_build_object('comment', s.short_desc, 'type', s.vartype, 'unit', s.unit, 'context', s.context,
 							  'default_value', s.boot_val, 'min', s.min_val, 'max', s.max_val, 'choices', s.enumvals)
