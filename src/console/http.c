@@ -30,10 +30,11 @@ typedef struct Route
 } Route;
 
 static const Route routes[] = {
-	{"GET", "/api/state", route_state},		 {"GET", "/api/domain", route_domain},
-	{"GET", "/api/history", route_history},	 {"GET", "/api/messages", route_messages},
-	{"GET", "/api/message", route_message},	 {"GET", "/metrics", route_metrics},
-	{"POST", "/api/preview", route_preview}, {"POST", "/api/run", route_run}};
+	{"GET", "/api/state", route_state},		{"GET", "/api/domain", route_domain},
+	{"GET", "/api/history", route_history}, {"GET", "/api/messages", route_messages},
+	{"GET", "/api/message", route_message}, {"GET", "/metrics", route_metrics},
+	{"GET", "/api/options", route_options}, {"POST", "/api/preview", route_preview},
+	{"POST", "/api/run", route_run}};
 
 static const char *const safety_headers[][2] = {
 	{"Content-Security-Policy",

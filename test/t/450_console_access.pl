@@ -29,7 +29,7 @@ sub status_of
 
 my $near_miss = $token =~ s/.$/x/r;
 for my $route (
-	(map { "GET $_" } qw(/ /app.js /style.css /chart.min.js /dagre.min.js /metrics /api/state /api/domain)),
+	(map { "GET $_" } qw(/ /app.js /style.css /chart.min.js /dagre.min.js /metrics /api/state /api/domain /api/options)),
 	(map { "GET /api/$_?queue=jobs&msg_no=1" } qw(history messages message)),
 	(map { "POST /api/$_" } qw(preview run)))
 {
@@ -82,6 +82,7 @@ is($headers->{'referrer-policy'}, 'no-referrer', 'the address is not passed on')
 my $guest = DBQueue::Console->new($node, user => 'guest');
 isnt($guest->token, $token, 'each console has its own token');
 is($guest->get('/api/state')->{json}{queues}[0]{ready}, 1, 'any role sees the figures');
+is($guest->get('/api/options', kind => 'queue', name => 'jobs')->{json}{values}{role}, 'target', 'and the options');
 like($guest->get('/metrics')->{content}, qr/^dbqueue_up 1$/m, 'and the metrics');
 is($guest->get("/api/$_", queue => 'jobs', msg_no => 1)->{status}, 403, "but not $_")
   for qw(messages message);

@@ -1,13 +1,13 @@
 // Chooses the page from the address, and keeps it up to date.
 
-import { qtmsPage, typesPage } from './views/catalog.js';
 import { h, update } from './common/dom.js';
+import { allProblems, loadState, loadStatuses, store } from './common/store.js';
+import { empty, failure } from './common/widgets.js';
+import { qtmsPage, typesPage } from './views/catalog.js';
 import { domainPage } from './views/domain.js';
 import { healthPage, overviewPage } from './views/overview.js';
 import { queuePage, queuesPage } from './views/queues.js';
 import { servicePage, servicesPage } from './views/services.js';
-import { allProblems, loadState, loadStatuses, store } from './common/store.js';
-import { empty, failure } from './common/widgets.js';
 
 const STATE_PAUSE_MS = 1500;
 const STATUS_PAUSE_MS = 4000;

@@ -10,6 +10,8 @@ type Child = Node | string | number | null | undefined | false | Child[];
 interface Call {
 	function: string;
 	arguments: Options;
+	/** Only for define: whether the entity must be new, or else must exist already. */
+	creates?: boolean;
 }
 
 interface Queue {
@@ -154,15 +156,44 @@ interface Field {
 	label: string;
 	kind?: 'integer' | 'flag' | 'choice' | 'choices' | 'list' | 'lines' | 'password';
 	value?: Value;
-	/** The function's own default, which the SQL leaves out. */
+	/** The server's default, which the SQL leaves out. */
 	usual?: Value;
 	choices?: string[];
 	example?: string;
 	help?: string;
+	/** A second line, below the help. */
+	note?: string;
 	isRequired?: boolean;
 	isAdvanced?: boolean;
 	isShown?: (values: Options) => boolean;
 }
+
+/** A row of the view dbqueue.options, as /api/options gives it. */
+interface OptionDescription {
+	name: string;
+	type: string;
+	default: Value;
+	choices: string[] | null;
+	required: boolean;
+	changeable: boolean;
+	help: string;
+	/** Whether the kind's create_ function has an argument of this name. */
+	is_argument: boolean;
+}
+
+/** How an option's field is presented. An option that has no look gets a plain field. */
+interface Look extends Partial<Pick<Field, 'label' | 'example' | 'note' | 'value' | 'isShown'>> {
+	/** What a picker offers, such as the names of the queues that exist. */
+	offers?: string[];
+	/** The field is not put under "More options", although it is optional. */
+	isBasic?: boolean;
+	/** In a form that creates, the field follows the name. The others keep the server's order. */
+	isFirst?: boolean;
+	/** The value may have several lines. */
+	isLong?: boolean;
+}
+
+type Looks = Record<string, Look>;
 
 interface Form {
 	title: string;

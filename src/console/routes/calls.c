@@ -104,27 +104,43 @@ commit(PGconn *connection, const PGresult *last)
 	return reply;
 }
 
+/* Runs the calls and commits. At the first failure it stops, and the caller rolls back. */
+static Reply
+run_calls(PGconn *connection, json_t *calls)
+{
+	PGresult *result = NULL;
+	dbqueue_error error;
+	Reply reply = {0};
+
+	for (size_t i = 0; reply.status == 0 && i < json_array_size(calls); i++)
+	{
+		json_t *call = json_array_get(calls, i);
+
+		PQclear(result);
+		result = form_call_run(call, connection);
+		if (!has_succeeded(result))
+			reply = reply_database_error(result);
+		else if (form_call_check_outcome(call, result, &error) < 0)
+			reply = reply_error(MHD_HTTP_BAD_REQUEST, error.sqlstate, error.message);
+	}
+	if (reply.status == 0)
+		reply = commit(connection, result);
+	PQclear(result);
+	return reply;
+}
+
 static Reply
 run_in_transaction(json_t *calls)
 {
-	PGresult *result;
+	PGresult *failure;
 	PGconn *connection = database_take("BEGIN ISOLATION LEVEL READ COMMITTED;"
 									   "SET LOCAL lock_timeout = '10s'",
-									   &result);
-	bool is_well = connection != NULL;
-
-	for (size_t i = 0; is_well && i < json_array_size(calls); i++)
-	{
-		PQclear(result);
-		result = form_call_run(json_array_get(calls, i), connection);
-		is_well = has_succeeded(result);
-	}
-
-	Reply reply = is_well ? commit(connection, result) : reply_database_error(result);
+									   &failure);
+	Reply reply = connection != NULL ? run_calls(connection, calls) : reply_database_error(failure);
 
 	if (connection != NULL)
 		database_give_back(connection);
-	PQclear(result);
+	PQclear(failure);
 	return reply;
 }
 

@@ -32,7 +32,7 @@ static const char *const row_functions[] = {"dequeue", "implement", NULL};
 static const char *const scalar_functions[] = {
 	"add_listener", "add_message_column", "add_scheduler", "create_capture", "create_data_source",
 	"create_domain", "create_handler", "create_message_type", "create_poller", "create_publisher",
-	"create_qtm", "create_queue", "create_transfer", "create_worker_group", "discard",
+	"create_qtm", "create_queue", "create_transfer", "create_worker_group", "define", "discard",
 	"drop_capture", "drop_data_source", "drop_domain", "drop_listener", "drop_message_type",
 	"drop_qtm", "drop_queue", "drop_scheduler", "drop_service", "enqueue", "pause", "purge",
 	"redrive", "resume", "rewind", "rotate_secret", "run_now", "set_option", "skip", "start_qtm",
@@ -192,6 +192,8 @@ form_call_print(json_t *call, FILE *out, dbqueue_error *error)
 	if (function == NULL || !json_is_object(arguments))
 		return refuse(error,
 					  "a call must have the string \"function\" and the object \"arguments\"");
+	if (strcmp(function, "define") == 0 && !json_is_boolean(json_object_get(call, "creates")))
+		return refuse(error, "a call of define must have the boolean \"creates\"");
 
 	const ServerCommand *command = find_server_command(function);
 
@@ -224,4 +226,24 @@ form_call_run(json_t *call, PGconn *connection)
 		result = statement_send(&statement, connection, NULL);
 	free_lists(&statement);
 	return result;
+}
+
+int
+form_call_check_outcome(json_t *call, const PGresult *result, dbqueue_error *error)
+{
+	if (strcmp(json_string_value(json_object_get(call, "function")), "define") != 0)
+		return 0;
+
+	bool has_created = strcmp(PQgetvalue(result, 0, 0), "created") == 0;
+
+	if (has_created == json_is_true(json_object_get(call, "creates")))
+		return 0;
+
+	/* define has accepted both of these, so they are strings. */
+	json_t *arguments = json_object_get(call, "arguments");
+	const char *kind = json_string_value(json_object_get(arguments, "kind"));
+	const char *name = json_string_value(json_object_get(arguments, "name"));
+
+	return has_created ? error_set(error, "42704", "%s \"%s\" does not exist", kind, name)
+					   : error_set(error, "42710", "%s \"%s\" already exists", kind, name);
 }

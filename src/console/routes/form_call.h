@@ -2,6 +2,9 @@
  * One call that a form asks for: {"function": NAME, "arguments": {NAME: VALUE, ...}}.
  *
  * The browser sends no SQL. It can only name a function from a fixed list, and give it arguments.
+ *
+ * define() creates an entity or alters it, whichever is needed, but a form is meant to do only one
+ * of the two. So a call of define also has the member "creates", which is true or false.
  */
 #ifndef DBQUEUE_CONSOLE_FORM_CALL_H
 #define DBQUEUE_CONSOLE_FORM_CALL_H
@@ -20,5 +23,11 @@ int form_call_print(json_t *call, FILE *out, dbqueue_error *error);
  * error, or NULL if the call could not be sent.
  */
 PGresult *form_call_run(json_t *call, PGconn *connection);
+
+/*
+ * Returns -1 if a call of define has succeeded, but has not done what "creates" asks for. The
+ * caller must then roll back.
+ */
+int form_call_check_outcome(json_t *call, const PGresult *result, dbqueue_error *error);
 
 #endif

@@ -10,6 +10,9 @@ Reply route_domain(const Request *request);
 Reply route_messages(const Request *request);
 Reply route_message(const Request *request);
 
+/* options.c */
+Reply route_options(const Request *request);
+
 /* calls.c */
 Reply route_preview(const Request *request);
 Reply route_run(const Request *request);

@@ -81,6 +81,14 @@ export function words(name) {
 }
 
 /**
+ * Turns an option's name, such as max_attempts, into a label.
+ * @param {string} name
+ */
+export function optionLabel(name) {
+	return ['qtm', 'url'].includes(name) ? name.toUpperCase() : sentence(words(name));
+}
+
+/**
  * Indents JSON without parsing it, which would round its numbers.
  * @param {string} json
  */

@@ -2,7 +2,7 @@
 
 import { Failure } from './api.js';
 import { h } from './dom.js';
-import { count, sentence, words } from './format.js';
+import { count, optionLabel, sentence } from './format.js';
 import { serviceKey, shortAddress, store } from './store.js';
 
 /** @type {Record<string, string>} The CSS class that colours each state's badge. */
@@ -92,7 +92,7 @@ export function facts(pairs) {
  */
 export function optionFacts(options) {
 	return Object.entries(options).map(([name, value]) => [
-		['qtm', 'url'].includes(name) ? name.toUpperCase() : sentence(words(name)),
+		optionLabel(name),
 		Array.isArray(value) ? value.join(', ') : value === true ? 'yes' : value,
 	]);
 }

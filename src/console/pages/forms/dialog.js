@@ -89,7 +89,7 @@ function rowFor(field) {
 	const row = h(field.kind === 'choices' ? 'div' : 'label',
 		{ class: `field ${field.kind ?? ''} ${isWide ? 'wide' : ''}` },
 		field.kind === 'flag' ? [element, label] : [label, element],
-		field.help && h('small', {}, field.help));
+		[field.help, field.note].map((text) => text && h('small', {}, text)));
 	return { field, element, read, row };
 }
 
@@ -181,11 +181,27 @@ export function showOutcome(title, content, ...actions) {
 }
 
 /**
- * A button that opens a form, which is made when it is pressed.
+ * Opens a form that may first have to ask the server for its fields, or shows why that has failed.
+ * @param {string} title for the failure
+ * @param {() => Form | Promise<Form>} make
+ */
+export async function makeAndOpenForm(title, make) {
+	// A second click during the wait must not open a second dialog.
+	const isFree = () => !document.querySelector('dialog[open]');
+	try {
+		const form = await make();
+		if (isFree()) openForm(form);
+	} catch (error) {
+		if (isFree()) showOutcome(title, failure(error));
+	}
+}
+
+/**
+ * A button that opens a form, which is made when the button is pressed.
  * @param {string} label
- * @param {() => Form} make
+ * @param {() => Form | Promise<Form>} make
  * @param {'primary' | 'danger' | ''} style
  */
 export function formButton(label, make, style = '') {
-	return button(label, () => openForm(make()), style);
+	return button(label, () => makeAndOpenForm(label, make), style);
 }

@@ -1,7 +1,7 @@
-// The three shapes of form: a call, a change of options, and a drop.
+// The forms that make a single call, and the parts that all forms share.
 
 /**
- * The values that differ from the function's defaults.
+ * Returns the values that are filled in and differ from their defaults.
  * @param {Field[]} fields
  * @param {Options} values
  * @returns {Options}
@@ -14,6 +14,7 @@ export function argumentsOf(fields, values) {
 }
 
 /**
+ * Makes a form that calls one function, with an argument for each field.
  * @param {string} name the function
  * @param {Options} given the arguments that are not asked for
  * @param {Omit<Form, 'calls' | 'fields'> & {fields?: Field[]}} form
@@ -28,41 +29,7 @@ export function callForm(name, given, { fields = [], ...form }) {
 }
 
 /**
- * Offers the fields that `options` has, and sets those that change.
- * @param {string} kind
- * @param {string} name
- * @param {Field[]} offered
- * @param {Options} options
- * @returns {Form}
- */
-export function changeForm(kind, name, offered, options) {
-	const fields = offered.filter((field) => field.name in options)
-		.map((field) => ({ ...field, value: options[field.name], isAdvanced: false }));
-	return {
-		title: `Change ${name}`,
-		verb: 'Change',
-		fields,
-		calls(values) {
-			const changes = fields
-				.filter((field) => field.name in values &&
-					comparable(values[field.name]) !== comparable(field.value ?? field.usual))
-				.map((field) => ({ kind, name, option: field.name, value: values[field.name] ?? field.usual ?? null }));
-			// Each call is checked alone, so a dead-letter queue must come before its max_attempts,
-			// and go after it.
-			const cleared = changes.filter(({ value }) => value === null).reverse();
-			return [...cleared, ...changes.filter(({ value }) => value !== null)]
-				.map((change) => ({ function: 'set_option', arguments: change }));
-		},
-		outcome: () => `Changed ${name}.`,
-	};
-}
-
-/** @param {Value | undefined} value */
-function comparable(value) {
-	return String(Array.isArray(value) ? [...value].sort() : value || '');
-}
-
-/**
+ * Makes a form that drops something. `forceMeans` is the help for its Force box, if it has one.
  * @param {string} name the function
  * @param {Options} given
  * @param {string} what
@@ -79,6 +46,7 @@ export function dropForm(name, given, what, forceMeans) {
 }
 
 /**
+ * The outcome of a form that creates an entity.
  * @param {Row[]} _
  * @param {Options} values
  */

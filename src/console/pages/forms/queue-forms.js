@@ -2,10 +2,11 @@
 
 import { h } from '../common/dom.js';
 import { jsonObject, plural } from '../common/format.js';
-import { argumentsOf, callForm, changeForm, created, dropForm, nameField } from './forms.js';
 import { messageView } from '../common/message.js';
 import { here, shortAddress, siteOf, store } from '../common/store.js';
 import { button, download } from '../common/widgets.js';
+import { argumentsOf, callForm, dropForm, nameField } from './forms.js';
+import { changeForm, createForm } from './option-forms.js';
 
 const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
 const NUMBER_TYPE = /^(smallint|integer|bigint|numeric|real|double precision)/;
@@ -16,50 +17,44 @@ export function queueChoices(isWanted) {
 	return store.state.queues.filter(isWanted).map((queue) => shortAddress(queue.address));
 }
 
-/** @param {string} [help] */
-export function typesField(help) {
-	const choices = store.state.types.map((type) => type.name);
-	return /** @type {Field} */ ({ name: 'message_types', label: 'Message types', kind: 'choices', choices, help });
+export function typeChoices() {
+	return store.state.types.map((type) => type.name);
 }
 
 /**
  * @param {Queue} [queue] the one that is being changed
- * @returns {Field[]}
+ * @returns {Looks}
  */
-function queueFields(queue) {
+function queueLooks(queue) {
 	/** @param {Options} values */
-	const isTarget = (values) => (queue ?? values).role === 'target';
+	const isTarget = (values) => values.role === 'target';
 	const deadLetters = queueChoices((other) => other.layout === 'packaged' && other.role === 'target' &&
 		(!queue || (other.address !== queue.address && siteOf(other.address) === siteOf(queue.address))));
-	return [
-		nameField('orders', store.state.is_catalog ? 'For another data source: boston:orders.' : undefined),
-		{ name: 'role', label: 'Role', kind: 'choice', choices: ['target', 'source'], usual: 'target',
-			help: 'Applications read a target; services read a source.' },
-		typesField(queue ? undefined : 'With none chosen, it takes any JSON.'),
-		{ name: 'layout', label: 'Layout', kind: 'choice', choices: ['packaged', 'visible'], usual: 'packaged',
-			help: 'A visible queue has one type, as real columns.' },
-		{ name: 'ordering', label: 'Ordering', kind: 'choice', choices: ['fifo', 'priority'], usual: 'fifo',
-			isShown: isTarget },
-		{ name: 'capacity', label: 'Capacity', kind: 'integer', example: 'no limit', isAdvanced: true },
-		{ name: 'dead_letter', label: 'Dead-letter queue', kind: 'choice', isAdvanced: true,
-			choices: queue ? deadLetters.map((name) => name.replace(/.*:/, '')) : deadLetters },
-		{ name: 'max_attempts', label: 'Attempts', kind: 'integer', example: 'no limit', isAdvanced: true,
-			help: 'After these, a message becomes a dead letter.', isShown: isTarget },
-		{ name: 'implement', label: 'Implement now', kind: 'flag', usual: true, isAdvanced: true,
-			help: 'Otherwise it is only defined, until Implement is pressed.' },
-	];
+	return {
+		message_types: {
+			offers: typeChoices(), isBasic: true, value: [], note: 'With none chosen, it takes any JSON.',
+			isShown: () => queue?.layout !== 'visible',
+		},
+		layout: { isBasic: true },
+		role: { isBasic: true, isFirst: true },
+		ordering: { isBasic: true, isShown: isTarget },
+		capacity: { example: 'no limit' },
+		max_attempts: { label: 'Attempts', example: 'no limit', isShown: isTarget },
+		dead_letter: {
+			label: 'Dead-letter queue', offers: queue ? deadLetters.map((name) => name.replace(/.*:/, '')) : deadLetters,
+		},
+		implement: { label: 'Implement now' },
+	};
 }
 
 export function createQueue() {
-	return callForm('create_queue', {}, { title: 'New queue', fields: queueFields(), outcome: created });
+	const name = nameField('orders', store.state.is_catalog ? 'For another data source: boston:orders.' : undefined);
+	return createForm('queue', name, queueLooks(), { title: 'New queue' });
 }
 
 /** @param {Queue} queue */
 export function changeQueue(queue) {
-	const { ordering, capacity, dead_letter, max_attempts, message_types } = queue.options;
-	return changeForm('queue', shortAddress(queue.address), queueFields(queue), {
-		ordering, capacity, dead_letter, max_attempts, ...(queue.layout === 'packaged' && { message_types }),
-	});
+	return changeForm('queue', shortAddress(queue.address), queueLooks(queue));
 }
 
 /** @param {Queue} queue */

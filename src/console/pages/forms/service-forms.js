@@ -2,132 +2,122 @@
 
 import { h } from '../common/dom.js';
 import { words } from '../common/format.js';
-import { callForm, changeForm, created, dropForm, nameField } from './forms.js';
-import { queueChoices, typesField } from './queue-forms.js';
 import { isHere, store } from '../common/store.js';
-
-/**
- * @param {string} name
- * @param {string} label
- * @param {(queue: Queue) => boolean} isWanted
- * @param {string} [help]
- * @returns {Field}
- */
-function queueField(name, label, isWanted, help) {
-	return { name, label, kind: 'choice', choices: queueChoices(isWanted), isRequired: true, help };
-}
-
-/** @returns {Field} */
-function qtmField() {
-	const choices = store.state.qtms.map((qtm) => qtm.name);
-	return { name: 'qtm', label: 'QTM', kind: 'choice', choices, usual: 'default' };
-}
-
-/** @param {Field[]} fields */
-function advanced(fields) {
-	return fields.map((field) => ({ ...field, isAdvanced: true }));
-}
-
-/** @returns {Field[]} */
-function readerFields() {
-	return [
-		{ name: 'subject', label: 'Only subjects like', example: 'orders.*.>' },
-		{ name: 'retention', label: 'Retention', usual: '0', help: 'How long the source keeps what was sent.' },
-		typesField('With none chosen, all are sent.'),
-	];
-}
-
-/** @type {Field} */
-const URL_FIELD = { name: 'url', label: 'Listen on', isRequired: true, example: 'tcp://127.0.0.1:7000' };
-/** @type {Field} */
-const TABLE_FIELD = { name: 'source_table', label: 'Table', isRequired: true, example: 'public.orders' };
+import { callForm, dropForm, nameField } from './forms.js';
+import { changeForm, createForm } from './option-forms.js';
+import { queueChoices, typeChoices } from './queue-forms.js';
 
 /** @param {Options} values */
 const marksRows = (values) => values.strategy !== 'delete';
 
-/** @param {string} role */
-function localQueueField(role) {
-	return queueField('queue', 'Queue', (queue) => isHere(queue) && queue.role === role, `A ${role} queue.`);
+function qtmChoices() {
+	return store.state.qtms.map((qtm) => qtm.name);
 }
 
-/** @type {Record<string, {about: string, fields: () => Field[]}>} */
+/**
+ * A picker of the queues in this database.
+ * @param {string} [role] if given, only the queues that have it
+ * @returns {Look}
+ */
+function localQueue(role) {
+	return { offers: queueChoices((queue) => isHere(queue) && (!role || queue.role === role)) };
+}
+
+/**
+ * The looks of the options that several kinds have.
+ * @returns {Looks}
+ */
+function sharedLooks() {
+	return {
+		qtm: { offers: qtmChoices(), isBasic: true, isFirst: true },
+		url: { label: 'Listen on', example: 'tcp://127.0.0.1:7000' },
+		source_table: { label: 'Table', example: 'public.orders' },
+		subject: { label: 'Only subjects like', example: 'orders.*.>' },
+		message_types: { offers: typeChoices(), note: 'With none chosen, all are sent.' },
+	};
+}
+
+/**
+ * For each kind: what it is for, an example of a name, and how its own options look.
+ * @type {Record<string, {about: string, example: string, looks: () => Looks}>}
+ */
 export const KINDS = {
 	transfer: {
 		about: 'Moves each message of a source queue to another queue, once and in order.',
-		fields: () => [
-			nameField('orders_to_factory'),
-			qtmField(),
-			queueField('source', 'From', (queue) => queue.role === 'source', 'A source queue.'),
-			queueField('target', 'To', () => true),
-			...advanced([
-				{ name: 'foreign_target', label: 'Or to a queue of another domain', example: 'partner:east:inbox',
-					isShown: () => store.state.data_sources.some((source) => source.is_foreign) },
-				...readerFields(),
-				{ name: 'starts_at', label: 'First window opens', example: '2030-01-01 02:00' },
-				{ name: 'every', label: 'Every', example: '1 day' },
-				{ name: 'duration', label: 'For', example: 'until the backlog is sent' },
-				{ name: 'time_zone', label: 'Time zone', example: 'Europe/Paris' },
-			]),
-		],
+		example: 'orders_to_factory',
+		looks: () => ({
+			source: { label: 'From', offers: queueChoices((queue) => queue.role === 'source') },
+			target: { label: 'To', offers: queueChoices(() => true) },
+			starts_at: { label: 'First window opens', example: '2030-01-01 02:00' },
+			every: { example: '1 day' },
+			duration: { label: 'For', example: 'until the backlog is sent' },
+			time_zone: { example: 'Europe/Paris' },
+		}),
 	},
 	publisher: {
 		about: 'Sends the messages of a source queue to subscribers on an nng socket.',
-		fields: () => [
-			nameField('order_feed'), qtmField(), localQueueField('source'), URL_FIELD,
-			{ name: 'certified', label: 'Certified', kind: 'flag',
-				help: 'Each message waits until every listener has confirmed it.' },
-			...advanced([...readerFields(), { name: 'time_limit', label: 'Time limit', example: 'none',
-				isShown: (values) => values.certified === true }]),
-		],
+		example: 'order_feed',
+		looks: () => ({
+			queue: localQueue('source'),
+			certified: { isBasic: true },
+			time_limit: { example: 'none', isShown: (values) => values.certified === true },
+		}),
 	},
 	handler: {
 		about: 'Runs a function for each message of a target queue.',
-		fields: () => [
-			nameField('ship'), qtmField(), localQueueField('target'),
-			{ name: 'function', label: 'Function', isRequired: true, example: 'public.ship',
-				help: 'It takes one dbqueue.message.' },
-			{ name: 'timeout', label: 'Time limit for a message', usual: '10 min', isAdvanced: true },
-		],
+		example: 'ship',
+		looks: () => ({
+			queue: localQueue('target'),
+			function: { example: 'public.ship' },
+			timeout: { label: 'Time limit for a message' },
+		}),
 	},
 	worker_group: {
 		about: 'Hands each message of a target queue to one of many outside workers.',
-		fields: () => [
-			nameField('printers'), qtmField(), localQueueField('target'), URL_FIELD,
-			{ name: 'complete_time', label: 'Time to complete', usual: '30 s' },
-		],
+		example: 'printers',
+		looks: () => ({
+			queue: localQueue('target'),
+			complete_time: { label: 'Time to complete', isBasic: true },
+		}),
 	},
 	poller: {
 		about: 'Enqueues the unread rows of a table that an application writes.',
-		fields: () => [
-			nameField('outbox'), qtmField(), TABLE_FIELD, queueField('queue', 'Queue', isHere),
-			{ name: 'strategy', label: 'Strategy', kind: 'choice', choices: ['logical_delete', 'delete'],
-				usual: 'logical_delete', help: 'Mark each row as read, or delete it.' },
-			{ name: 'status_column', label: 'Status column', isShown: marksRows },
-			{ name: 'unread_value', label: 'Unread value', example: 'NULL', isShown: marksRows },
-			{ name: 'read_value', label: 'Read value', isShown: marksRows },
-			...advanced([
-				{ name: 'order_by', label: 'Order by', kind: 'list', example: 'created, id' },
-				{ name: 'polling_interval', label: 'Polling interval', usual: '1 s' },
-				{ name: 'max_transaction_size', label: 'Rows in a transaction', kind: 'integer', usual: 100 },
-				{ name: 'max_raise_size', label: 'Rows in a message', kind: 'integer', usual: 1 },
-				{ name: 'rows_per_interval', label: 'Rows in an interval', kind: 'integer', example: 'no limit' },
-				{ name: 'subject', label: 'Subject' },
-				{ name: 'message_type', label: 'Message type', kind: 'choice', choices: typesField().choices },
-			]),
-		],
+		example: 'outbox',
+		looks: () => ({
+			queue: localQueue(),
+			strategy: { isBasic: true },
+			status_column: { isBasic: true, isShown: marksRows },
+			unread_value: { isBasic: true, isShown: marksRows, example: 'NULL' },
+			read_value: { isBasic: true, isShown: marksRows },
+			order_by: { example: 'created, id' },
+			max_transaction_size: { label: 'Rows in a transaction' },
+			max_raise_size: { label: 'Rows in a message' },
+			rows_per_interval: { label: 'Rows in an interval', example: 'no limit' },
+			// A poller gives its messages a subject, so the shared look of a filter would mislead.
+			subject: {},
+			message_type: { offers: typeChoices() },
+		}),
 	},
 	capture: {
 		about: 'Enqueues each change to a table, in the transaction that makes it.',
-		fields: () => [
-			nameField('order_changes'), TABLE_FIELD, queueField('queue', 'Queue', isHere),
-			{ name: 'columns', label: 'Columns', kind: 'list', example: 'all' },
-			{ name: 'operations', label: 'Operations', kind: 'choices', choices: ['insert', 'update', 'delete'],
-				usual: ['insert', 'update', 'delete'] },
-		],
+		example: 'order_changes',
+		looks: () => ({
+			queue: localQueue(),
+			operations: { isBasic: true },
+			columns: { isBasic: true, example: 'all' },
+		}),
 	},
 };
 
-/** @param {Row[]} rows */
+/** @param {string} kind */
+function looksOf(kind) {
+	return { ...sharedLooks(), ...KINDS[kind].looks() };
+}
+
+/**
+ * The outcome of a call that returns a secret.
+ * @param {Row[]} rows
+ */
 function secret([row]) {
 	return [
 		h('p', {}, 'This is the secret. It is stored hashed, and cannot be shown again.'),
@@ -136,28 +126,49 @@ function secret([row]) {
 }
 
 /**
- * @param {string} kind
+ * Lets a new transfer's target be typed. The picker cannot offer the queues of another domain.
+ * @param {Form} form
  * @returns {Form}
  */
-export function createService(kind) {
-	const fields = KINDS[kind].fields();
-	const hasForeign = store.state.data_sources.some((source) => source.is_foreign);
-	const form = callForm(`create_${kind}`, {}, {
-		title: `New ${words(kind)}`,
-		about: KINDS[kind].about,
-		fields: fields.map((field) => field.name === 'target' ? { ...field, isRequired: !hasForeign } : field),
-		outcome: kind === 'worker_group' ? secret : created,
-	});
+function withForeignTarget(form) {
+	/** @type {Field} */
+	const typed = {
+		name: 'foreign_target', label: 'Or to a queue of another domain', example: 'partner:east:inbox', isAdvanced: true,
+	};
 	return {
 		...form,
-		calls: ({ foreign_target, ...values }) =>
-			form.calls(foreign_target ? { ...values, target: foreign_target } : values),
+		fields: form.fields.flatMap((field) => field.name === 'target' ? [{ ...field, isRequired: false }, typed] : field),
+		calls: (values) => form.calls({ ...values, target: values.foreign_target ?? values.target }),
 	};
 }
 
-/** @param {Service} service */
-export function changeService(service) {
-	return changeForm(service.kind, service.name, KINDS[service.kind].fields(), service.options ?? {});
+/**
+ * Shows a new worker group's secret. define() returns none, so a call of it is followed by one that does.
+ * @param {Form} form
+ * @returns {Form}
+ */
+function withSecret(form) {
+	return {
+		...form,
+		calls: (values) => form.calls(values).flatMap((call) => call.function === 'define'
+			? [call, { function: 'rotate_secret', arguments: { service: values.name } }]
+			: call),
+		outcome: secret,
+	};
+}
+
+/** @param {string} kind a key of KINDS */
+export async function createService(kind) {
+	const { about, example } = KINDS[kind];
+	const form = await createForm(kind, nameField(example), looksOf(kind), { title: `New ${words(kind)}`, about });
+	if (kind === 'worker_group') return withSecret(form);
+	const hasForeign = store.state.data_sources.some((source) => source.is_foreign);
+	return kind === 'transfer' && hasForeign ? withForeignTarget(form) : form;
+}
+
+/** @param {{kind: string, name: string}} service a service or a capture */
+export function changeService({ kind, name }) {
+	return changeForm(kind, name, looksOf(kind));
 }
 
 /** @param {Service} service */
@@ -219,13 +230,18 @@ export function rotateSecret(service, listener) {
 	});
 }
 
+/** @returns {Field} */
+function schedulerField() {
+	return { name: 'qtm', label: 'QTM', kind: 'choice', choices: qtmChoices(), isRequired: true };
+}
+
 /** @param {string} worker_group */
 export function addScheduler(worker_group) {
 	return callForm('add_scheduler', { worker_group }, {
 		title: `New scheduler of ${worker_group}`,
 		about: 'The live QTM of highest weight runs the group. Its own has weight 1.',
 		fields: [
-			{ ...qtmField(), usual: undefined, isRequired: true },
+			schedulerField(),
 			{ name: 'weight', label: 'Weight', kind: 'integer', isRequired: true },
 		],
 	});
@@ -237,6 +253,6 @@ export function dropScheduler(worker_group) {
 		title: `Drop a scheduler of ${worker_group}`,
 		verb: 'Drop',
 		isDangerous: true,
-		fields: [{ ...qtmField(), usual: undefined, isRequired: true }],
+		fields: [schedulerField()],
 	});
 }

@@ -1,13 +1,13 @@
 // Looks through a queue's messages, a page at a time.
 
 import { Failure, get } from '../common/api.js';
-import { openForm, showOutcome } from '../forms/dialog.js';
 import { h, keep } from '../common/dom.js';
 import { count, time } from '../common/format.js';
 import { messageView } from '../common/message.js';
-import { discard, redrive } from '../forms/queue-forms.js';
 import { isDeadLetterQueue, store } from '../common/store.js';
 import { badge, button, download, empty, failure, table } from '../common/widgets.js';
+import { openForm, showOutcome } from '../forms/dialog.js';
+import { discard, redrive } from '../forms/queue-forms.js';
 
 const PAGE_SIZE = 25;
 const LONGEST_STRETCH = 20000;

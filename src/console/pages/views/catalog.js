@@ -1,24 +1,20 @@
 // The pages and forms of message types and QTMs.
 
-import { formButton } from '../forms/dialog.js';
 import { h } from '../common/dom.js';
 import { plural, time } from '../common/format.js';
-import { callForm, changeForm, created, dropForm, nameField } from '../forms/forms.js';
 import { here, store } from '../common/store.js';
 import { badge, heading, queueLink, section, table } from '../common/widgets.js';
+import { formButton } from '../forms/dialog.js';
+import { callForm, dropForm, nameField } from '../forms/forms.js';
+import { changeForm, createForm } from '../forms/option-forms.js';
 
 const MAX_LISTED_QUEUES = 8;
 
 export function createType() {
-	return callForm('create_message_type', {}, {
+	const columns = { isLong: true, example: 'product text not null,\nprice numeric(8,2)' };
+	return createForm('message_type', nameField('takeorder'), { columns }, {
 		title: 'New message type',
 		about: 'Each message of this type is checked against its columns when it is enqueued.',
-		fields: [
-			nameField('takeorder'),
-			{ name: 'columns', label: 'Columns', kind: 'lines', isRequired: true,
-				example: 'product text not null,\nprice numeric(8,2)', help: 'As in CREATE TABLE.' },
-		],
-		outcome: created,
 	});
 }
 
@@ -69,22 +65,24 @@ export function typesPage() {
 	};
 }
 
-/** @returns {Field[]} */
-function qtmFields() {
-	return [
-		nameField('night', store.state.is_catalog ? 'For another data source: boston:night.' : undefined),
-		{ name: 'instances', label: 'Instances', kind: 'integer', usual: 1, help: 'Those without a token stand by.' },
-		{ name: 'tokens', label: 'Tokens', kind: 'integer', usual: 1, help: 'Transfers and publishers need exactly 1.' },
-	];
+/** @type {Looks} */
+const QTM_LOOKS = {
+	instances: { isBasic: true },
+	tokens: { isBasic: true, note: 'Transfers and publishers need exactly 1.' },
+};
+
+function createQtm() {
+	const name = nameField('night', store.state.is_catalog ? 'For another data source: boston:night.' : undefined);
+	return createForm('qtm', name, QTM_LOOKS, { title: 'New QTM' });
 }
 
 /** @param {Qtm} qtm */
-function qtmActions({ name, instances, tokens, is_stopped }) {
+function qtmActions({ name, is_stopped }) {
 	const verb = is_stopped ? 'Start' : 'Stop';
 	const about = is_stopped ? 'Its services go on from where they stopped.' : 'Its services wait until it is started.';
 	return [
 		formButton(verb, () => callForm(`${verb.toLowerCase()}_qtm`, { name }, { title: `${verb} ${name}`, verb, about })),
-		formButton('Change', () => changeForm('qtm', name, qtmFields(), { instances, tokens })),
+		formButton('Change', () => changeForm('qtm', name, QTM_LOOKS)),
 		name !== 'default' && formButton('Drop', () => dropForm('drop_qtm', { name }, `QTM ${name}`,
 			'Even if it has services.'), 'danger'),
 	];
@@ -110,9 +108,8 @@ export function qtmsPage() {
 	return {
 		title: 'QTMs',
 		render: () => [
-			heading('QTMs', 'Queue transfer managers are the background workers that run services.',
-				formButton('New QTM', () =>
-					callForm('create_qtm', {}, { title: 'New QTM', fields: qtmFields(), outcome: created }), 'primary')),
+			heading('QTMs', 'Queue transfer managers are the server processes that run services.',
+				formButton('New QTM', createQtm, 'primary')),
 			table(store.state.qtms, (qtm) => qtm.name, [
 				['Name', (qtm) => qtm.name, 'name'],
 				['Instances', processesView],

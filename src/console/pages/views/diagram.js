@@ -2,12 +2,12 @@
 
 import { h, svg } from '../common/dom.js';
 import { count, rate, short, words } from '../common/format.js';
-import { layOut, linkKey } from './layout.js';
 import {
 	fullAddress, isDeadLetterQueue, isHere, here, queueCondition, rateOf, routeOf, serviceCondition,
 	serviceKey, siteOf, sourceCondition, store,
 } from '../common/store.js';
 import { empty, queueHref, serviceHref } from '../common/widgets.js';
+import { layOut, linkKey } from './layout.js';
 
 const QUEUE = { width: 184, height: 66 };
 const SERVICE = { width: 200, height: 46 };

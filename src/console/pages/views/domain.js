@@ -1,34 +1,37 @@
 // The page and forms of the domain and its data sources.
 
-import { formButton } from '../forms/dialog.js';
 import { h } from '../common/dom.js';
 import { plural, words } from '../common/format.js';
-import { argumentsOf, callForm, changeForm, created, dropForm, nameField } from '../forms/forms.js';
 import { here, siteOf, sourceCondition, store } from '../common/store.js';
 import { badge, heading, table } from '../common/widgets.js';
+import { formButton } from '../forms/dialog.js';
+import { argumentsOf, callForm, dropForm, nameField } from '../forms/forms.js';
+import { changeForm, createForm } from '../forms/option-forms.js';
+
+/** @type {Looks} */
+const LOOKS = {
+	data_source: { label: 'Name of this database in it', example: 'hq' },
+	server: { label: 'Foreign server', example: 'the same name', isBasic: true },
+};
 
 function createDomain() {
-	return callForm('create_domain', {}, {
+	return createForm('domain', nameField('acme'), LOOKS, {
 		title: 'New domain',
 		about: 'This database becomes the catalog, which defines the queues and transfers of the others.',
-		fields: [
-			nameField('acme'),
-			{ name: 'data_source', label: 'Name of this database in it', isRequired: true, example: 'hq' },
-			{ name: 'server', label: 'Foreign server', help: 'How the others reach this one, if they send to it.' },
-		],
-		outcome: created,
 	});
 }
 
-/** @returns {Form} */
-function createDataSource() {
+/**
+ * Besides the data source, this form can create its foreign server and a user mapping.
+ * @returns {Promise<Form>}
+ */
+async function createDataSource() {
+	const form = await createForm('data_source', nameField('boston', 'In another domain: partner:east.'), LOOKS, {
+		title: 'New data source',
+		about: 'Another database that has the dbqueue extension.',
+	});
 	/** @param {Options} values */
 	const isShown = (values) => values.is_new === true;
-	/** @type {Field[]} */
-	const source = [
-		nameField('boston', 'In another domain: partner:east.'),
-		{ name: 'server', label: 'Foreign server', example: 'the same name' },
-	];
 	/** @type {Field[]} */
 	const server = [
 		{ name: 'host', label: 'Host', isShown },
@@ -41,9 +44,8 @@ function createDataSource() {
 		{ name: 'password', label: 'Password', kind: 'password', isShown },
 	];
 	return {
-		title: 'New data source',
-		about: 'Another database that has the dbqueue extension.',
-		fields: [...source, { name: 'is_new', label: 'Create the foreign server too', kind: 'flag', value: true },
+		...form,
+		fields: [...form.fields, { name: 'is_new', label: 'Create the foreign server too', kind: 'flag', value: true },
 			...server, ...login],
 		calls(values) {
 			// Unlike a foreign server's name, a data source's is folded to lower case.
@@ -54,10 +56,9 @@ function createDataSource() {
 					{ function: 'create_server', arguments: { server: name, ...argumentsOf(server, values) } },
 					{ function: 'create_user_mapping', arguments: { server: name, ...argumentsOf(login, values) } },
 				] : []),
-				{ function: 'create_data_source', arguments: argumentsOf(source, { ...values, server: name || null }) },
+				...form.calls({ ...values, server: name || null }),
 			];
 		},
-		outcome: created,
 	};
 }
 
@@ -96,16 +97,14 @@ export function pendingCount() {
 }
 
 /** @param {DataSource} source */
-function sourceActions({ name, domain, server, is_local }) {
-	/** @type {Field[]} */
-	const fields = [{ name: 'server', label: 'Foreign server' }];
+function sourceActions({ name, domain, is_local }) {
 	if (is_local && !store.state.is_catalog) return null;
 	return is_local ? [
-		formButton('Change', () => changeForm('domain', domain, fields, { server })),
+		formButton('Change', () => changeForm('domain', domain, LOOKS)),
 		formButton('Drop domain', () => dropForm('drop_domain', { name: domain }, `domain ${domain}`,
 			'Even if it has other data sources.'), 'danger'),
 	] : [
-		formButton('Change', () => changeForm('data_source', name, fields, { server })),
+		formButton('Change', () => changeForm('data_source', name, LOOKS)),
 		formButton('Drop', () => dropForm('drop_data_source', { name }, `data source ${name}`,
 			'Even if it has queues, or transfers send to it.'), 'danger'),
 	];

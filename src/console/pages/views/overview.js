@@ -1,15 +1,15 @@
 // The first page, and the list of problems.
 
-import { createType } from './catalog.js';
-import { diagram } from './diagram.js';
-import { formButton } from '../forms/dialog.js';
 import { h, keep } from '../common/dom.js';
-import { implementButton, pendingCount } from './domain.js';
 import { count, plural, rate, sentence, words } from '../common/format.js';
-import { createQueue } from '../forms/queue-forms.js';
-import { newServiceButton } from './services.js';
 import { allProblems, fullAddress, here, queueCondition, rateOf, serviceKey, store } from '../common/store.js';
 import { badge, empty, filterBox, heading, queueLink, serviceHref, table, tiles } from '../common/widgets.js';
+import { formButton } from '../forms/dialog.js';
+import { createQueue } from '../forms/queue-forms.js';
+import { createType } from './catalog.js';
+import { diagram } from './diagram.js';
+import { implementButton, pendingCount } from './domain.js';
+import { newServiceButton } from './services.js';
 
 const MAX_SHOWN_PROBLEMS = 3;
 

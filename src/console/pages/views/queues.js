@@ -1,18 +1,18 @@
 // The list of queues, and the page of one.
 
-import { messageBrowser } from './browser.js';
-import { queueCharts } from './charts.js';
-import { formButton } from '../forms/dialog.js';
 import { h, keep } from '../common/dom.js';
 import { age, bytes, count, rate } from '../common/format.js';
-import { changeQueue, createQueue, dequeue, dropQueue, enqueue, purge, redrive } from '../forms/queue-forms.js';
-import { serviceTable } from './services.js';
 import {
 	isDeadLetterQueue, isHere, queueCondition, rateOf, routeOf, shortAddress, siteOf, store,
 } from '../common/store.js';
 import {
 	alerts, badge, depth, empty, facts, filterBox, heading, optionFacts, queueLink, section, table, tiles,
 } from '../common/widgets.js';
+import { formButton } from '../forms/dialog.js';
+import { changeQueue, createQueue, dequeue, dropQueue, enqueue, purge, redrive } from '../forms/queue-forms.js';
+import { messageBrowser } from './browser.js';
+import { queueCharts } from './charts.js';
+import { serviceTable } from './services.js';
 
 /** @param {Queue} queue */
 function queueBadge(queue) {

@@ -1,18 +1,18 @@
 // The list of services, the page of one, and their listeners and workers.
 
-import { formButton, openForm, showOutcome } from '../forms/dialog.js';
 import { h, keep } from '../common/dom.js';
 import { age, count, rate, sentence, time, words } from '../common/format.js';
-import { dropForm } from '../forms/forms.js';
-import {
-	addListener, addScheduler, changeService, control, CONTROLS, createService, dropScheduler, dropService,
-	KINDS, rotateSecret,
-} from '../forms/service-forms.js';
 import { fullAddress, rateOf, routeOf, serviceCondition, serviceKey, store } from '../common/store.js';
 import {
 	alerts, badge, button, empty, facts, filterBox, heading, optionFacts, queueLink, section, serviceHref,
 	table, tiles,
 } from '../common/widgets.js';
+import { formButton, makeAndOpenForm, showOutcome } from '../forms/dialog.js';
+import { dropForm } from '../forms/forms.js';
+import {
+	addListener, addScheduler, changeService, control, CONTROLS, createService, dropScheduler, dropService,
+	KINDS, rotateSecret,
+} from '../forms/service-forms.js';
 
 /** @param {'primary' | ''} style */
 export function newServiceButton(style) {
@@ -21,7 +21,7 @@ export function newServiceButton(style) {
 			Object.entries(KINDS).map(([kind, { about }]) => h('button', {
 				onclick() {
 					dialog.close();
-					openForm(createService(kind));
+					makeAndOpenForm(`New ${words(kind)}`, () => createService(kind));
 				},
 			}, h('strong', {}, sentence(words(kind))), h('small', {}, about)))));
 	}, style);
@@ -101,8 +101,10 @@ function captureTable() {
 		['Route', (capture) => [capture.source_table, ' → ', queueLink(fullAddress(capture.queue))]],
 		['Operations', (capture) => capture.operations.join(', ')],
 		['State', (capture) => capture.enabled ? badge('enabled', 'good') : badge('disabled')],
-		['', ({ name }) => formButton('Drop', () => dropForm('drop_capture', { name }, `capture ${name}`, ''), 'danger'),
-			'controls'],
+		['', ({ name }) => [
+			formButton('Change', () => changeService({ kind: 'capture', name })),
+			formButton('Drop', () => dropForm('drop_capture', { name }, `capture ${name}`, ''), 'danger'),
+		], 'controls'],
 	], '');
 }
 

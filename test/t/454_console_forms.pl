@@ -1,0 +1,194 @@
+# The console's forms take their fields from dbqueue.options, and follow it when it changes.
+use strict;
+use warnings FATAL => 'all';
+
+use DBQueue::Browser;
+use DBQueue::Console;
+use DBQueue::Test qw(new_node wait_for);
+use JSON::PP;
+use Test::More;
+
+my $node    = new_node('main');
+my $console = DBQueue::Console->new($node);
+my $browser = DBQueue::Browser->new;
+my $sockets = 'ipc://' . $node->host;
+
+sub sql
+{
+	my ($sql) = @_;
+	return $node->safe_psql('postgres', $sql);
+}
+
+sub shows
+{
+	my ($xpath, $expected, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return wait_for(sub { $browser->text($xpath) }, $expected, $name);
+}
+
+# Goes to the page, presses the buttons, and waits for the form. A button is a label or an XPath.
+sub open_form
+{
+	my ($page, @buttons) = @_;
+	$browser->evaluate(qq{document.querySelector("dialog")?.close(), location.hash = "#/$page"});
+	DBQueue::Browser::patiently(sub { $browser->evaluate('!document.querySelector("dialog")') or die "still open\n" });
+	$browser->click(m{^//} ? $_ : "//main//button[. = '$_']") for @buttons;
+	return DBQueue::Browser::patiently(sub { $browser->text('//dialog//pre') or die "no preview\n" });
+}
+
+sub new_service
+{
+	my ($kind) = @_;
+	return ('services', 'New service', "//dialog//button[strong = '" . ucfirst($kind =~ tr/_/ /r) . "']");
+}
+
+sub change_in_row
+{
+	my ($key) = @_;
+	return "//main//tr[\@data-key = '$key']//button[. = 'Change']";
+}
+
+sub fill
+{
+	my (%values) = @_;
+	$browser->evaluate('document.querySelector("dialog details")?.setAttribute("open", "")');
+	for my $name (sort keys %values)
+	{
+		my $control = "//dialog//*[\@name = '$name']";
+		if (ref $values{$name}) { $browser->click("$control/option[. = '${ $values{$name} }']"); }
+		else                    { $browser->type($control, $values{$name}); }
+	}
+	return;
+}
+
+sub submit
+{
+	return $browser->click('//dialog//footer/button[last()]');
+}
+
+# The help of each field of the open form, by the field's name.
+sub fields
+{
+	return $browser->evaluate(<<~'JS');
+		Object.fromEntries([...document.querySelectorAll('dialog .field')].map((row) =>
+			[row.querySelector('[name]').name, row.querySelector('small')?.textContent]))
+		JS
+}
+
+sub described
+{
+	my ($kind, $condition) = @_;
+	return decode_json(
+		sql("SELECT json_object_agg(name, help) FROM dbqueue.options WHERE kind = '$kind' AND $condition"));
+}
+
+# The create form must have a field for every option. It may have others, such as the name.
+sub check_create_form
+{
+	my ($kind, @way) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	open_form(@way);
+	my ($fields, $options) = (fields(), described($kind, 'true'));
+	return is_deeply({ %$fields{ keys %$options } }, $options, "a new $kind has every option, with its help");
+}
+
+$browser->visit($console->address);
+check_create_form(domain => 'domain', 'New domain');
+
+sql(<<~"SQL");
+	CREATE TABLE outbox (id int PRIMARY KEY, note text);
+	CREATE FUNCTION ship(dbqueue.message) RETURNS void LANGUAGE sql AS '';
+	CREATE SERVER boston FOREIGN DATA WRAPPER dbqueue OPTIONS (host '@{[ $node->host ]}', port '1');
+	SELECT dbqueue.create_domain('acme', 'hq'), dbqueue.create_data_source('boston');
+	SELECT dbqueue.create_queue('dead'), dbqueue.create_queue('news', role => 'source');
+	SELECT dbqueue.create_queue('jobs', capacity => 9007199254740993), dbqueue.create_queue('boston:inbox');
+	SELECT dbqueue.create_qtm('night', instances => 2);
+	SELECT dbqueue.create_transfer('move', 'news', 'jobs', retention => '90 min', every => '1 day');
+	SELECT dbqueue.create_publisher('feed', 'news', '$sockets/feed', message_types => '{json}');
+	SELECT dbqueue.create_handler('ship', 'jobs', 'ship'), dbqueue.create_worker_group('pool', 'dead', '$sockets/pool');
+	SELECT dbqueue.create_poller('drain', 'outbox', 'dead', 'delete', order_by => '{note,id}', qtm => NULL);
+	SELECT dbqueue.create_capture('changes', 'outbox', 'dead', operations => '{update,insert}');
+	SQL
+
+my %create = (
+	queue        => [ 'queues', 'New queue' ],
+	qtm          => [ 'qtms',   'New QTM' ],
+	message_type => [ 'types',  'New type' ],
+	data_source  => [ 'domain', 'New data source' ],
+	map { $_ => [ new_service($_) ] } qw(transfer publisher handler worker_group poller capture));
+my %change = (
+	queue        => [ 'queue/acme:hq:jobs', 'Change' ],
+	qtm          => [ 'qtms',               change_in_row('night') ],
+	domain       => [ 'domain',             change_in_row('hq') ],
+	data_source  => [ 'domain',             change_in_row('boston') ],
+	capture      => [ 'services',           change_in_row('changes') ],
+	transfer     => [ 'service/hq:move',    'Change' ],
+	publisher    => [ 'service/hq:feed',    'Change' ],
+	handler      => [ 'service/hq:ship',    'Change' ],
+	worker_group => [ 'service/hq:pool',    'Change' ],
+	poller       => [ 'service/hq:drain',   'Change' ]);
+
+is(sql('SELECT DISTINCT kind FROM dbqueue.options WHERE changeable ORDER BY 1'),
+	join("\n", sort 'token_group', keys %change), 'only token groups have no form');
+check_create_form($_, @{ $create{$_} }) for sort keys %create;
+for my $kind (sort keys %change)
+{
+	is(open_form(@{ $change{$kind} }), '-- Nothing has changed.', "the form of a $kind starts from its options");
+	is_deeply(fields(), described($kind, 'changeable'), 'and has just those that can change, with their help');
+}
+
+open_form(@{ $change{queue} });
+is($browser->evaluate('document.querySelector("[name=capacity]").value'), '9007199254740993', 'no number is rounded');
+fill(max_attempts => 3, dead_letter => \'dead', capacity => '');
+submit();
+shows(q{//*[@id = 'notice']}, 'Changed jobs.', 'options that need each other change together');
+is(sql(q{SELECT capacity, max_attempts, dead_letter FROM dbqueue.queue_options WHERE name = 'jobs'}),
+	'|3|dead', 'and an emptied one is cleared');
+
+open_form('queue/acme:boston:inbox', 'Change');
+fill(capacity => 7, ordering => \'priority');
+submit();
+shows(q{//*[@id = 'notice']}, 'Changed boston:inbox.', 'a planned queue changes too');
+
+open_form(@{ $change{qtm} });
+sql(q{SELECT dbqueue.drop_qtm('night')});
+fill(instances => 3, tokens => 2);
+submit();
+shows('//dialog', qr/"night" does not exist/, 'a change does not bring back what has been dropped');
+is(sql(q{SELECT count(*) FROM dbqueue.qtms WHERE name = 'night'}), 0, 'which stays away');
+
+# This server now plays a later version, with a new option, and with two that no create_ function takes.
+sql(<<~'SQL');
+	SELECT format($$CREATE OR REPLACE VIEW dbqueue.options AS (%s) UNION ALL
+		SELECT 'queue', 'shelf_colour', 'text', 'red', '{red,green}', false, true, 'The colour of the shelf.'$$,
+		rtrim(pg_get_viewdef('dbqueue.options'), ';')) \gexec
+	UPDATE pg_proc SET proargnames = array_replace(array_replace(proargnames, 'capacity', 'a'), 'complete_time', 'b')
+	WHERE oid IN ('dbqueue.create_queue'::regproc, 'dbqueue.create_worker_group'::regproc);
+	SQL
+open_form(@{ $change{queue} });
+shows(q{//dialog//label[select/@name = 'shelf_colour']}, qr/^Shelf colour\b.*red.*green.*The colour of the shelf/s,
+	'a new option gets a field, with its choices and help');
+open_form(@{ $create{queue} });
+is($browser->evaluate('document.querySelector("[name=shelf_colour]").value'), 'red', 'and its default');
+
+fill(name => 'dead', capacity => 5);
+shows('//dialog//pre', qr/dbqueue\.define\(.*'dead'.*\{"capacity": 5\}/s, 'an option that is no argument needs define');
+submit();
+shows('//dialog', qr/"dead" already exists/, 'which may not alter a queue that exists');
+fill(name => 'small');
+submit();
+shows(q{//*[@id = 'notice']}, 'Created small.', 'but creates a new one');
+is(sql(q{SELECT name, capacity FROM dbqueue.queue_options WHERE name IN ('dead', 'small') ORDER BY 1}),
+	"dead|\nsmall|5", 'and only that has the option');
+
+open_form(@{ $create{worker_group} });
+fill(name => 'printers', queue => \'small', url => "$sockets/printers", complete_time => '1 min');
+shows('//dialog//pre', qr/dbqueue\.define\(/, 'a worker group can need define too');
+submit();
+shows('//dialog//pre', qr/^\w{32,}$/, 'and its secret is still shown');
+
+is($console->post('run', define => { kind => 'queue', name => 'loose' })->{json}{error}{code},
+	'22023', 'a call of define must say whether it creates');
+is_deeply([ $browser->script_errors ], [], 'no script failed');
+$console->stop;
+done_testing();
