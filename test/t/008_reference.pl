@@ -33,11 +33,11 @@ is(update_reference('--check'), '', 'the reference matches the server')
 # An example reaches only this server, and listens only in a directory of this test.
 sub confine
 {
-	my ($sql) = @_;
+	my ($sql, $database) = @_;
 	my ($host, $port) = ($node->host, $node->port);
 
 	$sql =~ s/\bhost '[^']*'/host '$host', port '$port'/g;
-	$sql =~ s{[\w+]+://[^'"]*?(\w*)(?=['"])}{ipc://$sockets/socket$1}g;
+	$sql =~ s{[\w+]+://[^'"]*?(\w*)(?=['"])}{ipc://$sockets/$database-$1}g;
 	return $sql;
 }
 
@@ -47,7 +47,7 @@ sub run_examples
 	my ($text)   = @_;
 	my @examples = examples($text);
 	my $database = 'page' . ++$databases;
-	my $script   = join '', map { confine($_->{sql}) . "\\echo END OF EXAMPLE\n" } @examples;
+	my $script   = join '', map { confine($_->{sql}, $database) . "\\echo END OF EXAMPLE\n" } @examples;
 
 	$node->safe_psql('postgres', "CREATE DATABASE $database TEMPLATE blank");
 	my ($status, $output, $errors) =
