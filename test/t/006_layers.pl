@@ -1,4 +1,5 @@
-# The includes under src/ run one way, and .ci/check-layers notices each way of breaking that.
+# The includes under src/ run one way, as do the references in sql/. The checks in .ci/ notice each way of
+# breaking that.
 use strict;
 use warnings FATAL => 'all';
 
@@ -51,5 +52,26 @@ like(faults_with(map { ("json/$_.c" => '') } 1 .. 25), qr/\Ajson: 25 C files/, '
 like(faults_with("$_/x.c" => 'core/clock.h'), qr/share no header/, "$_ cannot include the server's headers")
   for qw(client client/sql cli console);
 like(faults_with('qtm/x.c' => 'client/dbqueue.h'), qr/share no header/, 'nor the server theirs');
+
+is_deeply([ DBQueue::Machine->new->run('.ci/check-sql-order') ], [ 0, '' ], 'the SQL is in order');
+
+# Checks two SQL files, of which the first has this text and the second defines two functions.
+sub sql_faults_with
+{
+	my ($text, @unlisted) = @_;
+	my $machine = DBQueue::Machine->new;
+	$machine->add_file("sql/$_",         $text) for 'base/first.sql', @unlisted;
+	$machine->add_file('sql/api/last.sql', "CREATE FUNCTION dbqueue.late();\nCREATE FUNCTION dbqueue._do_it();\n");
+	my $parts = $machine->add_file('sql/parts', "# A remark\nbase/first.sql\napi/last.sql\n");
+	my ($status, $output) = $machine->run('.ci/check-sql-order', $parts =~ s{/parts\z}{}r);
+
+	is(!!$status, $output ne '', 'it fails if and only if it names a fault');
+	return $output;
+}
+
+is(sql_faults_with("-- It's dbqueue.late()\nSELECT 'Call dbqueue.late().'"), '', 'a mention is no reference');
+like(sql_faults_with('SELECT dbqueue.late()'), qr{dbqueue.late of api/last.sql}, 'a call of a later function is');
+like(sql_faults_with("SELECT dbqueue._elevate('it', '{}')"), qr/dbqueue._do_it of/, 'and so is an action');
+like(sql_faults_with('', 'base/stray.sql'), qr{base/stray.sql: not listed}, 'a file cannot be forgotten');
 
 done_testing();
