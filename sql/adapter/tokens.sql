@@ -4,7 +4,7 @@ CREATE FUNCTION dbqueue.acquire_token(token_group text, instance text, wait inte
 RETURNS bigint
 LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_acquire_token';
 COMMENT ON FUNCTION dbqueue.acquire_token IS
-	'make this connection a primary; returns a fencing number, or NULL if no token came free';
+	'take a token for this connection; returns a fencing number, or NULL if none came free';
 
 CREATE FUNCTION dbqueue.release_token(token_group text) RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_release_token';

@@ -63,7 +63,7 @@ BEGIN
 		'instances', instances, 'tokens', tokens));
 END
 $$;
-COMMENT ON FUNCTION dbqueue.create_qtm IS 'define a QTM, a background worker that runs services';
+COMMENT ON FUNCTION dbqueue.create_qtm IS 'create a QTM, whose processes run services';
 
 CREATE FUNCTION dbqueue.create_transfer(
 	name text, source text, target text, qtm text DEFAULT 'default', retention interval DEFAULT '0',
@@ -160,7 +160,7 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION dbqueue.create_token_group IS
-	'create a group of which at most this many connections are primary at once';
+	'create a group of which at most this many connections hold a token at once';
 
 CREATE FUNCTION dbqueue.create_domain(name text, data_source text, server text DEFAULT NULL,
 									  if_not_exists boolean DEFAULT false)
