@@ -68,13 +68,26 @@ BEGIN
 END
 $$;
 
+-- If the name is taken, it rolls back the attempt's locks, which could deadlock with a change that follows.
+CREATE FUNCTION dbqueue._try_to_create(kind text, name text, options jsonb) RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	IF dbqueue._create(kind, name, options, if_not_exists => true) IS NULL THEN
+		RAISE SQLSTATE 'DQ003';
+	END IF;
+	RETURN true;
+EXCEPTION WHEN SQLSTATE 'DQ003' THEN
+	RETURN false;
+END
+$$;
+
 CREATE FUNCTION dbqueue._define(kind text, name text, options jsonb) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
 	PERFORM dbqueue._check_definition(kind, name, options);
 	IF (dbqueue._present(kind, name)).options IS NULL THEN
 		PERFORM dbqueue._require_execute(quote_ident(current_user)::regrole, 'create_' || kind);
-		IF dbqueue._create(kind, name, options, if_not_exists => true) IS NOT NULL THEN
+		IF dbqueue._try_to_create(kind, name, options) THEN
 			RETURN 'created';
 		END IF;
 

@@ -86,7 +86,14 @@ BEGIN
 		WHEN stored_as = 'message type' THEN
 			SELECT to_jsonb(t) INTO options FROM dbqueue.message_types t WHERE t.name = local_name;
 		WHEN stored_as = 'queue' THEN
-			options := dbqueue._queue_options(dbqueue._hold_queue(local_name, 'refer', missing_ok => true));
+			-- The lock waits for a change that is under way. Rolling back then lets it go, since two callers
+			-- that each kept it and went on to change the queue would deadlock.
+			BEGIN
+				options := dbqueue._queue_options(dbqueue._hold_queue(local_name, 'refer', missing_ok => true));
+				RAISE SQLSTATE 'DQ003';
+			EXCEPTION WHEN SQLSTATE 'DQ003' THEN
+				NULL;
+			END;
 		WHEN stored_as = 'qtm' THEN
 			SELECT to_jsonb(q) INTO options FROM dbqueue._all_qtms q WHERE q.name = local_name;
 		WHEN stored_as = 'service' THEN
