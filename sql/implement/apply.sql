@@ -47,9 +47,21 @@ $$;
 
 -- Has define() do the work, and returns the action as dbqueue.implement() names it.
 CREATE FUNCTION dbqueue._apply_definition(kind text, name text, definition jsonb) RETURNS text
-LANGUAGE sql
-RETURN CASE dbqueue._define(kind, name, dbqueue._with_defaults(kind, name, definition - 'is_paused'))
-	WHEN 'created' THEN 'create' WHEN 'altered' THEN 'alter' END;
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	present record := dbqueue._present(kind, name);
+BEGIN
+	-- define() would change that plan, and the catalog would believe that the entity exists.
+	IF present.place IS NOT NULL AND present.options IS NOT NULL THEN
+		RAISE duplicate_object USING
+			MESSAGE = format('the site has its own definition of %s "%s", which it has not implemented',
+							 dbqueue._noun(kind), name),
+			HINT = 'In that database, call dbqueue.implement() or drop the definition.';
+	END IF;
+	RETURN CASE dbqueue._define(kind, name, dbqueue._with_defaults(kind, name, definition - 'is_paused'))
+		WHEN 'created' THEN 'create' WHEN 'altered' THEN 'alter' END;
+END
+$$;
 
 CREATE FUNCTION dbqueue._apply_data_source(name text, server text) RETURNS text
 LANGUAGE sql
@@ -99,9 +111,16 @@ BEGIN
 END
 $$;
 
+-- define() keeps no lock on a queue that already matches, but it must not go before it has been marked.
 CREATE FUNCTION dbqueue._apply_queue(name text, wanted jsonb) RETURNS text
-LANGUAGE sql
-RETURN dbqueue._apply_definition('queue', name, wanted);
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	action text := dbqueue._apply_definition('queue', name, wanted);
+BEGIN
+	PERFORM dbqueue._hold_queue(name, 'refer');
+	RETURN action;
+END
+$$;
 
 CREATE FUNCTION dbqueue._apply_qtm(name text, wanted jsonb) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

@@ -67,4 +67,16 @@ $site->enqueue('out', 1, 1);
 my ($statement) = $hq->implement(q{SELECT drop_service('move'), drop_queue('site:out')}) =~ /first run: (.*)/;
 is($hq->implement($statement), "site drop transfer move\nsite drop queue out", 'the refusal says how to give a message up');
 
+$site->query(<<~'SQL');
+	SELECT create_queue('later', implement => false), create_queue('log', role => 'source');
+	SELECT create_transfer('relay', 'log', 'later');
+	SQL
+$refusal = $hq->implement(<<~'SQL');
+	SELECT create_queue('site:later'), create_queue('site:log', role => 'source');
+	SELECT create_transfer('relay', 'site:log', 'site:in');
+	SQL
+like($refusal, qr/^site \w+ queue later: .*own definition/m,    'a queue that the site has only planned is not adopted');
+like($refusal, qr/^site \w+ transfer relay: .*own definition/m, 'nor is such a transfer');
+is($site->query(q{SELECT target FROM services WHERE name = 'relay'}), 'later', 'and the site keeps its plan');
+
 done_testing();
