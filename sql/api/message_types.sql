@@ -153,6 +153,7 @@ BEGIN
 		other_types := (dbqueue._queue_options(dbqueue._hold_queue(user_name, 'rebuild'))
 						-> 'message_types') - type_name;
 		IF other_types = '[]' THEN
+			PERFORM dbqueue._require_execute(quote_ident(current_user)::regrole, 'drop_queue');
 			PERFORM dbqueue._drop_queue(user_name, if_exists => false, force => true);
 		ELSE
 			PERFORM dbqueue._change_queue(user_name, jsonb_build_object('message_types', other_types));

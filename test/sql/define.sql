@@ -123,6 +123,15 @@ SET ROLE regress_definer;
 CALL pg_temp.refused('42501', $$SELECT define('queue', 'more')$$);
 CALL pg_temp.refused('42501', $$SELECT define('queue', 'mine', '{"capacity": 1}')$$);
 ROLLBACK;
+
+-- Nor does a forced drop of a message type get round the right to drop a queue.
+BEGIN;
+GRANT CREATE ON SCHEMA dbq TO regress_definer;
+REVOKE EXECUTE ON FUNCTION drop_queue FROM PUBLIC;
+SET ROLE regress_definer;
+SELECT define('message_type', 'memo', '{"columns": "n int"}'), define('queue', 'memos', '{"message_types": ["memo"]}');
+CALL pg_temp.refused('42501', $$SELECT drop_message_type('memo', force => true)$$);
+ROLLBACK;
 DROP ROLE regress_definer;
 
 -- A catalog defines the entities of its sites in the same way.
