@@ -225,4 +225,4 @@ BEGIN
 	END LOOP;
 END
 $$;
-COMMENT ON FUNCTION dbqueue.domain_status IS 'the queues and services of every data source, as they are now';
+COMMENT ON FUNCTION dbqueue.domain_status IS 'show the queues and services of every data source, as they are now';

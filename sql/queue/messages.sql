@@ -14,7 +14,7 @@ RETURNS bigint
 LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_enqueue';
 
 COMMENT ON FUNCTION dbqueue.enqueue IS
-    'Adds a message, which exists once the transaction commits. Returns its msg_id.';
+    'add a message, which exists once the transaction commits; returns its msg_id';
 
 CREATE FUNCTION dbqueue.enqueue_batch(
     queue text,
@@ -29,7 +29,7 @@ RETURNS SETOF bigint
 LANGUAGE c ROWS 100 AS 'MODULE_PATHNAME', 'dbqueue_enqueue_batch';
 
 COMMENT ON FUNCTION dbqueue.enqueue_batch IS
-    'Adds one message for each body, in order. Returns their msg_ids.';
+    'add one message for each body, in order; returns their msg_ids';
 
 CREATE FUNCTION dbqueue.dequeue(
     queue text,
@@ -42,7 +42,7 @@ RETURNS SETOF dbqueue.message
 LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'dbqueue_dequeue';
 
 COMMENT ON FUNCTION dbqueue.dequeue IS
-    'Takes the next messages. A rollback puts them back in their places.';
+    'take the next messages; a rollback puts them back in their places';
 
 CREATE FUNCTION dbqueue.browse(
     queue text,
@@ -55,14 +55,14 @@ RETURNS SETOF dbqueue.message
 LANGUAGE c ROWS 100 AS 'MODULE_PATHNAME', 'dbqueue_browse';
 
 COMMENT ON FUNCTION dbqueue.browse IS
-    'Shows messages in the order of msg_no, leased and delayed ones too, and takes nothing.';
+    'show messages in the order of msg_no, leased and delayed ones too, and take nothing';
 
 CREATE FUNCTION dbqueue.flush()
 RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_flush';
 
 COMMENT ON FUNCTION dbqueue.flush IS
-    'Numbers and writes this transaction''s messages now, so that it can see them. For tests.';
+    'number and write this transaction''s messages now, so that it can see them; meant for tests';
 
 -- What the generated functions of a visible queue call.
 

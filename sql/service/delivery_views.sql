@@ -84,7 +84,7 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION dbqueue.delivery_status IS
-	'each message in a publisher''s queue: N (new), P (pending), C (complete) or F (failed)';
+	'show each message in a publisher''s queue: N (new), P (pending), C (complete) or F (failed)';
 
 CREATE FUNCTION dbqueue._group_workers()
 RETURNS TABLE (id uuid, worker text, tasks integer, weight integer, holding integer, connected boolean,

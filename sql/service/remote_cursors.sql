@@ -58,7 +58,7 @@ CREATE FUNCTION dbqueue.accept_transfer(
 	OUT outcome text, OUT at_epoch uuid, OUT at_no bigint, OUT delivered bigint)
 LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_accept_transfer';
 COMMENT ON FUNCTION dbqueue.accept_transfer IS
-	'called by transfers from other databases; it trusts their headers, so grant it to their roles only';
+	'take a batch from a transfer of another database; it trusts the headers, so grant it only to transfers'' roles';
 
 -- At the source. A new epoch begins when the queue's counter is rebuilt, as after any restart,
 -- failover or restore, and when an administrator moves the cursor. A target in an epoch that is not

@@ -70,6 +70,6 @@ COMMENT ON COLUMN dbqueue.services.oldest_age IS 'age of the oldest of those';
 COMMENT ON COLUMN dbqueue.services.delivered IS
 	'messages sent since it was created; for a poller rows, and for it, a handler and a worker group since the server started';
 COMMENT ON COLUMN dbqueue.services.last_error IS
-	'why it is retrying or blocked; shown only to those who may read the source';
+	'why it is retrying or blocked, for those who may read its queue; of a definition, why implement() failed, for all';
 COMMENT ON COLUMN dbqueue.services.next_run IS 'when it will try again, or when its next window opens';
 COMMENT ON COLUMN dbqueue.services.implemented IS 'false while its definition waits for dbqueue.implement()';

@@ -17,6 +17,9 @@ SELECT DISTINCT type FROM public_object WHERE type IN ('function', 'schema', 'ty
 ORDER BY 1;
 SELECT type, identity FROM public_object WHERE comment IS NULL ORDER BY 1, 2;
 
+-- As in PostgreSQL's own catalogs, a function's comment is a phrase, with no capital and no full stop.
+SELECT identity FROM public_object WHERE type = 'function' AND comment ~ '^[A-Z]|[.]$' ORDER BY 1;
+
 -- Every create_ and add_ ends with if_not_exists, and every drop_ with if_exists and force.
 SELECT proname FROM pg_proc, pg_get_function_arguments(oid) arguments
 WHERE pronamespace = 'dbqueue'::regnamespace AND CASE
