@@ -81,6 +81,23 @@ EXCEPTION WHEN SQLSTATE 'DQ003' THEN
 END
 $$;
 
+-- A message type or a token group that is newer than the snapshot has its name, but is in no view yet. The
+-- other kinds are either seen at once, or fail in the same way when they take their turn.
+CREATE FUNCTION dbqueue._refuse_old_snapshot(kind text, name text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	relation regclass := to_regclass(CASE kind
+		WHEN 'message_type' THEN format('dbq_type.%I', dbqueue._local_name('message type', name))
+		WHEN 'token_group' THEN format('dbq.%I', dbqueue._local_name('token group', name) || '$tokens') END);
+BEGIN
+	IF relation IS NOT NULL AND NOT EXISTS (SELECT FROM pg_class c WHERE c.oid = relation) THEN
+		RAISE serialization_failure USING
+			MESSAGE = format('%s "%s" was created after this transaction began', dbqueue._noun(kind), name),
+			HINT = 'Run the transaction again.';
+	END IF;
+END
+$$;
+
 CREATE FUNCTION dbqueue._define(kind text, name text, options jsonb) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -93,6 +110,7 @@ BEGIN
 
 		-- Another transaction may have created it meanwhile.
 		IF (dbqueue._present(kind, name)).options IS NULL THEN
+			PERFORM dbqueue._refuse_old_snapshot(kind, name);
 			RAISE duplicate_object USING
 				MESSAGE = format('cannot define %s "%s", because its name is taken', dbqueue._noun(kind), name),
 				HINT = CASE dbqueue._family(kind)
