@@ -3,7 +3,9 @@
 CREATE FUNCTION dbqueue._change_queue(name text, changes jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	queue regclass := dbqueue._hold_queue(name, CASE WHEN changes ? 'ordering' THEN 'rebuild' ELSE 'alter' END);
+	-- These may drop an index or a trigger, and asking for that lock only then could deadlock.
+	may_drop boolean := changes ?| ARRAY['ordering', 'key'] OR 'null' IN (changes -> 'concurrency', changes -> 'rate');
+	queue regclass := dbqueue._hold_queue(name, CASE WHEN may_drop THEN 'rebuild' ELSE 'alter' END);
 	previous jsonb := dbqueue._queue_options(queue);
 	options jsonb := dbqueue._checked_queue_options(name, previous, changes);
 BEGIN
@@ -15,6 +17,7 @@ BEGIN
 	IF options -> 'ordering' <> previous -> 'ordering' THEN
 		PERFORM dbqueue._index_queue(queue, options ->> 'ordering');
 	END IF;
+	PERFORM dbqueue._equip_for_limits(queue, previous, options);
 	PERFORM dbqueue._store_queue_options(queue, options);
 	IF changes ? 'message_types' THEN
 		PERFORM dbqueue._check_queue_services(queue);

@@ -104,3 +104,25 @@ BEGIN
 		ORDER BY k.position);
 END
 $$;
+
+-- "N/s", "N/min", "N/h" or "N/SECONDS s", which src/catalog/limits.c reads; or NULL if it is no rate.
+CREATE FUNCTION dbqueue._normal_rate(rate text) RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	parts text[] := regexp_match(left(rate, 200), '^ *([0-9]+) */ *([0-9A-Za-z][^/]*)$');
+	period interval;
+	seconds numeric;
+BEGIN
+	-- A bare number would be read as seconds, which its writer may not have meant.
+	IF parts[2] ~ '^[0-9. ]+$' THEN
+		RETURN NULL;
+	END IF;
+	period := CASE WHEN parts[2] ~ '^[A-Za-z]+ *$' THEN '1 ' ELSE '' END || parts[2];
+	seconds := trim_scale(extract(epoch FROM period));
+	RETURN CASE WHEN parts[1]::integer > 0 AND seconds BETWEEN 0.001 AND 86400 AND dbqueue._is_period(period, '0')
+		THEN format('%s/%s', parts[1]::integer,
+					CASE seconds WHEN 1 THEN 's' WHEN 60 THEN 'min' WHEN 3600 THEN 'h' ELSE seconds::text || ' s' END) END;
+EXCEPTION WHEN data_exception THEN
+	RETURN NULL;
+END
+$$;

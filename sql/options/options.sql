@@ -22,12 +22,14 @@
 --
 -- filled_in_when  An SQL condition on all the `options`. While it holds, dbqueue replaces a null by a value
 --                 of its own, so a null does not differ from that value.
--- stored          "in milliseconds", as NAME_ms; or "not at all", if it only steers the creation.
+-- stored          "in milliseconds", as NAME_ms; "with 0 for null"; or "not at all", if it only steers the creation.
+-- since           The release that brought it, unless that is the first. Such an option is no argument of the
+--                 create_ function. It is not stored while it has its default, so older sites can take the rest.
 CREATE VIEW dbqueue._option AS
 SELECT k.kind, o.position::integer, o.name, o.type, o.help, o.default_value,
 	   o.required IS TRUE AS is_required, o.fixed IS TRUE AS is_fixed,
 	   coalesce(o.may_be_null, o.required IS NULL AND o.default_value IS NULL) AS may_be_null,
-	   o.normal, o.most, o.choices, o.holds, o.rule, o.filled_in_when, o.stored
+	   o.normal, o.most, o.choices, o.holds, o.rule, o.filled_in_when, o.stored, o.since
 FROM ROWS FROM (jsonb_to_recordset($$[
 	{
 		"name": "data_source", "kinds": ["domain"], "type": "text", "required": true, "fixed": true,
@@ -85,6 +87,35 @@ FROM ROWS FROM (jsonb_to_recordset($$[
 		"name": "dead_letter", "kinds": ["queue"], "type": "text",
 		"help": "The queue that gets the messages which expire, are rejected or use up their attempts.",
 		"normal": "dbqueue._name_beside(place, 'queue', value)"
+	},
+	{
+		"name": "key", "kinds": ["queue"], "type": "text", "since": "0.2.0",
+		"help": "Where a message's key is: subject, id, sender, origin, headers.NAME, body.FIELD, or queue for one key for all.",
+		"holds": "octet_length(value) <= 1024 AND value ~ '^(subject|id|sender|origin|queue|(headers|body)([.][^.]+)+)$'",
+		"rule": "The key is subject, id, sender, origin, queue, headers.NAME or body.FIELD, with more .FIELDs for nested objects, in at most 1024 bytes; or NULL for none."
+	},
+	{
+		"name": "key_concurrency", "kinds": ["queue"], "type": "integer", "since": "0.2.0", "default": "1",
+		"may_be_null": true, "stored": "with 0 for null",
+		"help": "The most messages of one key that are in flight at once. At 1 they go in order, and null is no limit.",
+		"holds": "value > 0", "rule": "Give an integer from 1 to 2147483647, or NULL for no limit."
+	},
+	{
+		"name": "concurrency", "kinds": ["queue"], "type": "integer", "since": "0.2.0",
+		"help": "The most messages of the queue that are in flight at once.",
+		"holds": "value > 0", "rule": "Give an integer from 1 to 2147483647, or NULL for no limit."
+	},
+	{
+		"name": "key_rate", "kinds": ["queue"], "type": "text", "since": "0.2.0",
+		"help": "The most messages of one key that are handed out in a period, such as 10/min.",
+		"normal": "dbqueue._normal_rate(value)",
+		"rule": "Give 'N/s', 'N/min', 'N/h' or 'N/INTERVAL', such as '5/10 s', with N from 1 to 2147483647 and a period from 1 ms to a day; or NULL for no limit."
+	},
+	{
+		"name": "rate", "kinds": ["queue"], "type": "text", "since": "0.2.0",
+		"help": "The most messages of the queue that are handed out in a period, such as 200/s.",
+		"normal": "dbqueue._normal_rate(value)",
+		"rule": "Give 'N/s', 'N/min', 'N/h' or 'N/INTERVAL', such as '5/10 s', with N from 1 to 2147483647 and a period from 1 ms to a day; or NULL for no limit."
 	},
 	{
 		"name": "implement", "kinds": ["queue"], "type": "boolean", "default": "true", "fixed": true,
@@ -302,9 +333,9 @@ FROM ROWS FROM (jsonb_to_recordset($$[
 	}
 ]$$) AS (name text, kinds text[], type text, help text, "default" text, required boolean, fixed boolean,
 		 may_be_null boolean, normal text, most bigint, choices text[], holds text, rule text,
-		 filled_in_when text, stored text)) WITH ORDINALITY
+		 filled_in_when text, stored text, since text)) WITH ORDINALITY
 	o (name, kinds, type, help, default_value, required, fixed, may_be_null, normal, most, choices, holds, rule,
-	   filled_in_when, stored, position),
+	   filled_in_when, stored, since, position),
 	unnest(o.kinds) k (kind);
 
 CREATE VIEW dbqueue.options AS

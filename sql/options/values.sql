@@ -69,7 +69,10 @@ BEGIN
 		USING jsonb_build_object('value', value);
 	EXCEPTION WHEN data_exception THEN
 		-- Programs may rely on these two SQLSTATEs: that of an invalid value, and that of the cast.
-		IF rule IS NOT NULL AND dbqueue._family(kind) IN ('service', 'qtm') THEN
+		IF rule IS NOT NULL AND (dbqueue._family(kind) IN ('service', 'qtm') OR EXISTS (
+			SELECT FROM dbqueue._option o
+			WHERE o.kind = _require_type.kind AND o.name = option AND o.since IS NOT NULL))
+		THEN
 			PERFORM dbqueue._refuse_value(kind, name, option, rule);
 		END IF;
 		RAISE USING ERRCODE = SQLSTATE, MESSAGE = format('invalid %s for %s "%s"', option, dbqueue._noun(kind), name),
@@ -121,13 +124,16 @@ END;
 CREATE FUNCTION dbqueue._stored_options(kind text, options jsonb) RETURNS jsonb
 LANGUAGE sql STABLE
 BEGIN ATOMIC
-	SELECT coalesce(jsonb_object_agg(
+	SELECT coalesce(jsonb_object_agg(s.key, s.value), '{}')
+	FROM jsonb_each(options) e LEFT JOIN dbqueue._option o ON o.kind = _stored_options.kind AND o.name = e.key,
+	LATERAL (SELECT
 		CASE o.stored WHEN 'in milliseconds' THEN e.key || '_ms' ELSE e.key END,
-		CASE o.stored WHEN 'in milliseconds' THEN to_jsonb(round(extract(epoch FROM (e.value #>> '{}')::interval) * 1000))
-		ELSE e.value END), '{}')
-	FROM jsonb_each(options) e LEFT JOIN dbqueue._option o ON o.kind = _stored_options.kind AND o.name = e.key
-	WHERE e.value <> 'null' AND o.stored IS DISTINCT FROM 'not at all'
-	  AND (e.value, o.default_value) IS DISTINCT FROM ('false'::jsonb, 'false');
+		CASE o.stored
+			WHEN 'in milliseconds' THEN to_jsonb(round(extract(epoch FROM (e.value #>> '{}')::interval) * 1000))
+			WHEN 'with 0 for null' THEN coalesce(nullif(e.value, 'null'), '0')
+			ELSE e.value END) s (key, value)
+	WHERE s.value <> 'null' AND o.stored IS DISTINCT FROM 'not at all'
+	  AND (e.value #>> '{}' = o.default_value AND (o.type = 'boolean' OR o.since IS NOT NULL)) IS NOT TRUE;
 END;
 
 -- The reverse: each option of the kind, and nothing else that is stored beside them.
@@ -137,6 +143,7 @@ BEGIN ATOMIC
 	SELECT jsonb_object_agg(o.name, CASE o.stored
 		WHEN 'in milliseconds' THEN to_jsonb(
 			'PT' || trim_scale((_described_options.stored ->> (o.name || '_ms'))::numeric / 1000)::text || 'S')
+		WHEN 'with 0 for null' THEN nullif(coalesce(_described_options.stored -> o.name, o.default_value::jsonb), '0')
 		ELSE _described_options.stored -> o.name END)
 	FROM dbqueue._option o WHERE o.kind = _described_options.kind AND o.stored IS DISTINCT FROM 'not at all';
 END;

@@ -37,6 +37,12 @@ $$;
 -- The rules that need no look at another entity.
 CREATE FUNCTION dbqueue._check_queue_options(queue text, options jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	for_consumers text := CASE WHEN options ->> 'ordering' = 'priority' THEN 'priority ordering' ELSE (
+		SELECT o.name FROM dbqueue._option o
+		WHERE o.kind = 'queue' AND o.name IN ('max_attempts', 'key', 'key_concurrency', 'concurrency', 'key_rate', 'rate')
+		  AND options ? o.name AND options ->> o.name IS DISTINCT FROM o.default_value
+		ORDER BY o.position LIMIT 1) END;
 BEGIN
 	IF options ->> 'layout' = 'visible'
 		AND (jsonb_array_length(options -> 'message_types') <> 1 OR options -> 'message_types' ? 'json')
@@ -48,13 +54,9 @@ BEGIN
 			'A queue with max_attempts needs a dead_letter queue for the messages that use them up.');
 	END IF;
 
-	IF options ->> 'role' = 'source'
-		AND (options ->> 'ordering' = 'priority' OR options ->> 'max_attempts' IS NOT NULL)
-	THEN
+	IF options ->> 'role' = 'source' AND for_consumers IS NOT NULL THEN
 		RAISE wrong_object_type USING
-			MESSAGE = format('source queue "%s" cannot have %s', queue,
-							 CASE options ->> 'ordering' WHEN 'priority' THEN 'priority ordering'
-							 ELSE 'max_attempts' END),
+			MESSAGE = format('source queue "%s" cannot have %s', queue, for_consumers),
 			DETAIL = 'Services pass on each of its messages, in commit order.',
 			HINT = 'Set the option on the target queue.';
 	END IF;
@@ -85,6 +87,7 @@ BEGIN
 	PERFORM dbqueue._hold_message_type(t, 'refer') FROM jsonb_array_elements_text(checked -> 'message_types') t;
 	checked := coalesce(present, '{}') || checked;
 	PERFORM dbqueue._check_queue_options(queue, checked);
+	PERFORM dbqueue._check_key(queue, checked) WHERE given ?| ARRAY['key', 'ordering', 'message_types'];
 	RETURN dbqueue._stored_options('queue', checked);
 END
 $$;

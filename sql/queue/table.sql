@@ -68,15 +68,34 @@ BEGIN
 END
 $$;
 
+-- Drops a lane's index, and makes it again unless the key is NULL. Each key has the message's number in it, so
+-- looking for duplicates would only cost time.
+CREATE FUNCTION dbqueue._index_lane(queue regclass, suffix text, key text, condition text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	outdated regclass;
+BEGIN
+	-- The table may have been renamed since its indexes were made.
+	FOR outdated IN
+		SELECT i.indexrelid::regclass FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
+		WHERE i.indrelid = queue AND right(c.relname, length(suffix)) = suffix
+	LOOP
+		EXECUTE format('DROP INDEX %s', outdated);
+	END LOOP;
+	IF key IS NOT NULL THEN
+		EXECUTE format('CREATE INDEX %I ON %s (%s) WITH (deduplicate_items = off) %s',
+					   dbqueue._name_of(queue) || suffix, queue, key, 'WHERE ' || condition);
+	END IF;
+END
+$$;
+
 -- Makes a target queue's indexes, in place of any that it has. src/queue/lane/lane.c forms the same keys.
--- Each key has the message's number in it, so looking for duplicates would only cost time.
 CREATE FUNCTION dbqueue._index_queue(queue regclass, ordering text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
 DECLARE
 	by_priority boolean := ordering = 'priority';
 	priority text := CASE WHEN by_priority THEN 'msg_priority' ELSE '0' END;
 	lane record;
-	outdated regclass;
 BEGIN
 	FOR lane IN
 		SELECT suffix, key, condition
@@ -94,17 +113,7 @@ BEGIN
 			 'msg_expires IS NOT NULL OR msg_lease < 0')
 		) lanes (suffix, key, condition)
 	LOOP
-		-- The table may have been renamed since its indexes were made.
-		FOR outdated IN
-			SELECT i.indexrelid::regclass FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
-			WHERE i.indrelid = queue AND right(c.relname, length(lane.suffix)) = lane.suffix
-		LOOP
-			EXECUTE format('DROP INDEX %s', outdated);
-		END LOOP;
-		IF lane.key IS NOT NULL THEN
-			EXECUTE format('CREATE INDEX %I ON %s (%s) WITH (deduplicate_items = off) %s',
-						   dbqueue._name_of(queue) || lane.suffix, queue, lane.key, 'WHERE ' || lane.condition);
-		END IF;
+		PERFORM dbqueue._index_lane(queue, lane.suffix, lane.key, lane.condition);
 	END LOOP;
 END
 $$;

@@ -41,7 +41,12 @@ SELECT q.name,
 	   (q.options ->> 'max_attempts')::integer AS max_attempts,
 	   q.options ->> 'dead_letter' AS dead_letter,
 	   q.owner,
-	   c.expired, c.estimated
+	   c.expired, c.estimated,
+	   q.options ->> 'key' AS key,
+	   nullif(coalesce((q.options ->> 'key_concurrency')::integer, 1), 0) AS key_concurrency,
+	   (q.options ->> 'concurrency')::integer AS concurrency,
+	   q.options ->> 'key_rate' AS key_rate,
+	   q.options ->> 'rate' AS rate
 FROM (SELECT * FROM dbqueue._queues() ORDER BY name COLLATE "C") q
 CROSS JOIN LATERAL dbqueue._census(q.queue) c;
 

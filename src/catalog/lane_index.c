@@ -17,6 +17,7 @@
 static const char *const lane_suffixes[LANE_COUNT] = {
 	[LANE_NUMBER] = "$no",		 [LANE_PRIORITY] = "$priority", [LANE_DUE] = "$due",
 	[LANE_SUBJECT] = "$subject", [LANE_SWEEP] = "$sweep",		[LANE_ID] = "$id",
+	[LANE_LEASED] = "$leased",	 [LANE_BY_KEY] = "$key",
 };
 
 /* The engine forms index entries itself, so their types and order must be as it expects. */
@@ -56,6 +57,9 @@ spell(Node *node, StringInfo words)
 		return false;
 	if (IsA(node, Var))
 		appendStringInfo(words, " $%d", ((Var *) node)->varattno);
+	else if (IsA(node, Const) && ((Const *) node)->consttype == TEXTOID &&
+			 !((Const *) node)->constisnull)
+		appendStringInfo(words, " '%s'", TextDatumGetCString(((Const *) node)->constvalue));
 	else if (IsA(node, Const))
 		appendStringInfoString(words, ((Const *) node)->constisnull		  ? " null"
 									  : ((Const *) node)->constvalue == 0 ? " 0"
@@ -96,6 +100,7 @@ spelling_of(const LaneSpec *spec, Lane lane)
 	int due = MSG_DUE + 1;
 	int expires = MSG_EXPIRES + 1;
 	int lease = spec->lease_column + 1;
+	const KeySource *key = &spec->limits->key;
 	char *priority = spec->by_priority ? psprintf("$%d", MSG_PRIORITY + 1) : "0";
 
 	switch (lane)
@@ -113,6 +118,13 @@ spelling_of(const LaneSpec *spec, Lane lane)
 		case LANE_SWEEP:
 			return psprintf(" dbqueue._sweep_key $%d $%d $%d $%d or has $%d < $%d 0", due, expires,
 							lease, number, expires, lease);
+		case LANE_LEASED:
+			return psprintf(" dbqueue._lane_key null 0 $%d $%d has $%d", due, number, lease);
+		case LANE_BY_KEY:
+			return psprintf(" dbqueue._key_entry %s '%s' $%d $%d $%d $%d",
+							key->column == NO_KEY_COLUMN ? "'queue'"
+														 : psprintf("$%d", key->column + 1),
+							key->path, due, MSG_ATTEMPTS + 1, lease, number);
 		case LANE_ID:
 			return spec->by_priority ? psprintf(" $%d %s $%d", MSG_ID + 1, priority, number)
 									 : psprintf(" $%d $%d", MSG_ID + 1, number);
@@ -142,6 +154,10 @@ needs_lane(const LaneSpec *spec, Lane lane)
 {
 	if (lane == LANE_PRIORITY)
 		return spec->by_priority;
+	if (lane == LANE_LEASED)
+		return spec->limits->concurrency > 0;
+	if (lane == LANE_BY_KEY)
+		return limits_have_key(spec->limits);
 	return lane == LANE_NUMBER || !spec->is_source;
 }
 

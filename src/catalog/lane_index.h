@@ -4,6 +4,8 @@
 
 #include "utils/relcache.h"
 
+#include "catalog/limits.h"
+
 /* The indexes of a queue; see queue/lane/lane.h. */
 typedef enum Lane
 {
@@ -12,10 +14,12 @@ typedef enum Lane
 	LANE_DUE,
 	LANE_SUBJECT,
 	LANE_SWEEP,
-	LANE_ID
+	LANE_LEASED,
+	LANE_ID,
+	LANE_BY_KEY
 } Lane;
 
-#define LANE_COUNT (LANE_ID + 1)
+#define LANE_COUNT (LANE_BY_KEY + 1)
 
 /* The facts about a queue that decide which lanes it has, and what their keys are. */
 typedef struct LaneSpec
@@ -23,6 +27,7 @@ typedef struct LaneSpec
 	bool is_source;
 	bool by_priority;
 	int lease_column;
+	const Limits *limits;
 } LaneSpec;
 
 /*

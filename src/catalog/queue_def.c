@@ -22,6 +22,7 @@
 
 #define GUARD_TRIGGER "dbqueue_guard"
 #define WATCH_TRIGGER "dbqueue_watch"
+#define RELEASE_TRIGGER "dbqueue_release"
 
 typedef struct CachedQueue
 {
@@ -102,6 +103,10 @@ parse_options(QueueDef *def, const char *argument)
 	def->max_attempts = DatumGetInt32(integer_option(options, "max_attempts", int4in));
 	def->dead_letter = json_get_text(options, "dead_letter");
 	def->leading_fields = DatumGetInt32(integer_option(options, "leading_fields", int4in));
+	limits_parse(&def->limits, options);
+	if (def->limits.is_set &&
+		(def->is_source || (def->by_priority && limits_have_key(&def->limits))))
+		return NULL;
 	return def->message_types == NIL ? NULL : options;
 }
 
@@ -144,6 +149,8 @@ read_options(QueueDef *def)
 	def->watch_stamp = watch.stamp;
 	if (try_parse_options(def, guard.argument) == NULL)
 		return "The options in its trigger \"" GUARD_TRIGGER "\" are malformed.";
+	if (def->limits.is_set && !read_trigger(def->relid, RELEASE_TRIGGER).is_enabled)
+		return "Its trigger \"" RELEASE_TRIGGER "\" is missing or disabled.";
 	return NULL;
 }
 
@@ -248,10 +255,12 @@ read_definition(QueueDef *def, Relation table)
 		return defect;
 	if (def->is_visible && (defect = map_fields(def)) != NULL)
 		return defect;
+	if ((defect = limits_map_key(&def->limits, def->columns, def->is_visible)) != NULL)
+		return defect;
 	if ((defect = find_copier(table)) != NULL)
 		return defect;
 
-	LaneSpec spec = {def->is_source, def->by_priority, def->lease_column};
+	LaneSpec spec = {def->is_source, def->by_priority, def->lease_column, &def->limits};
 
 	return lane_index_map(table, &spec, def->lanes, &def->has_other_indexes);
 }

@@ -26,6 +26,7 @@ typedef struct QueueDef
 	int64 capacity;		 /* 0 for none */
 	int32 max_attempts;	 /* 0 for none */
 	const char *dead_letter;
+	Limits limits;
 	int leading_fields; /* how many fields come before the options in a call of enq_NAME */
 
 	/* The table's columns, and the places of those that are not fixed, counting from 0. */

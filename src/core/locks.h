@@ -17,7 +17,9 @@ typedef enum LockKind
 	/* By queue. Shared by those who add or rewind a cursor; exclusive for trimming. */
 	LOCK_RETENTION,
 	/* By transfer, at its target. Exclusive while a parcel is being accepted. */
-	LOCK_ARRIVAL
+	LOCK_ARRIVAL,
+	/* By queue, or by queue and key. Held for moments only; see queue/store/gate.h. */
+	LOCK_GATE
 } LockKind;
 
 extern void lock_acquire(LockKind kind, uint32 key, LOCKMODE mode);

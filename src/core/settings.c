@@ -19,6 +19,7 @@ char *setting_tls_cert_file;
 char *setting_tls_key_file;
 bool setting_direct_index_writes = true;
 bool setting_skip_empty_ranges = true;
+int setting_key_memory = 64 * 1024;
 
 /* Read in SQL only. */
 static int health_max_age = 300;
@@ -60,6 +61,10 @@ settings_define(void)
 	DefineCustomBoolVariable("dbqueue.skip_empty_ranges",
 							 "Lets scans remember and jump over runs of dead index entries.", NULL,
 							 &setting_skip_empty_ranges, true, PGC_SUSET, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("dbqueue.key_memory",
+							"Shared memory in which all queues remember which keys have work.",
+							NULL, &setting_key_memory, 64 * 1024, 0, MAX_KILOBYTES, PGC_SIGHUP,
+							GUC_UNIT_KB, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("dbqueue");
 }
 

@@ -63,6 +63,7 @@ find_root(void)
 		memset(shared, 0, sizeof(Shared));
 		strlcpy(shared->build, BUILD, sizeof(shared->build));
 		shared->life = pg_prng_uint64(&pg_global_prng_state);
+		pg_atomic_init_u64(&shared->key_bytes, 0);
 		shared->tranche = LWLockNewTrancheId();
 		LWLockInitialize(&shared->lock, shared->tranche);
 	}

@@ -26,7 +26,8 @@ typedef struct Shared
 	dsa_handle area;
 	dshash_table_handle queue_states;
 	int queue_state_count;
-	int queue_state_sweep_at; /* count at which to look for the states of dropped queues */
+	int queue_state_sweep_at;	/* count at which to look for the states of dropped queues */
+	pg_atomic_uint64 key_bytes; /* what the directories of keys use together */
 	dsa_pointer roster;
 	dsa_pointer statistics;
 	dsa_pointer token_holders; /* see service/adapter/token_group.c */

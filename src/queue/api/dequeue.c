@@ -18,7 +18,7 @@ claim_for_good(Take *take, Queue *queue, TupleTableSlot *row)
 {
 	Dequeue *dequeue = take->argument;
 
-	if (!row_remove(queue, row, false))
+	if (!claim_remove(take, queue, row))
 		return false;
 	transaction_of(queue)->counters.dequeued++;
 	dequeue->put(&dequeue->output, queue, row);

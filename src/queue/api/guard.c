@@ -17,6 +17,7 @@
 
 #include "core/settings.h"
 #include "queue/api/guard.h"
+#include "queue/store/row.h"
 #include "queue/store/transaction.h"
 #include "queue/take/sweep.h"
 
@@ -106,6 +107,26 @@ dbqueue_watch_queue(PG_FUNCTION_ARGS)
 																	  : trigger->tg_trigtuple);
 }
 
+PG_FUNCTION_INFO_V1(dbqueue_release_row);
+
+/*
+ * The trigger dbqueue_release, which a queue has if it has a key or a limit. A plain DELETE of a
+ * leased or delayed row would otherwise leave its key, or its place, blocked until that time is up.
+ */
+Datum
+dbqueue_release_row(PG_FUNCTION_ARGS)
+{
+	TriggerData *trigger = trigger_of(fcinfo);
+	Queue *queue = queue_open_if_usable(RelationGetRelid(trigger->tg_relation), QUEUE_OBSERVE);
+
+	if (queue == NULL)
+		return PointerGetDatum(NULL);
+	if (queue->directory != NULL && TRIGGER_FIRED_FOR_ROW(trigger->tg_event))
+		row_note_leaving(queue, trigger->tg_trigslot);
+	queue_close(queue);
+	return PointerGetDatum(NULL);
+}
+
 PG_FUNCTION_INFO_V1(dbqueue_queue_changed);
 
 /* Has everyone who waits on the queue look again when this transaction ends. */
@@ -129,6 +150,7 @@ dbqueue_queue_changed(PG_FUNCTION_ARGS)
 	transaction->has_changed_queue = true;
 	LWLockAcquire(&queue->state->lock, LW_EXCLUSIVE);
 	queue->state->recount_after = 0;
+	state_reset_directory(queue->state);
 	LWLockRelease(&queue->state->lock);
 	sweep_note_change(queue);
 	queue_close(queue);

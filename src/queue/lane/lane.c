@@ -2,10 +2,13 @@
 
 #include "common/hashfn.h"
 #include "port/pg_bswap.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/timestamp.h"
 
+#include "message/key.h"
 #include "queue/lane/lane.h"
+#include "queue/lane/sections.h"
 
 #define KEY_BYTES (3 * sizeof(uint64))
 #define SIGN_BIT (UINT64CONST(1) << 63)
@@ -64,6 +67,32 @@ column_of(TupleTableSlot *row, int column)
 	return datum;
 }
 
+/* A lease of 0 is none, and only tells that the row has been leased. */
+static int64
+time_by_key(NullableDatum due, NullableDatum attempts, NullableDatum lease)
+{
+	Section section = SECTION_DELAYED;
+
+	if (due.isnull)
+		return section_time(SECTION_READY, 0);
+	if (!lease.isnull && DatumGetInt64(lease.value) != 0)
+		section = DatumGetTimestampTz(due.value) == MARK_DUE ? SECTION_TAKEN : SECTION_LEASED;
+	else if (!lease.isnull || DatumGetInt32(attempts.value) > 0)
+		section = SECTION_RETRY;
+	return section_time(section, DatumGetTimestampTz(due.value));
+}
+
+LaneKey
+lane_key_by_key(const QueueDef *queue, TupleTableSlot *row, int64 hash)
+{
+	NullableDatum attempts = column_of(row, MSG_ATTEMPTS);
+	NullableDatum due = column_of(row, MSG_DUE);
+	NullableDatum lease = due.isnull ? due : column_of(row, queue->lease_column);
+
+	return (LaneKey){hash, time_by_key(due, attempts, lease),
+					 DatumGetInt64(row->tts_values[MSG_NO])};
+}
+
 bool
 lane_key_of_row(const QueueDef *queue, Lane lane, TupleTableSlot *row, LaneKey *key)
 {
@@ -94,6 +123,12 @@ lane_key_of_row(const QueueDef *queue, Lane lane, TupleTableSlot *row, LaneKey *
 			key->time = sweep_time(due, expires, lease);
 			return !expires.isnull || (!lease.isnull && DatumGetInt64(lease.value) < 0);
 		}
+		case LANE_LEASED:
+			*key = (LaneKey){LEASED_LANE_GROUP, time_of(due), key->number};
+			return !due.isnull && !column_of(row, queue->lease_column).isnull;
+		case LANE_BY_KEY:
+			*key = lane_key_by_key(queue, row, key_hash_of_row(&queue->limits.key, row));
+			return true;
 		case LANE_ID:
 			return true;
 	}
@@ -109,17 +144,22 @@ lane_has_lapsed(const QueueDef *queue, TupleTableSlot *row, TimestampTz time)
 }
 
 /* Big-endian with the sign flipped, so that the bytes sort as the numbers do. */
-Datum
-lane_key_to_datum(LaneKey key)
+static Datum
+store_key(StoredLaneKey *stored, LaneKey key)
 {
 	uint64 parts[] = {pg_hton64((uint64) key.group ^ SIGN_BIT),
 					  pg_hton64((uint64) key.time ^ SIGN_BIT),
 					  pg_hton64((uint64) key.number ^ SIGN_BIT)};
-	bytea *stored = palloc(VARHDRSZ + KEY_BYTES);
 
 	SET_VARSIZE(stored, VARHDRSZ + KEY_BYTES);
-	memcpy(VARDATA(stored), parts, KEY_BYTES);
+	memcpy(stored->bytes, parts, KEY_BYTES);
 	return PointerGetDatum(stored);
+}
+
+Datum
+lane_key_to_datum(LaneKey key)
+{
+	return store_key(palloc(sizeof(StoredLaneKey)), key);
 }
 
 LaneKey
@@ -138,6 +178,14 @@ lane_key_from_datum(Datum stored)
 }
 
 void
+lane_scan_keys_in(StoredLaneKey stored[2], Range stretch, ScanKeyData keys[2])
+{
+	ScanKeyInit(&keys[0], 1, BTGreaterEqualStrategyNumber, F_BYTEAGE,
+				store_key(&stored[0], stretch.from));
+	ScanKeyInit(&keys[1], 1, BTLessStrategyNumber, F_BYTEALT, store_key(&stored[1], stretch.to));
+}
+
+void
 lane_scan_keys(Lane lane, Range stretch, ScanKeyData keys[2])
 {
 	if (lane == LANE_NUMBER)
@@ -147,11 +195,7 @@ lane_scan_keys(Lane lane, Range stretch, ScanKeyData keys[2])
 		ScanKeyInit(&keys[1], 1, BTLessStrategyNumber, F_INT8LT, Int64GetDatum(stretch.to.number));
 	}
 	else
-	{
-		ScanKeyInit(&keys[0], 1, BTGreaterEqualStrategyNumber, F_BYTEAGE,
-					lane_key_to_datum(stretch.from));
-		ScanKeyInit(&keys[1], 1, BTLessStrategyNumber, F_BYTEALT, lane_key_to_datum(stretch.to));
-	}
+		lane_scan_keys_in(palloc(sizeof(StoredLaneKey) * 2), stretch, keys);
 }
 
 PG_FUNCTION_INFO_V1(dbqueue_lane_key);
@@ -178,4 +222,21 @@ dbqueue_sweep_key(PG_FUNCTION_ARGS)
 		PG_RETURN_NULL();
 	return lane_key_to_datum((LaneKey){
 		0, sweep_time(fcinfo->args[0], fcinfo->args[1], fcinfo->args[2]), PG_GETARG_INT64(3)});
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_key_entry);
+
+/* (the key's column, its path, due, attempts, lease, msg_no) */
+Datum
+dbqueue_key_entry(PG_FUNCTION_ARGS)
+{
+	if (PG_ARGISNULL(1) || PG_ARGISNULL(3) || PG_ARGISNULL(5))
+		PG_RETURN_NULL();
+
+	char *key = key_text_of_value(fcinfo->args[0], get_fn_expr_argtype(fcinfo->flinfo, 0),
+								  text_to_cstring(PG_GETARG_TEXT_PP(1)));
+
+	return lane_key_to_datum((LaneKey){
+		key_hash_of_text(key), time_by_key(fcinfo->args[2], fcinfo->args[3], fcinfo->args[4]),
+		PG_GETARG_INT64(5)});
 }

@@ -71,7 +71,14 @@ publish(const QueueTransaction *transaction, Outcome outcome)
 
 	Assert(pg_atomic_read_u32(&state->pins) > 0 && state->key.relid == transaction->relid);
 
+	/* The keys first, so that a waiter finds them ready. */
+	if (transaction->touches != NULL)
+		touches_wake(transaction->touches, transaction->touched_before,
+					 shared_address(state->directory), outcome == COMMITTED);
+
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
+	if (transaction->has_changed_queue)
+		state_reset_directory(state);
 	state->reserved -= transaction->reserved;
 	Assert(state->reserved >= 0);
 	if (transaction->open_run != 0)

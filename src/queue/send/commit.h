@@ -11,7 +11,8 @@
  *    share a WAL flush.
  * 4. Once the commit is visible, commit.c applies each QueueTransaction to its queue's shared
  *    state. It closes the open run of numbers, which moves the watermark; frees the places of
- *    removed messages; reports when the new rows will lapse; and wakes the waiters.
+ *    removed messages; reports when the new rows will lapse; and wakes the keys that it has
+ *    changed, and then the waiters.
  *
  * Step 4 must follow step 3, or a reader would look too early and then go back to sleep, or move
  * its cursor past a row that it cannot see yet. It must not fail, since the transaction has

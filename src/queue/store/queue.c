@@ -93,6 +93,7 @@ rebuild_state(Queue *queue)
 		if (!queue->def->is_source)
 			state_restart_sweep(state);
 		state_forget_ranges(state);
+		state_reset_directory(state);
 		state->is_counted = false;
 		state->count_generation++;
 		state->watch_stamp = queue->def->watch_stamp;
@@ -108,6 +109,18 @@ rebuild_state(Queue *queue)
 }
 
 /* A mere reader leaves an outdated state alone, and does without its empty ranges. */
+static void
+create_directory(Queue *queue)
+{
+	QueueState *state = queue->state;
+
+	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
+	if (!DsaPointerIsValid(state->directory))
+		state->directory = directory_create();
+	queue->directory = shared_address(state->directory);
+	LWLockRelease(&state->lock);
+}
+
 static Queue *
 open_locked(const QueueDef *def, QueueUse use)
 {
@@ -127,8 +140,12 @@ open_locked(const QueueDef *def, QueueUse use)
 
 	LWLockAcquire(&queue->state->lock, LW_SHARED);
 	queue->ranges_apply = state_matches(queue);
+	if (def->limits.is_set)
+		queue->directory = shared_address(queue->state->directory);
 	LWLockRelease(&queue->state->lock);
 
+	if (def->limits.is_set && queue->directory == NULL && queue->lock_mode == RowExclusiveLock)
+		create_directory(queue);
 	if (!queue->ranges_apply && queue->lock_mode == RowExclusiveLock)
 		rebuild_state(queue);
 	return queue;

@@ -32,6 +32,12 @@ typedef struct Queue
 	LOCKMODE lock_mode;
 	bool ranges_apply; /* the state matches the table; always so if it is open for writing */
 	Relation indexes[LANE_COUNT]; /* opened by queue_index() at first use */
+
+	/* For a queue with a key or a limit. The directory may be NULL unless it is open for writing.
+	 */
+	Directory *directory;
+	bool is_claiming; /* a consumer is taking a row, whose key it knows */
+	KeyHash claimed_key;
 } Queue;
 
 /* By address or by table. Both wait for the table's lock. */

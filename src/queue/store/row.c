@@ -10,6 +10,8 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "queue/lane/sections.h"
+#include "queue/store/gate.h"
 #include "queue/store/row.h"
 #include "queue/store/transaction.h"
 
@@ -75,8 +77,8 @@ row_find(Queue *queue, int64 number, TupleTableSlot *row)
 	return is_found;
 }
 
-static bool
-lock_row(Queue *queue, TupleTableSlot *row, bool wait)
+bool
+row_lock(Queue *queue, TupleTableSlot *row, bool wait)
 {
 	QueueTransaction *transaction = transaction_of(queue);
 	TupleTableSlot *locked = queue_row_slot(queue);
@@ -107,10 +109,18 @@ delete_row(Queue *queue, TupleTableSlot *row, bool wait)
 	TM_Result result = try_delete(queue, row, wait);
 
 	/* A delete that may not wait gives up at any row lock, even this transaction's own. */
-	if (result == TM_BeingModified && lock_row(queue, row, false))
+	if (result == TM_BeingModified && row_lock(queue, row, false))
 		result = try_delete(queue, row, true);
 	transaction->claimed += result == TM_Ok;
 	return result == TM_Ok;
+}
+
+void
+row_note_leaving(Queue *queue, TupleTableSlot *row)
+{
+	if (limits_have_key(&queue->def->limits))
+		transaction_touch(queue, gate_key_of(queue, row), false);
+	transaction_of(queue)->written++;
 }
 
 bool
@@ -119,6 +129,8 @@ row_remove(Queue *queue, TupleTableSlot *row, bool wait)
 	if (!delete_row(queue, row, wait))
 		return false;
 	transaction_note_removal(queue);
+	if (queue->def->limits.is_set)
+		row_note_leaving(queue, row);
 	return true;
 }
 
@@ -157,10 +169,30 @@ new_version(const QueueDef *queue, TupleTableSlot *row, const Delivery *delivery
 bool
 row_change(Queue *queue, Writer *writer, TupleTableSlot *row, const Delivery *delivery, bool wait)
 {
-	if (!lock_row(queue, row, wait))
+	if (!row_lock(queue, row, wait))
 		return false;
-	writer_update(writer, &row->tts_tid, new_version(queue->def, row, delivery));
+	(void) writer_update(writer, &row->tts_tid, new_version(queue->def, row, delivery));
 	return true;
+}
+
+bool
+row_mark(Queue *queue, Writer *writer, TupleTableSlot *row, ItemPointer mark)
+{
+	Delivery delivery = row_delivery(queue->def, row);
+
+	if (!row_lock(queue, row, false))
+		return false;
+	delivery.due = MARK_DUE;
+	delivery.lease = 1;
+	*mark = writer_update(writer, &row->tts_tid, new_version(queue->def, row, &delivery));
+	transaction_note_removal(queue);
+	return true;
+}
+
+void
+row_remove_mark(Queue *queue, ItemPointer mark)
+{
+	simple_table_tuple_delete(queue->table, mark, InvalidSnapshot);
 }
 
 void

@@ -44,6 +44,19 @@ extern bool row_remove(Queue *queue, TupleTableSlot *row, bool wait);
 extern bool row_change(Queue *queue, Writer *writer, TupleTableSlot *row, const Delivery *delivery,
 					   bool wait);
 
+/* Likewise, but only locks the row. */
+extern bool row_lock(Queue *queue, TupleTableSlot *row, bool wait);
+
+/*
+ * Removes a row in two steps, so that it leaves a mark (queue/limit/places.h). The first never
+ * waits, and the second must come in a later command.
+ */
+extern bool row_mark(Queue *queue, Writer *writer, TupleTableSlot *row, ItemPointer mark);
+extern void row_remove_mark(Queue *queue, ItemPointer mark);
+
+/* In a queue with limits, a row that leaves may free its key or a place once that is committed. */
+extern void row_note_leaving(Queue *queue, TupleTableSlot *row);
+
 /*
  * For a caller that must look for a row's next version. Raises a serialization failure if the
  * transaction has one snapshot throughout, since that could never see it.

@@ -1,11 +1,8 @@
 #include "core/compat.h"
 
-#include "access/heapam.h"
 #include "access/itup.h"
 #include "access/relscan.h"
-#include "access/xact.h"
 #include "miscadmin.h"
-#include "storage/bufmgr.h"
 #include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
 
@@ -27,15 +24,6 @@
 #define ENTRIES_WITHIN_HELD 64
 
 /* The order matters: an entry has the highest status among its versions. */
-typedef enum RowStatus
-{
-	ROW_GONE,
-	ROW_MINE,	   /* removed by this transaction */
-	ROW_HIDDEN,	   /* there, but not to this snapshot */
-	ROW_CONTENDED, /* visible, but another transaction is removing it */
-	ROW_VISIBLE
-} RowStatus;
-
 static LaneScan *
 create_scan(Queue *queue, Lane lane, Range range, Snapshot snapshot)
 {
@@ -248,51 +236,15 @@ jump_to(LaneScan *scan, LaneKey key)
 	scan->is_in_stretch = false;
 }
 
-static RowStatus
-judge_version(LaneScan *scan, bool *has_successor)
-{
-	BufferHeapTupleTableSlot *slot = (BufferHeapTupleTableSlot *) scan->row;
-	HeapTuple row = slot->base.tuple;
-	TransactionId dead_after;
-	RowStatus status = ROW_GONE;
-
-	LockBuffer(slot->buffer, BUFFER_LOCK_SHARE);
-	*has_successor = HeapTupleIsHotUpdated(row);
-
-	HTSV_Result liveness = HeapTupleSatisfiesVacuumHorizon(row, slot->buffer, &dead_after);
-
-	if (liveness == HEAPTUPLE_DELETE_IN_PROGRESS &&
-		TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(row->t_data)))
-		status = ROW_MINE;
-	else if (liveness != HEAPTUPLE_DEAD && liveness != HEAPTUPLE_RECENTLY_DEAD)
-	{
-		if (!HeapTupleSatisfiesVisibility(row, scan->snapshot, slot->buffer))
-			status = ROW_HIDDEN;
-		else
-			status = liveness == HEAPTUPLE_DELETE_IN_PROGRESS ? ROW_CONTENDED : ROW_VISIBLE;
-	}
-	LockBuffer(slot->buffer, BUFFER_LOCK_UNLOCK);
-	return status;
-}
-
-/*
- * An entry stands for a HOT chain of row versions, of which at most one is there. In the number
- * lane of a target queue, a row with a msg_due counts as gone, since it belongs to the due lane.
- */
+/* In a target queue, the number lane's entries for rows with a msg_due count as gone. */
 static RowStatus
 judge_entry(LaneScan *scan)
 {
-	RowStatus status = ROW_GONE;
-	bool has_successor = true;
-
 	if (scan->row == NULL)
 		scan->row = queue_row_slot(scan->queue);
-	while (status <= ROW_MINE && has_successor && index_fetch_heap(scan->index_scan, scan->row))
-	{
-		RowStatus version = judge_version(scan, &has_successor);
 
-		status = Max(status, version);
-	}
+	RowStatus status = row_status_of_entry(scan->index_scan, scan->row, scan->snapshot);
+
 	if (status != ROW_GONE && scan->lane == LANE_NUMBER && !scan->queue->def->is_source &&
 		!column_is_null(scan->row, MSG_DUE))
 		return ROW_GONE;
@@ -349,8 +301,10 @@ examine_entry(LaneScan *scan)
 		return false;
 	}
 
-	RowStatus status = judge_entry(scan);
+	RowStatus status = scan->status = judge_entry(scan);
 
+	if (scan->shows_all && status != ROW_GONE)
+		return true;
 	if (status <= ROW_MINE)
 	{
 		pass_removed(scan, status == ROW_MINE);
@@ -362,7 +316,7 @@ examine_entry(LaneScan *scan)
 		jump_to(scan, (LaneKey){key.group + 1, scan->earliest, PG_INT64_MIN});
 		return false;
 	}
-	if (status == ROW_HIDDEN)
+	if (status == ROW_HIDDEN || status == ROW_NEWER)
 	{
 		scan->saw_uncommitted = true;
 		break_run(scan);

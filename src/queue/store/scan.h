@@ -15,6 +15,7 @@
 
 #include "queue/lane/lane.h"
 #include "queue/store/queue.h"
+#include "queue/store/row_status.h"
 
 /* Consecutive dead entries, which will become one empty range. */
 typedef struct EmptyRun
@@ -32,12 +33,14 @@ typedef struct LaneScan
 	int64 latest;
 	int64 budget;			 /* entries to look at; it then stops at the next new key */
 	bool hides_own_removals; /* ranges may cover this transaction's removals */
+	bool shows_all;			 /* it stops at every row that is not gone, whatever its status */
 	int64 expected;			 /* how many rows the caller is likely to want */
 
 	/* What the scan has found. */
 	int64 next_time;	  /* the earliest time after `latest` */
 	bool saw_uncommitted; /* it has passed a row that its snapshot does not see yet */
 	bool is_contended;	  /* another transaction is removing the current row */
+	RowStatus status;	  /* of the current row */
 	bool has_stopped;	  /* the budget ran out before the end */
 
 	bool remembers; /* it jumps over empty ranges, and adds new ones */

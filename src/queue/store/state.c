@@ -11,6 +11,7 @@
 
 /* How many states there may be before those of dropped queues are first looked for. */
 #define FIRST_SWEEP_AT 128
+#define MS_BETWEEN_SEARCHES 10000
 
 static dshash_table *states;
 
@@ -65,6 +66,13 @@ state_forget_ranges(QueueState *state)
 }
 
 void
+state_reset_directory(QueueState *state)
+{
+	if (DsaPointerIsValid(state->directory))
+		directory_reset(shared_address(state->directory));
+}
+
+void
 state_restart_sweep(QueueState *state)
 {
 	Assert(LWLockHeldByMeInMode(&state->lock, LW_EXCLUSIVE));
@@ -91,6 +99,8 @@ remove_state(QueueKey key)
 	LWLockRelease(&state->lock);
 	if (DsaPointerIsValid(state->open_runs))
 		dsa_free(shared_area(), state->open_runs);
+	if (DsaPointerIsValid(state->directory))
+		directory_destroy(state->directory);
 	dshash_delete_entry(states, state);
 	return true;
 }
@@ -124,6 +134,17 @@ remove_dropped_queues(void)
 	shared->queue_state_count -= removed;
 	shared->queue_state_sweep_at = Max(FIRST_SWEEP_AT, shared->queue_state_count * 2);
 	LWLockRelease(&shared->lock);
+}
+
+void
+state_forget_dropped_queues(void)
+{
+	static Moment last;
+
+	if (!clock_has_run(last, MS_BETWEEN_SEARCHES))
+		return;
+	last = clock_now();
+	remove_dropped_queues();
 }
 
 static QueueState *

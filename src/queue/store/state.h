@@ -5,8 +5,8 @@
  * A pointer to a state is good while its holder has a lock on the queue's table, or a pin.
  *
  * Locks are taken in this order: the lock on the queue's table, the hash table's lock on the state,
- * QueueState.lock, and the locks of the shared memory allocator. Nobody holds the locks of two
- * states, or QueueState.lock together with Shared.lock.
+ * QueueState.lock, the directory's lock, and the locks of the shared memory allocator. Nobody holds
+ * the locks of two states, or QueueState.lock together with Shared.lock.
  */
 #ifndef DBQUEUE_STATE_H
 #define DBQUEUE_STATE_H
@@ -15,6 +15,7 @@
 
 #include "catalog/queue_def.h"
 #include "core/shared.h"
+#include "queue/directory/directory.h"
 #include "queue/lane/ranges.h"
 
 typedef struct QueueKey
@@ -91,9 +92,11 @@ typedef struct QueueState
 	SweepProgress sweep;
 	TimestampTz skipped_as_of; /* empty ranges may cover what had lapsed by then; 0 for none */
 
+	dsa_pointer directory; /* made when the queue is first used with a key or a limit */
+
 	QueueCounters counters;
 	dsa_pointer waiters;	 /* see wait.h */
-	RangeSet empty[LANE_ID]; /* for each lane but the id lane; see queue/lane/ranges.h */
+	RangeSet empty[LANE_ID]; /* for the lanes that have them; see queue/lane/ranges.h */
 } QueueState;
 
 /* Creates the state if there is none. The caller holds a lock on the table. */
@@ -118,6 +121,10 @@ state_unpin(QueueState *state)
 
 /* The caller holds the state's lock. */
 extern void state_forget_ranges(QueueState *state);
+extern void state_reset_directory(QueueState *state);
+
+/* Frees the memory of queues that have been dropped. It does nothing if called again soon. */
+extern void state_forget_dropped_queues(void);
 
 /*
  * Makes the keeper's next sweep look at the whole queue, for a table that may hold anything. The

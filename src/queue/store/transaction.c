@@ -56,6 +56,9 @@ transaction_free(QueueTransaction *transaction)
 {
 	for (size_t lane = 0; lane < lengthof(transaction->held); lane++)
 		list_free_deep(transaction->held[lane]);
+	if (transaction->touches != NULL &&
+		(transaction->outer == NULL || transaction->outer->touches == NULL))
+		touches_free(transaction->touches);
 	state_unpin(transaction->state);
 	pfree(transaction);
 }
@@ -108,6 +111,8 @@ add_to_outer(const QueueTransaction *transaction)
 	outer->counters.expired += transaction->counters.expired;
 	outer->sweep_at = Min(outer->sweep_at, transaction->sweep_at);
 	outer->has_changed_queue |= transaction->has_changed_queue;
+	if (outer->touches == NULL)
+		outer->touches = transaction->touches;
 
 	if (outer->open_run == 0)
 		outer->open_run = transaction->open_run;
@@ -172,6 +177,11 @@ at_current_level(Oid relid, QueueState *state)
 									  .relid = relid,
 									  .state = state,
 									  .sweep_at = DT_NOEND};
+	if (outer != NULL && outer->touches != NULL)
+	{
+		transaction->touches = outer->touches;
+		transaction->touched_before = touches_mark(outer->touches);
+	}
 	((Innermost *) hash_search(innermost, &relid, HASH_ENTER, NULL))->transaction = transaction;
 	stack = transaction;
 	state_pin(state);
@@ -259,4 +269,22 @@ transaction_hold(Queue *queue, Lane lane, Range range)
 {
 	Assert(!queue->def->is_source);
 	hold(transaction_of(queue), lane, range);
+}
+
+void
+transaction_touch(Queue *queue, KeyHash key, bool is_new_lease)
+{
+	QueueTransaction *transaction = transaction_of(queue);
+
+	if (transaction->touches == NULL)
+		transaction->touches = touches_create();
+	touches_add(transaction->touches, key, is_new_lease);
+}
+
+Touches *
+transaction_touches(Queue *queue)
+{
+	QueueTransaction *transaction = find_innermost(queue->def->relid);
+
+	return transaction == NULL ? NULL : transaction->touches;
 }

@@ -9,6 +9,7 @@
 #ifndef DBQUEUE_TRANSACTION_H
 #define DBQUEUE_TRANSACTION_H
 
+#include "queue/directory/touches.h"
 #include "queue/store/queue.h"
 
 typedef struct QueueTransaction
@@ -32,6 +33,10 @@ typedef struct QueueTransaction
 	TimestampTz sweep_at;	/* when the first row that it has written will lapse */
 	bool has_changed_queue; /* it has altered or purged the queue, so every waiter must look */
 	List *held[LANE_ID];	/* ranges that count as empty only because of its own removals */
+
+	/* All levels share one list, which belongs to the outermost that has it. */
+	Touches *touches;
+	TouchesMark touched_before;
 } QueueTransaction;
 
 /* The transaction's state for the queue at the current level, which is created if need be. */
@@ -55,6 +60,12 @@ extern void transaction_note_removal(Queue *queue);
 
 /* Records keys that must be erased from the empty ranges unless the transaction commits. */
 extern void transaction_hold(Queue *queue, Lane lane, Range range);
+
+/* Records a key whose rows are about to change, so that it is woken when the transaction ends. */
+extern void transaction_touch(Queue *queue, KeyHash key, bool is_new_lease);
+
+/* NULL if the transaction has changed no key of the queue. */
+extern Touches *transaction_touches(Queue *queue);
 
 /* When a savepoint is released: hands the states of its level on to the level above. */
 extern void transaction_release_level(int level);

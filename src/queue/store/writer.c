@@ -8,6 +8,8 @@
 #include "core/role.h"
 #include "queue/lane/entries.h"
 #include "queue/lane/lane.h"
+#include "queue/lane/sections.h"
+#include "queue/store/gate.h"
 #include "queue/store/transaction.h"
 #include "queue/store/writer.h"
 
@@ -173,6 +175,37 @@ index_lane(Writer *writer, Lane lane, TupleTableSlot **rows, int row_count, Entr
 	}
 }
 
+/* The entries have their order and their row. */
+static void
+index_by_key(Queue *queue, Entry *entries, int count)
+{
+	LaneKey *keys = palloc(sizeof(LaneKey) * count);
+
+	for (int i = 0; i < count; i++)
+	{
+		keys[i] = entries[i].order;
+		entries[i].key[0] = lane_key_to_datum(keys[i]);
+	}
+	entries_insert(queue_index(queue, LANE_BY_KEY), queue->table, entries, count, false);
+	directory_note_rows(queue->directory, keys, count);
+}
+
+static void
+index_new_keys(Writer *writer, TupleTableSlot **rows, int count, Entry *entries)
+{
+	Queue *queue = writer->queue;
+
+	for (int i = 0; i < count; i++)
+	{
+		KeyHash hash = gate_key_of(queue, rows[i]);
+
+		transaction_touch(queue, hash, false);
+		entries[i] =
+			(Entry){.order = lane_key_by_key(queue->def, rows[i], hash), .row = rows[i]->tts_tid};
+	}
+	index_by_key(queue, entries, count);
+}
+
 /* Index expressions are the owner's code, so they run as the owner, whoever is writing. */
 static void
 keep_up_other_indexes(Writer *writer, TupleTableSlot **rows, int count)
@@ -209,11 +242,13 @@ index_rows(Writer *writer, TupleTableSlot **rows, int count)
 		keep_up_other_indexes(writer, rows, count);
 		MemoryContextSwitchTo(scratch);
 	}
-	for (Lane lane = 0; lane < LANE_COUNT; lane++)
+	for (Lane lane = 0; lane < LANE_BY_KEY; lane++)
 	{
 		if (OidIsValid(writer->queue->def->lanes[lane]))
 			index_lane(writer, lane, rows, count, entries);
 	}
+	if (writer->kind == WRITE_NEW_MESSAGES && limits_have_key(&writer->queue->def->limits))
+		index_new_keys(writer, rows, count, entries);
 }
 
 static void
@@ -281,26 +316,88 @@ writer_add(Writer *writer, HeapTuple row)
 	keep_slot(writer, row->t_len);
 }
 
-void
-writer_update(Writer *writer, ItemPointer old, HeapTuple row)
+/* Returns whether the new version needs index entries. */
+static bool
+update_row(Writer *writer, ItemPointer old, TupleTableSlot *slot, HeapTuple row)
 {
-	TupleTableSlot *slot = store_in_next_slot(writer, row);
 	MemoryContext caller = MemoryContextSwitchTo(writer->scratch);
 	IndexUpdates updates;
 
-	Assert(writer->kind == WRITE_NEW_VERSIONS);
 	simple_table_tuple_update(writer->queue->table, old, slot, InvalidSnapshot, &updates);
 	MemoryContextSwitchTo(caller);
 	if (HeapTupleHasExternal(row))
 		MemoryContextReset(writer->scratch);
+	return all_indexes_need_update(updates);
+}
 
-	if (all_indexes_need_update(updates))
-		keep_slot(writer, row->t_len);
+static void
+keep_version(Writer *writer, TupleTableSlot *slot, Size bytes, bool needs_entries)
+{
+	if (needs_entries)
+		keep_slot(writer, bytes);
 	else
 	{
 		ExecClearTuple(slot);
 		writer->written++;
 	}
+}
+
+/*
+ * Whoever next has the gate must find the new version, so the entries by which places are counted
+ * cannot wait for the rest of the batch. A look keeps a queue's own gate until it has finished its
+ * writer.
+ */
+static ItemPointerData
+update_within_limits(Writer *writer, ItemPointer old, TupleTableSlot *slot, HeapTuple row)
+{
+	Queue *queue = writer->queue;
+	const Limits *limits = &queue->def->limits;
+	KeyHash hash = gate_key_of(queue, slot);
+	LaneKey key = lane_key_by_key(queue->def, slot, hash);
+	bool is_new_lease = queue->is_claiming && section_of(key) == SECTION_LEASED;
+	bool needs_gate = !queue->is_claiming;
+
+	if (limits_have_key(limits))
+		transaction_touch(queue, hash, is_new_lease);
+	transaction_of(queue)->written += !is_new_lease;
+	if (needs_gate)
+		gate_enter(queue, hash);
+
+	bool needs_entries = update_row(writer, old, slot, row);
+	ItemPointerData place = slot->tts_tid;
+
+	keep_version(writer, slot, row->t_len, needs_entries);
+	if (writer->executor != NULL || (needs_gate && limits->concurrency > 0))
+	{
+		writer_drain(writer);
+		apply_cuts(writer);
+	}
+	if (needs_entries && limits_have_key(limits))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(writer->scratch);
+
+		index_by_key(queue, &(Entry){.order = key, .row = place}, 1);
+		MemoryContextSwitchTo(caller);
+	}
+	if (needs_gate)
+		gate_leave(queue, hash);
+	return place;
+}
+
+ItemPointerData
+writer_update(Writer *writer, ItemPointer old, HeapTuple row)
+{
+	TupleTableSlot *slot = store_in_next_slot(writer, row);
+
+	Assert(writer->kind == WRITE_NEW_VERSIONS);
+	if (writer->queue->def->limits.is_set)
+		return update_within_limits(writer, old, slot, row);
+
+	bool needs_entries = update_row(writer, old, slot, row);
+	ItemPointerData place = slot->tts_tid;
+
+	keep_version(writer, slot, row->t_len, needs_entries);
+	return place;
 }
 
 int64

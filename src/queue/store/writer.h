@@ -22,8 +22,8 @@ extern Writer *writer_begin(Queue *queue, WriteKind kind);
 /* For a new message. The writer frees the row, by the next drain at the latest. */
 extern void writer_add(Writer *writer, HeapTuple row);
 
-/* Updates a row that the caller has locked, and likewise frees the new one. */
-extern void writer_update(Writer *writer, ItemPointer old, HeapTuple row);
+/* Updates a row that the caller has locked, and likewise frees the new one. Returns its place. */
+extern ItemPointerData writer_update(Writer *writer, ItemPointer old, HeapTuple row);
 
 /* Writes the buffered rows and their index entries, after which their memory may be reused. */
 extern void writer_drain(Writer *writer);

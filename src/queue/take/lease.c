@@ -10,6 +10,8 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "queue/limit/allowance.h"
+#include "queue/store/gate.h"
 #include "queue/store/row.h"
 #include "queue/store/transaction.h"
 #include "queue/take/dead_letter.h"
@@ -45,7 +47,7 @@ lease_grant(Take *take, Queue *queue, TupleTableSlot *row, TimestampTz until, te
 		delivery.error = cstring_to_text(LEASE_RAN_OUT);
 	if (delivery.attempts < PG_INT32_MAX)
 		delivery.attempts++;
-	delivery.due = until;
+	delivery.due = take->leased_until = until;
 	delivery.holder = holder;
 	delivery.lease =
 		queue_def_is_last_attempt(queue->def, delivery.attempts) ? -receipt->nonce : receipt->nonce;
@@ -273,9 +275,35 @@ extend(LeaseAction *action, TupleTableSlot *row, bool wait)
 	return row_change(action->queue, action->writer, row, &delivery, wait);
 }
 
+/*
+ * A lease that has run out has given up its place. Whether it has is decided under the gate, by the
+ * clock as it is then, since a consumer may have counted the places a moment before.
+ */
+static bool
+extend_within_limits(LeaseAction *action, TupleTableSlot *row, bool wait)
+{
+	Queue *queue = action->queue;
+	KeyHash key = gate_key_of(queue, row);
+
+	if (wait && !row_lock(queue, row, true))
+		return false;
+	gate_enter(queue, key);
+
+	TimestampTz now = GetCurrentTimestamp();
+	bool has_place = row_delivery(queue->def, row).due > now || action->until <= now ||
+					 allowance_has_place_for(queue, key, now);
+	bool is_extended = has_place && extend(action, row, false);
+
+	gate_leave(queue, key);
+	return is_extended;
+}
+
 int
 lease_extend(Queue *queue, Receipt *receipts, int count, TimestampTz until)
 {
-	return act_on_receipts((LeaseAction){.queue = queue, .apply = extend, .until = until}, receipts,
-						   count, true);
+	return act_on_receipts(
+		(LeaseAction){.queue = queue,
+					  .apply = queue->def->limits.is_set ? extend_within_limits : extend,
+					  .until = until},
+		receipts, count, true);
 }

@@ -1,13 +1,16 @@
 #include "core/compat.h"
 
 #include "access/xact.h"
+#include "miscadmin.h"
 #include "storage/ipc.h"
 #include "utils/timestamp.h"
 
 #include "core/idle_snapshot.h"
+#include "queue/store/transaction.h"
 #include "queue/store/wait.h"
 #include "queue/take/retire.h"
 #include "queue/take/take.h"
+#include "queue/take/turns.h"
 
 /*
  * How often to look for changes that send no signal: the end of a prepared transaction, of a row
@@ -19,6 +22,8 @@
 #define RETIREMENTS_PER_LOOK 100
 
 #define ENTRIES_PER_STEP 5000
+
+#define SHORT_SLEEP_US 1500
 
 /*
  * Is there a message to take, with few enough lapsed rows before it? A consumer that may go to
@@ -75,6 +80,11 @@ take_once(Take *take, Queue *queue, bool may_sleep, ResumeKeys *resume)
 	int32 taken = 0;
 	int retirements_left = RETIREMENTS_PER_LOOK;
 
+	if (queue->def->limits.is_set && !take->ignores_limits)
+		return turns_take(take, queue, resume);
+
+	take->leaves_mark = false;
+	take->rate_allows_at = MOMENT_NEVER;
 	picker_open(&picker, queue, &take->selector, take->max_messages);
 	if (resume != NULL)
 		picker_bound(&picker, ENTRIES_PER_STEP + (int64) take->max_messages, resume);
@@ -119,7 +129,9 @@ take_in_steps(Take *take, Queue *queue, ResumeKeys *resume)
 Alarm
 take_look_again(const Take *take)
 {
-	return (Alarm){take->next_due, take->expects_change ? clock_in(LOOK_AGAIN_MS) : MOMENT_NEVER};
+	Moment soon = take->expects_change ? clock_in(LOOK_AGAIN_MS) : MOMENT_NEVER;
+
+	return (Alarm){take->next_due, Min(soon, take->rate_allows_at)};
 }
 
 static void
@@ -130,6 +142,35 @@ stop_waiting(int code, Datum argument)
 	if (*waiter != NULL)
 		wait_unregister(*waiter);
 	*waiter = NULL;
+}
+
+/* What arrives for a key that the transaction holds is for no other waiter. */
+static WaitKind
+wait_kind(const Take *take, Queue *queue)
+{
+	return selector_is_empty(&take->selector) && transaction_touches(queue) == NULL
+			   ? WAIT_ANY_MESSAGE
+			   : WAIT_SOME_MESSAGE;
+}
+
+/* A latch's timeout is rounded up to a millisecond, which a fast key_rate could not make up for. */
+static void
+sleep_until(Waiter *waiter, Alarm until, bool is_paced)
+{
+	if (!is_paced || until.time == DT_NOEND)
+	{
+		wait_sleep(waiter, until);
+		return;
+	}
+
+	int64 remaining = until.time - GetCurrentTimestamp();
+
+	until.time -= SHORT_SLEEP_US;
+	if (remaining > SHORT_SLEEP_US)
+		wait_sleep(waiter, until);
+	else
+		pg_usleep(Max(remaining, 0));
+	CHECK_FOR_INTERRUPTS();
 }
 
 /*
@@ -147,11 +188,11 @@ wait_and_take(Take *take, Queue *queue, const char *address, Moment deadline, Wa
 		if (*waiter != NULL && !wait_is_for(*waiter, queue))
 			stop_waiting(0, PointerGetDatum(waiter));
 		if (*waiter == NULL)
-			*waiter = wait_register(queue, selector_is_empty(&take->selector) ? WAIT_ANY_MESSAGE
-																			  : WAIT_SOME_MESSAGE);
+			*waiter = wait_register(queue, wait_kind(take, queue));
 		(void) wait_take_signal(*waiter);
 
 		bool may_sleep = clock_now() < deadline;
+		bool is_paced = queue->def->limits.key_rate.count > 0;
 
 		if (take_once(take, queue, may_sleep, NULL) > 0 || !may_sleep)
 			break;
@@ -162,7 +203,8 @@ wait_and_take(Take *take, Queue *queue, const char *address, Moment deadline, Wa
 			queue_release(queue);
 		take->has_retired = false;
 		wait_note_snapshot(*waiter, !idle_snapshot_give_up(take->call));
-		wait_sleep(*waiter, alarm_earliest(alarm_at_moment(deadline), take_look_again(take)));
+		sleep_until(*waiter, alarm_earliest(alarm_at_moment(deadline), take_look_again(take)),
+					is_paced);
 		queue = address != NULL ? queue_open(address, QUEUE_CONSUME)
 								: queue_open_table(relid, QUEUE_CONSUME);
 	}

@@ -15,6 +15,8 @@
  * place, and a prepared transaction keeps it until it ends. What shared memory must undo is
  * described in queue/send/commit.h.
  *
+ * A queue with a key or a limit has a look of its own (turns.h).
+ *
  * If a look finds nothing, take_waiting() registers a waiter, looks once more, and sleeps without
  * the table's lock (queue/store/wait.h). It looks again on a signal, when the next message falls
  * due, or after a short time if it has passed a row that an open transaction holds.
@@ -22,37 +24,8 @@
 #ifndef DBQUEUE_TAKE_H
 #define DBQUEUE_TAKE_H
 
+#include "queue/take/claim.h"
 #include "queue/take/picker.h"
-#include "queue/store/writer.h"
-
-typedef struct Take Take;
-
-struct Take
-{
-	Selector selector;
-	int32 max_messages;
-
-	/*
-	 * Deletes or leases the row, and hands it on. False if another transaction got there first. The
-	 * row has not been taken apart yet.
-	 */
-	bool (*claim)(Take *take, Queue *queue, TupleTableSlot *row);
-	void *argument;
-	FunctionCallInfo call; /* for take_waiting: the SQL function that is being run */
-
-	/* For `claim`. The writer is there only if `changes_rows`. */
-	bool changes_rows;
-	Writer *writer;
-	TimestampTz now;
-
-	/* What the last look has found. */
-	TimestampTz next_due; /* when the next message falls due */
-	bool expects_change;  /* a message may become available without a signal */
-	bool has_retired;
-
-	bool has_successor; /* other waiters may rely on this one to wake them */
-	bool is_exhausted;	/* it is known that nothing more can be taken now */
-};
 
 /*
  * For a service: takes what it finds among a bounded number of rows, and returns how many. If

@@ -285,6 +285,8 @@ step(Service *service)
 
 	take.selector = (Selector){.has_id = charges_lost, .id = handler->lost.message.msg_id};
 
+	take.ignores_limits = charges_lost;
+
 	bool has_message = take_in_steps(&take, queue, &handler->resume) > 0;
 
 	handler->lost.message.msg_no = 0;

@@ -1,0 +1,464 @@
+/* What shared memory remembers of a queue's keys; see directory.h. */
+#include "core/compat.h"
+
+#include "access/xact.h"
+#include "utils/timestamp.h"
+
+#include "core/shared.h"
+#include "queue/directory/directory.h"
+
+/* Keys that have no entry share these for their rate. */
+#define SHARED_PACES 256
+
+/* A consumer makes this many keys ready at a time, so that it holds the lock only briefly. */
+#define WAKES_PER_TURN 64
+
+#define SMALL_TABLE 32768
+#define MS_BETWEEN_SHRINKS 60000
+
+/* Processes differ a little in when they have read the clock. */
+#define CLOCK_STEP_US USECS_PER_SEC
+
+struct Directory
+{
+	LWLock lock;
+	KeyTable table;
+	KeyHash known_below;
+	KeyHash hand;
+	uint64 setbacks;
+	uint64 resets;
+	Moment reset_at;
+	TimestampTz latest_time; /* the highest that a consumer has read */
+	RateLog hand_outs;
+	Pace shared_paces[SHARED_PACES];
+};
+
+static void
+lock(Directory *directory)
+{
+	LWLockAcquire(&directory->lock, LW_EXCLUSIVE);
+}
+
+static void
+unlock(Directory *directory)
+{
+	LWLockRelease(&directory->lock);
+}
+
+dsa_pointer
+directory_create(void)
+{
+	dsa_pointer pointer = dsa_allocate0(shared_area(), sizeof(Directory));
+	Directory *directory = shared_address(pointer);
+
+	LWLockInitialize(&directory->lock, shared_root()->tranche);
+	directory->known_below = directory->hand = KEY_HASH_START;
+	return pointer;
+}
+
+void
+directory_destroy(dsa_pointer pointer)
+{
+	key_table_clear(&((Directory *) shared_address(pointer))->table);
+	dsa_free(shared_area(), pointer);
+}
+
+static Pace *
+shared_pace(Directory *directory, KeyHash key)
+{
+	return &directory->shared_paces[(uint64) key % SHARED_PACES];
+}
+
+static void
+forget_rows(KeyEntry *entry)
+{
+	floors_set_unknown(&entry->floors);
+	entry->is_being_visited = false;
+	entry->owner = InvalidTransactionId;
+}
+
+/* NULL if the key has no entry, and there is no memory for one. */
+static KeyEntry *
+find_or_add(Directory *directory, KeyHash key)
+{
+	KeyEntry *entry = key_table_find(&directory->table, key);
+
+	if (entry != NULL || (entry = key_table_add(&directory->table, key)) == NULL)
+		return entry;
+	forget_rows(entry);
+	if (key < directory->known_below)
+		floors_set_empty(&entry->floors);
+	entry->pace = *shared_pace(directory, key);
+	return entry;
+}
+
+static void
+set_back(Directory *directory, KeyHash known_below)
+{
+	directory->known_below = Min(directory->known_below, known_below);
+	directory->setbacks++;
+}
+
+static void
+wake(Directory *directory, KeyEntry *entry)
+{
+	entry->was_woken = true;
+	if (entry->standing != KEY_READY)
+		key_table_queue_up(&directory->table, entry);
+}
+
+static void
+reset(Directory *directory)
+{
+	KeyTable *table = &directory->table;
+	Moment now = clock_now();
+
+	for (EntryNumber number = 1; number <= table->capacity; number++)
+	{
+		KeyEntry *entry = key_table_entry(table, number);
+
+		if (entry->standing == KEY_UNUSED)
+			continue;
+		if (rate_pace_end(entry->pace) <= now)
+			key_table_remove(table, entry);
+		else
+		{
+			forget_rows(entry);
+			wake(directory, entry);
+		}
+	}
+	if (table->count == 0)
+		key_table_clear(table);
+	set_back(directory, KEY_HASH_START);
+	directory->resets++;
+	directory->reset_at = now;
+	directory->latest_time = 0;
+}
+
+void
+directory_reset(Directory *directory)
+{
+	lock(directory);
+	reset(directory);
+	unlock(directory);
+}
+
+void
+directory_note_rows(Directory *directory, const LaneKey *rows, int count)
+{
+	lock(directory);
+	for (int i = 0; i < count; i++)
+	{
+		KeyEntry *entry = find_or_add(directory, rows[i].group);
+		Section section = section_of(rows[i]);
+		Floor floor = {rows[i].time, rows[i].number};
+
+		if (entry == NULL)
+		{
+			set_back(directory, rows[i].group);
+			continue;
+		}
+		floor_lower(&entry->floors.of[section], floor);
+		if (TransactionIdIsValid(entry->owner))
+			floor_lower(&entry->own_floors.of[section], floor);
+	}
+	unlock(directory);
+}
+
+void
+directory_wake(Directory *directory, const KeyHash *keys, int count)
+{
+	lock(directory);
+	for (int i = 0; i < count; i++)
+	{
+		KeyEntry *entry = key_table_find(&directory->table, keys[i]);
+
+		if (entry != NULL)
+			wake(directory, entry);
+	}
+	unlock(directory);
+}
+
+void
+directory_wake_all(Directory *directory)
+{
+	lock(directory);
+	for (EntryNumber number = 1; number <= directory->table.capacity; number++)
+	{
+		KeyEntry *entry = key_table_entry(&directory->table, number);
+
+		if (entry->standing != KEY_UNUSED)
+			wake(directory, entry);
+	}
+	unlock(directory);
+}
+
+static Coverage
+coverage_of(const Directory *directory)
+{
+	return (Coverage){.known_below = directory->known_below,
+					  .setbacks = directory->setbacks,
+					  .has_room = key_table_can_add(&directory->table),
+					  .hand = directory->hand,
+					  .keys = directory->table.count,
+					  .last_turn = directory->table.last_turn};
+}
+
+/* A table gives memory back only when it is empty, and other queues may need that memory. */
+static bool
+is_worth_shrinking(const Directory *directory)
+{
+	const KeyTable *table = &directory->table;
+
+	return table->capacity > SMALL_TABLE && table->count < table->capacity / 16 &&
+		   clock_has_run(directory->reset_at, MS_BETWEEN_SHRINKS);
+}
+
+Coverage
+directory_coverage(Directory *directory)
+{
+	lock(directory);
+
+	TimestampTz now = GetCurrentTimestamp();
+
+	/* Rows that had expired, and lie below their floors, may also be alive again. */
+	if (now + CLOCK_STEP_US < directory->latest_time || is_worth_shrinking(directory))
+		reset(directory);
+	directory->latest_time = Max(directory->latest_time, now);
+
+	Coverage coverage = coverage_of(directory);
+
+	unlock(directory);
+	return coverage;
+}
+
+bool
+directory_learn(Directory *directory, Coverage *coverage, KeyHash next)
+{
+	bool has_learnt = false;
+
+	lock(directory);
+
+	/* After a setback, a key that the caller did not see may have been left without an entry. */
+	if (coverage->setbacks == directory->setbacks)
+	{
+		KeyEntry *entry = next == KEY_HASH_END ? NULL : find_or_add(directory, next);
+
+		has_learnt = next == KEY_HASH_END || entry != NULL;
+		if (entry != NULL && entry->standing == KEY_IDLE)
+			wake(directory, entry);
+		if (has_learnt)
+			directory->known_below = Max(directory->known_below, entry != NULL ? next + 1 : next);
+	}
+	*coverage = coverage_of(directory);
+	unlock(directory);
+	return has_learnt;
+}
+
+KeyHash
+directory_move_hand(Directory *directory, KeyHash from, KeyHash to)
+{
+	lock(directory);
+	if (directory->hand == from)
+		directory->hand = to;
+
+	KeyHash hand = directory->hand;
+
+	unlock(directory);
+	return hand;
+}
+
+/* The first ready entry after the consumer's place. That entry itself may have moved or gone. */
+static KeyEntry *
+entry_after(const KeyTable *table, const ListPlace *place)
+{
+	KeyEntry *entry = place->entry <= table->capacity ? key_table_entry(table, place->entry) : NULL;
+
+	if (entry != NULL && entry->standing == KEY_READY && entry->turn == place->turn)
+		return key_table_entry(table, entry->next);
+	entry = key_table_entry(table, table->first);
+	while (entry != NULL && entry->turn <= place->turn)
+		entry = key_table_entry(table, entry->next);
+	return entry;
+}
+
+bool
+directory_next_turn(Directory *directory, ListPlace *place, TimestampTz now, TimestampTz *next_due)
+{
+	KeyTable *table = &directory->table;
+
+	lock(directory);
+
+	KeyEntry *waiting = key_table_first_waiting(table);
+
+	for (int i = 0; i < WAKES_PER_TURN && waiting != NULL && waiting->wake_at <= now; i++)
+	{
+		wake(directory, waiting);
+		waiting = key_table_first_waiting(table);
+	}
+
+	KeyEntry *entry = entry_after(table, place);
+
+	if (entry != NULL)
+		*place = (ListPlace){entry->number, entry->turn, entry->hash};
+	else if (waiting != NULL)
+		*next_due = Min(*next_due, waiting->wake_at);
+	unlock(directory);
+	return entry != NULL;
+}
+
+TimestampTz
+directory_wake_time(Directory *directory, KeyHash key)
+{
+	lock(directory);
+
+	KeyEntry *entry = key_table_find(&directory->table, key);
+	TimestampTz time =
+		entry != NULL && entry->standing == KEY_WAITING ? entry->wake_at : DT_NOBEGIN;
+
+	unlock(directory);
+	return time;
+}
+
+/*
+ * The visit takes the floors away, and leaves empty ones. What writers note meanwhile collects
+ * there, and is joined with what the visit has found.
+ */
+void
+directory_begin_visit(Directory *directory, KeyHash key, KeyNotes *notes)
+{
+	lock(directory);
+
+	bool is_known = key < directory->known_below;
+	KeyEntry *entry =
+		is_known ? key_table_find(&directory->table, key) : find_or_add(directory, key);
+
+	notes->key = key;
+	notes->has_entry = entry != NULL;
+	notes->is_own = false;
+	notes->resets = directory->resets;
+	if (entry != NULL)
+	{
+		/* The last visit ended in an error, and never gave the floors back. */
+		if (entry->is_being_visited)
+			forget_rows(entry);
+		notes->is_own = TransactionIdIsCurrentTransactionId(entry->owner);
+
+		Floors *floors = notes->is_own ? &entry->own_floors : &entry->floors;
+
+		notes->floors = *floors;
+		floors_set_empty(floors);
+		entry->is_being_visited = true;
+		entry->was_woken = false;
+
+		/* Nobody else might wake an entry that was made for this visit, were the visit to fail. */
+		if (entry->standing == KEY_IDLE)
+			key_table_queue_up(&directory->table, entry);
+	}
+	else if (is_known)
+		floors_set_empty(&notes->floors);
+	else
+		floors_set_unknown(&notes->floors);
+	unlock(directory);
+}
+
+static void
+give_floors_back(KeyEntry *entry, const KeyNotes *notes, const KeyReport *report)
+{
+	if (TransactionIdIsValid(report->owner))
+	{
+		if (!notes->is_own)
+			entry->own_floors = entry->floors;
+		entry->owner = report->owner;
+	}
+	if (notes->is_own || TransactionIdIsValid(report->owner))
+		floors_lower(&entry->own_floors, &report->own_floors);
+	if (!notes->is_own)
+		floors_lower(&entry->floors, &report->floors);
+	entry->is_being_visited = false;
+}
+
+/* A key that has no rows left is kept for as long as its rate must be remembered. */
+static void
+let_go(Directory *directory, KeyEntry *entry)
+{
+	int64 remaining = entry->pace == 0 ? 0 : rate_pace_end(entry->pace) - clock_now();
+
+	if (remaining > 0)
+		key_table_wait(&directory->table, entry, GetCurrentTimestamp() + remaining);
+	else
+		key_table_remove(&directory->table, entry);
+}
+
+void
+directory_end_visit(Directory *directory, const KeyNotes *notes, const KeyReport *report)
+{
+	if (!notes->has_entry)
+		return;
+
+	lock(directory);
+
+	KeyEntry *entry = key_table_find(&directory->table, notes->key);
+
+	/* A user's index can run code during the claim, and so even a visit within the visit. */
+	if (notes->resets == directory->resets && entry != NULL && entry->is_being_visited)
+	{
+		give_floors_back(entry, notes, report);
+		if (floors_are_empty(&entry->floors))
+			let_go(directory, entry);
+		else if (report->verdict == VERDICT_DECLINED)
+			wake(directory, entry);
+		else if (report->verdict == VERDICT_SERVED || entry->was_woken)
+			key_table_queue_up(&directory->table, entry);
+		else
+			key_table_wait(&directory->table, entry, report->until);
+	}
+	unlock(directory);
+}
+
+Moment
+directory_rate_allows_at(Directory *directory, Rate rate)
+{
+	lock(directory);
+
+	Moment next = rate_log_next(&directory->hand_outs, rate, clock_now());
+
+	unlock(directory);
+	return next;
+}
+
+void
+directory_count_for_rate(Directory *directory, Rate rate)
+{
+	lock(directory);
+	rate_log_count(&directory->hand_outs, rate, clock_now());
+	unlock(directory);
+}
+
+/* A new entry starts from the shared pace, so a key's count is kept whichever of the two it has. */
+static Pace *
+pace_of(Directory *directory, KeyHash key)
+{
+	KeyEntry *entry = key_table_find(&directory->table, key);
+
+	return entry != NULL ? &entry->pace : shared_pace(directory, key);
+}
+
+Moment
+directory_key_rate_allows_at(Directory *directory, KeyHash key, Rate rate)
+{
+	lock(directory);
+
+	Moment next = rate_pace_next(pace_of(directory, key), rate, clock_now());
+
+	unlock(directory);
+	return next;
+}
+
+void
+directory_count_for_key_rate(Directory *directory, KeyHash key, Rate rate)
+{
+	lock(directory);
+	rate_pace_count(pace_of(directory, key), rate, clock_now());
+	unlock(directory);
+}

@@ -1,0 +1,42 @@
+/* Reading the entries of the key lane, with jumps. It works without the directory. */
+#ifndef DBQUEUE_KEY_SCAN_H
+#define DBQUEUE_KEY_SCAN_H
+
+#include "message/key.h"
+#include "queue/lane/lane.h"
+#include "queue/lane/sections.h"
+#include "queue/store/queue.h"
+#include "queue/store/row_status.h"
+
+typedef struct KeyScan
+{
+	Queue *queue;
+	IndexScanDesc index_scan;
+	TupleTableSlot *row;
+	bool is_started;
+	bool has_entry;
+	LaneKey key; /* of that entry */
+	StoredLaneKey bounds[2];
+} KeyScan;
+
+extern void key_scan_open(KeyScan *scan, Queue *queue);
+extern void key_scan_close(KeyScan *scan);
+
+/* Makes the next seek read the index afresh. Call it before going to another key, or back. */
+static inline void
+key_scan_restart(KeyScan *scan)
+{
+	scan->is_started = false;
+}
+
+/* Both return false if the key has no further entry. The seek goes to the first from `from` on. */
+extern bool key_scan_seek(KeyScan *scan, LaneKey from);
+extern bool key_scan_next(KeyScan *scan);
+
+/* Of the entry under the scan. Unless the row is gone, scan->row then holds it. */
+extern RowStatus key_scan_status(KeyScan *scan, Snapshot snapshot);
+
+/* The lowest hash from this one on that has an entry, dead or not; or KEY_HASH_END. */
+extern KeyHash key_scan_first_key(KeyScan *scan, KeyHash from);
+
+#endif
