@@ -72,6 +72,11 @@ LANGUAGE c ROWS 100 AS 'MODULE_PATHNAME', 'dbqueue_inspect';
 COMMENT ON FUNCTION dbqueue.inspect IS
     'show the state of the first messages, who has them, and why they last failed';
 
+-- Like inspect, for the first message numbered "first" or higher. The console lists messages with it.
+CREATE FUNCTION dbqueue._inspect_from(queue text, first bigint)
+RETURNS TABLE (msg_no bigint, msg_id bigint, state text, holder text, last_error text)
+LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'dbqueue_inspect_from';
+
 CREATE FUNCTION dbqueue.discard(queue text, msg_no bigint)
 RETURNS boolean
 LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_discard';

@@ -116,6 +116,15 @@ like($metrics, qr/^\Q$_\E$/m, $_)
 is_deeply([ grep { !/^(# (HELP|TYPE) \w+ .+|\w+(\{(\w+="[^"]*",?)+\})? [\d.]+)$/ } split /\n/, $metrics ],
 	[], 'every line is in the format');
 
+sql(<<~'SQL');
+	SELECT dbqueue.receive('long', id => 44998, lease => '1 h');
+	SELECT dbqueue.nack('long', receipt, delay => '1 h') FROM dbqueue.receive('long', id => 44999);
+	SQL
+my $far  = sql('SELECT msg_no FROM dbq.long WHERE msg_id = 44998');
+my $tail = $console->get('/api/messages', queue => 'long', after => $far - 1)->{json}{messages};
+is("@{[ map { $_->{state} } @$tail ]}", 'leased delayed ready', 'messages have their states, however far back');
+is($console->get('/api/message', queue => 'long', msg_no => $far)->{json}[0]{state}, 'leased', 'also singly');
+
 $node->stop;
 is($console->get('/api/state')->{status}, 503, 'the database is reported to be down');
 is(refusal(purge => { queue => 'long' }), '08006', 'to a form too');

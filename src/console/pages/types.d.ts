@@ -146,7 +146,7 @@ interface Message {
 	msg_holder?: string | null;
 	msg_error?: string | null;
 	reason?: string | null;
-	state: string;
+	state: string | null;
 	body: string;
 }
 

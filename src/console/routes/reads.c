@@ -4,6 +4,7 @@
  * numbers.
  */
 #include <stdlib.h>
+#include <string.h>
 
 #include "client/sql/quote.h"
 #include "console/routes/database.h"
@@ -57,14 +58,18 @@ static const char domain_sql[] = "SELECT " ROWS("SELECT *, " AGE " FROM dbqueue.
 
 #define HEADER_COLUMNS \
 	"m.msg_no::text, m.msg_id::text, m.msg_type, m.msg_subject, m.msg_priority, m.msg_time," \
-	"m.msg_sender, m.msg_origin, m.msg_due, m.msg_expires, m.msg_attempts," \
-	"CASE WHEN m.msg_due > now() AND t.msg_lease <> 0 THEN 'leased'" \
-	"  WHEN m.msg_expires <= now() THEN 'expired'" \
-	"  WHEN m.msg_due > now() THEN 'delayed' ELSE 'ready' END AS state,"
+	"m.msg_sender, m.msg_origin, m.msg_due, m.msg_expires, m.msg_attempts, i.state,"
 
-/* Adds the columns that browse() does not return. read_queue puts the table's name for %s. */
+/* Adds each message's state. read_queue puts one of the two functions below for the first %s. */
+#define JOIN_STATE "LEFT JOIN LATERAL %s i ON i.msg_no = m.msg_no "
+#define INSPECT_ONE "dbqueue._inspect_from($1, m.msg_no)"
+
+/* Version 0.1.0 of the extension inspects only from the head, so later messages get no state. */
+#define INSPECT_HEAD "dbqueue.inspect($1, 10000)"
+
+/* Adds the columns that browse() does not return. read_queue puts the table's name for the second %s. */
 #define JOIN_TABLE \
-	"LEFT JOIN LATERAL (SELECT msg_lease, msg_holder, msg_error FROM dbq.%s" \
+	"LEFT JOIN LATERAL (SELECT msg_holder, msg_error FROM dbq.%s" \
 	"  WHERE msg_no = m.msg_no LIMIT 1) t ON true "
 
 /*
@@ -88,7 +93,7 @@ static const char domain_sql[] = "SELECT " ROWS("SELECT *, " AGE " FROM dbqueue.
 	"SELECT json_build_object('messages', " ROWS( \
 		"SELECT " HEADER_COLUMNS "left(m.body::text, 300) AS body," \
 		"  left(m.msg_headers #>> '{dead_letter,reason}', 300) AS reason " \
-		"FROM shown m " JOIN_TABLE "ORDER BY m.msg_no") "," \
+		"FROM shown m " JOIN_STATE JOIN_TABLE "ORDER BY m.msg_no") "," \
 	"'searched', (SELECT count(*) FROM seen)," \
 	"'after', CASE WHEN (SELECT count(*) FROM found) > page THEN (SELECT max(msg_no) FROM shown)" \
 	"  WHEN (SELECT count(*) FROM seen) = stretch THEN (SELECT max(msg_no) FROM seen) END::text," \
@@ -98,7 +103,7 @@ static const char domain_sql[] = "SELECT " ROWS("SELECT *, " AGE " FROM dbqueue.
 #define MESSAGE_SQL \
 	"SELECT " ROWS( \
 		"SELECT " HEADER_COLUMNS "t.msg_holder, t.msg_error, m.msg_headers::text, m.body::text " \
-		"FROM dbqueue.browse($1, 1, $2::bigint - 1) m " JOIN_TABLE "WHERE m.msg_no = $2")
+		"FROM dbqueue.browse($1, 1, $2::bigint - 1) m " JOIN_STATE JOIN_TABLE "WHERE m.msg_no = $2")
 /* clang-format on */
 
 Reply
@@ -116,33 +121,44 @@ route_domain(const Request *request)
 	return reply_json_result(database_read(domain_sql, 0, NULL));
 }
 
-/*
- * Runs a query about one queue. The first parameter is the queue's name, which also replaces %s in
- * `format`, as the name of its table.
- */
-static Reply
-read_queue(const char *format, int count, const char *const *parameters)
+static PGresult *
+read_with(const char *inspect, const char *format, int count, const char *const *parameters)
 {
 	char *table;
 	char *sql;
 	size_t size;
-
-	if (parameters[0] == NULL)
-		return reply_error(MHD_HTTP_BAD_REQUEST, "22023", "the parameter \"queue\" is missing");
-
 	FILE *out = text_open(&table, &size);
 
 	quote_name(out, parameters[0]);
 	text_close(out);
 	out = text_open(&sql, &size);
-	fprintf(out, format, table);
+	fprintf(out, format, inspect, table);
 	text_close(out);
 
-	Reply reply = reply_json_result(database_read(sql, count, parameters));
+	PGresult *result = database_read(sql, count, parameters);
 
 	free(sql);
 	free(table);
-	return reply;
+	return result;
+}
+
+/* Runs a query about the queue that the first parameter names. */
+static Reply
+read_queue(const char *format, int count, const char *const *parameters)
+{
+	if (parameters[0] == NULL)
+		return reply_error(MHD_HTTP_BAD_REQUEST, "22023", "the parameter \"queue\" is missing");
+
+	PGresult *result = read_with(INSPECT_ONE, format, count, parameters);
+	const char *code = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+
+	/* The function is missing until the extension has been updated. */
+	if (code != NULL && strcmp(code, "42883") == 0)
+	{
+		PQclear(result);
+		result = read_with(INSPECT_HEAD, format, count, parameters);
+	}
+	return reply_json_result(result);
 }
 
 Reply

@@ -129,6 +129,18 @@ dbqueue_inspect(PG_FUNCTION_ARGS)
 				  PG_INT64_MIN, show_state);
 }
 
+PG_FUNCTION_INFO_V1(dbqueue_inspect_from);
+
+/* Like inspect, but only for the first message whose number is at least the given one. */
+Datum
+dbqueue_inspect_from(PG_FUNCTION_ARGS)
+{
+	Queue *queue = queue_open(argument_required_text(fcinfo, 0, "queue"), QUEUE_BROWSE);
+
+	return browse(fcinfo, queue, 1, &(Selector){0},
+				  DatumGetInt64(argument_required(fcinfo, 1, "first")), show_state);
+}
+
 PG_FUNCTION_INFO_V1(dbqueue_discard);
 
 /* Waits for a transaction that has the row, and then looks for its next version. */

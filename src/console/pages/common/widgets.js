@@ -8,8 +8,8 @@ import { serviceKey, shortAddress, store } from './store.js';
 /** @type {Record<string, string>} The CSS class that colours each state's badge. */
 const TONES = {
 	running: 'good', primary: 'good', up: 'good', ready: 'good', connected: 'good',
-	leased: 'busy', standby: 'busy', scheduled: 'busy', delayed: 'busy',
-	retrying: 'warning', held: 'warning', waiting: 'warning', warning: 'warning', expired: 'warning',
+	leased: 'busy', taken: 'busy', standby: 'busy', scheduled: 'busy', delayed: 'busy',
+	retrying: 'warning', held: 'warning', waiting: 'warning', warning: 'warning', expired: 'warning', spent: 'warning',
 	blocked: 'error', missing: 'error', unreachable: 'error', error: 'error',
 };
 

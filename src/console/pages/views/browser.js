@@ -149,7 +149,7 @@ export function messageBrowser(name) {
 			['Enqueued', (message) => time(message.msg_time), 'tight'],
 			isDeadLetterQueue(queue)
 				? ['Reason', ({ reason }) => h('span', { title: reason }, reason), 'subject']
-				: ['State', (message) => badge(message.state)],
+				: ['State', (message) => message.state && badge(message.state)],
 			['Type', (message) => message.msg_type, 'tight'],
 			['Subject', (message) => message.msg_subject, 'subject'],
 			['Body', (message) => h('code', {}, message.body), 'body'],
