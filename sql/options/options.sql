@@ -93,14 +93,14 @@ FROM ROWS FROM (jsonb_to_recordset($$[
 	},
 
 	{
-		"name": "instances", "kinds": ["qtm"], "type": "integer", "default": "1", "may_be_null": true,
+		"name": "instances", "kinds": ["qtm"], "type": "integer", "default": "1",
 		"help": "How many processes the QTM has, up to 64.",
-		"rule": "Give a positive integer."
+		"normal": "coalesce(value, 0)", "rule": "Give a positive integer."
 	},
 	{
-		"name": "tokens", "kinds": ["qtm"], "type": "integer", "default": "1", "may_be_null": true,
+		"name": "tokens", "kinds": ["qtm"], "type": "integer", "default": "1",
 		"help": "How many of the instances run services at once. The others stand by.",
-		"rule": "Give a positive integer."
+		"normal": "coalesce(value, 0)", "rule": "Give a positive integer."
 	},
 
 	{
@@ -309,7 +309,7 @@ FROM ROWS FROM (jsonb_to_recordset($$[
 
 CREATE VIEW dbqueue.options AS
 SELECT o.kind, o.name, o.type, o.default_value, o.choices, o.is_required AS required,
-	   NOT o.is_fixed AS changeable, o.help
+	   NOT o.is_fixed AS changeable, o.help, o.may_be_null AS nullable
 FROM dbqueue._option o JOIN dbqueue._kind k ON k.name = o.kind
 ORDER BY k.position, o.position;
 
@@ -318,3 +318,4 @@ COMMENT ON COLUMN dbqueue.options.default_value IS 'what a new entity gets if th
 COMMENT ON COLUMN dbqueue.options.choices IS 'the values that it or its elements may have; NULL if there is no such list';
 COMMENT ON COLUMN dbqueue.options.required IS 'whether a new entity must be given it';
 COMMENT ON COLUMN dbqueue.options.changeable IS 'whether dbqueue.set_option() can change it';
+COMMENT ON COLUMN dbqueue.options.nullable IS 'whether it can be null, which turns off what it does';

@@ -145,6 +145,12 @@ shows(q{//*[@id = 'notice']}, 'Changed jobs.', 'options that need each other cha
 is(sql(q{SELECT capacity, max_attempts, dead_letter FROM dbqueue.queue_options WHERE name = 'jobs'}),
 	'|3|dead', 'and an emptied one is cleared');
 
+open_form(@{ $change{handler} });
+fill(timeout => '');
+submit();
+shows(q{//*[@id = 'notice']}, 'Changed ship.', 'an option that has a default can be emptied');
+is(sql(q{SELECT options -> 'timeout' FROM dbqueue.service_options WHERE name = 'ship'}), 'null', 'and is then null');
+
 open_form('queue/acme:boston:inbox', 'Change');
 fill(capacity => 7, ordering => \'priority');
 submit();
@@ -160,7 +166,7 @@ is(sql(q{SELECT count(*) FROM dbqueue.qtms WHERE name = 'night'}), 0, 'which sta
 # This server now plays a later version, with a new option, and with two that no create_ function takes.
 sql(<<~'SQL');
 	SELECT format($$CREATE OR REPLACE VIEW dbqueue.options AS (%s) UNION ALL
-		SELECT 'queue', 'shelf_colour', 'text', 'red', '{red,green}', false, true, 'The colour of the shelf.'$$,
+		SELECT 'queue', 'shelf_colour', 'text', 'red', '{red,green}', false, true, 'The colour of the shelf.', false$$,
 		rtrim(pg_get_viewdef('dbqueue.options'), ';')) \gexec
 	UPDATE pg_proc SET proargnames = array_replace(array_replace(proargnames, 'capacity', 'a'), 'complete_time', 'b')
 	WHERE oid IN ('dbqueue.create_queue'::regproc, 'dbqueue.create_worker_group'::regproc);

@@ -158,6 +158,8 @@ interface Field {
 	value?: Value;
 	/** The server's default, which the SQL leaves out. */
 	usual?: Value;
+	/** Whether it may be left empty even though it has a usual value. */
+	isNullable?: boolean;
 	choices?: string[];
 	example?: string;
 	help?: string;
@@ -176,6 +178,7 @@ interface OptionDescription {
 	choices: string[] | null;
 	required: boolean;
 	changeable: boolean;
+	nullable: boolean;
 	help: string;
 	/** Whether the kind's create_ function has an argument of this name. */
 	is_argument: boolean;

@@ -59,7 +59,7 @@ function controlFor(field) {
 		};
 	}
 	if (kind === 'choice') {
-		const offered = new Set([...(field.usual ? [] : ['']), ...choices, text]);
+		const offered = new Set([...(field.usual && !field.isNullable ? [] : ['']), ...choices, text]);
 		const select = h('select', { name, required }, [...offered].map((choice) =>
 			h('option', { value: choice, selected: choice === text }, choice)));
 		return { element: select, read: () => select.value || null };

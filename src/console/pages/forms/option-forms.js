@@ -38,6 +38,7 @@ function fieldOf(option, { offers, isBasic, isLong, label, example, note, value,
 		...controlOf(option, option.choices ?? offers),
 		...(isLong && { kind: 'lines' }),
 		usual: option.default,
+		isNullable: option.nullable,
 		help: option.help,
 		isRequired: option.required,
 		isAdvanced: !option.required && !isBasic,
@@ -77,6 +78,11 @@ export async function createForm(kind, nameField, looks, form) {
 		fields: [nameField, ...fields],
 		calls(values) {
 			const given = argumentsOf(fields, values);
+
+			// Left out, an option whose field has been emptied would get its default back.
+			for (const { name, nullable, default: usual } of options) {
+				if (nullable && usual !== null && values[name] === null) given[name] = null;
+			}
 			return options.every((option) => option.is_argument || !(option.name in given))
 				? [{ function: `create_${kind}`, arguments: { ...argumentsOf([nameField], values), ...given } }]
 				: [defineCall(kind, values.name, given, true)];
@@ -108,8 +114,9 @@ function comparable({ kind }, value) {
 }
 
 /**
- * Makes the form that changes an entity's options. An emptied field goes back to its default. One
- * change calls set_option(). Several call define(), since some are valid only together.
+ * Makes the form that changes an entity's options. An emptied field becomes null, or if it cannot,
+ * goes back to its default. One change calls set_option(). Several call define(), since some are
+ * valid only together.
  * @param {string} kind
  * @param {string} name
  * @param {Looks} looks
@@ -138,7 +145,8 @@ export async function changeForm(kind, name, looks = {}) {
 			const changes = fields
 				.filter((field) => field.name in values &&
 					comparable(field, values[field.name]) !== comparable(field, field.value))
-				.map((field) => /** @type {const} */ ([field.name, values[field.name] ?? field.usual ?? null]));
+				.map((field) => /** @type {const} */ (
+					[field.name, values[field.name] ?? (field.isNullable ? null : field.usual ?? null)]));
 			return changes.length > 1
 				? [defineCall(kind, name, Object.fromEntries(changes), false)]
 				: changes.map(([option, value]) => ({ function: 'set_option', arguments: { kind, name, option, value } }));
