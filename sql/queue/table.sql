@@ -68,6 +68,21 @@ BEGIN
 END
 $$;
 
+-- A name for one of a queue's indexes. The plain one may still be that of a queue that has been renamed.
+CREATE FUNCTION dbqueue._index_name(queue regclass, suffix text) RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	name text := dbqueue._name_of(queue) || suffix;
+	clashes integer := 0;
+BEGIN
+	WHILE to_regclass(format('dbq.%I', name)) IS NOT NULL LOOP
+		clashes := clashes + 1;
+		name := format('%s$%s%s', dbqueue._name_of(queue), clashes, suffix);
+	END LOOP;
+	RETURN name;
+END
+$$;
+
 -- Drops a lane's index, and makes it again unless the key is NULL. Each key has the message's number in it, so
 -- looking for duplicates would only cost time.
 CREATE FUNCTION dbqueue._index_lane(queue regclass, suffix text, key text, condition text) RETURNS void
@@ -84,7 +99,7 @@ BEGIN
 	END LOOP;
 	IF key IS NOT NULL THEN
 		EXECUTE format('CREATE INDEX %I ON %s (%s) WITH (deduplicate_items = off) %s',
-					   dbqueue._name_of(queue) || suffix, queue, key, 'WHERE ' || condition);
+					   dbqueue._index_name(queue, suffix), queue, key, 'WHERE ' || condition);
 	END IF;
 END
 $$;
@@ -133,7 +148,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
 	EXECUTE format('ALTER TABLE %s ADD CONSTRAINT %I PRIMARY KEY (msg_no) '
 				   'WITH (deduplicate_items = off)',
-				   queue, dbqueue._name_of(queue) || '$no');
+				   queue, dbqueue._index_name(queue, '$no'));
 	IF options ->> 'role' = 'target' THEN
 		PERFORM dbqueue._index_queue(queue, options ->> 'ordering');
 	END IF;

@@ -68,5 +68,13 @@ CALL pg_temp.refused('42809', $$SELECT drop_queue('stranger')$$);
 SELECT name FROM queues ORDER BY name;
 DROP TABLE dbq.stranger;
 
+-- A queue that has been renamed leaves its name free, though its indexes keep theirs.
+SELECT create_queue('first');
+ALTER TABLE dbq.first RENAME TO second;
+SELECT define('queue', 'first', '{"key": "subject"}');
+CALL pg_temp.put('first', 1);
+SELECT pg_temp.take('first');
+SELECT drop_queue('first'), drop_queue('second');
+
 SELECT drop_queue('shown'), drop_queue('log'), drop_message_type('note');
 SELECT count(*) FROM pg_proc WHERE pronamespace = 'dbq'::regnamespace;
