@@ -6,6 +6,7 @@
 
 #include "queue/lane/sections.h"
 #include "queue/limit/places.h"
+#include "queue/store/row.h"
 #include "queue/store/scan.h"
 
 void
@@ -67,7 +68,9 @@ places_of_queue(Queue *queue, TimestampTz now)
 	scan->shows_all = true;
 	while (scan_peek(scan) != NULL)
 	{
-		places_add(&places, scan->key.number, scan->key.time, scan->status);
+		/* Nobody works on a message that is set aside, and the others are meant to go on. */
+		if (scan->key.time != SET_ASIDE_UNTIL)
+			places_add(&places, scan->key.number, scan->key.time, scan->status);
 		scan_advance(scan, false);
 	}
 	scan_close(scan);

@@ -294,6 +294,26 @@ search_leases_that_ran_out(Visit *visit)
 		search(visit, SECTION_LEASED);
 }
 
+/*
+ * Rows that another transaction is taking, or that the filter turns down, keep the floor down. So a
+ * batch goes on where it was, and leaves those rows and the floor to the next look.
+ */
+static void
+search_ready(Visit *visit)
+{
+	KeyHash key = visit->notes.key;
+	LaneKey *reached = &visit->reached[(uint64) key % lengthof(visit->reached)];
+	Candidate *found = &visit->candidates[SECTION_READY];
+	bool goes_on = reached->group == key && section_of(*reached) == SECTION_READY;
+
+	visit->may_offer |= goes_on;
+	if (goes_on ? key_scan_seek(&visit->scan, *reached) : enter_section(visit, SECTION_READY))
+		search(visit, SECTION_READY);
+	if (!visit->is_ordered && found->status != ROW_GONE &&
+		(goes_on || visit->report.own_floors.of[SECTION_READY].number < found->key.number))
+		*reached = found->key;
+}
+
 static Candidate *
 lowest_candidate(Visit *visit)
 {
@@ -359,7 +379,9 @@ visit_first_row(Visit *visit)
 		if (visit->has_given_up ||
 			(visit->is_ordered && section == SECTION_DELAYED && lowest_candidate(visit) != NULL))
 			break;
-		if (enter_section(visit, section))
+		if (section == SECTION_READY)
+			search_ready(visit);
+		else if (enter_section(visit, section))
 			search(visit, section);
 	}
 	return offer(visit);

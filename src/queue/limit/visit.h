@@ -63,6 +63,9 @@ struct Visit
 	Candidate *chosen;
 	KeyNotes notes;
 	KeyReport report;
+
+	/* By key: the ready row that an earlier visit reached, if it had to pass over others. */
+	LaneKey reached[32];
 };
 
 /* Takes the gate and counts the places. False if it may not wait, and someone else has the gate. */

@@ -12,6 +12,9 @@
 /* Each look reads this many keys from the lane into a directory that is not complete. */
 #define KEYS_LEARNT_PER_LOOK 64
 
+/* And it frees at most this many entries of keys that have left the lane. */
+#define KEYS_FREED_PER_LOOK 256
+
 /* A service's step stops after this many visits that found nothing. */
 #define MISSES_PER_STEP 1000
 #define ENTRIES_PER_STEP 5000
@@ -134,8 +137,11 @@ give_turn(Round *round, KeyHash key, bool wait)
 		round->busy = lappend(round->busy, memcpy(palloc(sizeof(key)), &key, sizeof(key)));
 	else if (result == LOOK_NOTHING)
 	{
-		round->needs_picker |= round->look.visit.has_given_up;
-		*slot_for(round, key) = key;
+		/* The picker must not pass over a key whose rows the visit has left to it. */
+		if (round->look.visit.has_given_up)
+			round->needs_picker = true;
+		else
+			*slot_for(round, key) = key;
 		count_miss(round);
 	}
 	return result == LOOK_TAKEN;
@@ -156,6 +162,25 @@ learn_keys(Round *round, int count)
 		   directory_learn(round->queue->directory, coverage,
 						   key_scan_first_key(&round->look.visit.scan, coverage->known_below)))
 		continue;
+}
+
+/*
+ * A walk round the lane never meets a key whose entries have been vacuumed away, so such keys could
+ * keep the directory full for good. Nothing moves them in the list, and so they come to its front.
+ */
+static void
+free_vanished_keys(Round *round)
+{
+	TimestampTz next_due = DT_NOEND;
+	ListPlace place = {0};
+
+	for (int i = 0; i < KEYS_FREED_PER_LOOK && has_place(round) && goes_on(round); i++)
+	{
+		if (!directory_next_turn(round->queue->directory, &place, round->take->now, &next_due) ||
+			key_scan_first_key(&round->look.visit.scan, place.key) == place.key)
+			return;
+		(void) look_at_key(&round->look, place.key, false);
+	}
 }
 
 /* Others keep adding to the list, so a consumer whose filter matches nothing must stop somewhere.
@@ -312,6 +337,8 @@ take_by_turns(Round *round)
 
 	if (is_complete(round))
 		go_through_list(round);
+	else
+		free_vanished_keys(round);
 
 	/* The directory may have had to let a key go since the look began. */
 	if (is_complete(round) && has_place(round) && goes_on(round))
