@@ -79,11 +79,17 @@ BEGIN
 			   dbqueue._rounded_age(c.oldest) AS age, q.options ->> 'role' = 'source' AS is_source,
 			   q.options ->> 'dead_letter' AS dead_letter, (q.options ->> 'capacity')::bigint AS capacity
 		FROM dbqueue._queues() q CROSS JOIN LATERAL dbqueue._census(q.queue) c
+	), holdup AS MATERIALIZED (
+		SELECT q.name, q.options, h.*
+		FROM (SELECT * FROM queue q WHERE q.stored > 0 AND dbqueue._has_limits(q.options) OFFSET 0) q
+		CROSS JOIN LATERAL dbqueue._holdups(q.queue, max_age) h
 	)
 	SELECT q.name, 'error', format('the queue is not usable. %s', q.defect),
 		   'If it is being restored, wait. ' || CASE
 			   WHEN q.defect ~ '^Its index .*[$]no" is missing' THEN format(
 				   'Otherwise run ALTER TABLE %s ADD CONSTRAINT %I PRIMARY KEY (msg_no).', q.queue, q.name || '$no')
+			   WHEN q.defect ~ '^Its (index .*[$](key|leased)|trigger "dbqueue_release)" is missing' THEN format(
+				   'Otherwise run SELECT dbqueue._mend_limits(%L).', q.queue)
 			   WHEN q.defect ~ '^Its index ' THEN format(
 				   'Otherwise run SELECT dbqueue._index_queue(%L, %L).', q.queue, q.options ->> 'ordering')
 			   ELSE 'If it was altered by hand, undo that.' END
@@ -101,6 +107,12 @@ BEGIN
 		   format('Run ALTER TABLE %s ENABLE ALWAYS TRIGGER dbqueue_watch.', q.queue)
 	FROM queue q JOIN pg_trigger w ON w.tgrelid = q.queue AND w.tgname = 'dbqueue_watch'
 	WHERE w.tgenabled IN ('O', 'R')
+
+	UNION ALL
+	SELECT q.name, 'warning', 'rows that replication deletes from the queue would not free their keys or places',
+		   format('Run ALTER TABLE %s ENABLE ALWAYS TRIGGER dbqueue_release.', q.queue)
+	FROM queue q JOIN pg_trigger r ON r.tgrelid = q.queue AND r.tgname = 'dbqueue_release'
+	WHERE r.tgenabled = 'O' AND dbqueue._has_limits(q.options)
 
 	UNION ALL
 	SELECT q.name, 'error', format('the queue is full, at its capacity of %s', q.capacity),
@@ -121,11 +133,24 @@ BEGIN
 	FROM queue q WHERE q.stored > 0 AND q.name IN (SELECT s.dead_letter FROM queue s)
 
 	UNION ALL
-	SELECT q.name, 'warning', format('has a backlog: %s ready, the oldest for %s', q.ready, q.age),
-		   'Check that its consumers are running, or add more of them.'
-	FROM queue q
+	SELECT q.name, 'warning', format('%s: %s ready, the oldest for %s', b.problem, q.ready, q.age), b.remedy
+	FROM queue q LEFT JOIN holdup h ON h.name = q.name AND h.cause IN ('concurrency', 'rate', 'keys')
+	CROSS JOIN LATERAL dbqueue._explain_backlog(q.name, q.options, h.cause) b
 	WHERE NOT q.is_source AND q.age >= max_age
 		AND NOT EXISTS (SELECT FROM queue s WHERE s.dead_letter = q.name)
+
+	UNION ALL
+	SELECT h.name, 'warning', k.problem, k.remedy
+	FROM holdup h CROSS JOIN LATERAL dbqueue._explain_blocked_key(h.name, h.cause, h.key, h.msg_no, h.error,
+																  h.behind, h.since) k
+	WHERE h.cause IN ('failing', 'held')
+
+	UNION ALL
+	SELECT h.name, 'warning',
+		   format('its keys do not all fit into dbqueue.key_memory (%s), so its consumers may be slower',
+				  current_setting('dbqueue.key_memory')),
+		   'Raise dbqueue.key_memory, and reload the server''s configuration.'
+	FROM holdup h WHERE h.cause = 'memory'
 
 	UNION ALL
 	SELECT q.name, 'warning', 'no service reads this source queue, so it keeps every message',

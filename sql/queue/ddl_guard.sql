@@ -67,6 +67,8 @@ BEGIN
 		 LATERAL (SELECT c.relnamespace = 'dbq_type'::regnamespace AND q.options ->> 'layout' = 'visible'
 					AND q.options -> 'message_types' ? c.relname) its (has_fields)
 	WHERE c.oid = ANY (relations) AND (its.has_fields
+		-- The command may have taken away the field that has their key.
+		OR starts_with(q.options ->> 'key', 'body.') AND q.options -> 'message_types' ? c.relname
 		-- The command may have renamed or moved their type.
 		OR EXISTS (SELECT FROM jsonb_array_elements_text(q.options -> 'message_types') t (name)
 				   WHERE t.name <> 'json' AND to_regclass(format('dbq_type.%I', t.name)) IS NULL));
@@ -115,7 +117,7 @@ BEGIN
 
 	-- A table's column may be retyped to match its message type, and a user's own column may change freely.
 	FOR done IN
-		SELECT q.queue, ARRAY(
+		SELECT q.queue, d.command_tag, ARRAY(
 			SELECT a.name FROM dbqueue._altered_columns(d.command) a
 			WHERE q.is_its_type OR d.objid = q.queue AND a.change <> 'retype'
 				AND a.name IN (SELECT e.name FROM dbqueue._expected_columns(q.queue) e)) AS altered
@@ -126,6 +128,13 @@ BEGIN
 
 		-- PostgreSQL does not count an index's new name as a change of its table.
 		PERFORM dbqueue._reread_queue(done.queue);
+
+		-- The command may have brought back the trigger dbqueue_release, without which a DELETE has freed no key.
+		IF done.command_tag IN ('ALTER TABLE', 'ALTER TRIGGER', 'CREATE TRIGGER')
+			AND dbqueue._has_limits(dbqueue._queue_options(done.queue))
+		THEN
+			PERFORM dbqueue._queue_changed(done.queue);
+		END IF;
 	END LOOP;
 END
 $$;

@@ -80,9 +80,14 @@ BEGIN
 	IF dbqueue._has_limits(previous) AND NOT dbqueue._has_limits(options) THEN
 		EXECUTE format('DROP TRIGGER IF EXISTS dbqueue_release ON %s', queue);
 	ELSIF dbqueue._has_limits(options) AND NOT dbqueue._has_limits(previous) THEN
-		EXECUTE format('CREATE TRIGGER dbqueue_release AFTER DELETE ON %s '
+		EXECUTE format('CREATE OR REPLACE TRIGGER dbqueue_release AFTER DELETE ON %s '
 					   'FOR EACH ROW WHEN (OLD.msg_due IS NOT NULL) EXECUTE FUNCTION dbqueue._release_row()', queue);
 		EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER dbqueue_release', queue);
 	END IF;
 END
 $$;
+
+-- Makes those indexes and that trigger again, in place of any that the queue has. dbqueue.health suggests it.
+CREATE FUNCTION dbqueue._mend_limits(queue regclass) RETURNS void
+LANGUAGE sql
+RETURN dbqueue._equip_for_limits(queue, '{}', dbqueue._queue_options(queue));

@@ -91,6 +91,20 @@ BEGIN ATOMIC
 	FROM pg_catalog.pg_trigger t
 	WHERE t.tgrelid = queue AND t.tgname IN ('dbqueue_guard', 'dbqueue_watch') AND t.tgenabled = 'R'
 	UNION ALL
+	SELECT 'trigger "dbqueue_release" would let rows be deleted unnoticed', 'Leave it enabled.',
+		   format('ALTER TABLE %s ENABLE ALWAYS TRIGGER dbqueue_release', queue)
+	FROM pg_catalog.pg_trigger t WHERE t.tgrelid = queue AND t.tgname = 'dbqueue_release' AND t.tgenabled = 'R'
+	UNION ALL
+	-- The bits stand for AFTER DELETE FOR EACH ROW. The only condition allowed is OLD.msg_due IS NOT NULL.
+	SELECT format('trigger "%s" is not the one that frees the key and the place of a deleted message', t.tgname),
+		   'dbqueue makes that trigger for a queue with a key or a limit. Give your own another name and function.',
+		   format('DROP TRIGGER %I ON %s', t.tgname, queue)
+	FROM pg_catalog.pg_trigger t
+	LEFT JOIN pg_catalog.pg_attribute a ON a.attrelid = t.tgrelid AND a.attname = 'msg_due'
+	WHERE t.tgrelid = queue AND (t.tgname = 'dbqueue_release' OR t.tgfoid = 'dbqueue._release_row'::regproc)
+		AND (t.tgfoid <> 'dbqueue._release_row'::regproc OR t.tgtype <> (1 | 8) OR t.tgdeferrable
+			 OR t.tgqual::text !~ format('^[{]NULLTEST :arg [{]VAR :varno 1 :varattno %s [^}]*[}] :nulltesttype 1 ', a.attnum))
+	UNION ALL
 	SELECT format('rule "%s" does not apply as messages come and go', r.rulename),
 		   'To act on messages, use a handler or a transfer.',
 		   format('DROP RULE %I ON %s', r.rulename, queue)
@@ -146,6 +160,17 @@ BEGIN ATOMIC
 	WHERE t.name <> 'json' AND NOT EXISTS (
 		SELECT FROM pg_catalog.pg_class c
 		WHERE c.relname = t.name::name AND c.relnamespace = to_regnamespace('dbq_type') AND c.relkind = 'c')
+	UNION ALL
+	-- A visible queue's fields cannot change at all, and the type "json" has every field.
+	SELECT format('its key is %s, but none of its message types has that field', o.options ->> 'key'),
+		   'First give the queue another key, or none, with dbqueue.set_option().', NULL
+	FROM dbqueue._queue_options(queue) o (options)
+	WHERE starts_with(o.options ->> 'key', 'body.') AND o.options ->> 'layout' = 'packaged' AND NOT EXISTS (
+		SELECT FROM jsonb_array_elements_text(o.options -> 'message_types') t (name)
+		LEFT JOIN pg_catalog.pg_class c ON c.relname = t.name::name AND c.relnamespace = to_regnamespace('dbq_type')
+		WHERE c.oid IS NULL OR EXISTS (
+			SELECT FROM pg_catalog.pg_attribute a
+			WHERE a.attrelid = c.oid AND a.attname = split_part(o.options ->> 'key', '.', 2)::name))
 	UNION ALL
 	-- With no `instead`, this refuses no command, since that extension may mean its queue to start empty.
 	SELECT format('it belongs to extension "%s", so dumps leave out its messages', e.extname), NULL,

@@ -462,3 +462,49 @@ directory_count_for_key_rate(Directory *directory, KeyHash key, Rate rate)
 	rate_pace_count(pace_of(directory, key), rate, clock_now());
 	unlock(directory);
 }
+
+bool
+directory_peek_key(Directory *directory, KeyHash key, Rate rate, Floors *floors)
+{
+	lock(directory);
+
+	KeyEntry *entry = key_table_find(&directory->table, key);
+	Pace pace = *pace_of(directory, key);
+
+	if (entry != NULL && !entry->is_being_visited)
+		*floors = entry->floors;
+	else if (entry == NULL && key < directory->known_below)
+		floors_set_empty(floors);
+	unlock(directory);
+
+	Moment now = clock_now();
+
+	return rate.count > 0 && rate_pace_next(&pace, rate, now) > now;
+}
+
+bool
+directory_is_near_rate(Directory *directory, Rate rate)
+{
+	lock(directory);
+
+	RateLog log = directory->hand_outs;
+
+	unlock(directory);
+
+	Moment now = clock_now();
+
+	/* Steady demand gets nine tenths on average, and a single period may have less. */
+	rate.count -= rate.count / 5;
+	return rate_log_next(&log, rate, now) > now;
+}
+
+bool
+directory_lacks_memory(Directory *directory)
+{
+	lock(directory);
+
+	Coverage coverage = coverage_of(directory);
+
+	unlock(directory);
+	return coverage.known_below != KEY_HASH_END && !coverage.has_room;
+}

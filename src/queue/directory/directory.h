@@ -128,4 +128,15 @@ extern void directory_count_for_rate(Directory *directory, Rate rate);
 extern Moment directory_key_rate_allows_at(Directory *directory, KeyHash key, Rate rate);
 extern void directory_count_for_key_rate(Directory *directory, KeyHash key, Rate rate);
 
+/* These three are for onlookers. They need no gate, and change nothing. */
+
+/* Copies a key's floors, if they are known. Returns whether the rate holds the key back now. */
+extern bool directory_peek_key(Directory *directory, KeyHash key, Rate rate, Floors *floors);
+
+/* Whether the last period had as many hand-outs as the queue's rate gives under steady demand. */
+extern bool directory_is_near_rate(Directory *directory, Rate rate);
+
+/* Whether the directory is incomplete, and has no memory for another key. */
+extern bool directory_lacks_memory(Directory *directory);
+
 #endif
