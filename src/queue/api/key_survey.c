@@ -43,7 +43,8 @@ survey_begin(Survey *survey, Queue *queue)
 	survey->queue = queue;
 	survey->snapshot = RegisterSnapshot(GetLatestSnapshot());
 	survey->now = GetCurrentTimestamp();
-	survey->scratch = AllocSetContextCreate(CurrentMemoryContext, "dbqueue key", ALLOCSET_DEFAULT_SIZES);
+	survey->scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "dbqueue key", ALLOCSET_DEFAULT_SIZES);
 	key_scan_open(&survey->scan, queue);
 }
 
@@ -103,7 +104,9 @@ consider_as_head(Reader *reader, HeadStanding standing)
 					  .number = entry.number,
 					  .sent = time_sent(row),
 					  .due = Max(time_sent(row), delivery.due),
-					  .has_failed = has_run_out || (section_of(entry) == SECTION_RETRY && delivery.attempts > 0) || (section_of(entry) <= SECTION_RETRY && delivery.error != NULL)};
+					  .has_failed = has_run_out ||
+									(section_of(entry) == SECTION_RETRY && delivery.attempts > 0) ||
+									(section_of(entry) <= SECTION_RETRY && delivery.error != NULL)};
 	if (reader->reading == READ_FULLY && has_run_out)
 		head->error = cstring_to_text(LEASE_RAN_OUT);
 	else if (reader->reading == READ_FULLY && delivery.error != NULL)
@@ -259,7 +262,8 @@ search_lane(Survey *survey, LaneScan *scan, int64 budget, TimestampTz sent_by, H
 			(is_leased || !lane_has_lapsed(def, row, survey->now)))
 		{
 			note_key(found, key_hash_of_row(&def->limits.key, row),
-					 is_leased || scan->is_contended ? DT_NOEND : start_of_wait(entry, row), entry.number);
+					 is_leased || scan->is_contended ? DT_NOEND : start_of_wait(entry, row),
+					 entry.number);
 			budget -= row_is_large(row) ? LARGE_ROW_COST : 1;
 		}
 		scan_advance(scan, false);
