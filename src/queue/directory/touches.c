@@ -3,6 +3,7 @@
 
 #include "lib/qunique.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 #include "queue/directory/touches.h"
 
@@ -17,7 +18,10 @@
 Touches *
 touches_create(void)
 {
-	return MemoryContextAllocZero(TopTransactionContext, sizeof(Touches));
+	Touches *touches = MemoryContextAllocZero(TopTransactionContext, sizeof(Touches));
+
+	touches->first_lease_end = DT_NOEND;
+	return touches;
 }
 
 void
@@ -86,6 +90,19 @@ touches_add(Touches *touches, KeyHash key, bool is_new_lease)
 	list->keys[list->count++] = key;
 }
 
+void
+touches_note_lease(Touches *touches, TimestampTz until)
+{
+	touches->first_lease_end = Min(touches->first_lease_end, until);
+}
+
+bool
+touches_outlive_lease(const Touches *touches)
+{
+	return touches->first_lease_end != DT_NOEND &&
+		   touches->first_lease_end <= GetCurrentTimestamp();
+}
+
 TouchesMark
 touches_mark(const Touches *touches)
 {
@@ -110,7 +127,7 @@ touches_wake(const Touches *touches, TouchesMark since, Directory *directory, bo
 		return;
 	}
 	wake_from(&touches->changed, is_mark_good ? since.changed : 0, directory);
-	if (!has_committed)
+	if (!has_committed || touches_outlive_lease(touches))
 		wake_from(&touches->leased, is_mark_good ? since.leased : 0, directory);
 }
 
@@ -126,5 +143,10 @@ touches_next(Touches *touches, KeyHash *key)
 void
 touches_rewind(Touches *touches)
 {
+	if (touches_outlive_lease(touches))
+	{
+		for (int i = 0; i < touches->leased.count; i++)
+			touches_add(touches, touches->leased.keys[i], false);
+	}
 	drop_repeats(touches, &touches->changed);
 }

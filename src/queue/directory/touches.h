@@ -26,6 +26,7 @@ typedef struct Touches
 	int revisited;	/* how many of `changed` the transaction has gone back to */
 	uint32 edition; /* rises when the lists are rearranged */
 	bool has_dropped;
+	TimestampTz first_lease_end;
 } Touches;
 
 /* How long the lists were when a savepoint first used them. */
@@ -43,6 +44,12 @@ extern void touches_free(Touches *touches);
 /* Call it before the change, since it may fail. */
 extern void touches_add(Touches *touches, KeyHash key, bool is_new_lease);
 
+/* For each key that is added for a new lease. */
+extern void touches_note_lease(Touches *touches, TimestampTz until);
+
+/* A lease that runs out before it is committed leaves its key as good as changed. */
+extern bool touches_outlive_lease(const Touches *touches);
+
 extern TouchesMark touches_mark(const Touches *touches);
 
 /* Wakes the keys that were added since the mark. Cannot fail. */
@@ -52,7 +59,7 @@ extern void touches_wake(const Touches *touches, TouchesMark since, Directory *d
 /* The next changed key that the transaction has not gone back to since it changed it. */
 extern bool touches_next(Touches *touches, KeyHash *key);
 
-/* Makes touches_next() give every changed key once more. */
+/* Makes touches_next() give every changed key once more, and those whose leases may have run out. */
 extern void touches_rewind(Touches *touches);
 
 #endif

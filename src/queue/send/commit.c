@@ -51,6 +51,10 @@ wakeup_for(const QueueTransaction *transaction, Outcome outcome)
 		.senders = outcome == COMMITTED && transaction->removed > 0,
 	};
 
+	if (outcome == COMMITTED && transaction->touches != NULL &&
+		touches_outlive_lease(transaction->touches))
+		wakeup.consumers += transaction->claimed;
+
 	/* Waiters that jumped over these ranges must now see for themselves what lies there. */
 	if (outcome != COMMITTED && holds_ranges(transaction))
 		wakeup.consumers = Max(wakeup.consumers, 1);

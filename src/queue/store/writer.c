@@ -359,6 +359,8 @@ update_within_limits(Writer *writer, ItemPointer old, TupleTableSlot *slot, Heap
 
 	if (limits_have_key(limits))
 		transaction_touch(queue, hash, is_new_lease);
+	if (limits_have_key(limits) && is_new_lease)
+		touches_note_lease(transaction_touches(queue), section_due(key));
 	transaction_of(queue)->written += !is_new_lease;
 	if (needs_gate)
 		gate_enter(queue, hash);
