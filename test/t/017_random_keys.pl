@@ -1,0 +1,60 @@
+# Keys, turns and limits, step by step against a model: nothing passes a limit or its key's order,
+# nothing that could be taken is withheld, and in the end the queue drains.
+use strict;
+use warnings FATAL => 'all';
+
+use DBQueue::KeyWalk;
+use DBQueue::Random qw(scaled seed);
+use DBQueue::Session;
+use DBQueue::Test qw(new_node);
+use Test::More;
+
+seed();
+my $node = new_node('main', preload => 1);
+
+# The walks meet these cases only now and then.
+my ($holder, $other) = map { DBQueue::Session->new($node) } 1, 2;
+$holder->query(<<~'SQL');
+	SELECT dbqueue.define('queue', 'fixed', '{"key": "subject"}');
+	SELECT dbqueue.enqueue('fixed', '1', subject => 'a', id => 1);
+	BEGIN;
+	SELECT FROM dbqueue.receive('fixed', lease => '10 microseconds');
+	SQL
+is($other->query("SELECT msg_id FROM dbqueue.dequeue('fixed')"), '', 'an open lease holds its message');
+is($holder->query("SELECT msg_id FROM dbqueue.receive('fixed', lease => '10 microseconds')"),
+	1, 'but not from its own transaction, once it has run out');
+$other->query("SELECT FROM dbqueue.dequeue('fixed')");
+$holder->query('COMMIT');
+is($other->query("SELECT msg_id FROM dbqueue.dequeue('fixed')"),
+	1, 'a lease that has run out by its commit frees its key at once');
+$_->quit for $holder, $other;
+
+my @walks = (
+	[ '64MB', layout => 'packaged', is_prompt => 1 ],
+	[ '64MB', layout => 'visible' ],
+	[ '16kB', layout => 'visible', is_prompt => 1 ],
+	[ '16kB', layout => 'packaged' ],
+	[ '0',    layout => 'packaged' ]);
+my (%seen, $number);
+
+for my $plan (@walks)
+{
+	my ($memory, %arguments) = @$plan;
+
+	# The restart also frees the memory of the walk before.
+	$node->append_conf('postgresql.conf', "dbqueue.key_memory = $memory");
+	$node->restart;
+	my $walk = DBQueue::KeyWalk->new($node, 'walk' . ++$number, %arguments, shares_allowance => $memory ne '64MB');
+	my $met = eval { $walk->run(scaled(1000), scaled(1)) };
+
+	is($@, '', "a $arguments{layout} queue does what the model allows, with $memory for keys");
+	done_testing(), exit if !$met;
+	$seen{$_} += $met->{$_} for keys %$met;
+}
+
+note("$_: $seen{$_}") for sort keys %seen;
+cmp_ok($seen{$_} // 0, '>', 0, "the walks met: $_")
+  for 'retry', 'dead letter', 'change of option', 'prepare', 'late extension', 'wake-up',
+  map { "held back by $_" } qw(concurrency key_concurrency order);
+
+done_testing();
