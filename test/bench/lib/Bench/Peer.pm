@@ -10,7 +10,7 @@ use Exporter qw(import);
 use FindBin;
 use IO::Socket::INET;
 
-our @EXPORT_OK = qw(free_port start_peer stop_peers);
+our @EXPORT_OK = qw(free_port restart_peer start_peer stop_peers);
 
 my @directories;
 
@@ -36,8 +36,8 @@ sub free_port
 	return IO::Socket::INET->new(LocalAddr => '127.0.0.1', Listen => 1)->sockport;
 }
 
-# start_peer(NAME, SETTING...) returns {database, tcp, port, password}. The first two are connection
-# strings, which serve as the name of a database.
+# start_peer(NAME, SETTING...) returns {database, tcp, port, password, directory}. The first two are
+# connection strings, which serve as the name of a database.
 sub start_peer
 {
 	my ($name, @settings) = @_;
@@ -64,7 +64,18 @@ sub start_peer
 		tcp => "host=127.0.0.1 port=$port dbname=postgres user=postgres password=$password",
 		port => $port,
 		password => $password,
+		directory => $directory,
 	};
+}
+
+sub restart_peer
+{
+	my ($peer) = @_;
+	_shell($peer->{directory}, <<~'SH');
+		cd "$peer"
+		as_server_user pg_ctl restart --silent --timeout=600 --pgdata=data --log=server.log </dev/null
+		SH
+	return;
 }
 
 sub stop_peers

@@ -7,13 +7,24 @@ use warnings FATAL => 'all';
 use parent 'Bench::Store';
 
 use Bench::Server qw(extension_version sql);
+use File::Basename qw(basename);
 
-# Returns an empty list if the server lacks pgmq.
+# BENCH_PGMQ names an SQL file that installs pgmq. It is used in place of the server's extension.
+my $FILE = $ENV{BENCH_PGMQ};
+
+# Returns an empty string if there is no pgmq.
+sub version
+{
+	return $FILE ? 'from ' . basename($FILE) : extension_version('pgmq');
+}
+
+# Returns an empty list if there is no pgmq.
 sub new
 {
 	my ($class, $database) = @_;
-	return if !extension_version('pgmq');
-	sql($database, q{CREATE EXTENSION pgmq; SELECT pgmq.create('rival')});
+	return if !version();
+	my $install = $FILE ? "\\include '" . ($FILE =~ s/(['\\])/$1$1/gr) . q{'} : 'CREATE EXTENSION pgmq;';
+	sql($database, "\n$install\nSELECT pgmq.create('rival')");
 	return bless {
 		database => $database,
 		table => 'pgmq.q_rival',

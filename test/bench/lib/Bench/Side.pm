@@ -32,10 +32,11 @@ sub named
 #   clients       optional; by default that of the settings
 #   transactions  optional; runs by each client, by default enough for the set time
 #   warm_up       optional; further runs by each client, which are not timed
+#   checkpoint    optional; false if the rounds are not to begin with one
 sub scripted
 {
 	my ($queue, %fields) = @_;
-	my %side = (named($queue), queue => $queue, clients => $SETTING{clients}, warm_up => 0, %fields);
+	my %side = (named($queue), queue => $queue, clients => $SETTING{clients}, warm_up => 0, checkpoint => 1, %fields);
 	my $rate;
 
 	# A round is a number of transactions, so that a consumer's queue can be filled to fit it.
@@ -92,7 +93,7 @@ sub _round
 {
 	my ($side, $timed) = @_;
 	my ($queue, $clients, $each) = (@$side{qw(queue clients)}, $timed + $side->{warm_up});
-	sql($queue->{database}, 'CHECKPOINT');
+	sql($queue->{database}, 'CHECKPOINT') if $side->{checkpoint};
 	$side->{prepare}->($clients, $each) if $side->{prepare};
 
 	my $length = defined $side->{change} ? $queue->length_query : 'SELECT 0';
