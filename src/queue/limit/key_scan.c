@@ -8,7 +8,7 @@
 #include "queue/limit/key_scan.h"
 
 /* Stepping over this many entries is cheaper than a new descent. */
-#define STEPS_BEFORE_A_JUMP 24
+#define STEPS_BEFORE_A_JUMP 48
 
 void
 key_scan_open(KeyScan *scan, Queue *queue)
@@ -27,8 +27,8 @@ key_scan_close(KeyScan *scan)
 	index_endscan(scan->index_scan);
 }
 
-bool
-key_scan_next(KeyScan *scan)
+static bool
+step(KeyScan *scan)
 {
 	IndexScanDesc index_scan = scan->index_scan;
 	bool isnull;
@@ -42,7 +42,7 @@ key_scan_next(KeyScan *scan)
 }
 
 /* The index keeps pointers to the bounds, which must last until the next descent. */
-static bool
+static void
 descend(KeyScan *scan, Range range)
 {
 	ScanKeyData bounds[2];
@@ -50,19 +50,61 @@ descend(KeyScan *scan, Range range)
 	lane_scan_keys_in(scan->bounds, range, bounds);
 	index_rescan(scan->index_scan, bounds, 2, NULL, 0);
 	scan->is_started = true;
-	return key_scan_next(scan);
+	scan->until = range.to;
+}
+
+static LaneKey
+end_of_key(KeyHash key)
+{
+	return (LaneKey){key + 1, PG_INT64_MIN, PG_INT64_MIN};
+}
+
+bool
+key_scan_next(KeyScan *scan)
+{
+	bool ends_at_window =
+		scan->until.time == section_time(SECTION_READY, 0) && scan->until.number > 0;
+
+	if (step(scan) || !ends_at_window)
+		return scan->has_entry;
+	descend(scan, (Range){scan->until, end_of_key(scan->until.group)});
+	return step(scan);
+}
+
+static LaneKey
+end_of_descent(const KeyScan *scan, LaneKey from)
+{
+	if (scan->window == 0)
+		return end_of_key(from.group);
+	if (section_of(from) < SECTION_READY)
+		return (LaneKey){from.group, section_time(section_of(from) + 1, 0), PG_INT64_MIN};
+	return from.number > 0 && from.number < PG_INT64_MAX - scan->window
+			   ? (LaneKey){from.group, from.time, from.number + scan->window}
+			   : end_of_key(from.group);
+}
+
+/* True if the present descent has the answer, within a few steps. */
+static bool
+step_to(KeyScan *scan, LaneKey from)
+{
+	if (!scan->is_started || !lane_key_before(from, scan->until))
+		return false;
+	for (int steps = 0; scan->has_entry && lane_key_before(scan->key, from); steps++)
+	{
+		if (steps == STEPS_BEFORE_A_JUMP)
+			return false;
+		(void) key_scan_next(scan);
+	}
+	return true;
 }
 
 bool
 key_scan_seek(KeyScan *scan, LaneKey from)
 {
-	for (int steps = 0; scan->is_started && steps <= STEPS_BEFORE_A_JUMP; steps++)
-	{
-		if (!scan->has_entry || !lane_key_before(scan->key, from))
-			return scan->has_entry;
-		(void) key_scan_next(scan);
-	}
-	return descend(scan, (Range){from, {from.group + 1, PG_INT64_MIN, PG_INT64_MIN}});
+	if (step_to(scan, from))
+		return scan->has_entry;
+	descend(scan, (Range){from, end_of_descent(scan, from)});
+	return key_scan_next(scan);
 }
 
 RowStatus
@@ -72,10 +114,25 @@ key_scan_status(KeyScan *scan, Snapshot snapshot)
 }
 
 KeyHash
+key_scan_next_key(KeyScan *scan, KeyHash from)
+{
+	LaneKey first = {from, PG_INT64_MIN, PG_INT64_MIN};
+
+	if (!step_to(scan, first))
+	{
+		descend(scan, (Range){first, LANE_KEY_LAST});
+		(void) step(scan);
+	}
+	return scan->has_entry ? scan->key.group : KEY_HASH_END;
+}
+
+KeyHash
 key_scan_first_key(KeyScan *scan, KeyHash from)
 {
-	bool is_found = descend(scan, (Range){{from, PG_INT64_MIN, PG_INT64_MIN}, LANE_KEY_LAST});
+	key_scan_restart(scan);
+
+	KeyHash key = key_scan_next_key(scan, from);
 
 	key_scan_restart(scan);
-	return is_found ? scan->key.group : KEY_HASH_END;
+	return key;
 }

@@ -15,8 +15,16 @@ typedef struct KeyScan
 	TupleTableSlot *row;
 	bool is_started;
 	bool has_entry;
-	LaneKey key; /* of that entry */
+	LaneKey key;   /* of that entry */
+	LaneKey until; /* where the present descent ends */
 	StoredLaneKey bounds[2];
+
+	/*
+	 * An index compares all of a page's entries that are within a scan's bounds, before it returns
+	 * the first. So a caller that expects long keys, and wants only their first rows, sets this: a
+	 * seek then reads to the end of its section, and at first only this many numbers of the last.
+	 */
+	int64 window;
 } KeyScan;
 
 extern void key_scan_open(KeyScan *scan, Queue *queue);
@@ -29,7 +37,10 @@ key_scan_restart(KeyScan *scan)
 	scan->is_started = false;
 }
 
-/* Both return false if the key has no further entry. The seek goes to the first from `from` on. */
+/*
+ * Both return false if the key has no further entry or, with a window, the section. The seek goes
+ * to the first from `from` on.
+ */
 extern bool key_scan_seek(KeyScan *scan, LaneKey from);
 extern bool key_scan_next(KeyScan *scan);
 
@@ -38,5 +49,8 @@ extern RowStatus key_scan_status(KeyScan *scan, Snapshot snapshot);
 
 /* The lowest hash from this one on that has an entry, dead or not; or KEY_HASH_END. */
 extern KeyHash key_scan_first_key(KeyScan *scan, KeyHash from);
+
+/* Likewise, but it may go on with what it has read before, if that was below `from`. */
+extern KeyHash key_scan_next_key(KeyScan *scan, KeyHash from);
 
 #endif

@@ -282,17 +282,24 @@ queue_row_slot(Queue *queue)
 	return MakeSingleTupleTableSlot(queue->def->columns, &TTSOpsBufferHeapTuple);
 }
 
-IndexScanDesc
-queue_scan_numbers(Queue *queue, Snapshot snapshot, int64 first, int64 last)
+void
+queue_rescan_numbers(IndexScanDesc scan, int64 first, int64 last)
 {
 	ScanKeyData keys[2];
-	IndexScanDesc scan =
-		begin_index_scan(queue->table, queue_index(queue, LANE_NUMBER), snapshot, 2);
 
 	ScanKeyInit(&keys[0], 1, BTGreaterEqualStrategyNumber, F_INT8GE, Int64GetDatum(first));
 	ScanKeyInit(&keys[1], 1, BTLessEqualStrategyNumber, F_INT8LE, Int64GetDatum(last));
-	scan->xs_want_itup = true;
 	index_rescan(scan, keys, 2, NULL, 0);
+}
+
+IndexScanDesc
+queue_scan_numbers(Queue *queue, Snapshot snapshot, int64 first, int64 last)
+{
+	IndexScanDesc scan =
+		begin_index_scan(queue->table, queue_index(queue, LANE_NUMBER), snapshot, 2);
+
+	scan->xs_want_itup = true;
+	queue_rescan_numbers(scan, first, last);
 	return scan;
 }
 

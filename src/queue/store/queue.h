@@ -68,6 +68,7 @@ extern TupleTableSlot *queue_row_slot(Queue *queue);
 
 /* A scan of the rows that the snapshot sees with msg_no from `first` to `last`, in order. */
 extern IndexScanDesc queue_scan_numbers(Queue *queue, Snapshot snapshot, int64 first, int64 last);
+extern void queue_rescan_numbers(IndexScanDesc scan, int64 first, int64 last);
 
 /* Makes the next user of the queue rebuild its state from the table. */
 extern void queue_note_outside_write(Oid relid);

@@ -22,6 +22,11 @@
 #define LONGEST_BACKOFF_US (10 * USECS_PER_MINUTE)
 #define MAX_DOUBLINGS 20
 
+#define FIRST_VERSIONS 8
+
+/* Reading past this many numbers is cheaper than searching the index again. */
+#define NEAR 16
+
 typedef struct LeaseAction LeaseAction;
 
 /* What a holder does with its receipts: an ack, a nack or an extension. */
@@ -102,32 +107,36 @@ typedef struct Versions
 {
 	IndexScanDesc scan;
 	Version *items;
+	int allocated;
 	int count;
 	int passed;
 } Versions;
 
-static Versions
-find_versions(Queue *queue, int64 first, int64 last)
+static void
+find_versions(Versions *versions, Queue *queue, int64 first, int64 last)
 {
-	int allocated = 8;
-	Versions versions = {.scan = queue_scan_numbers(queue, SnapshotAny, first, last),
-						 .items = palloc(sizeof(Version) * allocated)};
-	IndexScanDesc scan = versions.scan;
 	bool isnull;
+
+	if (versions->scan == NULL)
+		versions->scan = queue_scan_numbers(queue, SnapshotAny, first, last);
+	else
+		queue_rescan_numbers(versions->scan, first, last);
+	versions->count = versions->passed = 0;
+
+	IndexScanDesc scan = versions->scan;
 
 	while (index_getnext_tid(scan, ForwardScanDirection) != NULL)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (versions.count == allocated)
+		if (versions->count == versions->allocated)
 		{
-			allocated *= 2;
-			versions.items = repalloc(versions.items, sizeof(Version) * allocated);
+			versions->allocated *= 2;
+			versions->items = repalloc(versions->items, sizeof(Version) * versions->allocated);
 		}
-		versions.items[versions.count++] =
+		versions->items[versions->count++] =
 			(Version){DatumGetInt64(index_getattr(scan->xs_itup, 1, scan->xs_itupdesc, &isnull)),
 					  scan->xs_heaptid};
 	}
-	return versions;
 }
 
 /*
@@ -153,16 +162,17 @@ act_with_one_snapshot(LeaseAction *action, Receipt *receipts, int count, int *he
 {
 	Queue *queue = action->queue;
 	TupleTableSlot *row = queue_row_slot(queue);
+	Versions versions = {.items = palloc(sizeof(Version) * FIRST_VERSIONS),
+						 .allocated = FIRST_VERSIONS};
 	int done = 0;
 
 	for (int end = 0; done == end && done < count;)
 	{
 		/* Receipts of one batch are mostly neighbours, which one scan serves. */
-		for (end++; end < count && receipts[end].number - receipts[end - 1].number <= 1;)
+		for (end++; end < count && receipts[end].number - receipts[end - 1].number <= NEAR;)
 			end++;
 
-		Versions versions = find_versions(queue, receipts[done].number, receipts[end - 1].number);
-
+		find_versions(&versions, queue, receipts[done].number, receipts[end - 1].number);
 		for (; done < end; done++)
 		{
 			CHECK_FOR_INTERRUPTS();
@@ -170,9 +180,9 @@ act_with_one_snapshot(LeaseAction *action, Receipt *receipts, int count, int *he
 				act_on_row(action, row, receipts[done], held))
 				break;
 		}
-		index_endscan(versions.scan);
-		pfree(versions.items);
 	}
+	index_endscan(versions.scan);
+	pfree(versions.items);
 	ExecDropSingleTupleTableSlot(row);
 	return done;
 }

@@ -22,6 +22,10 @@
 /* With a filter by subject: how many visits may find nothing before its index is first tried. */
 #define FIRST_BUDGET 32
 
+/* With this few keys each may be long, and a visit reads about so many of its rows at first. */
+#define FEW_KEYS 2048
+#define ROWS_IN_WINDOW 8
+
 #define REMEMBERED_MISSES 64
 
 typedef struct Round
@@ -213,13 +217,14 @@ typedef struct Circuit
 } Circuit;
 
 static bool
-next_in_circuit(Round *round, Circuit *circuit, KeyHash *key)
+next_in_circuit(KeyScan *scan, Circuit *circuit, KeyHash *key)
 {
-	*key = key_scan_first_key(&round->look.visit.scan, circuit->next);
+	*key = key_scan_next_key(scan, circuit->next);
 	if (*key == KEY_HASH_END && !circuit->has_wrapped)
 	{
 		circuit->has_wrapped = true;
-		*key = key_scan_first_key(&round->look.visit.scan, KEY_HASH_START);
+		key_scan_restart(scan);
+		*key = key_scan_next_key(scan, KEY_HASH_START);
 	}
 	if (circuit->has_wrapped && *key >= circuit->start)
 		return false;
@@ -233,6 +238,7 @@ go_round_lane(Round *round, const ResumeKeys *earlier)
 	Take *take = round->take;
 	Directory *directory = round->queue->directory;
 	Circuit circuit = {round->coverage.hand, round->coverage.hand};
+	KeyScan scan;
 	KeyHash key;
 
 	if (earlier != NULL)
@@ -243,7 +249,8 @@ go_round_lane(Round *round, const ResumeKeys *earlier)
 		take->expects_change = true;
 	}
 
-	while (has_place(round) && goes_on(round) && next_in_circuit(round, &circuit, &key))
+	key_scan_open(&scan, round->queue);
+	while (has_place(round) && goes_on(round) && next_in_circuit(&scan, &circuit, &key))
 	{
 		TimestampTz wake_time = directory_wake_time(directory, key);
 
@@ -259,12 +266,15 @@ go_round_lane(Round *round, const ResumeKeys *earlier)
 							   ? directory_move_hand(directory, round->coverage.hand, circuit.next)
 							   : circuit.next;
 
+			if (hand < circuit.next)
+				key_scan_restart(&scan);
 			round->coverage.hand = hand;
 			circuit = (Circuit){hand, hand};
 			continue;
 		}
 		learn_keys(round, 1);
 	}
+	key_scan_close(&scan);
 
 	if (round->resume != NULL)
 	{
@@ -334,6 +344,8 @@ take_by_turns(Round *round)
 	if (!round->coverage.has_room)
 		state_forget_dropped_queues();
 	learn_keys(round, KEYS_LEARNT_PER_LOOK);
+	if (is_complete(round) && round->coverage.keys <= FEW_KEYS)
+		round->look.visit.scan.window = ROWS_IN_WINDOW * (int64) (round->coverage.keys + 1);
 
 	if (is_complete(round))
 		go_through_list(round);
