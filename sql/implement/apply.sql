@@ -58,7 +58,7 @@ BEGIN
 							 dbqueue._noun(kind), name),
 			HINT = 'In that database, call dbqueue.implement() or drop the definition.';
 	END IF;
-	RETURN CASE dbqueue._define(kind, name, (definition - 'is_paused') || dbqueue._described_options(kind, definition))
+	RETURN CASE dbqueue._define(kind, name, dbqueue._options_to_apply(kind, definition))
 		WHEN 'created' THEN 'create' WHEN 'altered' THEN 'alter' END;
 END
 $$;

@@ -119,10 +119,10 @@ BEGIN
 	-- A dry run records no drop, so it would wait for those that a real one has carried out by now.
 	deferred := CASE WHEN dry_run THEN '[]' ELSE dbqueue._deferred_drops(place, entities) END;
 	request := jsonb_build_object('op', 'implement', 'dry_run', dry_run, 'entities', (
-		SELECT coalesce(jsonb_agg(e.value ORDER BY e.ordinality), '[]')
+		SELECT coalesce(jsonb_agg(dbqueue._wrap_entity(e.value) ORDER BY e.ordinality), '[]')
 		FROM jsonb_array_elements(entities) WITH ORDINALITY e WHERE NOT deferred @> jsonb_build_array(e.value)));
 	outcomes := CASE WHEN own_place IS NULL THEN dbqueue._carry_out(request, false)
-					 ELSE dbqueue._send_to_site(place, request) END || deferred;
+					 ELSE dbqueue._explain_wrapped(dbqueue._send_to_site(place, request)) END || deferred;
 
 	-- A site speaks for its own plans only.
 	PERFORM dbqueue._elevate('settle_plans', jsonb_agg(o))

@@ -246,7 +246,7 @@ BEGIN
 		outcomes := jsonb_build_array(jsonb_build_object(
 			'kind', 'domain', 'name', request -> 'domain', 'action', 'join'));
 	END IF;
-	outcomes := outcomes || dbqueue._apply_entities(request -> 'entities');
+	outcomes := outcomes || dbqueue._apply_entities(dbqueue._unwrap_entities(request -> 'entities'));
 	IF request -> 'dry_run' = 'true' THEN
 		RAISE SQLSTATE 'DQ001';
 	END IF;

@@ -46,6 +46,16 @@ sub dissolve_and_dump
 	return "$membership\n$dump\n";
 }
 
+# The queue was made and filled by the last release, unless this is the fresh install.
+sub set_key
+{
+	my ($estate) = @_;
+	$estate->query(q{SELECT dbqueue.define('queue', 'takings', '{"key": "queue", "concurrency": 5}')});
+	is($estate->query(q{SELECT msg_id FROM dbqueue.receive('takings', 10, lease => '1 day')}),
+		1, 'a key can be set on a queue that holds messages');
+	return;
+}
+
 # Uses the node up. Its database "postgres" holds the extension and nothing else.
 sub outcome
 {
@@ -86,12 +96,14 @@ $estate->query(<<~'SQL');
 is($estate->messages, $messages, 'the messages are whole after the update');
 is($estate->query($files), $files_before, 'and no queue or index has been rewritten');
 $estate->carries_on;
+set_key($estate);
 my $updated = outcome($new, $estate);
 $branch->stop;
 
 my $fresh_node = new_node('fresh_hq', preload => 1);
 $estate = DBQueue::Estate->new($fresh_node, new_node('fresh_branch', preload => 1));
 $estate->carries_on;
+set_key($estate);
 my $fresh = outcome($fresh_node, $estate);
 
 for my $part (sort keys %$fresh)
