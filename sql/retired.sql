@@ -49,6 +49,8 @@ BEGIN
 		'_set_queue_option(name text, option text, value text) RETURNS void',
 		'_set_service_option(kind text, name text, option text, value jsonb) RETURNS void',
 		'_set_token_option(name text, option text, value text) RETURNS void',
+		'_store_capture(name text, source_table regclass, queue text, operations text[], columns text[], '
+			'trigger_name text) RETURNS void',
 		'_with_milliseconds(service dbqueue._service, option text, may_be_null boolean) RETURNS jsonb'
 	] LOOP
 		EXECUTE format('CREATE OR REPLACE FUNCTION dbqueue.%s LANGUAGE sql RETURN dbqueue._refuse_retired()::%s',

@@ -24,7 +24,9 @@ SELECT o.options ->> 'name' AS name,
 			THEN ARRAY(SELECT jsonb_array_elements_text(o.options -> 'columns')) END AS columns,
 	   t.tgenabled IN ('O', 'A') AS enabled,
 	   c.relowner::regrole AS owner,
-	   t.tgname AS trigger_name
+	   t.tgname AS trigger_name,
+	   CASE WHEN jsonb_typeof(o.options -> 'key_columns') = 'array'
+			THEN ARRAY(SELECT jsonb_array_elements_text(o.options -> 'key_columns')) END AS key_columns
 FROM (SELECT tgrelid, tgname, tgtype, tgenabled, tgargs FROM pg_catalog.pg_trigger
 	  WHERE tgfoid = 'dbqueue._capture'::regproc AND tgparentid = 0 OFFSET 0) t
 JOIN pg_catalog.pg_class c ON c.oid = t.tgrelid
@@ -113,25 +115,30 @@ END
 $$;
 
 -- Checks a definition against its table and its queue, and makes or replaces the trigger.
-CREATE FUNCTION dbqueue._store_capture(name text, source_table regclass, queue text, operations text[],
-									   columns text[], trigger_name text)
-RETURNS void
+CREATE FUNCTION dbqueue._put_capture(capture dbqueue.captures) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	target regclass := dbqueue._check_capture_queue(name, queue);
-	owner regrole := (SELECT c.relowner FROM pg_class c WHERE c.oid = source_table);
+	target regclass := dbqueue._check_capture_queue(capture.name, capture.queue);
+	owner regrole := (SELECT c.relowner FROM pg_class c WHERE c.oid = capture.source_table);
 BEGIN
 	IF NOT has_table_privilege(owner::oid, target::oid, 'INSERT') THEN
-		RAISE insufficient_privilege USING MESSAGE = format('permission denied for queue "%s"', queue),
-			DETAIL = format('Capture "%s" enqueues with the rights of the owner of %s.', name, source_table),
+		RAISE insufficient_privilege USING MESSAGE = format('permission denied for queue "%s"', capture.queue),
+			DETAIL = format('Capture "%s" enqueues with the rights of the owner of %s.',
+							capture.name, capture.source_table),
 			HINT = format('The queue''s owner can run: GRANT INSERT ON %s TO %s', target, owner);
 	END IF;
-	PERFORM dbqueue._require_column('capture', name, source_table, listed) FROM unnest(columns) listed;
+	PERFORM dbqueue._require_column('capture', capture.name, capture.source_table, listed)
+	FROM unnest(capture.columns || capture.key_columns) listed;
+	PERFORM dbqueue._refuse_value('capture', capture.name, 'key_columns',
+		format('A trigger cannot read the virtual column "%s". Name the columns that it is made from.', a.attname))
+	FROM pg_attribute a
+	WHERE a.attrelid = capture.source_table AND a.attname = ANY (capture.key_columns) AND a.attgenerated = 'v';
 
 	EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER %s ON %s '
 				   'FOR EACH ROW EXECUTE FUNCTION dbqueue._capture(%L)',
-				   trigger_name, array_to_string(operations, ' OR '), source_table,
-				   jsonb_strip_nulls(jsonb_build_object('name', name, 'queue', queue, 'columns', columns)));
+				   capture.trigger_name, array_to_string(capture.operations, ' OR '), capture.source_table,
+				   jsonb_strip_nulls(jsonb_build_object('name', capture.name, 'queue', capture.queue,
+														'columns', capture.columns, 'key_columns', capture.key_columns)));
 END
 $$;
 
@@ -150,10 +157,13 @@ BEGIN
 		RETURN false;
 	END IF;
 
-	-- Triggers fire in the order of their names, and another may change the same row again.
 	capture := jsonb_populate_record(capture, dbqueue._checked_options('capture', name, options));
-	PERFORM dbqueue._store_capture(name, source_table, capture.queue, capture.operations, capture.columns,
-								   '_dbq_capture_' || name);
+	capture.name := name;
+	capture.source_table := source_table;
+
+	-- Triggers fire in the order of their names, and another may change the same row again.
+	capture.trigger_name := '_dbq_capture_' || name;
+	PERFORM dbqueue._put_capture(capture);
 	RETURN true;
 END
 $$;
@@ -204,8 +214,7 @@ DECLARE
 					WHERE t.tgrelid = capture.source_table AND t.tgname = capture.trigger_name);
 BEGIN
 	capture := jsonb_populate_record(capture, dbqueue._checked_changes('capture', name, changes));
-	PERFORM dbqueue._store_capture(name, capture.source_table, capture.queue, capture.operations,
-								   capture.columns, capture.trigger_name);
+	PERFORM dbqueue._put_capture(capture);
 
 	-- Replacing a trigger resets when it fires.
 	IF firing IS NOT NULL THEN

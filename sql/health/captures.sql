@@ -34,4 +34,11 @@ CROSS JOIN LATERAL (
 	FROM unnest(c.columns) listed
 	WHERE NOT EXISTS (SELECT FROM pg_catalog.pg_attribute a
 					  WHERE a.attrelid = c.source_table AND a.attname = listed)
+	UNION ALL
+	SELECT 'warning', format('%s no longer has key column "%s", so different rows may share a key',
+							 c.source_table, listed),
+		   'Change the capture''s key_columns with dbqueue.set_option().'
+	FROM unnest(c.key_columns) listed
+	WHERE NOT EXISTS (SELECT FROM pg_catalog.pg_attribute a
+					  WHERE a.attrelid = c.source_table AND a.attname = listed)
 ) p (severity, problem, remedy);

@@ -325,6 +325,12 @@ FROM ROWS FROM (jsonb_to_recordset($$[
 		"normal": "ARRAY(SELECT unnest(value))", "holds": "cardinality(value) BETWEEN 1 AND 1600",
 		"rule": "Name 1 to 1600 columns, or pass NULL for all."
 	},
+	{
+		"name": "key_columns", "kinds": ["capture"], "type": "text[]", "since": "0.2.0",
+		"help": "The columns that identify a row. Their values go into the header key, for a queue whose key is headers.key.",
+		"normal": "ARRAY(SELECT unnest(value))", "holds": "cardinality(value) BETWEEN 1 AND 32",
+		"rule": "Name 1 to 32 columns, or pass NULL for none."
+	},
 
 	{
 		"name": "tokens", "kinds": ["token_group"], "type": "integer", "default": "1",

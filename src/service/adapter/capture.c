@@ -19,6 +19,7 @@
 #include "catalog/cache.h"
 #include "json/json.h"
 #include "json/row_json.h"
+#include "json/row_key.h"
 #include "queue/api/guard.h"
 #include "queue/send/capacity.h"
 #include "queue/send/enqueue.h"
@@ -31,6 +32,7 @@ typedef struct Capture
 	char *name;
 	char *queue;
 	Bitmapset *left_out; /* the columns that are no part of the message */
+	List *key_columns;	 /* see row_key.h; NIL if its messages have no key */
 } Capture;
 
 /* What is cached for one table. */
@@ -114,6 +116,8 @@ read_capture(const TriggerData *event)
 		.queue = json_get_text(options, "queue"),
 		.left_out = columns_left_out(RelationGetDescr(event->tg_relation),
 									 json_get_texts(options, "columns")),
+		.key_columns = row_key_columns(RelationGetDescr(event->tg_relation),
+									   json_get_texts(options, "key_columns")),
 	};
 
 	if (capture.name == NULL || capture.queue == NULL)
@@ -139,8 +143,12 @@ find_capture(const TriggerData *event)
 	MemoryContext caller = MemoryContextSwitchTo(table->memory);
 	Capture *capture = palloc(sizeof(Capture));
 
-	*capture = (Capture){read.trigger, read.table, pstrdup(read.name), pstrdup(read.queue),
-						 bms_copy(read.left_out)};
+	*capture = (Capture){read.trigger,
+						 read.table,
+						 pstrdup(read.name),
+						 pstrdup(read.queue),
+						 bms_copy(read.left_out),
+						 list_copy(read.key_columns)};
 	table->captures = lappend(table->captures, capture);
 	MemoryContextSwitchTo(caller);
 	return capture;
@@ -191,12 +199,11 @@ push_row(JsonbParseState **state, char *key, TupleTableSlot *row, const Capture 
 	(void) row_json_push(state, row, capture->left_out);
 }
 
+/* An insert has no old row, and a delete no new one. The key may be NULL. */
 static void
-enqueue_change(const Capture *capture, const TriggerData *event)
+enqueue_change(const Capture *capture, TupleTableSlot *old_row, TupleTableSlot *new_row, Jsonb *key)
 {
-	bool is_insert = TRIGGER_FIRED_BY_INSERT(event->tg_event);
-	bool is_update = TRIGGER_FIRED_BY_UPDATE(event->tg_event);
-	const char *operation = is_insert ? "insert" : is_update ? "update" : "delete";
+	const char *operation = old_row == NULL ? "insert" : new_row == NULL ? "delete" : "update";
 	JsonbParseState *state = NULL;
 	Oid owner;
 	char *table = describe_table(capture->table, &owner);
@@ -204,18 +211,57 @@ enqueue_change(const Capture *capture, const TriggerData *event)
 	(void) pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
 	json_push_text(&state, "op", operation);
 	json_push_text(&state, "table", table);
-	push_row(&state, is_insert ? "new" : "old", event->tg_trigslot, capture);
-	if (is_update)
-		push_row(&state, "new", event->tg_newslot, capture);
+	if (old_row != NULL)
+		push_row(&state, "old", old_row, capture);
+	if (new_row != NULL)
+		push_row(&state, "new", new_row, capture);
 
 	Jsonb *body = JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
 	Queue *queue = open_queue_as(owner, capture->queue);
 	Message message;
 
 	enqueue_compose(&message, queue, JSON_MESSAGE_TYPE, psprintf("%s.%s", table, operation), body);
+	if (key != NULL)
+		message_set(&message, MSG_HEADERS, JsonbPGetDatum(json_with_member(NULL, "key", key)),
+					false);
 	capacity_reserve(queue, 1);
 	(void) enqueue_send(queue, &message);
 	queue_close(queue);
+}
+
+static Jsonb *
+key_of(const Capture *capture, TupleTableSlot *row)
+{
+	return capture->key_columns == NIL ? NULL : row_key(row, capture->key_columns);
+}
+
+/* A message has one key, but a row that changes its key must keep its order under both. */
+static void
+enqueue_update(const Capture *capture, TupleTableSlot *old_row, TupleTableSlot *new_row)
+{
+	Jsonb *old_key = key_of(capture, old_row);
+	Jsonb *new_key = key_of(capture, new_row);
+
+	if (old_key == NULL || compareJsonbContainers(&old_key->root, &new_key->root) == 0)
+		enqueue_change(capture, old_row, new_row, old_key);
+	else
+	{
+		enqueue_change(capture, old_row, NULL, old_key);
+		enqueue_change(capture, NULL, new_row, new_key);
+	}
+}
+
+static void
+enqueue_event(const Capture *capture, const TriggerData *event)
+{
+	TupleTableSlot *row = event->tg_trigslot;
+
+	if (TRIGGER_FIRED_BY_INSERT(event->tg_event))
+		enqueue_change(capture, NULL, row, key_of(capture, row));
+	else if (TRIGGER_FIRED_BY_UPDATE(event->tg_event))
+		enqueue_update(capture, row, event->tg_newslot);
+	else
+		enqueue_change(capture, row, NULL, key_of(capture, row));
 }
 
 static void
@@ -245,7 +291,7 @@ dbqueue_capture(PG_FUNCTION_ARGS)
 	ErrorContextCallback context = {error_context_stack, name_capture, capture->name};
 
 	error_context_stack = &context;
-	enqueue_change(capture, event);
+	enqueue_event(capture, event);
 	error_context_stack = context.previous;
 	return PointerGetDatum(NULL);
 }

@@ -105,6 +105,7 @@ export const KINDS = {
 			queue: localQueue(),
 			operations: { isBasic: true },
 			columns: { isBasic: true, example: 'all' },
+			key_columns: { example: 'id' },
 		}),
 	},
 };
