@@ -7,7 +7,7 @@ use Test::More;
 
 my $node = new_node('main');
 
-$node->append_conf('postgresql.conf', "dbqueue.key_memory = 100kB\nmax_prepared_transactions = 1");
+$node->append_conf('postgresql.conf', "dbqueue.key_memory = 150kB\nmax_prepared_transactions = 1");
 $node->restart;
 
 sub query
@@ -65,5 +65,21 @@ query('VACUUM (INDEX_CLEANUP on) dbq.crowded');
 take(q{'crowded'}) for 1 .. 4;
 put('crowded', 2001, 2010);
 is(take(q{'crowded', 10}), join(' ', 2001 .. 2010), 'a full directory recovers after its keys have been vacuumed away');
+
+take(q{'crowded'});
+query(q{SELECT define('queue', 'replies', '{"key": "subject"}')});
+query(<<~'SQL');
+	DO $$ BEGIN
+		FOR n IN 1 .. 800 LOOP
+			PERFORM enqueue('replies', '1', subject => n::text);
+			COMMIT;
+			PERFORM dequeue('replies', subject => n::text);
+			COMMIT;
+		END LOOP;
+	END $$
+	SQL
+query(q{SELECT define('queue', 'beside', '{"key": "id"}')});
+put('beside', 1, 10);
+is(take(q{'beside', 10}), join(' ', 1 .. 10), 'consumers that go by subject leave memory for other queues');
 
 done_testing();

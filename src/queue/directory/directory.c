@@ -13,6 +13,9 @@
 /* A consumer makes this many keys ready at a time, so that it holds the lock only briefly. */
 #define WAKES_PER_TURN 64
 
+/* Likewise, it looks this far for a key to tidy. */
+#define ENTRIES_PER_TIDYING 256
+
 #define SMALL_TABLE 32768
 #define MS_BETWEEN_SHRINKS 60000
 
@@ -25,6 +28,7 @@ struct Directory
 	KeyTable table;
 	KeyHash known_below;
 	KeyHash hand;
+	EntryNumber last_tidied;
 	uint64 setbacks;
 	uint64 resets;
 	Moment reset_at;
@@ -305,6 +309,27 @@ directory_next_turn(Directory *directory, ListPlace *place, TimestampTz now, Tim
 		*next_due = Min(*next_due, waiting->wake_at);
 	unlock(directory);
 	return entry != NULL;
+}
+
+bool
+directory_next_to_tidy(Directory *directory, TimestampTz now, KeyHash *key)
+{
+	KeyTable *table = &directory->table;
+	bool is_found = false;
+
+	lock(directory);
+	for (uint32 i = 0; !is_found && i < Min(table->capacity, ENTRIES_PER_TIDYING); i++)
+	{
+		directory->last_tidied = directory->last_tidied % table->capacity + 1;
+
+		KeyEntry *entry = key_table_entry(table, directory->last_tidied);
+
+		is_found = entry->standing == KEY_READY ||
+				   (entry->standing == KEY_WAITING && entry->wake_at <= now);
+		*key = entry->hash;
+	}
+	unlock(directory);
+	return is_found;
 }
 
 TimestampTz

@@ -86,6 +86,9 @@ typedef struct ListPlace
 extern bool directory_next_turn(Directory *directory, ListPlace *place, TimestampTz now,
 								TimestampTz *next_due);
 
+/* Goes round the keys that are ready or due, in no order. False if it has not come to one soon. */
+extern bool directory_next_to_tidy(Directory *directory, TimestampTz now, KeyHash *key);
+
 /* When a key is to be looked at again, or DT_NOBEGIN if it does not wait. */
 extern TimestampTz directory_wake_time(Directory *directory, KeyHash key);
 

@@ -181,6 +181,21 @@ look_at_key(Look *look, KeyHash key, bool wait)
 	return visit_until_current(look, key, NULL, wait);
 }
 
+void
+look_over_key(Look *look, KeyHash key)
+{
+	static const Selector any;
+	Visit *visit = &look->visit;
+
+	if (!visit_begin(visit, key, false))
+		return;
+	visit->filter = &any;
+	if (visit->has_room && visit_first_row(visit) != NULL)
+		visit_decline(visit);
+	visit->filter = &look->take->selector;
+	(void) visit_end(visit);
+}
+
 LookResult
 look_at_row(Look *look, KeyHash key, TupleTableSlot *row)
 {

@@ -34,6 +34,9 @@ extern bool look_wants_more(Look *look);
 /* Visits a key, and takes its next message that the filter matches. */
 extern LookResult look_at_key(Look *look, KeyHash key, bool wait);
 
+/* Visits a key only to bring the directory up to date, unless someone else has its gate. */
+extern void look_over_key(Look *look, KeyHash key);
+
 /*
  * Takes a row that the picker has found, if the limits allow it. For an ordered key it takes the
  * head, which may be another row.

@@ -12,8 +12,9 @@
 /* Each look reads this many keys from the lane into a directory that is not complete. */
 #define KEYS_LEARNT_PER_LOOK 64
 
-/* And it frees at most this many entries of keys that have left the lane. */
-#define KEYS_FREED_PER_LOOK 256
+/* See tidy(). */
+#define KEYS_WORTH_TIDYING 128
+#define KEYS_TIDIED_WHEN_FULL 4
 
 /* A service's step stops after this many visits that found nothing. */
 #define MISSES_PER_STEP 1000
@@ -166,25 +167,6 @@ learn_keys(Round *round, int count)
 		   directory_learn(round->queue->directory, coverage,
 						   key_scan_first_key(&round->look.visit.scan, coverage->known_below)))
 		continue;
-}
-
-/*
- * A walk round the lane never meets a key whose entries have been vacuumed away, so such keys could
- * keep the directory full for good. Nothing moves them in the list, and so they come to its front.
- */
-static void
-free_vanished_keys(Round *round)
-{
-	TimestampTz next_due = DT_NOEND;
-	ListPlace place = {0};
-
-	for (int i = 0; i < KEYS_FREED_PER_LOOK && has_place(round) && goes_on(round); i++)
-	{
-		if (!directory_next_turn(round->queue->directory, &place, round->take->now, &next_due) ||
-			key_scan_first_key(&round->look.visit.scan, place.key) == place.key)
-			return;
-		(void) look_at_key(&round->look, place.key, false);
-	}
 }
 
 /* Others keep adding to the list, so a consumer whose filter matches nothing must stop somewhere.
@@ -340,7 +322,6 @@ take_by_turns(Round *round)
 
 	if (round->resume != NULL)
 		*round->resume = (ResumeKeys){0};
-	round->coverage = directory_coverage(round->queue->directory);
 	if (!round->coverage.has_room)
 		state_forget_dropped_queues();
 	learn_keys(round, KEYS_LEARNT_PER_LOOK);
@@ -349,8 +330,6 @@ take_by_turns(Round *round)
 
 	if (is_complete(round))
 		go_through_list(round);
-	else
-		free_vanished_keys(round);
 
 	/* The directory may have had to let a key go since the look began. */
 	if (is_complete(round) && has_place(round) && goes_on(round))
@@ -369,10 +348,23 @@ take_subject_key(Round *round)
 {
 	KeyHash key = key_hash_of_text(text_to_cstring(round->take->selector.subject));
 
-	(void) directory_coverage(round->queue->directory);
 	round->look.visit.patience = PG_INT64_MAX;
 	while (goes_on(round) && look_at_key(&round->look, key, true) == LOOK_TAKEN)
 		continue;
+}
+
+/*
+ * Only a visit frees the entry of a key that has no rows left. A look that goes straight to its
+ * message never comes back to the key, and a walk round the lane misses one whose index entries
+ * have been vacuumed away. Either would fill the directory for good, so they visit a few more keys.
+ */
+static void
+tidy(Round *round, int64 count)
+{
+	KeyHash key;
+
+	while (count-- > 0 && directory_next_to_tidy(round->queue->directory, round->take->now, &key))
+		look_over_key(&round->look, key);
 }
 
 int32
@@ -382,11 +374,26 @@ turns_take(Take *take, Queue *queue, ResumeKeys *resume)
 	Round round = {.take = take, .queue = queue, .resume = resume, .budget = FIRST_BUDGET};
 
 	look_begin(&round.look, take, queue);
-	if (!limits_have_key(limits) || take->selector.has_id)
+	if (!limits_have_key(limits))
+	{
 		(void) take_by_picker(&round, PG_INT64_MAX);
-	else if (take->selector.subject != NULL && limits->key.column == MSG_SUBJECT)
-		take_subject_key(&round);
-	else
+		return look_end(&round.look);
+	}
+
+	bool goes_straight = take->selector.has_id ||
+						 (take->selector.subject != NULL && limits->key.column == MSG_SUBJECT);
+
+	round.coverage = directory_coverage(queue->directory);
+	if (!goes_straight)
 		take_by_turns(&round);
+	else if (take->selector.has_id)
+		(void) take_by_picker(&round, PG_INT64_MAX);
+	else
+		take_subject_key(&round);
+
+	if (goes_straight && round.coverage.keys > KEYS_WORTH_TIDYING)
+		tidy(&round, 2 * (int64) round.look.taken);
+	else if (!is_complete(&round) && !round.coverage.has_room)
+		tidy(&round, KEYS_TIDIED_WHEN_FULL);
 	return look_end(&round.look);
 }
