@@ -4,7 +4,7 @@ SET quote_all_identifiers = off;
 
 CREATE ROLE regress_key_reader;
 CREATE VIEW pg_temp.problems AS
-SELECT regexp_replace(problem, '\d\d:\d\d:\d\d', 'AGE') AS problem, remedy FROM health WHERE entity = 'q';
+SELECT regexp_replace(problem, '[0-9]+:[0-9:]+', 'AGE') AS problem, remedy FROM health WHERE entity = 'q';
 GRANT SELECT ON pg_temp.problems TO regress_key_reader;
 CREATE FUNCTION pg_temp.listed(max_keys int = 100, key text = NULL) RETURNS SETOF text LANGUAGE sql AS $$
 	SELECT format('%s: %s waiting, %s in flight, age %s, blocked by %s', coalesce(left(k.key, 9), '(none)'), k.waiting,

@@ -245,12 +245,16 @@ note_key(HTAB *found, KeyHash hash, TimestampTz since, int64 number)
 	key->number = is_known ? Min(key->number, number) : number;
 }
 
-/* Notes the keys of the first messages of a lane. Says whether it reached the end. */
+/*
+ * Notes the keys of the first messages of a lane. Says whether it got to the end, or in the number
+ * lane to messages that were sent after `sent_by`.
+ */
 static bool
 search_lane(Survey *survey, LaneScan *scan, int64 budget, TimestampTz sent_by, HTAB *found)
 {
 	const QueueDef *def = survey->queue->def;
 	TupleTableSlot *row;
+	bool is_recent = false;
 
 	scan->budget = budget;
 	while (budget > 0 && (row = scan_peek(scan)) != NULL)
@@ -258,7 +262,8 @@ search_lane(Survey *survey, LaneScan *scan, int64 budget, TimestampTz sent_by, H
 		LaneKey entry = lane_key_by_key(def, row, KEY_HASH_NONE);
 		bool is_leased = is_running_lease(survey, entry);
 
-		if (time_sent(row) <= sent_by && !is_still_delayed(survey, entry) &&
+		is_recent = time_sent(row) > sent_by;
+		if (!is_recent && !is_still_delayed(survey, entry) &&
 			(is_leased || !lane_has_lapsed(def, row, survey->now)))
 		{
 			note_key(found, key_hash_of_row(&def->limits.key, row),
@@ -269,7 +274,8 @@ search_lane(Survey *survey, LaneScan *scan, int64 budget, TimestampTz sent_by, H
 		scan_advance(scan, false);
 	}
 
-	bool is_complete = budget > 0 && !scan->has_stopped;
+	bool is_complete =
+		(budget > 0 && !scan->has_stopped) || (is_recent && scan->lane == LANE_NUMBER);
 
 	scan_close(scan);
 	return is_complete;
