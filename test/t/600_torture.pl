@@ -97,6 +97,20 @@ sub stranded
 	return '';
 }
 
+sub check_keys
+{
+	my ($name) = @_;
+	my @faults;
+
+	for my $site (@sites)
+	{
+		my ($holds, @found) = $site->audit_keys;
+		$total{'holds of keyed messages'} += $holds;
+		push @faults, @found;
+	}
+	return is(join("\n", @faults), '', "$name: no key is held twice or out of order");
+}
+
 # A failure ends the run, since later rounds would inherit it.
 sub round
 {
@@ -107,6 +121,7 @@ sub round
 	if (is(stranded(), '', "$name: no message is stranded"))
 	{
 		$total{ $_->key } += $_->value for pairs $audit->check($name);
+		check_keys($name);
 	}
 	is(join("\n", map { $_->take_errors } @sites), '', "$name: no unexpected error");
 	$report->(sprintf '%s: %d s, %d messages', $name, time - $began, $total{messages} // 0);
@@ -131,7 +146,7 @@ if (rounds_until($SECONDS * $SHARE_WITH_CRASHES, 1) && round(0))
 	{
 		$report->(join "\n", 'The median of each quarter of the rounds without crashes:', $gauge->check);
 		my @idle = grep { !$total{$_} } 'deliveries checked for commit order', 'prepared transactions',
-		  'frames', 'dead letters of mail', map { "messages into $_->[0]" } Torture::Topology::routes();
+		  'holds of keyed messages', 'frames', 'dead letters of mail', map { "messages into $_->[0]" } Torture::Topology::routes();
 		is("@idle", '', 'every part had work');
 	}
 }

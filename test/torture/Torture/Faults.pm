@@ -25,6 +25,7 @@ sub _terminate
 my %CRASHES = (
 	'servers crashed'       => sub { $_[1]->restart('immediate') },
 	'servers restarted'     => sub { $_[1]->restart('fast') },
+	'standbys promoted'     => sub { $_[1]->fail_over },
 	'QTMs killed'           => sub { $_[1]->kill_qtm($_[2]) },
 	'QTMs terminated'       => _terminate(q{backend_type = 'dbqueue qtm'}),
 	'companions terminated' => _terminate(q{backend_type = 'dbqueue companion'}),

@@ -4,6 +4,8 @@ package Torture::Site;
 use strict;
 use warnings FATAL => 'all';
 
+use Carp qw(croak);
+use DBQueue::Holds qw(holds_faults holds_schema);
 use DBQueue::Load;
 use DBQueue::Random qw(chance pick);
 use DBQueue::Runner;
@@ -12,6 +14,7 @@ use DBQueue::Session;
 use DBQueue::Test           qw(new_node wait_for);
 use Digest::MD5             qw(md5);
 use File::Basename          qw(dirname);
+use File::Path              qw(remove_tree);
 use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
 use Time::HiRes             qw(sleep);
 
@@ -19,14 +22,17 @@ use Time::HiRes             qw(sleep);
 our $BEAT_SECONDS = 0.25;
 my $CLIENTS           = 3;
 my $BEATS_IN_A_SCRIPT = 40;
+my $ACCOUNTS          = 5;
 
 my $sites = 0;
 
-# new(NAME, leased => A QUEUE WITH max_attempts, and the arguments of DBQueue::Script)
+# new(NAME, leased => A QUEUE WITH max_attempts, key_memory => SIZE, and the arguments of DBQueue::Script)
 sub new
 {
 	my ($class, $name, %queues) = @_;
-	my $node = new_node($name, preload => 1, conf => <<~'CONF');
+	my $node = new_node($name, preload => 1, init => { allows_streaming => 1 }, conf => <<~"CONF");
+		dbqueue.key_memory = $queues{key_memory}
+		wal_keep_size = 128MB  # for a standby to catch up
 		dbqueue.remote_timeout = '2 s'
 		restart_after_crash = on
 		max_worker_processes = 24
@@ -37,6 +43,7 @@ sub new
 
 	$node->safe_psql('postgres',
 		    DBQueue::Load::ledger()
+		  . holds_schema()
 		  . join('', map { slurp_file(dirname(__FILE__) . "/../$_.sql") } qw(site repairs ddl))
 		  . "ALTER SEQUENCE ids RESTART $first_id");
 	return bless {
@@ -104,7 +111,30 @@ sub _beat
 		  "settle('$queue', 5, '" . pick(qw(ack ack nack extend)) . "')";
 		push @calls, q{dbqueue.redrive('dead', 2)} if chance(0.1);
 	}
-	return $self->{script}->generate($client, 1), map { "SELECT $_;\n" } @calls, "await_beat($BEAT_SECONDS)";
+	return _keyed_beat($client), $self->{script}->generate($client, 1),
+	  map { "SELECT $_;\n" } @calls, "await_beat($BEAT_SECONDS)";
+}
+
+# The queue "accounts" has books of its own, those of DBQueue::Holds. Its leases outlive a client only briefly.
+sub _keyed_beat
+{
+	my ($client) = @_;
+	my @statements = chance(0.5) ? "CALL offer('accounts', 4, $ACCOUNTS)" : ();
+
+	push @statements, chance(0.1)
+	  ? ('BEGIN', q{SELECT hold('accounts', 3, NULL, '5 ms')}, "PREPARE TRANSACTION '$client:keyed'",
+		pick(qw(COMMIT ROLLBACK)) . " PREPARED '$client:keyed'")
+	  : q{CALL race('accounts', '500 ms')};
+	return map { "$_;\n" } @statements;
+}
+
+# Checks the books of "accounts" and throws them away. Returns the number of holds, and the faults.
+sub audit_keys
+{
+	my ($self) = @_;
+	my $faults = $self->{node}->safe_psql('postgres', holds_faults());
+	my $holds  = $self->query('SELECT count(*) FROM holds; TRUNCATE offers, holds');
+	return $holds, length $faults ? "$self->{name}: $faults" : ();
 }
 
 sub _reap
@@ -143,6 +173,7 @@ sub drain
 	{
 		push @calls, map { "consume_checked('$queue', 100000, $_)" } q{'a'}, q{'b'}, 'NULL';
 	}
+	push @calls, q{hold('accounts', 100000, NULL, '0')};
 	push @calls, "consume('$self->{leased}', 100000, NULL)", 'bury()' if $self->{leased};
 	my $left = $self->query(join('', map { "SELECT FROM $_;" } @calls) . 'SELECT leftovers()') =~ s/^\n+//r;
 	return length $left ? "$self->{name}: $left" : ();
@@ -231,6 +262,28 @@ sub restart
 {
 	my ($self, $mode) = @_;
 	return $self->_outage(sub { $self->{node}->stop($mode); $self->{node}->start });
+}
+
+# The server crashes, and a standby is promoted at its address. The standby is made from a backup taken under
+# load, and is given all of the WAL, so that it loses no commit and the books must still agree.
+sub fail_over
+{
+	my ($self) = @_;
+	my $node = $self->{node};
+	my ($data, $copy) = ($node->data_dir, $node->backup_dir . '/standby');
+
+	$node->backup('standby', backup_options => ['--wal-method=none']);
+	return $self->_outage(
+		sub {
+			$node->stop('immediate');
+			remove_tree("$copy/pg_wal");
+			rename "$data/pg_wal", "$copy/pg_wal" or croak "could not move the WAL: $!";
+			remove_tree($data);
+			rename $copy, $data or croak "could not move the standby: $!";
+			$node->set_standby_mode;
+			$node->start;
+			$node->promote;
+		});
 }
 
 sub _outage

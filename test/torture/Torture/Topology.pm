@@ -8,6 +8,8 @@
 #                office_orders --> hub -> books                                        v
 #   copies <---------------------- hub ----------------------------> tasks => handler > dead
 #   ranked (no service)            hub => plain and certified publishers
+#
+# jobs, mail and tasks have keys. So has the queue "accounts" of each site, which no service feeds.
 package Torture::Topology;
 
 use strict;
@@ -22,12 +24,13 @@ use Torture::Site;
 
 my %WORK = (
 	north => {
-		inputs  => [qw(north_orders north_changes ranked)],
-		outputs => [qw(copies ranked)],
-		ranked  => 'ranked'
+		inputs     => [qw(north_orders north_changes ranked)],
+		outputs    => [qw(copies ranked)],
+		ranked     => 'ranked',
+		key_memory => 0
 	},
-	south  => { inputs => [qw(south_orders south_rows)], outputs => ['audit'], leased => 'mail' },
-	office => { inputs => ['office_orders'], outputs => ['books'] });
+	south  => { inputs => [qw(south_orders south_rows)], outputs => ['audit'], leased => 'mail', key_memory => 0 },
+	office => { inputs => ['office_orders'], outputs => ['books'], key_memory => '64MB' });
 
 # [FIRST QUEUE, LAST QUEUE OR LISTENER]
 sub routes
@@ -55,7 +58,11 @@ sub build
 	}
 	_implement_domain($office);
 	$north->query(q{SELECT dbqueue.create_capture('capture', 'captured', 'north_changes', '{insert}')});
+	$office->query(q{SELECT dbqueue.define('queue', 'jobs', '{"key": "subject", "key_concurrency": 3}')});
+	$_->query(q{CALL define_limited('accounts', true, concurrency => 4)}) for @sites;
 	$south->query(<<~'SQL');
+		SELECT dbqueue.define('queue', 'mail', '{"key": "subject", "key_concurrency": 5}');
+		SELECT dbqueue.define('queue', 'tasks', '{"key": "id"}');
 		SELECT dbqueue.create_qtm('adapters', instances => 2, tokens => 2);
 		SELECT dbqueue.create_handler('handler', 'tasks', 'public.handle', qtm => 'adapters');
 		SELECT dbqueue.create_poller('poller', 'polled', 'south_rows', qtm => 'adapters',
