@@ -44,13 +44,20 @@ my $receive_and_ack = 'SELECT count(*) FROM dbqueue.receive($1) WHERE dbqueue.ac
 my $one_key   = q{SELECT count(dbqueue.enqueue('QUEUE', '0', subject => 'stuck')) FROM generate_series(1, COUNT);};
 my $many_keys = q{SELECT count(dbqueue.enqueue('QUEUE', '0', subject => 'k' || n / 2)) FROM generate_series(0, COUNT - 1) n;};
 my $lease     = q{SELECT count(*) FROM dbqueue.receive('QUEUE', COUNT, '1 day')};
-my %backlogs  = (
+my $drained = $one_key =~ s/stuck/free0/r . q{SELECT count(*) FROM dbqueue.dequeue('QUEUE', COUNT);};
+
+# A queue with few keys reads less for each. These keep both sizes of a backlog on the same side of that.
+my $crowd = q{SELECT count(dbqueue.enqueue('QUEUE', '0', subject => 'c' || n, delay => '1 day'))
+	FROM generate_series(1, 2000) n;};
+
+my %backlogs = (
 	'behind a lease'    => "$one_key $lease",
-	'keys on leases'    => "$many_keys $lease",
-	'keys in backoff'   => "$many_keys $lease WHERE dbqueue.nack('QUEUE', receipt, delay => '1 day')",
+	'keys on leases'    => "$crowd $many_keys $lease",
+	'keys in backoff'   => "$crowd $many_keys $lease WHERE dbqueue.nack('QUEUE', receipt, delay => '1 day')",
 	'settled under a concurrency' => q{SELECT dbqueue.set_option('queue', 'QUEUE', 'concurrency', COUNT);}
 	  . $many_keys . "$lease WHERE dbqueue.ack('QUEUE', receipt);" x 2,
-	'taken from the key' => $one_key =~ s/stuck/free0/r . q{SELECT count(*) FROM dbqueue.dequeue('QUEUE', COUNT)});
+	'taken from the key' => $drained,
+	'taken from one key of many' => "$crowd $drained");
 
 # Returns the work for a dequeue, for a lease, and for a call that finds nothing.
 sub work_beside
