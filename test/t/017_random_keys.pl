@@ -6,7 +6,7 @@ use warnings FATAL => 'all';
 use DBQueue::KeyWalk;
 use DBQueue::Random qw(scaled seed);
 use DBQueue::Session;
-use DBQueue::Test qw(new_node);
+use DBQueue::Test qw(new_node wait_for);
 use Test::More;
 
 seed();
@@ -27,6 +27,28 @@ $other->query("SELECT FROM dbqueue.dequeue('fixed')");
 $holder->query('COMMIT');
 is($other->query("SELECT msg_id FROM dbqueue.dequeue('fixed')"),
 	1, 'a lease that has run out by its commit frees its key at once');
+
+$holder->query(<<~'SQL');
+	SELECT dbqueue.enqueue('fixed', '1', subject => 'a', id => n) FROM generate_series(2, 3) n;
+	SELECT FROM dbqueue.receive('fixed', lease => '1 day');
+	SELECT FROM dbqueue.dequeue('fixed');
+	DELETE FROM dbq.fixed WHERE msg_id = 2;
+	SQL
+wait_for(sub { $other->query("SELECT msg_id FROM dbqueue.dequeue('fixed')") },
+	3, 'a plain DELETE of a leased head frees its key');
+
+$other->query(<<~'SQL');
+	SELECT dbqueue.define('queue', 'relimited', '{"concurrency": 20}');
+	SELECT dbqueue.enqueue('relimited', '1') FROM generate_series(1, 30);
+	SELECT array_agg(receipt) AS receipts FROM dbqueue.receive('relimited', 20, '1 day') \gset
+	SELECT dbqueue.ack_batch('relimited', :'receipts');
+	SELECT FROM dbqueue.dequeue('relimited');
+	SELECT dbqueue.set_option('queue', 'relimited', 'concurrency', NULL);
+	SELECT FROM dbqueue.receive('relimited', lease => '1 h');
+	SELECT dbqueue.set_option('queue', 'relimited', 'concurrency', 1);
+	SQL
+is($other->query("SELECT count(*) FROM dbqueue.dequeue('relimited')"),
+	0, 'a lease from a time without a concurrency counts when that is set again');
 $_->quit for $holder, $other;
 
 my @walks = (

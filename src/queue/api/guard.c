@@ -151,6 +151,9 @@ dbqueue_queue_changed(PG_FUNCTION_ARGS)
 	LWLockAcquire(&queue->state->lock, LW_EXCLUSIVE);
 	queue->state->recount_after = 0;
 	state_reset_directory(queue->state);
+
+	/* This lane comes and goes with an option, and nobody cuts its ranges while it is gone. */
+	ranges_forget(&queue->state->empty[LANE_LEASED]);
 	LWLockRelease(&queue->state->lock);
 	sweep_note_change(queue);
 	queue_close(queue);
