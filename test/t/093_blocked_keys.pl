@@ -48,7 +48,7 @@ my $drained = $one_key =~ s/stuck/free0/r . q{SELECT count(*) FROM dbqueue.deque
 
 # A queue with few keys reads less for each. These keep both sizes of a backlog on the same side of that.
 my $crowd = q{SELECT count(dbqueue.enqueue('QUEUE', '0', subject => 'c' || n, delay => '1 day'))
-	FROM generate_series(1, 2000) n;};
+	FROM generate_series(1, 2500) n;};
 
 my %backlogs = (
 	'behind a lease'    => "$one_key $lease",

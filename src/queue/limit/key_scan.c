@@ -118,6 +118,7 @@ key_scan_next_key(KeyScan *scan, KeyHash from)
 {
 	LaneKey first = {from, PG_INT64_MIN, PG_INT64_MIN};
 
+	key_scan_show_dead(scan, false);
 	if (!step_to(scan, first))
 	{
 		descend(scan, (Range){first, LANE_KEY_LAST});

@@ -38,6 +38,17 @@ key_scan_restart(KeyScan *scan)
 }
 
 /*
+ * The index passes over the entries that it knows to be dead, page after page, so a step out of one
+ * section could cross all that a key has ever had. A caller whose floors lead past them has them
+ * shown instead, and jumps.
+ */
+static inline void
+key_scan_show_dead(KeyScan *scan, bool show)
+{
+	scan->index_scan->ignore_killed_tuples = !show;
+}
+
+/*
  * Both return false if the key has no further entry or, with a window, the section. The seek goes
  * to the first from `from` on.
  */

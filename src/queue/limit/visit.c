@@ -167,6 +167,7 @@ visit_begin(Visit *visit, KeyHash key, bool wait)
 	visit->may_offer = visit->saw_open = visit->saw_own_removal = false;
 	visit->unwanted = 0;
 	visit->places = NO_PLACES;
+	key_scan_show_dead(&visit->scan, visit->notes.has_entry);
 	key_scan_restart(&visit->scan);
 
 	int32 limit = has_own_limits(visit) ? limits_of(visit)->key_concurrency : 0;
