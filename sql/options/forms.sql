@@ -117,7 +117,7 @@ BEGIN
 	IF parts[2] ~ '^[0-9. ]+$' THEN
 		RETURN NULL;
 	END IF;
-	period := CASE WHEN parts[2] ~ '^[A-Za-z]+ *$' THEN '1 ' ELSE '' END || parts[2];
+	period := (CASE WHEN parts[2] ~ '^[A-Za-z]+ *$' THEN '1 ' ELSE '' END || parts[2])::interval;
 	seconds := trim_scale(extract(epoch FROM period));
 	RETURN CASE WHEN parts[1]::integer > 0 AND seconds BETWEEN 0.001 AND 86400 AND dbqueue._is_period(period, '0')
 		THEN format('%s/%s', parts[1]::integer,
