@@ -63,9 +63,9 @@ ALTER TABLE readings ATTACH PARTITION other_readings DEFAULT;
 SELECT define('capture', 'readings',
 	'{"source_table": "readings", "queue": "q", "key_columns": ["at", "span", "place", "sizes", "level"]}');
 SET timezone = 'Asia/Tokyo';
-INSERT INTO readings VALUES ('2030-01-01 09:00', '[2030-01-01 09:00,)', '{"x": [1.50, {}]}', '{2.0,NULL}', 'NaN');
+INSERT INTO readings VALUES ('2030-01-01 09:00', '[2030-01-01 09:00,)', '{"x": [1.50, {}]}', ARRAY[2.0, NULL], 'NaN');
 SET timezone = 'America/Lima';
-UPDATE readings SET place = '{"x": [1.5, {}]}', sizes = '{2,NULL}';
+UPDATE readings SET place = '{"x": [1.5, {}]}', sizes = ARRAY[2, NULL];
 SELECT msg_headers, body -> 'op', body -> 'new' -> 'at' FROM dequeue('q', 100);
 
 SELECT drop_queue('q', force => true);
