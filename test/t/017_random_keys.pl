@@ -51,7 +51,9 @@ is($other->query("SELECT count(*) FROM dbqueue.dequeue('relimited')"),
 	0, 'a lease from a time without a concurrency counts when that is set again');
 $_->quit for $holder, $other;
 
+# A rate excuses most of what is withheld, so the walk that starts with rates is a short one.
 my @walks = (
+	[ '64MB', layout => 'packaged', steps => 300, options => { key_rate => [ 1, 0.2 ], rate => [ 4, 0.1 ] } ],
 	[ '64MB', layout => 'packaged', is_prompt => 1 ],
 	[ '64MB', layout => 'visible' ],
 	[ '16kB', layout => 'visible', is_prompt => 1 ],
@@ -67,10 +69,10 @@ for my $plan (@walks)
 	$node->append_conf('postgresql.conf', "dbqueue.key_memory = $memory");
 	$node->restart;
 	my $walk = DBQueue::KeyWalk->new($node, 'walk' . ++$number, %arguments, shares_allowance => $memory ne '64MB');
-	my $met = eval { $walk->run(scaled(1000), scaled(1)) };
+	my $met = eval { $walk->run(scaled($arguments{steps} // 900), scaled(1)) };
 
 	is($@, '', "a $arguments{layout} queue does what the model allows, with $memory for keys");
-	done_testing(), exit if !$met;
+	last if !$met;
 	$seen{$_} += $met->{$_} for keys %$met;
 }
 

@@ -59,7 +59,7 @@ extern void touches_wake(const Touches *touches, TouchesMark since, Directory *d
 /* The next changed key that the transaction has not gone back to since it changed it. */
 extern bool touches_next(Touches *touches, KeyHash *key);
 
-/* Makes touches_next() give every changed key once more, and those whose leases may have run out. */
+/* Makes touches_next() give each changed key once more, and any whose lease has run out. */
 extern void touches_rewind(Touches *touches);
 
 #endif

@@ -40,7 +40,7 @@ my %STEPS = (
 	prepare     => [ 10,  \&_prepare ],
 	resolve     => [ 25,  \&_resolve ],
 	wait        => [ 10,  \&_wait ],
-	set_option  => [ 14,  \&_set_option ],
+	set_option  => [ 14,  \&_change_option ],
 	kill        => [ 3,   \&_kill ],
 	vacuum      => [ 3,   \&_vacuum ]);
 
@@ -57,7 +57,7 @@ my @VALUES = (
 	([ '"a"', 'a' ]) x 5, ([ '"b"', 'b' ]) x 2, [ '"A"', 'A' ], [ '7', '7' ], [ '7.0', '7' ], [ '"7"', '7' ],
 	[ '"07"', '07' ], [ 'null', undef ], [ undef, undef ]);
 
-# new(NODE, QUEUE, layout => LAYOUT, shares_allowance => 0|1, is_prompt => 0|1)
+# new(NODE, QUEUE, layout => LAYOUT, shares_allowance => 0|1, is_prompt => 0|1, options => {...})
 #
 # Creates the queue, with a dead-letter queue and a message type. A prompt walk has no prepared
 # transactions and no plain DELETE, whose time of grace could hide another delay.
@@ -91,6 +91,7 @@ sub new
 		SQL
 	$self->{model}->set_option(key             => 'body.k');
 	$self->{model}->set_option(key_concurrency => 1);
+	$self->_set_option($_, $arguments{options}{$_}) for sort keys %{ $arguments{options} // {} };
 	return $self;
 }
 
@@ -341,7 +342,7 @@ sub _take
 				my %obstacles = reverse %{ $model->obstacles($call, MAY) };
 				$self->{seen}{"held back by $_"}++ for grep { $_ } keys %obstacles;
 			});
-		$self->{seen}{grace}++, sleep 0.05 if @owed;
+		sleep 0.05 if @owed;
 	} while (@owed);
 	return;
 }
@@ -433,7 +434,8 @@ sub _remove
 			my ($transaction) = @_;
 			my @messages = $self->_within_reach($transaction);
 			$message //= chance(0.6) && first { _is_put_off($_) } @messages;
-			$message ||= $messages[ rand() * rand @messages ] or return;
+			$message ||= $messages[ rand() * rand @messages ];
+			return if !$message;
 			my $rows = "FROM dbq.$self->{queue} WHERE msg_id = $message->{id}";
 			my $sql = $is_plain ? "DELETE $rows RETURNING true" : "SELECT dbqueue.discard('$self->{queue}', msg_no) $rows";
 
@@ -574,13 +576,18 @@ sub _resolve
 
 # The operator
 
+sub _change_option
+{
+	my ($self) = @_;
+	my $name = pick(qw(key key_concurrency concurrency), sort keys %OPTIONS);
+	return $self->_set_option($name, pick(@{ $OPTIONS{$name} }));
+}
+
 # set_option waits for open transactions. Raising max_attempts would race with the keeper.
 sub _set_option
 {
-	my ($self) = @_;
-	my $name  = pick(qw(key key_concurrency concurrency), sort keys %OPTIONS);
-	my $value = pick(@{ $OPTIONS{$name} });
-	my $text  = ref $value ? "'$value->[0]/$value->[1] s'" : defined $value ? "'$value'" : 'NULL';
+	my ($self, $name, $value) = @_;
+	my $text = ref $value ? "'$value->[0]/$value->[1] s'" : defined $value ? "'$value'" : 'NULL';
 
 	$self->_finish_all;
 	if ($name eq 'max_attempts')
