@@ -45,5 +45,7 @@ BEGIN ATOMIC
 				  ': ' || error),
 		   format('%s To give the message up, run SELECT dbqueue.discard(%L, %s).',
 				  CASE cause WHEN 'failing' THEN 'Remove the cause, or set max_attempts so that it becomes a dead letter.'
-				  ELSE 'Check the consumer that has it.' END, queue, msg_no);
+				  ELSE format('Check the consumer that has it. If that is gone, end its lease with SELECT dbqueue.nack(%1$L, '
+							  'msg_no || '':'' || abs(msg_lease), ''0'') FROM dbq.%1$I WHERE msg_no = %2$s AND msg_lease <> 0.',
+							  queue, msg_no) END, queue, msg_no);
 END;

@@ -19,7 +19,7 @@ char *setting_tls_cert_file;
 char *setting_tls_key_file;
 bool setting_direct_index_writes = true;
 bool setting_skip_empty_ranges = true;
-int setting_key_memory = 64 * 1024;
+int setting_key_memory = 32 * 1024;
 
 /* Read in SQL only. */
 static int health_max_age = 300;
@@ -63,7 +63,7 @@ settings_define(void)
 							 &setting_skip_empty_ranges, true, PGC_SUSET, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("dbqueue.key_memory",
 							"Shared memory in which all queues remember which keys have work.",
-							NULL, &setting_key_memory, 64 * 1024, 0, MAX_KILOBYTES, PGC_SIGHUP,
+							NULL, &setting_key_memory, 32 * 1024, 0, MAX_KILOBYTES, PGC_SIGHUP,
 							GUC_UNIT_KB, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("dbqueue");
 }

@@ -2,7 +2,8 @@
 use strict;
 use warnings FATAL => 'all';
 
-use DBQueue::Test qw(new_node);
+use DBQueue::Session;
+use DBQueue::Test qw(new_node wait_for_query);
 use Test::More;
 
 my $node = new_node('main');
@@ -57,6 +58,62 @@ query(<<~'SQL');
 	SQL
 is(take(q{'aside'}), '2', 'a message that is set aside takes no place of the queue');
 
+# How many rows of the key lane a statement reads, once it has been run before.
+sub rows_read_by
+{
+	my ($queue, $statement) = @_;
+	query($statement);
+	return (split /\n/,
+		query(qq{BEGIN; $statement; SELECT pg_stat_get_xact_tuples_returned('dbq."$queue\$key"'::regclass); COMMIT}))[-1];
+}
+
+query(q{SELECT define('queue', 'slow', '{"key": "queue", "key_concurrency": 3}')});
+put('slow', 1, 3000);
+query(q{BEGIN; SELECT dequeue('slow'); PREPARE TRANSACTION 'first'});
+query(q{SELECT receive('slow', lease => '1 h')});
+query(<<~'SQL');
+	DO $$ BEGIN
+		FOR i IN 1 .. 1000 LOOP
+			ASSERT (SELECT ack('slow', receipt) FROM receive('slow', lease => '2 h'));
+			COMMIT;
+			PERFORM dequeue('slow');
+			COMMIT;
+		END LOOP;
+	END $$
+	SQL
+cmp_ok(rows_read_by('slow', q{SELECT dequeue('slow')}), '<', 300, 'dead rows above a slow consumer are not read again');
+query(q{ROLLBACK PREPARED 'first'});
+is(take(q{'slow', 2}), '1 2005', 'and the rows on either side of them are found');
+
+query(q{SELECT define('queue', 'late', '{"key": "queue"}')});
+query(q{SELECT count(enqueue('late', '1', id => n, delay => '1 us')) FROM generate_series(1, 3000) n});
+cmp_ok(rows_read_by('late', q{SELECT dequeue('late')}), '<', 300, 'nor are all the delayed messages that are due');
+
+query(q{SELECT define('queue', 'wide', '{"key": "queue", "key_concurrency": 1003}')});
+put('wide', 1, 1100);
+query(q{SELECT receive('wide', 1000, '1 h')});
+cmp_ok(rows_read_by('wide', q{SELECT receive('wide', 1, '1 h')}), '<', 300, 'nor all leases, far from the limit');
+is(query(q{SELECT count(*) FROM receive('wide', 10)}), 1, 'which still holds');
+
+query(q{SELECT define('queue', 'second', '{"key": "queue"}')});
+put('second', 1, 1);
+put('second', 2, 2, 'b');
+my $waiter = DBQueue::Session->new($node);
+$waiter->send_query(q{SELECT msg_id FROM dbqueue.dequeue('second', wait => '1 h', subject => 'b')});
+wait_for_query($node, q{SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'Extension' AND query ~ 'second'}, 1);
+query('DELETE FROM dbq.second WHERE msg_id = 1');
+is($waiter->wait_result, 2, 'a plain DELETE of the head lets a waiter have the message behind it');
+
+query(q{SELECT define('queue', 'lost', '{"key": "queue"}')});
+put('lost', 1, 2);
+query(q{SELECT receive('lost', lease => '1 h')});
+query(
+	query(<<~'SQL'));
+	SET dbqueue.health_max_age = 0;
+	SELECT substring(remedy FROM 'with (SELECT .*<> 0)') FROM health WHERE entity = 'lost' AND remedy ~ 'nack';
+	SQL
+is(take(q{'lost', 2}), '1 2', 'the remedy for a lease whose holder is gone gives the message back');
+
 # Only a complete directory gives the turns in the order of arrival.
 query(q{SELECT define('queue', 'crowded', '{"key": "id"}')});
 put('crowded', 1, 1000);
@@ -81,5 +138,20 @@ query(<<~'SQL');
 query(q{SELECT define('queue', 'beside', '{"key": "id"}')});
 put('beside', 1, 10);
 is(take(q{'beside', 10}), join(' ', 1 .. 10), 'consumers that go by subject leave memory for other queues');
+
+$node->append_conf('postgresql.conf', 'dbqueue.key_memory = 0');
+$node->restart;
+query(q{SELECT define('queue', 'sharing', '{"key": "id", "key_rate": "1/300 ms"}')});
+query(q{SELECT count(enqueue('sharing', '1', id => n % 300)) FROM generate_series(1, 9000) n});
+query(<<~'SQL');
+	CREATE TABLE public.served (id bigint);
+	DO $$ BEGIN
+		WHILE (SELECT count(DISTINCT id) < 300 AND count(*) < 4000 FROM public.served) LOOP
+			INSERT INTO public.served SELECT msg_id FROM dequeue('sharing', 100, '1 min');
+			COMMIT;
+		END LOOP;
+	END $$
+	SQL
+is(query('SELECT count(DISTINCT id) FROM public.served'), 300, 'keys that share an allowance take turns at it');
 
 done_testing();

@@ -16,11 +16,22 @@
 /* Likewise, it looks this far for a key to tidy. */
 #define ENTRIES_PER_TIDYING 256
 
+#define UNKNOWN_PLACES PG_INT32_MAX
+
 #define SMALL_TABLE 32768
 #define MS_BETWEEN_SHRINKS 60000
 
 /* Processes differ a little in when they have read the clock. */
 #define CLOCK_STEP_US USECS_PER_SEC
+
+/* The keys that share a pace are neighbours in the lane, and take turns at it in that order. */
+typedef struct SharedPace
+{
+	Pace pace;
+	KeyHash last_served;
+	KeyHash last_put_off;
+	bool is_contested; /* another key has been refused since the last was served */
+} SharedPace;
 
 struct Directory
 {
@@ -33,8 +44,9 @@ struct Directory
 	uint64 resets;
 	Moment reset_at;
 	TimestampTz latest_time; /* the highest that a consumer has read */
+	RangeSet gaps;			 /* of all keys */
 	RateLog hand_outs;
-	Pace shared_paces[SHARED_PACES];
+	SharedPace shared_paces[SHARED_PACES];
 };
 
 static void
@@ -56,6 +68,7 @@ directory_create(void)
 	Directory *directory = shared_address(pointer);
 
 	LWLockInitialize(&directory->lock, shared_root()->tranche);
+	ranges_init(&directory->gaps, &directory->lock);
 	directory->known_below = directory->hand = KEY_HASH_START;
 	return pointer;
 }
@@ -63,21 +76,27 @@ directory_create(void)
 void
 directory_destroy(dsa_pointer pointer)
 {
-	key_table_clear(&((Directory *) shared_address(pointer))->table);
+	Directory *directory = shared_address(pointer);
+
+	lock(directory);
+	key_table_clear(&directory->table);
+	ranges_forget(&directory->gaps);
+	unlock(directory);
 	dsa_free(shared_area(), pointer);
 }
 
-static Pace *
+static SharedPace *
 shared_pace(Directory *directory, KeyHash key)
 {
-	return &directory->shared_paces[(uint64) key % SHARED_PACES];
+	return &directory->shared_paces[(uint64) key / (PG_UINT64_MAX / SHARED_PACES + 1)];
 }
 
 static void
 forget_rows(KeyEntry *entry)
 {
 	floors_set_unknown(&entry->floors);
-	entry->is_being_visited = false;
+	entry->most_places = UNKNOWN_PLACES;
+	entry->has_gaps = entry->is_being_visited = false;
 	entry->owner = InvalidTransactionId;
 }
 
@@ -91,8 +110,11 @@ find_or_add(Directory *directory, KeyHash key)
 		return entry;
 	forget_rows(entry);
 	if (key < directory->known_below)
+	{
 		floors_set_empty(&entry->floors);
-	entry->pace = *shared_pace(directory, key);
+		entry->most_places = 0;
+	}
+	entry->pace = shared_pace(directory, key)->pace;
 	return entry;
 }
 
@@ -133,6 +155,7 @@ reset(Directory *directory)
 	}
 	if (table->count == 0)
 		key_table_clear(table);
+	ranges_forget(&directory->gaps);
 	set_back(directory, KEY_HASH_START);
 	directory->resets++;
 	directory->reset_at = now;
@@ -157,11 +180,15 @@ directory_note_rows(Directory *directory, const LaneKey *rows, int count)
 		Section section = section_of(rows[i]);
 		Floor floor = {rows[i].time, rows[i].number};
 
+		if (directory->gaps.count > 0)
+			ranges_erase(&directory->gaps, (Range){rows[i], lane_key_after(rows[i])});
 		if (entry == NULL)
 		{
 			set_back(directory, rows[i].group);
 			continue;
 		}
+		if (section <= SECTION_LEASED && entry->most_places < UNKNOWN_PLACES)
+			entry->most_places++;
 		floor_lower(&entry->floors.of[section], floor);
 		if (TransactionIdIsValid(entry->owner))
 			floor_lower(&entry->own_floors.of[section], floor);
@@ -345,6 +372,12 @@ directory_wake_time(Directory *directory, KeyHash key)
 	return time;
 }
 
+static Range
+whole_key(KeyHash key)
+{
+	return (Range){{key, PG_INT64_MIN, PG_INT64_MIN}, {key + 1, PG_INT64_MIN, PG_INT64_MIN}};
+}
+
 /*
  * The visit takes the floors away, and leaves empty ones. What writers note meanwhile collects
  * there, and is joined with what the visit has found.
@@ -362,6 +395,8 @@ directory_begin_visit(Directory *directory, KeyHash key, KeyNotes *notes)
 	notes->has_entry = entry != NULL;
 	notes->is_own = false;
 	notes->resets = directory->resets;
+	notes->most_places = UNKNOWN_PLACES;
+	notes->gaps.count = 0;
 	if (entry != NULL)
 	{
 		/* The last visit ended in an error, and never gave the floors back. */
@@ -373,6 +408,11 @@ directory_begin_visit(Directory *directory, KeyHash key, KeyNotes *notes)
 
 		notes->floors = *floors;
 		floors_set_empty(floors);
+		notes->most_places = entry->most_places;
+		entry->most_places = 0;
+		if (entry->has_gaps)
+			notes->gaps.count =
+				ranges_list(&directory->gaps, whole_key(key), notes->gaps.of, MOST_GAPS);
 		entry->is_being_visited = true;
 		entry->was_woken = false;
 
@@ -385,6 +425,48 @@ directory_begin_visit(Directory *directory, KeyHash key, KeyNotes *notes)
 	else
 		floors_set_unknown(&notes->floors);
 	unlock(directory);
+}
+
+static LaneKey
+lane_key_of_floor(KeyHash key, Floor floor)
+{
+	return (LaneKey){key, floor.time, floor.number};
+}
+
+/* A gap ends below the first row that was noted during the visit, which the visit may have missed.
+ */
+static void
+add_gaps(Directory *directory, KeyEntry *entry, const Floors *noted, const Gaps *gaps)
+{
+	for (int i = 0; i < gaps->count; i++)
+	{
+		Range gap = gaps->of[i];
+		LaneKey first_noted = lane_key_of_floor(entry->hash, noted->of[section_of(gap.from)]);
+
+		if (lane_key_before(first_noted, gap.to))
+			gap.to = first_noted;
+		ranges_add(&directory->gaps, gap, directory->gaps.generation, false);
+		entry->has_gaps = true;
+	}
+}
+
+static void
+drop_gaps_below_floors(Directory *directory, KeyEntry *entry)
+{
+	Range first;
+
+	for (Section section = 0; section < SECTION_COUNT; section++)
+	{
+		Floor floor = entry->floors.of[section];
+		Range below = {{entry->hash, section_time(section, 0), PG_INT64_MIN},
+					   {entry->hash, section_time(section + 1, 0), PG_INT64_MIN}};
+
+		if (floor_is_set(floor))
+			below.to = lane_key_of_floor(entry->hash, floor);
+		if (lane_key_before(below.from, below.to))
+			ranges_erase(&directory->gaps, below);
+	}
+	entry->has_gaps = ranges_list(&directory->gaps, whole_key(entry->hash), &first, 1) > 0;
 }
 
 static void
@@ -428,7 +510,13 @@ directory_end_visit(Directory *directory, const KeyNotes *notes, const KeyReport
 	/* A user's index can run code during the claim, and so even a visit within the visit. */
 	if (notes->resets == directory->resets && entry != NULL && entry->is_being_visited)
 	{
+		add_gaps(directory, entry, notes->is_own ? &entry->own_floors : &entry->floors,
+				 &report->gaps);
 		give_floors_back(entry, notes, report);
+		if (entry->has_gaps)
+			drop_gaps_below_floors(directory, entry);
+		entry->most_places =
+			(int32) Min((int64) entry->most_places + report->most_places, UNKNOWN_PLACES);
 		if (floors_are_empty(&entry->floors))
 			let_go(directory, entry);
 		else if (report->verdict == VERDICT_DECLINED)
@@ -466,7 +554,24 @@ pace_of(Directory *directory, KeyHash key)
 {
 	KeyEntry *entry = key_table_find(&directory->table, key);
 
-	return entry != NULL ? &entry->pace : shared_pace(directory, key);
+	return entry != NULL ? &entry->pace : &shared_pace(directory, key)->pace;
+}
+
+/*
+ * A walk round the lane meets the lowest of the keys first, which would then always be served. So a
+ * key that has had its turn is put off once, and served only if no higher one has asked meanwhile.
+ */
+static Moment
+share_pace(SharedPace *shared, KeyHash key, Moment allowed_at, Moment now)
+{
+	if (allowed_at > now)
+		shared->is_contested |= key != shared->last_served;
+	else if (shared->is_contested && key <= shared->last_served && key > shared->last_put_off)
+	{
+		shared->last_put_off = key;
+		return clock_after(now, 1);
+	}
+	return allowed_at;
 }
 
 Moment
@@ -474,8 +579,13 @@ directory_key_rate_allows_at(Directory *directory, KeyHash key, Rate rate)
 {
 	lock(directory);
 
-	Moment next = rate_pace_next(pace_of(directory, key), rate, clock_now());
+	SharedPace *shared = shared_pace(directory, key);
+	Pace *pace = pace_of(directory, key);
+	Moment now = clock_now();
+	Moment next = rate_pace_next(pace, rate, now);
 
+	if (pace == &shared->pace)
+		next = share_pace(shared, key, next, now);
 	unlock(directory);
 	return next;
 }
@@ -484,7 +594,13 @@ void
 directory_count_for_key_rate(Directory *directory, KeyHash key, Rate rate)
 {
 	lock(directory);
-	rate_pace_count(pace_of(directory, key), rate, clock_now());
+
+	SharedPace *shared = shared_pace(directory, key);
+	Pace *pace = pace_of(directory, key);
+
+	rate_pace_count(pace, rate, clock_now());
+	if (pace == &shared->pace)
+		*shared = (SharedPace){*pace, key, KEY_HASH_START, false};
 	unlock(directory);
 }
 

@@ -10,7 +10,7 @@
  *
  * - A writer inserts its entry into the key lane, then lowers the key's floor to it, then commits.
  *   A visit raises a floor only past rows that it has seen to be dead or lapsed, and never past one
- *   that was noted while it ran.
+ *   that was noted while it ran. Gaps follow the same rule.
  * - A transaction wakes each key whose rows it has changed, once others can see how it has ended
  *   (touches.h). A key that is woken during a visit stays ready, whatever the visit has found.
  * - A key that is not ready waits for a time: the end of a lease or a delay, or what its rate asks
@@ -99,7 +99,9 @@ typedef struct KeyNotes
 	bool has_entry;
 	bool is_own;   /* the floors are those that pass over this transaction's removals */
 	uint64 resets; /* the directory's */
+	int32 most_places;
 	Floors floors;
+	Gaps gaps;
 } KeyNotes;
 
 typedef enum KeyVerdict
@@ -117,6 +119,8 @@ typedef struct KeyReport
 	Floors floors;
 	Floors own_floors;
 	TransactionId owner; /* the current subtransaction if the two differ, and otherwise invalid */
+	int32 most_places;	 /* not counting what the visit itself has taken */
+	Gaps gaps;
 } KeyReport;
 
 /* The caller holds the key's gate from one to the other. After an error it need not end the visit.

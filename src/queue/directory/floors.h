@@ -2,6 +2,9 @@
  * Where a key's rows begin in each section of the key lane. Whatever lies below a floor is dead or
  * has lapsed, so a scan starts there, and dead rows cost one visit however long a snapshot keeps
  * them. A floor that is too low costs only time.
+ *
+ * A row that stays for long, such as a slow worker's lease, keeps its floor down. The dead rows
+ * that gather above it are remembered as gaps.
  */
 #ifndef DBQUEUE_FLOORS_H
 #define DBQUEUE_FLOORS_H
@@ -22,6 +25,15 @@ typedef struct Floors
 {
 	Floor of[SECTION_COUNT];
 } Floors;
+
+#define MOST_GAPS 64
+
+/* In the order of the lane, if they come from the directory. */
+typedef struct Gaps
+{
+	int count;
+	Range of[MOST_GAPS];
+} Gaps;
 
 static inline bool
 floor_is_set(Floor floor)

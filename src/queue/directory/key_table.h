@@ -42,9 +42,11 @@ typedef struct KeyEntry
 	uint8 standing;
 
 	/* The rest is the directory's. */
+	bool has_gaps;
 	bool is_being_visited;
 	bool was_woken;		 /* during that visit */
 	TransactionId owner; /* the transaction for which own_floors hold */
+	int32 most_places;	 /* no more are in use: the last count, and each lease or mark since */
 	Pace pace;
 	Floors floors;
 	Floors own_floors; /* these also pass over what the owner has removed */

@@ -78,6 +78,19 @@ ranges_skip(const RangeSet *set, LaneKey from)
 	return (Range){from, i < set->count ? ranges[i].from : LANE_KEY_LAST};
 }
 
+int
+ranges_list(const RangeSet *set, Range within, Range *found, int most)
+{
+	const Range *ranges = ranges_of(set);
+	int count = 0;
+
+	Assert(LWLockHeldByMe(lock_of(set)));
+	for (int i = first_ending_after(set, within.from, false);
+		 i < set->count && count < most && !lane_key_before(within.to, ranges[i].to); i++)
+		found[count++] = ranges[i];
+	return count;
+}
+
 static void
 remove_span(RangeSet *set, int first, int end)
 {

@@ -129,6 +129,9 @@ extern void ranges_init(RangeSet *set, LWLock *lock);
 /* The first stretch, at or after `from`, that is not known to be empty. */
 extern Range ranges_skip(const RangeSet *set, LaneKey from);
 
+/* Copies the first ranges that end within the stretch, and returns how many. */
+extern int ranges_list(const RangeSet *set, Range within, Range *found, int most);
+
 /*
  * Adds a range that a scan has seen to be empty, less whatever has been cut since
  * `seen_generation`. With only_extend it may join a neighbour, but is too short to be worth a place

@@ -80,10 +80,10 @@ allowance_has_place_for(Queue *queue, KeyHash key, TimestampTz now)
 	if (limits->key_concurrency == 0 || key == KEY_HASH_NONE)
 		return true;
 
-	key_scan_open(&visit.scan, queue);
+	key_scan_open(&visit.walk.scan, queue);
 	(void) visit_begin(&visit, key, true);
 	visit_decline(&visit);
 	(void) visit_end(&visit);
-	key_scan_close(&visit.scan);
+	key_scan_close(&visit.walk.scan);
 	return visit.has_room;
 }

@@ -12,6 +12,8 @@
 void
 places_add(Places *places, int64 number, TimestampTz until, RowStatus status)
 {
+	places->own_settled += status == ROW_MINE && until != MARK_DUE;
+
 	/* A transaction deletes its own mark at once, and keeps the place all the same. */
 	if (status == ROW_GONE || (status == ROW_MINE && until != MARK_DUE))
 		return;

@@ -20,6 +20,7 @@
 typedef struct Places
 {
 	int count;
+	int own_settled;	   /* these count only for other transactions */
 	TimestampTz first_end; /* of a running lease */
 	bool saw_open;		   /* an open transaction may free a place */
 

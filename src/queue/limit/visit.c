@@ -11,83 +11,47 @@
 /* For what sends no signal: the end of a prepared transaction, or of a row lock. */
 #define LOOK_AGAIN_US (USECS_PER_SEC / 2)
 
+/* A section is in the order of msg_due, so its lowest number is sought among this many rows. */
+#define MOST_COMPARED 256
+
 static const Limits *
 limits_of(const Visit *visit)
 {
-	return &visit->scan.queue->def->limits;
+	return &visit->walk.scan.queue->def->limits;
 }
 
 static bool
 has_own_limits(const Visit *visit)
 {
-	return visit->notes.key != KEY_HASH_NONE;
+	return visit->walk.notes.key != KEY_HASH_NONE;
 }
 
 static void
 wait_until(Visit *visit, TimestampTz time)
 {
-	visit->report.until = Min(visit->report.until, time);
-}
-
-static bool
-is_in_section(const Visit *visit, Section section)
-{
-	return visit->scan.has_entry && section_of(visit->scan.key) == section;
-}
-
-/* Goes to a section's floor, which from then on is to be found anew. False if it has no entry. */
-static bool
-enter_section(Visit *visit, Section section)
-{
-	Floor floor = visit->notes.floors.of[section];
-
-	visit->report.floors.of[section] = visit->report.own_floors.of[section] = NO_FLOOR;
-	return floor_is_set(floor) &&
-		   key_scan_seek(&visit->scan, (LaneKey){visit->notes.key, floor.time, floor.number}) &&
-		   is_in_section(visit, section);
-}
-
-static bool
-step_within(Visit *visit, Section section)
-{
-	return key_scan_next(&visit->scan) && is_in_section(visit, section);
-}
-
-/* Keeps the floors at or below the entry under the scan, unless its row needs no further look. */
-static void
-hold_floors(Visit *visit, RowStatus status)
-{
-	LaneKey key = visit->scan.key;
-	Floor floor = {key.time, key.number};
-
-	if (status == ROW_GONE)
-		return;
-	floor_lower(&visit->report.floors.of[section_of(key)], floor);
-	if (status == ROW_MINE)
-		visit->saw_own_removal = true;
-	else
-		floor_lower(&visit->report.own_floors.of[section_of(key)], floor);
+	visit->walk.report.until = Min(visit->walk.report.until, time);
 }
 
 static RowStatus
 status_of_entry(Visit *visit)
 {
-	return key_scan_status(&visit->scan, GetActiveSnapshot());
+	return key_scan_status(&visit->walk.scan, GetActiveSnapshot());
 }
 
 static void
 count_marks(Visit *visit)
 {
-	for (bool has_entry = enter_section(visit, SECTION_TAKEN); has_entry;
-		 has_entry = step_within(visit, SECTION_TAKEN))
+	for (bool has_entry = walk_enter(&visit->walk, SECTION_TAKEN); has_entry;
+		 has_entry = walk_step(&visit->walk, SECTION_TAKEN))
 	{
 		RowStatus status = status_of_entry(visit);
 
+		/* Even a transaction's own mark must be found again. */
+		walk_judge(&visit->walk, status == ROW_GONE ? ROW_GONE : ROW_VISIBLE);
 		if (status == ROW_GONE)
 			continue;
-		hold_floors(visit, ROW_VISIBLE);
-		visit->holds_place |= visit->dequeues && row_is_own(visit->scan.row);
-		places_add(&visit->places, visit->scan.key.number, MARK_DUE, status);
+		visit->holds_place |= visit->dequeues && row_is_own(visit->walk.scan.row);
+		places_add(&visit->places, visit->walk.scan.key.number, MARK_DUE, status);
 		visit->saw_open = true;
 	}
 }
@@ -95,7 +59,7 @@ count_marks(Visit *visit)
 static bool
 is_due(const Visit *visit)
 {
-	return section_due(visit->scan.key) <= visit->now;
+	return section_due(visit->walk.scan.key) <= visit->now;
 }
 
 /* As status_of_entry, for a row that no lease holds. One that has lapsed counts as gone. */
@@ -105,70 +69,64 @@ status_of_waiting_row(Visit *visit)
 	RowStatus status = status_of_entry(visit);
 
 	if (status > ROW_HIDDEN &&
-		visit->has_lapsed(visit->scan.queue->def, visit->scan.row, visit->now))
+		visit->has_lapsed(visit->walk.scan.queue->def, visit->walk.scan.row, visit->now))
 		status = ROW_GONE;
-	hold_floors(visit, status);
+	walk_judge(&visit->walk, status);
 	return status;
 }
 
 static void
 propose(Visit *visit, RowStatus status)
 {
-	visit->candidates[section_of(visit->scan.key)] =
-		(Candidate){status, visit->scan.key, visit->scan.row->tts_tid};
+	visit->candidates[section_of(visit->walk.scan.key)] =
+		(Candidate){status, visit->walk.scan.key, visit->walk.scan.row->tts_tid};
 }
 
 /* Those that have run out come first in their section, and are only candidates. */
 static void
-count_leases(Visit *visit, int32 limit)
+count_leases(Visit *visit, bool counts_all)
 {
-	LaneKey running = {visit->notes.key, section_time(SECTION_LEASED, visit->now + 1),
+	LaneKey running = {visit->walk.notes.key, section_time(SECTION_LEASED, visit->now + 1),
 					   PG_INT64_MIN};
-	bool has_entry = enter_section(visit, SECTION_LEASED);
+	bool has_entry = walk_enter(&visit->walk, SECTION_LEASED);
 
 	while (has_entry && is_due(visit))
 	{
 		/* Its row is read later, if the key has room. */
 		RowStatus status = status_of_entry(visit);
 
-		hold_floors(visit, status);
-		has_entry = status <= ROW_MINE ? step_within(visit, SECTION_LEASED)
-									   : key_scan_seek(&visit->scan, running) &&
-											 is_in_section(visit, SECTION_LEASED);
+		walk_judge(&visit->walk, status);
+		has_entry = status <= ROW_MINE ? walk_step(&visit->walk, SECTION_LEASED)
+									   : walk_jump(&visit->walk, running);
 	}
 
-	/* Without a limit, it only matters when the first lease ends. */
-	for (; has_entry && (limit > 0 || visit->places.count == 0);
-		 has_entry = step_within(visit, SECTION_LEASED))
+	/* Far from the limit, it only matters when the first lease ends. */
+	for (; has_entry && (counts_all || visit->places.first_end == DT_NOEND);
+		 has_entry = walk_step(&visit->walk, SECTION_LEASED))
 	{
 		RowStatus status = status_of_entry(visit);
 
-		hold_floors(visit, status);
-		places_add(&visit->places, visit->scan.key.number, section_due(visit->scan.key), status);
+		walk_judge(&visit->walk, status);
+		places_add(&visit->places, visit->walk.scan.key.number, section_due(visit->walk.scan.key),
+				   status);
 	}
 }
 
 bool
 visit_begin(Visit *visit, KeyHash key, bool wait)
 {
-	Queue *queue = visit->scan.queue;
+	Queue *queue = visit->walk.scan.queue;
 
 	if (wait)
 		gate_enter(queue, key);
 	else if (!gate_try(queue, key))
 		return false;
 
-	directory_begin_visit(queue->directory, key, &visit->notes);
-	visit->report = (KeyReport){.verdict = VERDICT_WAIT,
-								.until = DT_NOEND,
-								.floors = visit->notes.floors,
-								.own_floors = visit->notes.floors};
+	walk_begin(&visit->walk, key);
 	visit->holds_place = visit->saw_newer = visit->has_given_up = false;
-	visit->may_offer = visit->saw_open = visit->saw_own_removal = false;
+	visit->may_offer = visit->saw_open = false;
 	visit->unwanted = 0;
 	visit->places = NO_PLACES;
-	key_scan_show_dead(&visit->scan, visit->notes.has_entry);
-	key_scan_restart(&visit->scan);
 
 	int32 limit = has_own_limits(visit) ? limits_of(visit)->key_concurrency : 0;
 
@@ -176,13 +134,18 @@ visit_begin(Visit *visit, KeyHash key, bool wait)
 	if (has_own_limits(visit))
 		count_marks(visit);
 	else
-		visit->report.floors.of[SECTION_TAKEN] = visit->report.own_floors.of[SECTION_TAKEN] =
-			NO_FLOOR;
-	count_leases(visit, limit);
+		visit->walk.report.floors.of[SECTION_TAKEN] =
+			visit->walk.report.own_floors.of[SECTION_TAKEN] = NO_FLOOR;
+
+	bool may_be_full = limit > 0 && visit->walk.notes.most_places >= limit;
+
+	count_leases(visit, may_be_full);
 	places_finish(&visit->places);
+	if (may_be_full)
+		visit->walk.report.most_places = visit->places.count + visit->places.own_settled;
 
 	visit->is_ordered = limit == 1;
-	visit->has_room = limit == 0 || visit->places.count - visit->holds_place < limit;
+	visit->has_room = !may_be_full || visit->places.count - visit->holds_place < limit;
 	visit->saw_open |= visit->places.saw_open;
 	wait_until(visit, visit->places.first_end);
 	return true;
@@ -196,9 +159,9 @@ visit_is_within_rate(Visit *visit)
 	if (rate.count == 0 || !has_own_limits(visit))
 		return true;
 
-	int64 remaining =
-		directory_key_rate_allows_at(visit->scan.queue->directory, visit->notes.key, rate) -
-		clock_now();
+	int64 remaining = directory_key_rate_allows_at(visit->walk.scan.queue->directory,
+												   visit->walk.notes.key, rate) -
+					  clock_now();
 
 	if (remaining > 0)
 		wait_until(visit, GetCurrentTimestamp() + remaining);
@@ -217,7 +180,7 @@ has_reached_the_future(Visit *visit, Section section)
 		return true;
 	if (status_of_waiting_row(visit) <= ROW_MINE)
 		return false;
-	wait_until(visit, section_due(visit->scan.key));
+	wait_until(visit, section_due(visit->walk.scan.key));
 	return true;
 }
 
@@ -227,13 +190,14 @@ find_lowest(Visit *visit, Section section)
 {
 	Candidate *lowest = &visit->candidates[section];
 	bool has_been_leased = section <= SECTION_RETRY;
+	int compared = 0;
 
 	do
 	{
 		if (section != SECTION_RETRY && has_reached_the_future(visit, section))
 			return;
 		if ((section != SECTION_RETRY && !is_due(visit)) ||
-			(lowest->status != ROW_GONE && visit->scan.key.number > lowest->key.number))
+			(lowest->status != ROW_GONE && visit->walk.scan.key.number > lowest->key.number))
 			continue;
 
 		RowStatus status = status_of_waiting_row(visit);
@@ -241,8 +205,9 @@ find_lowest(Visit *visit, Section section)
 		visit->saw_open |= status == ROW_HIDDEN;
 		if (status > ROW_HIDDEN || (status == ROW_HIDDEN && has_been_leased))
 			propose(visit, status);
-	} while ((section != SECTION_READY || lowest->status == ROW_GONE) &&
-			 step_within(visit, section));
+	} while (
+		(lowest->status == ROW_GONE || (section != SECTION_READY && ++compared < MOST_COMPARED)) &&
+		walk_step(&visit->walk, section));
 }
 
 /* For any other key: the first row that the consumer can take, from the entry under the scan on. */
@@ -262,14 +227,14 @@ find_first(Visit *visit, Section section)
 		visit->saw_newer |= status == ROW_NEWER;
 		if (status != ROW_VISIBLE)
 			continue;
-		if (visit->is_wanted(visit->filter, visit->scan.row))
+		if (visit->is_wanted(visit->filter, visit->walk.scan.row))
 		{
 			propose(visit, status);
 			return;
 		}
 		visit->may_offer = true;
 		visit->has_given_up = ++visit->unwanted > visit->patience;
-	} while (!visit->has_given_up && step_within(visit, section));
+	} while (!visit->has_given_up && walk_step(&visit->walk, section));
 }
 
 static void
@@ -285,13 +250,13 @@ search(Visit *visit, Section section)
 static void
 search_leases_that_ran_out(Visit *visit)
 {
-	Floor floor = visit->report.own_floors.of[SECTION_LEASED];
-	LaneKey first = {visit->notes.key, floor.time, floor.number};
+	Floor floor = visit->walk.report.own_floors.of[SECTION_LEASED];
+	LaneKey first = {visit->walk.notes.key, floor.time, floor.number};
 
 	if (!floor_is_set(floor) || section_due(first) > visit->now)
 		return;
-	key_scan_restart(&visit->scan);
-	if (key_scan_seek(&visit->scan, first) && is_in_section(visit, SECTION_LEASED))
+	key_scan_restart(&visit->walk.scan);
+	if (walk_jump(&visit->walk, first))
 		search(visit, SECTION_LEASED);
 }
 
@@ -302,16 +267,16 @@ search_leases_that_ran_out(Visit *visit)
 static void
 search_ready(Visit *visit)
 {
-	KeyHash key = visit->notes.key;
+	KeyHash key = visit->walk.notes.key;
 	LaneKey *reached = &visit->reached[(uint64) key % lengthof(visit->reached)];
 	Candidate *found = &visit->candidates[SECTION_READY];
 	bool goes_on = reached->group == key && section_of(*reached) == SECTION_READY;
 
 	visit->may_offer |= goes_on;
-	if (goes_on ? key_scan_seek(&visit->scan, *reached) : enter_section(visit, SECTION_READY))
+	if (goes_on ? walk_jump(&visit->walk, *reached) : walk_enter(&visit->walk, SECTION_READY))
 		search(visit, SECTION_READY);
 	if (!visit->is_ordered && found->status != ROW_GONE &&
-		(goes_on || visit->report.own_floors.of[SECTION_READY].number < found->key.number))
+		(goes_on || visit->walk.report.own_floors.of[SECTION_READY].number < found->key.number))
 		*reached = found->key;
 }
 
@@ -335,12 +300,12 @@ lowest_candidate(Visit *visit)
 static TupleTableSlot *
 fetch(Visit *visit, Candidate *candidate)
 {
-	TupleTableSlot *row = visit->scan.row;
+	TupleTableSlot *row = visit->walk.scan.row;
 
 	if ((TTS_EMPTY(row) || !ItemPointerEquals(&row->tts_tid, &candidate->place)) &&
-		!table_tuple_fetch_row_version(visit->scan.queue->table, &candidate->place, SnapshotAny,
-									   row))
-		elog(ERROR, "a message of queue \"%s\" has vanished", visit->scan.queue->def->name);
+		!table_tuple_fetch_row_version(visit->walk.scan.queue->table, &candidate->place,
+									   SnapshotAny, row))
+		elog(ERROR, "a message of queue \"%s\" has vanished", visit->walk.scan.queue->def->name);
 	return row;
 }
 
@@ -360,7 +325,9 @@ offer(Visit *visit)
 
 		if (visit->is_wanted(visit->filter, row))
 			return row;
-		visit->may_offer = true;
+
+		/* A plain DELETE of that row would send no signal. */
+		visit->may_offer = visit->saw_open = true;
 	}
 	visit->saw_open |= chosen->status == ROW_HIDDEN || chosen->status == ROW_CONTENDED;
 	visit->saw_newer |= chosen->status == ROW_NEWER && section_due(chosen->key) <= visit->now;
@@ -382,7 +349,7 @@ visit_first_row(Visit *visit)
 			break;
 		if (section == SECTION_READY)
 			search_ready(visit);
-		else if (enter_section(visit, section))
+		else if (walk_enter(&visit->walk, section))
 			search(visit, section);
 	}
 	return offer(visit);
@@ -398,9 +365,8 @@ visit_next_row(Visit *visit)
 		return NULL;
 
 	visit->chosen->status = ROW_GONE;
-	key_scan_restart(&visit->scan);
-	if (key_scan_seek(&visit->scan, lane_key_after(visit->chosen->key)) &&
-		is_in_section(visit, section))
+	key_scan_restart(&visit->walk.scan);
+	if (walk_jump(&visit->walk, lane_key_after(visit->chosen->key)))
 		find_first(visit, section);
 	return offer(visit);
 }
@@ -411,30 +377,29 @@ visit_note_taken(Visit *visit, TimestampTz leased_until)
 	Rate rate = limits_of(visit)->key_rate;
 
 	if (rate.count > 0 && has_own_limits(visit))
-		directory_count_for_key_rate(visit->scan.queue->directory, visit->notes.key, rate);
+		directory_count_for_key_rate(visit->walk.scan.queue->directory, visit->walk.notes.key,
+									 rate);
 
 	/* After a dequeue even an ordered key may have more, for the same transaction. */
 	if (visit->is_ordered && !visit->dequeues)
 		wait_until(visit, leased_until);
 	else
-		visit->report.verdict = VERDICT_SERVED;
+		visit->walk.report.verdict = VERDICT_SERVED;
 }
 
 TimestampTz
 visit_end(Visit *visit)
 {
-	Queue *queue = visit->scan.queue;
-	KeyReport *report = &visit->report;
+	Queue *queue = visit->walk.scan.queue;
+	KeyReport *report = &visit->walk.report;
 
 	/* What this transaction has removed comes back if it is prepared, and then rolled back. */
-	if (visit->saw_open || visit->saw_own_removal || visit->notes.is_own)
+	if (visit->saw_open || visit->walk.saw_own_removal || visit->walk.notes.is_own)
 		wait_until(visit, visit->now + LOOK_AGAIN_US);
-	if (visit->saw_own_removal)
-		report->owner = GetCurrentTransactionId();
 	if (report->verdict == VERDICT_WAIT && (visit->may_offer || visit->saw_newer))
 		report->verdict = VERDICT_DECLINED;
 
-	directory_end_visit(queue->directory, &visit->notes, report);
-	gate_leave(queue, visit->notes.key);
+	walk_end(&visit->walk);
+	gate_leave(queue, visit->walk.notes.key);
 	return report->until;
 }

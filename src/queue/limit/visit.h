@@ -12,19 +12,18 @@
  *
  * A row that has lapsed holds up nothing, and is left to the keeper.
  *
- * A visit reads the places that are in use and the first row of each section, so its cost does not
- * depend on how many messages wait. There are two exceptions. To find the lowest number, an ordered
- * key reads the index entries of its delayed messages that are due and of its retries. And a filter
- * makes any other key read on until a row matches.
+ * A visit reads the first rows of each section, and the places in use if the key may be full. So
+ * its cost does not depend on how many messages wait. For that, an ordered key compares the numbers
+ * of only the few hundred delayed messages that fell due first. A filter is the exception: it makes
+ * any other key read on until a row matches.
  *
  * At its end the visit tells the directory what it has found (queue/directory/directory.h).
  */
 #ifndef DBQUEUE_VISIT_H
 #define DBQUEUE_VISIT_H
 
-#include "queue/directory/directory.h"
-#include "queue/limit/key_scan.h"
 #include "queue/limit/places.h"
+#include "queue/limit/walk.h"
 
 /* The row that a section has to offer. */
 typedef struct Candidate
@@ -38,8 +37,9 @@ typedef struct Visit Visit;
 
 struct Visit
 {
-	/* The caller sets these once, and opens the scan. Its active snapshot says what it may take. */
-	KeyScan scan;
+	/* The caller sets these once, and opens the walk's scan. Its active snapshot says what it may
+	 * take. */
+	Walk walk;
 	TimestampTz now;
 	bool dequeues;
 	bool (*has_lapsed)(const QueueDef *queue, TupleTableSlot *row, TimestampTz now);
@@ -56,13 +56,10 @@ struct Visit
 
 	bool may_offer; /* the key may have something that this consumer has not taken */
 	bool saw_open;	/* an open transaction may change what can be taken */
-	bool saw_own_removal;
 	int64 unwanted;
 	Places places;
 	Candidate candidates[SECTION_COUNT];
 	Candidate *chosen;
-	KeyNotes notes;
-	KeyReport report;
 
 	/* By key: the ready row that an earlier visit reached, if it had to pass over others. */
 	LaneKey reached[32];

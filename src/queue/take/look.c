@@ -40,7 +40,7 @@ look_begin(Look *look, Take *take, Queue *queue)
 				.is_wanted = is_wanted,
 				.filter = &take->selector,
 				.patience = take->selector.subject != NULL ? SUBJECT_PATIENCE : PG_INT64_MAX};
-	key_scan_open(&look->visit.scan, queue);
+	key_scan_open(&look->visit.walk.scan, queue);
 }
 
 int32
@@ -50,7 +50,7 @@ look_end(Look *look)
 	ListCell *cell;
 
 	if (limits_have_key(&look->queue->def->limits))
-		key_scan_close(&look->visit.scan);
+		key_scan_close(&look->visit.walk.scan);
 	if (take->writer != NULL)
 		(void) writer_finish(take->writer);
 	allowance_end(&look->allowance);
@@ -114,7 +114,7 @@ static bool
 take_from_visit(Look *look, TupleTableSlot *row)
 {
 	Visit *visit = &look->visit;
-	KeyHash key = visit->notes.key;
+	KeyHash key = visit->walk.notes.key;
 
 	if (!visit->has_room || !visit_is_within_rate(visit))
 		return false;

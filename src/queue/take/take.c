@@ -153,19 +153,26 @@ wait_kind(const Take *take, Queue *queue)
 			   : WAIT_SOME_MESSAGE;
 }
 
-/* A latch's timeout is rounded up to a millisecond, which a fast key_rate could not make up for. */
+/* A latch's timeout is rounded up to a millisecond, which a fast rate could not make up for. */
 static void
 sleep_until(Waiter *waiter, Alarm until, bool is_paced)
 {
-	if (!is_paced || until.time == DT_NOEND)
+	if (!is_paced)
 	{
 		wait_sleep(waiter, until);
 		return;
 	}
 
-	int64 remaining = until.time - GetCurrentTimestamp();
+	int64 remaining = until.moment - clock_now();
 
-	until.time -= SHORT_SLEEP_US;
+	until.moment -= SHORT_SLEEP_US;
+	if (until.time != DT_NOEND)
+	{
+		int64 until_time = until.time - GetCurrentTimestamp();
+
+		remaining = Min(remaining, until_time);
+		until.time -= SHORT_SLEEP_US;
+	}
 	if (remaining > SHORT_SLEEP_US)
 		wait_sleep(waiter, until);
 	else
@@ -192,7 +199,7 @@ wait_and_take(Take *take, Queue *queue, const char *address, Moment deadline, Wa
 		(void) wait_take_signal(*waiter);
 
 		bool may_sleep = clock_now() < deadline;
-		bool is_paced = queue->def->limits.key_rate.count > 0;
+		bool is_paced = queue->def->limits.key_rate.count > 0 || queue->def->limits.rate.count > 0;
 
 		if (take_once(take, queue, may_sleep, NULL) > 0 || !may_sleep)
 			break;

@@ -107,7 +107,7 @@ take_by_picker(Round *round, int64 budget)
 						look_at_row(&round->look, key, row) == LOOK_TAKEN;
 
 		if (!is_taken && has_key && (round->look.visit.is_ordered || !round->look.visit.has_room) &&
-			round->look.visit.notes.key == key)
+			round->look.visit.walk.notes.key == key)
 			*slot_for(round, key) = key;
 		if (is_taken && !has_key)
 			picker_taken(&picker);
@@ -165,7 +165,7 @@ learn_keys(Round *round, int count)
 
 	while (count-- > 0 && !is_complete(round) && coverage->has_room &&
 		   directory_learn(round->queue->directory, coverage,
-						   key_scan_first_key(&round->look.visit.scan, coverage->known_below)))
+						   key_scan_first_key(&round->look.visit.walk.scan, coverage->known_below)))
 		continue;
 }
 
@@ -228,7 +228,7 @@ go_round_lane(Round *round, const ResumeKeys *earlier)
 		circuit = (Circuit){earlier->due.group, earlier->ready.group, earlier->ready.number != 0};
 
 		/* The signal for what has appeared behind that point has been used up. */
-		take->expects_change = true;
+		take->next_due = Min(take->next_due, take->now + USECS_PER_SEC);
 	}
 
 	key_scan_open(&scan, round->queue);
@@ -326,7 +326,7 @@ take_by_turns(Round *round)
 		state_forget_dropped_queues();
 	learn_keys(round, KEYS_LEARNT_PER_LOOK);
 	if (is_complete(round) && round->coverage.keys <= FEW_KEYS)
-		round->look.visit.scan.window = ROWS_IN_WINDOW * (int64) (round->coverage.keys + 1);
+		round->look.visit.walk.scan.window = ROWS_IN_WINDOW * (int64) (round->coverage.keys + 1);
 
 	if (is_complete(round))
 		go_through_list(round);
