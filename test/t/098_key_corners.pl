@@ -113,6 +113,7 @@ query(
 	SELECT substring(remedy FROM 'with (SELECT .*<> 0)') FROM health WHERE entity = 'lost' AND remedy ~ 'nack';
 	SQL
 is(take(q{'lost', 2}), '1 2', 'the remedy for a lease whose holder is gone gives the message back');
+query(q{SELECT drop_queue(name, force => true) FROM unnest('{slow,late,wide,second,lost}'::text[]) name});
 
 # Only a complete directory gives the turns in the order of arrival.
 query(q{SELECT define('queue', 'crowded', '{"key": "id"}')});
