@@ -303,6 +303,12 @@ sub _places
 		if (($newest->{absent} // '') eq 'dequeued')
 		{
 			$places{$key}{ $key eq NO_KEY ? $message : $message->{owner} } = 1;
+
+			# A lease that the same transaction has ended before may count until it commits.
+			$places{$key}{"lease of $message"} = 1
+			  if $reading == MUST
+			  && !_owns($transaction, $message)
+			  && any { $self->is_leased($_, 1) } @{ $message->{versions} };
 		}
 		elsif ($self->_has_lease_place($transaction, $message, $reading))
 		{
