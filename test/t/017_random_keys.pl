@@ -37,6 +37,20 @@ $holder->query(<<~'SQL');
 wait_for(sub { $other->query("SELECT msg_id FROM dbqueue.dequeue('fixed')") },
 	3, 'a plain DELETE of a leased head frees its key');
 
+$holder->query(<<~'SQL');
+	SELECT dbqueue.enqueue('fixed', '1', subject => 'a', id => 4);
+	SELECT receipt FROM dbqueue.receive('fixed', lease => '1 day') \gset
+	BEGIN;
+	SELECT dbqueue.ack('fixed', :'receipt');
+	SELECT FROM dbqueue.receive('fixed');
+	SELECT FROM dbqueue.receive('fixed');
+	SQL
+$other->query("SELECT dbqueue.enqueue('fixed', '1', subject => 'a', id => 5)");
+is($other->query("SELECT msg_id FROM dbqueue.dequeue('fixed')"),
+	'', 'an open ack keeps its place, however often its transaction has looked again');
+$holder->query('COMMIT');
+is($other->query("SELECT msg_id FROM dbqueue.dequeue('fixed')"), 5, 'until it commits');
+
 $other->query(<<~'SQL');
 	SELECT dbqueue.define('queue', 'relimited', '{"concurrency": 20}');
 	SELECT dbqueue.enqueue('relimited', '1') FROM generate_series(1, 30);

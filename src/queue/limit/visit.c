@@ -141,7 +141,9 @@ visit_begin(Visit *visit, KeyHash key, bool wait)
 
 	count_leases(visit, may_be_full);
 	places_finish(&visit->places);
-	if (may_be_full)
+
+	/* A transaction's own floors hide the leases that it has settled, which others must count. */
+	if (may_be_full && !visit->walk.notes.is_own)
 		visit->walk.report.most_places = visit->places.count + visit->places.own_settled;
 
 	visit->is_ordered = limit == 1;
