@@ -12,7 +12,7 @@ SELECT define('qtm', 'idle'), stop_qtm('idle');
 CREATE TEMP TABLE sample (step serial, kind text, name text, first jsonb, same jsonb, other jsonb);
 INSERT INTO sample (kind, name, first, same, other) VALUES
 	('message_type', 'note', '{"columns": "line text not null"}', '{"columns": "LINE  text NOT NULL"}',
-	 '{"columns": "line text not null, n int, \"Sum\" numeric(8,2)"}'),
+	 $${"columns": "line text not null, n int, \"Sum\" numeric(8,2)"}$$),
 	('queue', 'dead', '{}', '{"layout": "packaged", "capacity": null, "implement": false}', '{"capacity": 9}'),
 	('queue', 'q', '{"message_types": ["json", "note"], "capacity": 5}',
 	 '{"message_types": "{JSON,local:note,json}", "capacity": "05"}',

@@ -62,6 +62,7 @@ sub outcome
 	my ($node, $estate) = @_;
 	my %outcome = (
 		definitions => $estate->definitions,
+		options     => $estate->query('TABLE dbqueue.queue_options ORDER BY 1; TABLE dbqueue.captures ORDER BY 1'),
 		messages    => $estate->messages(
 			'msg_type, msg_subject, msg_priority, msg_origin, msg_headers, msg_attempts, body'),
 		'dump of what users made'              => plain_dump($node, 'shop', '--schema-only'),

@@ -102,6 +102,7 @@ sub messages
 		SQL
 }
 
+# These are the columns that the last release has.
 sub definitions
 {
 	my ($self) = @_;
@@ -110,13 +111,15 @@ sub definitions
 		SELECT name, kind, data_source, source, target FROM dbqueue.services ORDER BY 1;
 		SELECT qtm, weight FROM dbqueue.schedulers ORDER BY 1;
 		SELECT name, instance FROM dbqueue.qtms ORDER BY 1, 2;
-		SELECT o::text FROM dbqueue.queue_options o ORDER BY 1;
+		SELECT name, ordering, capacity, max_attempts, dead_letter, owner, expired, estimated
+		FROM dbqueue.queue_options ORDER BY 1;
 		-- Version 0.1.0 shows these two as NULL, so they are read where they are stored.
 		SELECT name, kind, data_source, options - '{timeout,polling_interval}'::text[] FROM dbqueue.service_options ORDER BY 1;
 		SELECT name, options -> 'timeout_ms', options -> 'polling_interval_ms' FROM dbqueue._service ORDER BY 1;
 		SELECT t::text FROM dbqueue.message_types t ORDER BY 1;
 		SELECT s::text FROM dbqueue.data_sources s ORDER BY 1;
-		SELECT c::text FROM dbqueue.captures c ORDER BY 1;
+		SELECT name, source_table, queue, operations, columns, enabled, owner, trigger_name
+		FROM dbqueue.captures ORDER BY 1;
 		SELECT name, tokens FROM dbqueue.token_groups ORDER BY 1;
 		SQL
 }
