@@ -1,4 +1,5 @@
-# Corners of keys and limits in which a message would be left waiting, or a look would do needless work.
+# Corners of keys and limits in which a message would go too soon or be left waiting, or a look would do
+# needless work.
 use strict;
 use warnings FATAL => 'all';
 
@@ -35,6 +36,47 @@ query(q{SELECT define('queue', 'filtered', '{"key": "queue", "key_concurrency": 
 put('filtered', 1, 100);
 put('filtered', 101, 101, 'b');
 is(take(q{'filtered', subject => 'b'}), '101', 'a subject is found behind many others of its key');
+
+my ($holder, $looker) = map { DBQueue::Session->new($node) } 1, 2;
+query(q{SELECT define('queue', 'pair', '{"key": "queue", "key_concurrency": 2}')});
+put('pair', 1, 2);
+$holder->query(<<~'SQL');
+	SELECT array_agg(receipt) AS receipts FROM dbqueue.receive('pair', 2, '1 day') \gset
+	BEGIN;
+	SELECT dbqueue.ack_batch('pair', :'receipts');
+	SELECT FROM dbqueue.receive('pair');
+	SELECT FROM dbqueue.receive('pair');
+	SQL
+put('pair', 3, 3);
+is(take(q{'pair'}), '', 'open acks keep their places, however often their transaction has looked again');
+$holder->query('COMMIT');
+is(take(q{'pair'}), '3', 'until it commits');
+
+# The index stops a look while it leases message 3. Meanwhile the lease of message 1 runs out, and a
+# later look sees that. On a slow machine the first look may itself find that it has run out.
+query(<<~'SQL');
+	SELECT define('queue', 'late', '{"key": "subject"}');
+	CREATE FUNCTION public.stop_at(id bigint, attempts integer) RETURNS integer IMMUTABLE LANGUAGE plpgsql AS $$
+	BEGIN
+		PERFORM pg_advisory_xact_lock_shared(1) WHERE id = 3 AND attempts > 0;
+		RETURN 0;
+	END $$;
+	CREATE INDEX ON dbq.late (public.stop_at(msg_id, msg_attempts));
+	SQL
+put('late', 1, 2);
+$holder->query(<<~'SQL');
+	SELECT pg_advisory_lock(1);
+	SELECT FROM dbqueue.receive('late', lease => '1 s');
+	SELECT dbqueue.enqueue('late', '1', id => 3, subject => 'b');
+	SQL
+$looker->send_query(q{SELECT msg_id FROM dbqueue.receive('late', 10)});
+wait_for_query($node, q{SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND objid = 1 AND NOT granted},
+	1, 'a look is held up');
+wait_for_query($node, 'SELECT msg_due < now() FROM dbq.late WHERE msg_id = 1', 't', 'while a lease runs out');
+take(q{'late', id => 2});
+$holder->query('SELECT pg_advisory_unlock(1)');
+unlike($looker->wait_result, qr/2/, 'a look that began while a lease ran does not pass that message');
+$_->quit for $holder, $looker;
 
 query(q{SELECT define('queue', 'held', '{"key": "headers.absent"}')});
 put('held', 1, 501);

@@ -146,8 +146,9 @@ visit_begin(Visit *visit, KeyHash key, bool wait)
 	if (may_be_full && !visit->walk.notes.is_own)
 		visit->walk.report.most_places = visit->places.count + visit->places.own_settled;
 
+	/* A look that began later may have counted most_places when a lease had already run out. */
+	visit->has_room = limit == 0 || visit->places.count - visit->holds_place < limit;
 	visit->is_ordered = limit == 1;
-	visit->has_room = !may_be_full || visit->places.count - visit->holds_place < limit;
 	visit->saw_open |= visit->places.saw_open;
 	wait_until(visit, visit->places.first_end);
 	return true;
