@@ -1,4 +1,5 @@
 -- The released forms of a message have the columns that src/catalog/header.h describes.
+\pset format unaligned
 SELECT place, part, name, type::regtype, is_required FROM dbqueue._header_columns();
 
 CREATE TEMP VIEW described AS

@@ -70,7 +70,7 @@ for my $file (glob 'test/sql/*.sql')
 	my $expected = slurp_file("expected/$name.out");
 
 	# Messages name objects as quote_all_identifiers asks.
-	tr/"//d for $seen, $expected;
+	s/\\?"//g for $seen, $expected;
 
 	my $directory = PostgreSQL::Test::Utils::tempdir();
 	append_to_file("$directory/seen",     $seen);
