@@ -4,15 +4,13 @@ DECLARE
 	pattern text := split_part(as_text(input), ' ', 1);
 	subject text := split_part(as_text(input), ' ', 2);
 	matches boolean := subject_matches(pattern, subject);
-	service dbqueue._service;
 	wanted text[] := string_to_array(pattern, '.');
 	words text[] := string_to_array(subject, '.');
 	count integer := cardinality(wanted);
 BEGIN
-	service.options := jsonb_build_object('subject', pattern);
-	service.kind := 'transfer';
-	service.name := 'fuzz';
-	PERFORM dbqueue._checked_subject(service);
+	IF NOT dbqueue._is_subject_pattern('transfer', 'fuzz', pattern) THEN
+		RETURN;
+	END IF;
 	PERFORM accepted();
 
 	IF wanted[count] = '>' THEN
