@@ -14,6 +14,7 @@ my $primary = new_node('primary', init => { allows_streaming => 1 }, conf => 'wa
 $primary->safe_psql('postgres', <<~'SQL');
 	CREATE EXTENSION amcheck;
 	SELECT dbqueue.create_queue('q0'), dbqueue.create_queue('q1', ordering => 'priority');
+	SELECT dbqueue.define('queue', 'q2', '{"key": "id", "key_concurrency": null}');
 
 	-- With deduplication, old and new versions of a row share entries.
 	ALTER INDEX dbq."q1$no" SET (deduplicate_items = on);
@@ -26,7 +27,7 @@ $standby->start;
 
 my $script = $primary->basedir . '/load.sql';
 PostgreSQL::Test::Utils::append_to_file($script, <<~'SQL');
-	\set queue random(0, 1)
+	\set queue random(0, 2)
 	\set size random_exponential(2, 600, 3)
 	\set spread random(0, 3)
 	\set salt random(1, 1000000)
@@ -37,6 +38,9 @@ PostgreSQL::Test::Utils::append_to_file($script, <<~'SQL');
 	FROM generate_series(1, :size) n;
 	SELECT count(*) FROM dbqueue.receive('q:queue', :size / 2, '1 ms');
 	SELECT count(*) FROM dbqueue.dequeue('q:queue', :size / 3);
+	\if :salt % 10 = 0
+	VACUUM dbq.q:queue;
+	\endif
 	SQL
 
 sub load
@@ -60,22 +64,22 @@ sub count_sound_indexes
 		SQL
 }
 
-load('batches are written',                        '',                                  25);
+load('batches are written',                        '',                                  40);
 $primary->safe_psql('postgres', 'VACUUM');
-load('with a record for each entry',               '-c wal_compression=pglz',           10);
-load('and with an image to check each record by', '-c wal_consistency_checking=btree', 2);
-is(count_sound_indexes($primary, 'bt_index_parent_check'), 11, "the primary's indexes are sound");
+load('with a record for each entry',               '-c wal_compression=pglz',           15);
+load('and with an image to check each record by', '-c wal_consistency_checking=btree', 3);
+is(count_sound_indexes($primary, 'bt_index_parent_check'), 17, "the primary's indexes are sound");
 
 $primary->wait_for_catchup($standby);
-is(count_sound_indexes($standby, 'bt_index_check'), 11, "so are the standby's");
+is(count_sound_indexes($standby, 'bt_index_check'), 17, "so are the standby's");
 $standby->stop;
 
 # This commit flushes all that came before it.
 $primary->safe_psql('postgres', 'CREATE TABLE flushed ()');
 crash($primary);
-is(count_sound_indexes($primary, 'bt_index_parent_check'), 11, 'and those that recovery rebuilds');
+is(count_sound_indexes($primary, 'bt_index_parent_check'), 17, 'and those that recovery rebuilds');
 
-for my $queue (qw(q0 q1))
+for my $queue (qw(q0 q1 q2))
 {
 	my $stored = $primary->safe_psql('postgres', "SELECT count(*) FROM dbq.$queue");
 	cmp_ok($stored, '>', 3000, "$queue fills many index pages");

@@ -2,6 +2,7 @@
 
 #include "access/nbtree.h"
 #include "access/nbtxlog.h"
+#include "access/xact.h"
 #include "access/xlog.h"
 #include "access/xloginsert.h"
 #include "miscadmin.h"
@@ -13,6 +14,10 @@
 
 /* What the WAL record of one entry takes, besides the entry. */
 #define RECORD_OVERHEAD 48
+
+/* About what a full leaf of lane keys has at its start. */
+#define LINE_POINTER_BYTES 768
+#define CACHE_LINE_BYTES 64
 
 /* A locked leaf page, and the entries that will go onto it. */
 typedef struct Leaf
@@ -58,6 +63,12 @@ compare_at(const Leaf *leaf, int offset)
 	return _bt_compare(leaf->index, leaf->key, leaf->page, offset);
 }
 
+static bool
+is_beyond_page(const Leaf *leaf)
+{
+	return !P_RIGHTMOST(BTPageGetOpaque(leaf->page)) && compare_at(leaf, P_HIKEY) >= 0;
+}
+
 /*
  * The first offset from `low` on whose entry is above the key, or 0 if one equals it. Probes in
  * growing strides, since the place is usually close by.
@@ -97,7 +108,7 @@ plan(Leaf *leaf, Entry *entries, int count)
 		if (leaf->count > 0 && !lane_key_before(entry[-1].order, entry->order))
 			return;
 		aim_at(leaf, entry);
-		if (!P_RIGHTMOST(opaque) && compare_at(leaf, P_HIKEY) >= 0)
+		if (is_beyond_page(leaf))
 			return;
 		place = find_place(leaf, place, leaf->count == 0 ? MaxIndexTuplesPerPage : 1);
 
@@ -179,6 +190,84 @@ is_in_order(Leaf *leaf, Entry *entries)
 	return true;
 }
 
+/*
+ * Notes for the leading entries which of the parent's children they belong on. They are above an
+ * entry whose search has passed through that parent, so none of them lies to its left.
+ */
+static void
+suggest_leaves(Leaf *parent, BlockNumber block, Entry *entries, int count)
+{
+	parent->buffer = ReadBuffer(parent->index, block);
+	_bt_lockbuf(parent->index, parent->buffer, BT_READ);
+	parent->page = BufferGetPage(parent->buffer);
+
+	BTPageOpaque opaque = BTPageGetOpaque(parent->page);
+	int place = P_FIRSTDATAKEY(opaque) + 1;
+
+	for (int i = 0; i < count && !P_IGNORE(opaque); i++)
+	{
+		if (!lane_key_before(entries[i - 1].order, entries[i].order))
+			break;
+		aim_at(parent, &entries[i]);
+		if (is_beyond_page(parent) || (place = find_place(parent, place, 4)) == InvalidOffsetNumber)
+			break;
+		entries[i].leaf = BTreeTupleGetDownLink(
+			(IndexTuple) PageGetItem(parent->page, PageGetItemId(parent->page, place - 1)));
+	}
+	_bt_relbuf(parent->index, parent->buffer);
+}
+
+/* Scattered leaves are rarely in the processor's cache, and a search would miss it at every step.
+ */
+static void
+prefetch_line_pointers(Page page)
+{
+	__builtin_prefetch(page + BLCKSZ - 1);
+	for (int byte = 0; byte < LINE_POINTER_BYTES; byte += CACHE_LINE_BYTES)
+		__builtin_prefetch(page + byte);
+}
+
+/*
+ * The page may have been split or deleted since it was suggested, as between any two steps of a
+ * search. It cannot have been used again, since this transaction has had its id all the while.
+ */
+static bool
+lock_suggested_leaf(Leaf *leaf, BlockNumber block)
+{
+	if (!BlockNumberIsValid(block))
+		return false;
+
+	Assert(TransactionIdIsValid(GetTopTransactionIdIfAny()));
+	leaf->buffer = ReadBuffer(leaf->index, block);
+	leaf->page = BufferGetPage(leaf->buffer);
+	prefetch_line_pointers(leaf->page);
+	_bt_lockbuf(leaf->index, leaf->buffer, BT_WRITE);
+	_bt_checkpage(leaf->index, leaf->buffer);
+
+	BTPageOpaque opaque = BTPageGetOpaque(leaf->page);
+
+	if (P_ISLEAF(opaque) && !P_IGNORE(opaque) && !P_INCOMPLETE_SPLIT(opaque) &&
+		!is_beyond_page(leaf))
+		return true;
+	_bt_relbuf(leaf->index, leaf->buffer);
+	return false;
+}
+
+/* Returns the leaf's parent, if it has one. */
+static BlockNumber
+search_and_lock_leaf(Leaf *leaf, Relation table)
+{
+	/* The search may finish a split, and nbtree asserts that no page is noted then. */
+	RelationSetTargetBlock(leaf->index, InvalidBlockNumber);
+
+	BTStack path = lock_btree_leaf(leaf->index, table, leaf->key, &leaf->buffer);
+	BlockNumber parent = path != NULL ? path->bts_blkno : InvalidBlockNumber;
+
+	_bt_freestack(path);
+	leaf->page = BufferGetPage(leaf->buffer);
+	return parent;
+}
+
 /* Inserts the leading entries that go onto one leaf page, and returns how many, perhaps 0. */
 static int
 fill_leaf(Leaf *leaf, Relation table, Entry *entries, int count)
@@ -187,10 +276,10 @@ fill_leaf(Leaf *leaf, Relation table, Entry *entries, int count)
 		leaf->key = _bt_mkscankey(leaf->index, form_tuple(leaf->index, entries));
 	aim_at(leaf, entries);
 
-	/* The search may finish a split, and nbtree asserts that no page is noted then. */
-	RelationSetTargetBlock(leaf->index, InvalidBlockNumber);
-	_bt_freestack(lock_btree_leaf(leaf->index, table, leaf->key, &leaf->buffer));
-	leaf->page = BufferGetPage(leaf->buffer);
+	BlockNumber parent = lock_suggested_leaf(leaf, entries->leaf)
+							 ? InvalidBlockNumber
+							 : search_and_lock_leaf(leaf, table);
+
 	plan(leaf, entries, count);
 	if (leaf->count > 0)
 		apply(leaf);
@@ -207,6 +296,9 @@ fill_leaf(Leaf *leaf, Relation table, Entry *entries, int count)
 	_bt_relbuf(leaf->index, leaf->buffer);
 	if (is_last)
 		RelationSetTargetBlock(leaf->index, block);
+	else if (BlockNumberIsValid(parent) && !leaf->check_unique && leaf->count > 0 &&
+			 leaf->count < count)
+		suggest_leaves(leaf, parent, entries + leaf->count, count - leaf->count);
 	return leaf->count;
 }
 
@@ -225,6 +317,8 @@ entries_insert(Relation index, Relation table, Entry *entries, int count, bool c
 	leaf.check_unique = check_unique;
 	leaf.key = NULL;
 	qsort(entries, count, sizeof(Entry), compare_entries);
+	for (int i = 0; i < count; i++)
+		entries[i].leaf = InvalidBlockNumber;
 
 	for (int done = 0; done < count;)
 	{

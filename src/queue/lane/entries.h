@@ -1,6 +1,7 @@
 /*
  * Inserts many entries into a lane's index. Those of a batch are nearly always neighbours, so one
- * descent and one lock serve all that go to a leaf page.
+ * descent and one lock serve all that go to a leaf page. Where they are scattered, as in the key
+ * lane, one descent serves all that go to the leaves of one parent.
  *
  * Only the plain case is handled here: the page has room, and nothing on it equals the new entry.
  * Splits, deletion of dead entries and unique violations are left to index_insert. The WAL records
@@ -22,7 +23,8 @@ typedef struct Entry
 	LaneKey order; /* sorts as `key` does in the index, which catalog/lane_index.c checks */
 	Datum key[MAX_KEY_COLUMNS];
 	ItemPointerData row;
-	bool needs_cut; /* the row belongs to the lane; only the writer reads this */
+	bool needs_cut;	  /* the row belongs to the lane; only the writer reads this */
+	BlockNumber leaf; /* where it probably goes; entries_insert() works that out */
 } Entry;
 
 /* Sorts the entries in place. */
