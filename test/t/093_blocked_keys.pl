@@ -90,6 +90,15 @@ for my $name (sort keys %backlogs)
 	}
 }
 
+# A snapshot keeps the index entries of what each key has had, and a batch must not step over them.
+$session->query(q{SELECT dbqueue.define('queue', 'aged', '{"key": "subject"}');} . $crowd =~ s/QUEUE/aged/r);
+$holder->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+$session->query(q{SELECT count(dbqueue.enqueue('aged', '0', subject => 'k' || n % 50)) FROM generate_series(1, 5000) n});
+my $batch = $receive_and_ack =~ s/receive\(\$1/receive(\$1, 50/r;
+my (undef, $young, undef, $old) = map { $session->query("CALL measure('aged', \$\$$batch\$\$, $_, 50, NULL)") } 2, 4, 90, 4;
+cmp_ok($old, '<', 1.2 * $young, "a batch reads $young for young keys, and $old for old ones");
+$holder->query('ROLLBACK');
+
 # The lock table of this server has room for about a thousand locks.
 $session->query(<<~'SQL');
 	SELECT dbqueue.define('queue', 'wide', '{"key": "id", "concurrency": 20000}');

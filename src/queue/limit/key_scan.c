@@ -8,7 +8,7 @@
 #include "queue/limit/key_scan.h"
 
 /* Stepping over this many entries is cheaper than a new descent. */
-#define STEPS_BEFORE_A_JUMP 48
+#define STEPS_BEFORE_A_JUMP 24
 
 void
 key_scan_open(KeyScan *scan, Queue *queue)
@@ -92,7 +92,12 @@ step_to(KeyScan *scan, LaneKey from)
 	for (int steps = 0; scan->has_entry && lane_key_before(scan->key, from); steps++)
 	{
 		if (steps == STEPS_BEFORE_A_JUMP)
+		{
+			/* Behind an old snapshot every key is long, so later seeks keep to their section. */
+			if (scan->window == 0)
+				scan->window = PG_INT64_MAX;
 			return false;
+		}
 		(void) key_scan_next(scan);
 	}
 	return true;

@@ -23,6 +23,7 @@ typedef struct KeyScan
 	 * An index compares all of a page's entries that are within a scan's bounds, before it returns
 	 * the first. So a caller that expects long keys, and wants only their first rows, sets this: a
 	 * seek then reads to the end of its section, and at first only this many numbers of the last.
+	 * The scan also sets it by itself, once it has met a long key.
 	 */
 	int64 window;
 } KeyScan;
