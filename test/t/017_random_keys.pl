@@ -72,7 +72,10 @@ my @walks = (
 	[ '64MB', layout => 'visible' ],
 	[ '16kB', layout => 'visible', is_prompt => 1 ],
 	[ '16kB', layout => 'packaged' ],
-	[ '0',    layout => 'packaged' ]);
+	[ '0',    layout => 'packaged' ],
+
+	# With so few keys, transactions often come back to one that they have changed.
+	[ '64MB', layout => 'packaged', options => { key => 'subject' }, weights => { set_option => 0, use_receipt => 300 } ]);
 my (%seen, $number);
 
 for my $plan (@walks)

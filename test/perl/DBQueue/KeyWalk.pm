@@ -57,7 +57,8 @@ my @VALUES = (
 	([ '"a"', 'a' ]) x 5, ([ '"b"', 'b' ]) x 2, [ '"A"', 'A' ], [ '7', '7' ], [ '7.0', '7' ], [ '"7"', '7' ],
 	[ '"07"', '07' ], [ 'null', undef ], [ undef, undef ]);
 
-# new(NODE, QUEUE, layout => LAYOUT, shares_allowance => 0|1, is_prompt => 0|1, options => {...})
+# new(NODE, QUEUE, layout => LAYOUT, shares_allowance => 0|1, is_prompt => 0|1, options => {...},
+#     weights => {STEP => N})
 #
 # Creates the queue, with a dead-letter queue and a message type. A prompt walk has no prepared
 # transactions and no plain DELETE, whose time of grace could hide another delay.
@@ -71,7 +72,7 @@ sub new
 		is_visible => $is_visible,
 		types      => [ $queue, $is_visible ? () : 'json' ],
 		model      => DBQueue::KeyModel->new(shares_allowance => $arguments{shares_allowance}),
-		weights    => [ map { $_ => $STEPS{$_}[0] } sort keys %STEPS ],
+		weights    => [ map { $_ => $arguments{weights}{$_} // $STEPS{$_}[0] } sort keys %STEPS ],
 		is_prompt  => $arguments{is_prompt},
 		prepared   => [],
 		trail      => [],
