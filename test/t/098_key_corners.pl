@@ -52,6 +52,14 @@ is(take(q{'pair'}), '', 'open acks keep their places, however often their transa
 $holder->query('COMMIT');
 is(take(q{'pair'}), '3', 'until it commits');
 
+# An open ack and a dequeue of the same transaction look like two places to others.
+put('pair', 4, 7);
+my $receipt = query(q{SELECT receipt FROM receive('pair', lease => '1 day')});
+$looker->query(q{BEGIN; SELECT FROM dbqueue.dequeue('pair')});
+$holder->query("BEGIN; SELECT dbqueue.ack('pair', '$receipt'); SELECT FROM dbqueue.dequeue('pair')");
+is($looker->query(q{SELECT msg_id FROM dbqueue.dequeue('pair')}), 7, 'a transaction that has a place needs no other');
+$_->query('COMMIT') for $holder, $looker;
+
 # The index stops a look while it leases message 3. Meanwhile the lease of message 1 runs out, and a
 # later look sees that. On a slow machine the first look may itself find that it has run out.
 query(<<~'SQL');

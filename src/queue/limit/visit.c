@@ -149,6 +149,9 @@ visit_begin(Visit *visit, KeyHash key, bool wait)
 	/* A look that began later may have counted most_places when a lease had already run out. */
 	visit->has_room = limit == 0 || visit->places.count - visit->holds_place < limit;
 	visit->is_ordered = limit == 1;
+
+	/* Another transaction may have reused a place that it has freed, which then counts twice. */
+	visit->has_room |= visit->holds_place && !visit->is_ordered;
 	visit->saw_open |= visit->places.saw_open;
 	wait_until(visit, visit->places.first_end);
 	return true;
