@@ -60,6 +60,14 @@ $holder->query("BEGIN; SELECT dbqueue.ack('pair', '$receipt'); SELECT FROM dbque
 is($looker->query(q{SELECT msg_id FROM dbqueue.dequeue('pair')}), 7, 'a transaction that has a place needs no other');
 $_->query('COMMIT') for $holder, $looker;
 
+# The other consumer finds the key held, and so takes it out of the rotation.
+query(q{SELECT define('queue', 'again', '{"key": "queue", "key_concurrency": null}')});
+put('again', 1, 3);
+$holder->query(q{BEGIN; SELECT FROM dbqueue.receive('again', 3, '10 microseconds')});
+$looker->query(q{SELECT FROM dbqueue.dequeue('again')});
+is($holder->query(q{SELECT count(*) FROM dbqueue.receive('again', 3); COMMIT}),
+	3, "a batch takes all of its own transaction's leases that have run out");
+
 # The index stops a look while it leases message 3. Meanwhile the lease of message 1 runs out, and a
 # later look sees that. On a slow machine the first look may itself find that it has run out.
 query(<<~'SQL');

@@ -288,8 +288,9 @@ go_through_own_keys(Round *round, Touches *touches)
 	while ((has_place(round) || may_hold_keys(round)) && goes_on(round) &&
 		   touches_next(touches, &key))
 	{
-		if (!has_missed(round, key))
-			(void) give_turn(round, key, true);
+		/* The key may have more. A dequeue lists it again by itself, but a new lease does not. */
+		if (!has_missed(round, key) && give_turn(round, key, true) && round->take->changes_rows)
+			touches_add(touches, key, false);
 	}
 }
 
