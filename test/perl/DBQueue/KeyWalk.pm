@@ -327,6 +327,10 @@ sub _take
 
 	%plan = (filter => $self->_filter, leases => chance(0.6) ? _span(2, 3, 5) : undef) if !%plan;
 	$self->_find_dead_letters;
+
+	# A plain DELETE sends no signal to its own transaction either.
+	my $open = $client->{transaction};
+	$model->allow_grace(time + GRACE, @{ $open->{changed} }) if $open && $open->{needs_grace};
 	do
 	{
 		$self->_in_transaction(
