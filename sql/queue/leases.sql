@@ -43,6 +43,13 @@ LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_nack';
 COMMENT ON FUNCTION dbqueue.nack IS
     'give a leased message back, to be tried again later or to become a dead letter';
 
+CREATE FUNCTION dbqueue.release(queue text, receipt text, delay interval DEFAULT '0')
+RETURNS boolean
+LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_release';
+
+COMMENT ON FUNCTION dbqueue.release IS
+    'give a leased message back untried; the lease does not count as an attempt';
+
 CREATE FUNCTION dbqueue.extend_lease(
     queue text,
     receipt text,

@@ -74,7 +74,7 @@ BEGIN
 	IF previous ? 'concurrency' <> options ? 'concurrency' THEN
 		PERFORM dbqueue._index_lane(queue, '$leased',
 			CASE WHEN options ? 'concurrency' THEN 'dbqueue._lane_key(NULL, 0, msg_due, msg_no)' END,
-			'msg_lease IS NOT NULL');
+			'msg_lease <> 0');
 	END IF;
 
 	IF dbqueue._has_limits(previous) AND NOT dbqueue._has_limits(options) THEN

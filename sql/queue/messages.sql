@@ -31,6 +31,22 @@ LANGUAGE c ROWS 100 AS 'MODULE_PATHNAME', 'dbqueue_enqueue_batch';
 COMMENT ON FUNCTION dbqueue.enqueue_batch IS
     'add one message for each body, in order; returns their msg_ids';
 
+CREATE FUNCTION dbqueue.enqueue_at(
+    queue text,
+    run_at timestamptz,
+    body jsonb,
+    message_type text DEFAULT NULL,
+    subject text DEFAULT NULL,
+    id bigint DEFAULT NULL,
+    priority integer DEFAULT 0,
+    headers jsonb DEFAULT NULL,
+    ttl interval DEFAULT NULL)
+RETURNS bigint
+LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_enqueue_at';
+
+COMMENT ON FUNCTION dbqueue.enqueue_at IS
+    'add a message that is not handed out before run_at; returns its msg_id';
+
 CREATE FUNCTION dbqueue.dequeue(
     queue text,
     max_messages integer DEFAULT 1,

@@ -5,11 +5,16 @@
 #include "access/table.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_extension.h"
+#include "catalog/pg_proc.h"
 #include "commands/extension.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/catcache.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include "catalog/extension.h"
 
@@ -86,4 +91,28 @@ extension_relation(const char *schema, const char *name)
 	Oid namespace = get_namespace_oid(schema, true);
 
 	return OidIsValid(namespace) ? get_relname_relid(name, namespace) : InvalidOid;
+}
+
+void
+extension_require_execute(const char *name)
+{
+	Oid schema = get_namespace_oid(CATALOG_SCHEMA, false);
+	CatCList *namesakes = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(name));
+	Oid function = InvalidOid;
+
+	for (int i = 0; i < namesakes->n_members; i++)
+	{
+		Form_pg_proc form = (Form_pg_proc) GETSTRUCT(&namesakes->members[i]->tuple);
+
+		if (form->pronamespace == schema)
+			function = form->oid;
+	}
+	ReleaseSysCacheList(namesakes);
+
+	if (!OidIsValid(function) ||
+		function_aclcheck(function, GetUserId(), ACL_EXECUTE) != ACLCHECK_OK)
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied for function %s", name),
+				errhint("An administrator can run: GRANT EXECUTE ON FUNCTION dbqueue.%s TO %s",
+						name, quote_identifier(GetUserNameFromId(GetUserId(), false))));
 }

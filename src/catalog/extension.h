@@ -21,4 +21,10 @@ extern bool extension_is_updated(void);
 /* Invalid if there is no such relation. */
 extern Oid extension_relation(const char *schema, const char *name);
 
+/*
+ * For a function that stands in for a released one, which must not be a way round a REVOKE: raises
+ * an error unless the current role may execute dbqueue.NAME.
+ */
+extern void extension_require_execute(const char *name);
+
 #endif

@@ -119,7 +119,7 @@ spelling_of(const LaneSpec *spec, Lane lane)
 			return psprintf(" dbqueue._sweep_key $%d $%d $%d $%d or has $%d < $%d 0", due, expires,
 							lease, number, expires, lease);
 		case LANE_LEASED:
-			return psprintf(" dbqueue._lane_key null 0 $%d $%d has $%d", due, number, lease);
+			return psprintf(" dbqueue._lane_key null 0 $%d $%d <> $%d 0", due, number, lease);
 		case LANE_BY_KEY:
 			return psprintf(" dbqueue._key_entry %s '%s' $%d $%d $%d $%d",
 							key->column == NO_KEY_COLUMN ? "'queue'"

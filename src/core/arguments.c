@@ -68,6 +68,17 @@ argument_later_deadline(FunctionCallInfo fcinfo, int position, const char *name,
 	return end;
 }
 
+TimestampTz
+argument_time(FunctionCallInfo fcinfo, int position, const char *name)
+{
+	TimestampTz time = DatumGetTimestampTz(argument_required(fcinfo, position, name));
+
+	if (TIMESTAMP_NOT_FINITE(time))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s must be finite", name),
+				errhint("Pass a time, such as now() + '1 h'."));
+	return time;
+}
+
 int64
 argument_wait(FunctionCallInfo fcinfo, int position)
 {

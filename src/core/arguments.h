@@ -21,6 +21,9 @@ extern TimestampTz argument_deadline(FunctionCallInfo fcinfo, int position, cons
 extern TimestampTz argument_later_deadline(FunctionCallInfo fcinfo, int position, const char *name,
 										   TimestampTz start);
 
+/* A point in time. Refuses an infinite one. */
+extern TimestampTz argument_time(FunctionCallInfo fcinfo, int position, const char *name);
+
 /* The interval `wait`, in microseconds. */
 extern int64 argument_wait(FunctionCallInfo fcinfo, int position);
 

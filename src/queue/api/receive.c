@@ -9,6 +9,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "catalog/extension.h"
 #include "core/arguments.h"
 #include "message/message_row.h"
 #include "queue/api/output.h"
@@ -157,6 +158,24 @@ dbqueue_nack(PG_FUNCTION_ARGS)
 		refusal.due = argument_deadline(fcinfo, 2, "delay", GetCurrentTimestamp());
 
 	int held = lease_refuse(queue, &receipt, 1, &refusal);
+
+	queue_close(queue);
+	PG_RETURN_BOOL(held == 1);
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_release);
+
+/* (queue, receipt, delay) */
+Datum
+dbqueue_release(PG_FUNCTION_ARGS)
+{
+	extension_require_execute("nack");
+
+	Queue *queue = queue_argument(fcinfo);
+	Receipt receipt = receipt_argument(fcinfo);
+	TimestampTz now = GetCurrentTimestamp();
+	int held = lease_release(queue, &receipt, 1,
+							 PG_ARGISNULL(2) ? now : argument_deadline(fcinfo, 2, "delay", now));
 
 	queue_close(queue);
 	PG_RETURN_BOOL(held == 1);

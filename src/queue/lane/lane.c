@@ -44,6 +44,13 @@ time_of(NullableDatum time)
 	return time.isnull ? NO_TIME : DatumGetTimestampTz(time.value);
 }
 
+/* A msg_lease of 0 is none, and only tells that the row has been leased. */
+static bool
+has_lease(NullableDatum lease)
+{
+	return !lease.isnull && DatumGetInt64(lease.value) != 0;
+}
+
 /*
  * When the row lapses. That is at the end of its last lease, which is marked by a negative
  * msg_lease. Otherwise it is at its expiry, but not before a lease has run out.
@@ -51,7 +58,7 @@ time_of(NullableDatum time)
 static int64
 sweep_time(NullableDatum due, NullableDatum expires, NullableDatum lease)
 {
-	if (lease.isnull)
+	if (!has_lease(lease))
 		return time_of(expires);
 	if (DatumGetInt64(lease.value) < 0)
 		return time_of(due);
@@ -67,7 +74,6 @@ column_of(TupleTableSlot *row, int column)
 	return datum;
 }
 
-/* A lease of 0 is none, and only tells that the row has been leased. */
 static int64
 time_by_key(NullableDatum due, NullableDatum attempts, NullableDatum lease)
 {
@@ -75,7 +81,7 @@ time_by_key(NullableDatum due, NullableDatum attempts, NullableDatum lease)
 
 	if (due.isnull)
 		return section_time(SECTION_READY, 0);
-	if (!lease.isnull && DatumGetInt64(lease.value) != 0)
+	if (has_lease(lease))
 		section = DatumGetTimestampTz(due.value) == MARK_DUE ? SECTION_TAKEN : SECTION_LEASED;
 	else if (!lease.isnull || DatumGetInt32(attempts.value) > 0)
 		section = SECTION_RETRY;
@@ -125,7 +131,7 @@ lane_key_of_row(const QueueDef *queue, Lane lane, TupleTableSlot *row, LaneKey *
 		}
 		case LANE_LEASED:
 			*key = (LaneKey){LEASED_LANE_GROUP, time_of(due), key->number};
-			return !due.isnull && !column_of(row, queue->lease_column).isnull;
+			return !due.isnull && has_lease(column_of(row, queue->lease_column));
 		case LANE_BY_KEY:
 			*key = lane_key_by_key(queue, row, key_hash_of_row(&queue->limits.key, row));
 			return true;

@@ -1,7 +1,4 @@
-/*
- * The enqueue functions. Rows are written only at commit, so a message is checked here, where an
- * error still points at the statement that passed it.
- */
+/* The enqueue functions. compose.h makes and checks their messages. */
 #include "core/compat.h"
 
 #include "funcapi.h"
@@ -9,15 +6,14 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
-#include "utils/timestamp.h"
 
-#include "catalog/name.h"
+#include "catalog/extension.h"
 #include "core/arguments.h"
-#include "core/settings.h"
 #include "message/dead_letter_header.h"
 #include "message/field.h"
 #include "message/message_row.h"
 #include "queue/send/capacity.h"
+#include "queue/send/compose.h"
 #include "queue/send/enqueue.h"
 #include "queue/send/flush.h"
 #include "queue/send/spool.h"
@@ -58,112 +54,14 @@ enqueue_dead_letter(Queue *queue, Message *message)
 	spool_message(queue, message, NULL);
 }
 
-static char *
-choose_type(const QueueDef *queue, text *given)
-{
-	if (given == NULL && list_length(queue->message_types) > 1)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("queue \"%s\" takes several message types", queue->name),
-				errhint("Say which one with the argument message_type."));
-	if (given == NULL)
-		return linitial(queue->message_types);
-
-	char *name = name_fold("message type", text_to_cstring(given));
-
-	/* If the type does not exist, say so, and not that the queue does not take it. */
-	if (!queue_def_accepts(queue, name))
-		(void) message_type_lookup(name);
-	return name;
-}
-
-static void
-set_time(Message *message, MessageColumn column, TimestampTz time)
-{
-	message_set(message, column, TimestampTzGetDatum(time), false);
-}
-
-static void
-set_argument(Message *message, MessageColumn column, FunctionCallInfo fcinfo, int position)
-{
-	message_set(message, column, PG_GETARG_DATUM(position), PG_ARGISNULL(position));
-}
-
-/* Every enqueue function has the arguments priority, headers, delay and ttl in a row. */
-static void
-set_options(Message *message, FunctionCallInfo fcinfo, int priority)
-{
-	int headers = priority + 1;
-	int delay = priority + 2;
-	int ttl = priority + 3;
-	TimestampTz now = GetCurrentTimestamp();
-	TimestampTz due = PG_ARGISNULL(delay) ? now : argument_deadline(fcinfo, delay, "delay", now);
-
-	set_time(message, MSG_TIME, now);
-	message_set(message, MSG_PRIORITY,
-				PG_ARGISNULL(priority) ? Int32GetDatum(0) : PG_GETARG_DATUM(priority), false);
-	if (due > now)
-		set_time(message, MSG_DUE, due);
-	if (!PG_ARGISNULL(ttl))
-		set_time(message, MSG_EXPIRES, argument_later_deadline(fcinfo, ttl, "ttl", now));
-
-	set_argument(message, MSG_HEADERS, fcinfo, headers);
-	if (!PG_ARGISNULL(headers) && !JB_ROOT_IS_OBJECT(PG_GETARG_JSONB_P(headers)))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("headers must be a JSON object"),
-				errhint("Pass something like '{\"traceparent\": \"...\"}'."));
-}
-
-static void
-start_message(Message *message, const Queue *queue, text *type)
-{
-	memset(message->nulls, true, sizeof(message->nulls));
-	message->type = NULL;
-	message_set(message, MSG_TYPE, CStringGetTextDatum(choose_type(queue->def, type)), false);
-	message_check_accepted(message, queue->def);
-	message_set(message, MSG_SENDER,
-				CStringGetTextDatum(GetUserNameFromId(GetSessionUserId(), false)), false);
-	message_set(message, MSG_ATTEMPTS, Int32GetDatum(0), false);
-}
-
-void
-enqueue_check_size(const Queue *queue, const Message *message)
-{
-	Size size = message_size(message);
-
-	if (size > (Size) setting_max_message_size)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("message for queue \"%s\" is too large", queue->def->name),
-				errdetail("It has %zu bytes, and the limit is %d.", size, setting_max_message_size),
-				errhint("Send a reference to the data, or raise dbqueue.max_message_size."));
-}
-
-static void
-set_body(Message *message, const Queue *queue, NullableDatum body)
-{
-	if (body.isnull)
-		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				errmsg("body of a message for queue \"%s\" must not be null", queue->def->name),
-				errhint("For a JSON null, pass 'null'::jsonb."));
-	message_set(message, MSG_BODY, body.value, false);
-	message->type = NULL;
-	enqueue_check_size(queue, message);
-	fields_from_body(message);
-	if (message->type != NULL)
-		fields_check_readable(message, queue->def);
-	if (!queue->def->is_visible)
-		message_pin_times(message);
-}
-
 void
 enqueue_compose(Message *message, const Queue *queue, const char *type, const char *subject,
 				Jsonb *body)
 {
-	start_message(message, queue, type == NULL ? NULL : cstring_to_text(type));
+	compose_begin(message, queue, type == NULL ? NULL : cstring_to_text(type));
 	if (subject != NULL)
 		message_set(message, MSG_SUBJECT, CStringGetTextDatum(subject), false);
-	message_set(message, MSG_PRIORITY, Int32GetDatum(0), false);
-	set_time(message, MSG_TIME, GetCurrentTimestamp());
-	set_body(message, queue, (NullableDatum){.value = JsonbPGetDatum(body)});
+	compose_body(message, queue, (NullableDatum){.value = JsonbPGetDatum(body)});
 }
 
 Datum
@@ -194,14 +92,43 @@ PG_FUNCTION_INFO_V1(dbqueue_enqueue);
 Datum
 dbqueue_enqueue(PG_FUNCTION_ARGS)
 {
+	static const HeaderArguments at = {.message_type = 2,
+									   .subject = 3,
+									   .id = 4,
+									   .priority = 5,
+									   .headers = 6,
+									   .delay = 7,
+									   .ttl = 8};
 	Queue *queue = queue_open(argument_required_text(fcinfo, 0, "queue"), QUEUE_ENQUEUE);
 	Message message;
 
-	start_message(&message, queue, argument_optional_text(fcinfo, 2));
-	set_argument(&message, MSG_SUBJECT, fcinfo, 3);
-	set_argument(&message, MSG_ID, fcinfo, 4);
-	set_options(&message, fcinfo, 5);
-	set_body(&message, queue, fcinfo->args[1]);
+	compose_header(&message, queue, fcinfo, &at);
+	compose_body(&message, queue, fcinfo->args[1]);
+	return send_one(queue, &message);
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_enqueue_at);
+
+/* (queue, run_at, body, message_type, subject, id, priority, headers, ttl) */
+Datum
+dbqueue_enqueue_at(PG_FUNCTION_ARGS)
+{
+	static const HeaderArguments at = {.run_at = 1,
+									   .message_type = 3,
+									   .subject = 4,
+									   .id = 5,
+									   .priority = 6,
+									   .headers = 7,
+									   .ttl = 8};
+
+	extension_require_execute("enqueue");
+
+	Queue *queue = queue_open(argument_required_text(fcinfo, 0, "queue"), QUEUE_ENQUEUE);
+	Message message;
+
+	(void) argument_required(fcinfo, at.run_at, "run_at");
+	compose_header(&message, queue, fcinfo, &at);
+	compose_body(&message, queue, fcinfo->args[2]);
 	return send_one(queue, &message);
 }
 
@@ -211,19 +138,18 @@ PG_FUNCTION_INFO_V1(dbqueue_enqueue_fields);
 Datum
 dbqueue_enqueue_fields(PG_FUNCTION_ARGS)
 {
+	static const HeaderArguments at = {
+		.subject = 1, .id = 2, .priority = 3, .headers = 4, .delay = 5, .ttl = 6};
 	Queue *queue =
 		queue_open_table(DatumGetObjectId(argument_required(fcinfo, 0, "queue")), QUEUE_ENQUEUE);
 	Message message;
 
 	queue_require_visible(queue);
-	start_message(&message, queue, NULL);
-	set_argument(&message, MSG_SUBJECT, fcinfo, 1);
-	set_argument(&message, MSG_ID, fcinfo, 2);
-	set_options(&message, fcinfo, 3);
+	compose_header(&message, queue, fcinfo, &at);
 	message.type = message_type_lookup(linitial(queue->def->message_types));
 	fields_from_arguments(&message, fcinfo, 7);
 	fields_check_readable(&message, queue->def);
-	enqueue_check_size(queue, &message);
+	compose_check_size(queue, &message);
 	return send_one(queue, &message);
 }
 
@@ -233,6 +159,8 @@ PG_FUNCTION_INFO_V1(dbqueue_enqueue_batch);
 Datum
 dbqueue_enqueue_batch(PG_FUNCTION_ARGS)
 {
+	static const HeaderArguments at = {
+		.message_type = 2, .subject = 3, .priority = 4, .headers = 5, .delay = 6, .ttl = 7};
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	Queue *queue = queue_open(argument_required_text(fcinfo, 0, "queue"), QUEUE_ENQUEUE);
 	ArrayType *bodies = DatumGetArrayTypeP(argument_required(fcinfo, 1, "bodies"));
@@ -243,9 +171,7 @@ dbqueue_enqueue_batch(PG_FUNCTION_ARGS)
 	Message message;
 
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
-	start_message(&message, queue, argument_optional_text(fcinfo, 2));
-	set_argument(&message, MSG_SUBJECT, fcinfo, 3);
-	set_options(&message, fcinfo, 4);
+	compose_header(&message, queue, fcinfo, &at);
 	capacity_reserve(queue, ArrayGetNItems(ARR_NDIM(bodies), ARR_DIMS(bodies)));
 
 	/* Marking a dead_letter header replaces the headers with a copy in the scratch context. */
@@ -258,7 +184,7 @@ dbqueue_enqueue_batch(PG_FUNCTION_ARGS)
 		CHECK_FOR_INTERRUPTS();
 		message.nulls[MSG_ID] = true;
 		message.values[MSG_HEADERS] = headers;
-		set_body(&message, queue, body);
+		compose_body(&message, queue, body);
 		tuplestore_putvalues(result->setResult, result->setDesc,
 							 (Datum[]){enqueue_send(queue, &message)}, (bool[]){false});
 		MemoryContextSwitchTo(caller);

@@ -19,9 +19,6 @@ extern void enqueue_held_message(Queue *queue, Message *message, const char *hol
 /* Likewise, for a message whose dead_letter header is the engine's own. */
 extern void enqueue_dead_letter(Queue *queue, Message *message);
 
-/* Raises an error past dbqueue.max_message_size. */
-extern void enqueue_check_size(const Queue *queue, const Message *message);
-
 /* Makes and checks a message, as dbqueue.enqueue() does. The type and the subject may be NULL. */
 extern void enqueue_compose(Message *message, const Queue *queue, const char *type,
 							const char *subject, Jsonb *body);

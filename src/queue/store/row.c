@@ -34,6 +34,9 @@ row_delivery(const QueueDef *queue, TupleTableSlot *row)
 					 : DatumGetInt64(row->tts_values[queue->lease_column]),
 		.holder = text_of(row, queue->holder_column),
 		.error = text_of(row, queue->error_column),
+		.was_leased =
+			!row->tts_isnull[queue->lease_column] ||
+			(!row->tts_isnull[MSG_DUE] && DatumGetInt32(row->tts_values[MSG_ATTEMPTS]) > 0),
 	};
 }
 
@@ -148,7 +151,8 @@ new_version(const QueueDef *queue, TupleTableSlot *row, const Delivery *delivery
 	nulls[MSG_DUE] = false;
 	values[MSG_ATTEMPTS] = Int32GetDatum(delivery->attempts);
 	values[queue->lease_column] = Int64GetDatum(delivery->lease);
-	nulls[queue->lease_column] = delivery->lease == 0;
+	nulls[queue->lease_column] =
+		delivery->lease == 0 && (delivery->attempts > 0 || !delivery->was_leased);
 	values[queue->holder_column] = PointerGetDatum(delivery->holder);
 	nulls[queue->holder_column] = delivery->holder == NULL;
 	values[queue->error_column] = PointerGetDatum(delivery->error);

@@ -11,7 +11,12 @@
 /* The end of the lease on a message that is set aside for an administrator: the year 9999. */
 #define SET_ASIDE_UNTIL (INT64CONST(2921575) * USECS_PER_DAY)
 
-/* The columns that change while a message stays in its queue. */
+/*
+ * The columns that change while a message stays in its queue.
+ *
+ * A row that has been leased and has no lease mostly shows that by its attempts. If a release has
+ * put those back to 0, it has a msg_lease of 0 instead of NULL.
+ */
 typedef struct Delivery
 {
 	TimestampTz due;
@@ -19,6 +24,7 @@ typedef struct Delivery
 	int64 lease; /* 0 for none; negative if it is the message's last */
 	text *holder;
 	text *error;
+	bool was_leased; /* in this queue, now or before */
 } Delivery;
 
 /* Takes the whole row apart. `due` is DT_NOBEGIN for a row with no msg_due. */

@@ -29,7 +29,7 @@
 
 typedef struct LeaseAction LeaseAction;
 
-/* What a holder does with its receipts: an ack, a nack or an extension. */
+/* What a holder does with its receipts: an ack, a nack, a release or an extension. */
 struct LeaseAction
 {
 	Queue *queue;
@@ -274,6 +274,32 @@ lease_refuse(Queue *queue, Receipt *receipts, int count, const Refusal *refusal)
 {
 	return act_on_receipts((LeaseAction){.queue = queue, .apply = refuse, .refusal = refusal},
 						   receipts, count, true);
+}
+
+/*
+ * The message is owed the try that it has not had. So it is left one attempt, even if it came as a
+ * dead letter with more than the queue allows, or if max_attempts has been lowered.
+ */
+static bool
+release(LeaseAction *action, TupleTableSlot *row, bool wait)
+{
+	const QueueDef *def = action->queue->def;
+	Delivery delivery = row_delivery(def, row);
+
+	if (queue_def_is_last_attempt(def, delivery.attempts))
+		delivery.attempts = def->max_attempts;
+	delivery.attempts = Max(delivery.attempts - 1, 0);
+	delivery.due = action->until;
+	delivery.lease = 0;
+	delivery.holder = NULL;
+	return row_change(action->queue, action->writer, row, &delivery, wait);
+}
+
+int
+lease_release(Queue *queue, Receipt *receipts, int count, TimestampTz due)
+{
+	return act_on_receipts((LeaseAction){.queue = queue, .apply = release, .until = due}, receipts,
+						   count, true);
 }
 
 static bool

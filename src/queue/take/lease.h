@@ -7,9 +7,9 @@
  * is stored negated, which puts the row into the sweep lane for the keeper.
  *
  * The holder gets a receipt with the nonce, and settles the lease with it: an ack deletes the row,
- * and a nack clears the lease and sets a new msg_due, or makes the message a dead letter. The
- * invariant is that a receipt acts only on a row that still has its nonce. So a late ack cannot
- * touch the next holder's lease.
+ * and a nack clears the lease and sets a new msg_due, or makes the message a dead letter. A
+ * release clears the lease too, and takes back its attempt. The invariant is that a receipt acts
+ * only on a row that still has its nonce. So a late ack cannot touch the next holder's lease.
  *
  * When a lease runs out, nothing is written. The message is simply due again, and the receipt still
  * works until someone else takes it.
@@ -42,6 +42,7 @@ typedef struct Refusal
 /* Each returns how many of the receipts still held their message. */
 extern int lease_acknowledge(Queue *queue, Receipt *receipts, int count);
 extern int lease_refuse(Queue *queue, Receipt *receipts, int count, const Refusal *refusal);
+extern int lease_release(Queue *queue, Receipt *receipts, int count, TimestampTz due);
 extern int lease_extend(Queue *queue, Receipt *receipts, int count, TimestampTz until);
 
 #endif

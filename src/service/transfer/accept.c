@@ -23,6 +23,7 @@
 #include "core/sql.h"
 #include "message/parcel.h"
 #include "queue/send/capacity.h"
+#include "queue/send/compose.h"
 #include "queue/send/enqueue.h"
 #include "service/transfer/route.h"
 
@@ -136,7 +137,7 @@ unpack_parcel(Queue *queue, bytea *bytes, Arrival *arrival)
 		char *route = parcel_read(&parcel, &message);
 
 		message_check_accepted(&message, queue->def);
-		enqueue_check_size(queue, &message);
+		compose_check_size(queue, &message);
 		arrival->msg_no = DatumGetInt64(message.values[MSG_NO]);
 		arrival->delivered++;
 		route_arrive(queue, own_address, &message, route);
