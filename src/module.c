@@ -9,6 +9,7 @@
 
 #include "core/roster.h"
 #include "core/settings.h"
+#include "message/session_headers.h"
 #include "queue/send/commit.h"
 
 PG_MODULE_MAGIC;
@@ -18,6 +19,7 @@ static bool preloaded;
 void
 _PG_init(void)
 {
+	session_headers_define();
 	settings_define();
 	commit_register_callbacks();
 	preloaded = process_shared_preload_libraries_in_progress;

@@ -69,6 +69,13 @@ CREATE FUNCTION dbqueue._is_period(period interval, shortest interval) RETURNS b
 LANGUAGE sql STABLE SET intervalstyle = iso_8601
 RETURN period BETWEEN shortest AND '100 years' AND period::text !~ '-';
 
+-- NULL unless it is a plain list of waits that src/catalog/queue_def.c takes.
+CREATE FUNCTION dbqueue._normal_backoff(waits interval[]) RETURNS interval[]
+LANGUAGE sql STABLE
+RETURN CASE WHEN array_ndims(waits) = 1 AND cardinality(waits) <= 100
+				 AND NOT EXISTS (SELECT FROM unnest(waits) wait WHERE dbqueue._is_period(wait, '0') IS NOT TRUE)
+	   THEN waits END;
+
 -- NULL unless it is from 1 ms to 7 days.
 CREATE FUNCTION dbqueue._in_whole_milliseconds(period interval) RETURNS interval
 LANGUAGE sql IMMUTABLE

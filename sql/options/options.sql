@@ -118,6 +118,12 @@ FROM ROWS FROM (jsonb_to_recordset($$[
 		"rule": "Give 'N/s', 'N/min', 'N/h' or 'N/INTERVAL', such as '5/10 s', with N from 1 to 2147483647 and a period from 1 ms to a day; or NULL for no limit."
 	},
 	{
+		"name": "backoff", "kinds": ["queue"], "type": "interval[]", "since": "0.2.0",
+		"help": "The waits after a message's first, second and later failures. The last repeats, and up to a tenth is added at random.",
+		"normal": "dbqueue._normal_backoff(value)",
+		"rule": "Give 1 to 100 waits of 0 to 100 years, such as [\"10 s\", \"5 min\"] or '{10 s, 5 min}'; or NULL for waits that double from 1 s."
+	},
+	{
 		"name": "implement", "kinds": ["queue"], "type": "boolean", "default": "true", "fixed": true,
 		"help": "If false, a new queue is only planned, until implement() creates it.",
 		"normal": "value IS NOT FALSE", "stored": "not at all"

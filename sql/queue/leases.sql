@@ -72,6 +72,13 @@ LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_redrive';
 COMMENT ON FUNCTION dbqueue.redrive IS
     'send dead letters back to their queues, or to to_queue; returns how many';
 
+CREATE FUNCTION dbqueue.redrive_messages(queue text, msg_nos bigint[], to_queue text DEFAULT NULL)
+RETURNS bigint
+LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_redrive_messages';
+
+COMMENT ON FUNCTION dbqueue.redrive_messages IS
+    'send back only the dead letters with these numbers; returns how many';
+
 CREATE FUNCTION dbqueue.inspect(queue text, max_messages integer DEFAULT 100)
 RETURNS TABLE (msg_no bigint, msg_id bigint, state text, holder text, last_error text)
 LANGUAGE c ROWS 100 AS 'MODULE_PATHNAME', 'dbqueue_inspect';

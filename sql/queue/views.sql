@@ -46,7 +46,8 @@ SELECT q.name,
 	   nullif(coalesce((q.options ->> 'key_concurrency')::integer, 1), 0) AS key_concurrency,
 	   (q.options ->> 'concurrency')::integer AS concurrency,
 	   q.options ->> 'key_rate' AS key_rate,
-	   q.options ->> 'rate' AS rate
+	   q.options ->> 'rate' AS rate,
+	   nullif(dbqueue._texts(q.options -> 'backoff'), '{}')::interval[] AS backoff
 FROM (SELECT * FROM dbqueue._queues() ORDER BY name COLLATE "C") q
 CROSS JOIN LATERAL dbqueue._census(q.queue) c;
 

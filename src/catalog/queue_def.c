@@ -1,5 +1,7 @@
 #include "core/compat.h"
 
+#include <math.h>
+
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/relation.h"
@@ -12,6 +14,7 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/timestamp.h"
 
 #include "catalog/cache.h"
 #include "catalog/extension.h"
@@ -23,6 +26,8 @@
 #define GUARD_TRIGGER "dbqueue_guard"
 #define WATCH_TRIGGER "dbqueue_watch"
 #define RELEASE_TRIGGER "dbqueue_release"
+
+#define LONGEST_BACKOFF_SECONDS (1000.0 * SECS_PER_YEAR)
 
 typedef struct CachedQueue
 {
@@ -90,6 +95,29 @@ integer_option(Jsonb *options, const char *key, PGFunction input)
 	return DirectFunctionCall1(input, CStringGetDatum(text));
 }
 
+/* False if a wait is negative, or so long that adding it to the clock could overflow. */
+static bool
+parse_backoff(QueueDef *def, Jsonb *options)
+{
+	List *waits = json_get_texts(options, "backoff");
+	ListCell *cell;
+
+	def->backoff_count = list_length(waits);
+	def->backoff_us = palloc(sizeof(int64) * def->backoff_count);
+	foreach(cell, waits)
+	{
+		Datum wait = DirectFunctionCall3(interval_in, CStringGetDatum(lfirst(cell)),
+										 ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
+		double seconds =
+			DatumGetFloat8(DirectFunctionCall2(interval_part, CStringGetTextDatum("epoch"), wait));
+
+		if (seconds < 0 || seconds > LONGEST_BACKOFF_SECONDS)
+			return false;
+		def->backoff_us[foreach_current_index(cell)] = (int64) rint(seconds * USECS_PER_SEC);
+	}
+	return true;
+}
+
 static Jsonb *
 parse_options(QueueDef *def, const char *argument)
 {
@@ -103,6 +131,8 @@ parse_options(QueueDef *def, const char *argument)
 	def->max_attempts = DatumGetInt32(integer_option(options, "max_attempts", int4in));
 	def->dead_letter = json_get_text(options, "dead_letter");
 	def->leading_fields = DatumGetInt32(integer_option(options, "leading_fields", int4in));
+	if (!parse_backoff(def, options))
+		return NULL;
 	limits_parse(&def->limits, options);
 	if (def->limits.is_set &&
 		(def->is_source || (def->by_priority && limits_have_key(&def->limits))))

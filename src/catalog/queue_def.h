@@ -26,6 +26,8 @@ typedef struct QueueDef
 	int64 capacity;		 /* 0 for none */
 	int32 max_attempts;	 /* 0 for none */
 	const char *dead_letter;
+	int backoff_count; /* 0 for the built-in backoff */
+	int64 *backoff_us;
 	Limits limits;
 	int leading_fields; /* how many fields come before the options in a call of enq_NAME */
 

@@ -88,22 +88,24 @@ dead_letter_header_home(const Message *message)
 }
 
 void
-dead_letter_header_add(Message *message, const char *queue, const char *reason, const char *service)
+dead_letter_header_add(Message *message, const DeadLetterNote *note)
 {
 	JsonbParseState *state = NULL;
 
 	(void) pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
-	json_push_text(&state, "queue", queue);
-	json_push_text(&state, "reason", reason);
-	json_push_text(&state, "service", service);
+	json_push_text(&state, "queue", note->queue);
+	json_push_text(&state, "reason", note->reason);
+	json_push_text(&state, "service", note->service);
+	json_push_text(&state, "last_error", note->last_error);
+	json_push_text(&state, "holder", note->holder);
 	json_push_text(
 		&state, "at",
 		JsonEncodeDateTime(NULL, TimestampTzGetDatum(GetCurrentTimestamp()), TIMESTAMPTZOID, NULL));
 
-	Jsonb *note = JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
+	Jsonb *header = JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
 
 	message_set(message, MSG_HEADERS,
-				JsonbPGetDatum(json_with_member(headers_of(message), HEADER_KEY, note)), false);
+				JsonbPGetDatum(json_with_member(headers_of(message), HEADER_KEY, header)), false);
 }
 
 void

@@ -11,9 +11,18 @@
 
 #include "message/message.h"
 
-/* `service` is the one that skipped the message, or NULL. The settings must be portable. */
-extern void dead_letter_header_add(Message *message, const char *queue, const char *reason,
-								   const char *service);
+/* What the header says. A member that is NULL is left out. */
+typedef struct DeadLetterNote
+{
+	const char *queue;
+	const char *reason;
+	const char *service;	/* the one that skipped the message */
+	const char *last_error; /* why its last attempt failed */
+	const char *holder;		/* of the lease with which it ended */
+} DeadLetterNote;
+
+/* The settings must be portable. */
+extern void dead_letter_header_add(Message *message, const DeadLetterNote *note);
 extern void dead_letter_header_remove(Message *message);
 
 /*

@@ -24,7 +24,7 @@ SELECT ack('q', :'late'), nack('q', :'late');
 CALL pg_temp.put('q', 4, ttl => '1 ms');
 CALL pg_temp.await('NOT EXISTS (SELECT FROM dbq.q)');
 SELECT msg_id, msg_type, msg_subject, msg_priority, msg_due, msg_expires,
-	msg_headers #- '{dead_letter,at}',
+	msg_headers #- '{dead_letter,at}' #- '{dead_letter,holder}',
 	(msg_headers #>> '{dead_letter,at}')::timestamptz >= msg_time, body
 FROM browse('dead');
 SELECT entity, severity, problem, remedy FROM health WHERE entity = 'dead';

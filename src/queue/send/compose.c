@@ -9,6 +9,7 @@
 #include "core/arguments.h"
 #include "core/settings.h"
 #include "message/field.h"
+#include "message/session_headers.h"
 #include "queue/send/compose.h"
 
 static char *
@@ -113,6 +114,7 @@ compose_header(Message *message, const Queue *queue, FunctionCallInfo fcinfo,
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("headers must be a JSON object"),
 				errhint("Pass something like '{\"traceparent\": \"...\"}'."));
+	(void) session_headers_merge(message);
 }
 
 void

@@ -25,7 +25,10 @@ typedef struct HeaderArguments
 /* Starts a message with the default header. The type may be NULL if the queue takes only one. */
 extern void compose_begin(Message *message, const Queue *queue, text *type);
 
-/* Starts a message with the header that the arguments ask for. A null one has its default. */
+/*
+ * Starts a message with the header that the arguments and dbqueue.headers ask for. A null argument
+ * has its default.
+ */
 extern void compose_header(Message *message, const Queue *queue, FunctionCallInfo fcinfo,
 						   const HeaderArguments *at);
 

@@ -19,7 +19,10 @@ extern void enqueue_held_message(Queue *queue, Message *message, const char *hol
 /* Likewise, for a message whose dead_letter header is the engine's own. */
 extern void enqueue_dead_letter(Queue *queue, Message *message);
 
-/* Makes and checks a message, as dbqueue.enqueue() does. The type and the subject may be NULL. */
+/*
+ * Makes and checks a message as dbqueue.enqueue() does, but without dbqueue.headers. The type and
+ * the subject may be NULL.
+ */
 extern void enqueue_compose(Message *message, const Queue *queue, const char *type,
 							const char *subject, Jsonb *body);
 

@@ -6,7 +6,6 @@
 
 #include "catalog/extension.h"
 #include "core/settings.h"
-#include "message/dead_letter_header.h"
 #include "queue/send/enqueue.h"
 #include "queue/take/dead_letter.h"
 
@@ -67,12 +66,11 @@ dead_letter_is_locked(const Queue *queue)
 }
 
 void
-dead_letter_add(Queue *dead_letters, const Queue *from, Message *message, const char *reason,
-				const char *service)
+dead_letter_add(Queue *dead_letters, Message *message, const DeadLetterNote *note)
 {
 	int settings = settings_begin_portable();
 
-	dead_letter_header_add(message, from->def->name, reason, service);
+	dead_letter_header_add(message, note);
 
 	/* With its expiry, the dead letter would be dropped from there in turn. */
 	message_clear_times(message);

@@ -2,7 +2,7 @@
 #ifndef DBQUEUE_DEAD_LETTER_H
 #define DBQUEUE_DEAD_LETTER_H
 
-#include "message/message.h"
+#include "message/dead_letter_header.h"
 #include "queue/store/queue.h"
 
 /*
@@ -15,8 +15,7 @@ extern Queue *dead_letter_open(const Queue *queue, bool required);
 /* Whether opening it would have to wait. */
 extern bool dead_letter_is_locked(const Queue *queue);
 
-/* Enqueues a copy, even beyond the capacity. `service` is the one that skipped it, or NULL. */
-extern void dead_letter_add(Queue *dead_letters, const Queue *from, Message *message,
-							const char *reason, const char *service);
+/* Enqueues a copy, even beyond the capacity. */
+extern void dead_letter_add(Queue *dead_letters, Message *message, const DeadLetterNote *note);
 
 #endif

@@ -231,12 +231,19 @@ lease_acknowledge(Queue *queue, Receipt *receipts, int count)
 }
 
 /*
- * The delay doubles with each attempt. It is partly random, so that messages that failed together
- * do not all return together.
+ * Unless the queue has its own waits, the delay doubles with each attempt. It is partly random, so
+ * that messages that failed together do not all return together.
  */
 static int64
-backoff(int32 attempts)
+backoff(const QueueDef *queue, int32 attempts)
 {
+	if (queue->backoff_count > 0)
+	{
+		int64 wait = queue->backoff_us[Min(Max(attempts, 1), queue->backoff_count) - 1];
+
+		return (int64) pg_prng_uint64_range(&pg_global_prng_state, wait, wait + wait / 10);
+	}
+
 	int doublings = Min(Max(attempts - 1, 0), MAX_DOUBLINGS);
 	int64 longest = Min(FIRST_BACKOFF_US << doublings, LONGEST_BACKOFF_US);
 
@@ -256,13 +263,14 @@ refuse(LeaseAction *action, TupleTableSlot *row, bool wait)
 		const char *reason = refusal->reason != NULL ? text_to_cstring(refusal->reason)
 							 : refusal->retry		 ? REASON_SPENT
 													 : REASON_REJECTED;
-		bool moved = retire_to(dead_letters, queue, row, reason, wait);
+		bool moved = retire_to(dead_letters, queue, row, reason, refusal->reason, wait);
 
 		queue_close(dead_letters);
 		return moved;
 	}
 
-	delivery.due = refusal->has_due ? refusal->due : action->now + backoff(delivery.attempts);
+	delivery.due =
+		refusal->has_due ? refusal->due : action->now + backoff(queue->def, delivery.attempts);
 	delivery.lease = 0;
 	delivery.holder = NULL;
 	delivery.error = refusal->reason;

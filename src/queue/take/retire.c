@@ -1,5 +1,6 @@
 #include "core/compat.h"
 
+#include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -12,7 +13,8 @@
 #include "queue/take/retire.h"
 
 bool
-retire_to(Queue *dead_letters, Queue *queue, TupleTableSlot *row, const char *reason, bool wait)
+retire_to(Queue *dead_letters, Queue *queue, TupleTableSlot *row, const char *reason,
+		  const text *error, bool wait)
 {
 	Message message;
 
@@ -23,8 +25,14 @@ retire_to(Queue *dead_letters, Queue *queue, TupleTableSlot *row, const char *re
 		AllocSetContextCreate(CurrentMemoryContext, "dbqueue dead letter", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 
+	const text *holder = row_delivery(queue->def, row).holder;
+	DeadLetterNote note = {.queue = queue->def->name,
+						   .reason = reason,
+						   .last_error = error == NULL ? NULL : text_to_cstring(error),
+						   .holder = holder == NULL ? NULL : text_to_cstring(holder)};
+
 	message_from_row(&message, queue->def, row);
-	dead_letter_add(dead_letters, queue, &message, reason, NULL);
+	dead_letter_add(dead_letters, &message, &note);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 	return true;
@@ -49,6 +57,19 @@ bool
 retire_is_due(const QueueDef *queue, TupleTableSlot *row, TimestampTz now)
 {
 	return reason_to_retire(queue, row, now) != NULL;
+}
+
+/*
+ * Why the last attempt failed, for a row that no running lease holds. A lease without a holder was
+ * no consumer's: it only marks a row as spent, or as given up by a handler.
+ */
+static const text *
+last_error_of(const QueueDef *queue, TupleTableSlot *row)
+{
+	Delivery delivery = row_delivery(queue, row);
+
+	return delivery.lease != 0 && delivery.holder != NULL ? cstring_to_text(LEASE_RAN_OUT)
+														  : delivery.error;
 }
 
 static Retirement
@@ -77,7 +98,7 @@ retire(Queue *queue, TupleTableSlot *row, TimestampTz now, bool only_safely)
 		return RETIRE_LATER;
 	}
 
-	bool moved = retire_to(dead_letters, queue, row, reason, false);
+	bool moved = retire_to(dead_letters, queue, row, reason, last_error_of(queue->def, row), false);
 
 	queue_close(dead_letters);
 	return moved ? RETIRE_DONE : RETIRE_LATER;

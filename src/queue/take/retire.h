@@ -27,9 +27,12 @@ extern Retirement retire_if_due(Queue *queue, TupleTableSlot *row, TimestampTz n
  */
 extern Retirement retire_in_passing(Queue *queue, TupleTableSlot *row, TimestampTz now);
 
-/* Moves the row to the open dead-letter queue; false as for row_remove. */
+/*
+ * Moves the row to the open dead-letter queue; false as for row_remove. `error` is why its last
+ * attempt failed, or NULL.
+ */
 extern bool retire_to(Queue *dead_letters, Queue *queue, TupleTableSlot *row, const char *reason,
-					  bool wait);
+					  const text *error, bool wait);
 
 /* The reasons that the engine writes into a dead letter's header. */
 #define REASON_EXPIRED "expired"

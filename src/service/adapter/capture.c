@@ -21,7 +21,9 @@
 #include "json/row_json.h"
 #include "json/row_key.h"
 #include "queue/api/guard.h"
+#include "message/session_headers.h"
 #include "queue/send/capacity.h"
+#include "queue/send/compose.h"
 #include "queue/send/enqueue.h"
 
 /* One trigger of one table or partition. */
@@ -224,6 +226,8 @@ enqueue_change(const Capture *capture, TupleTableSlot *old_row, TupleTableSlot *
 	if (key != NULL)
 		message_set(&message, MSG_HEADERS, JsonbPGetDatum(json_with_member(NULL, "key", key)),
 					false);
+	if (session_headers_merge(&message))
+		compose_check_size(queue, &message);
 	capacity_reserve(queue, 1);
 	(void) enqueue_send(queue, &message);
 	queue_close(queue);

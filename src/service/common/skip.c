@@ -25,11 +25,13 @@ dbqueue_dead_letter_next(PG_FUNCTION_ARGS)
 
 	if (is_next)
 	{
+		DeadLetterNote note = {.queue = source->def->name,
+							   .reason = text_to_cstring(PG_GETARG_TEXT_PP(3)),
+							   .service = text_to_cstring(PG_GETARG_TEXT_PP(4))};
 		Message message;
 
 		message_from_row(&message, source->def, row);
-		dead_letter_add(dead_letters, source, &message, text_to_cstring(PG_GETARG_TEXT_PP(3)),
-						text_to_cstring(PG_GETARG_TEXT_PP(4)));
+		dead_letter_add(dead_letters, &message, &note);
 	}
 	source_end_scan(&scan);
 	queue_close(dead_letters);

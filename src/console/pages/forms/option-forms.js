@@ -98,6 +98,7 @@ export async function createForm(kind, nameField, looks, form) {
  * @param {Value | undefined} value
  */
 function shownValue(option, value) {
+	if (option.type === 'interval[]' && Array.isArray(value)) return value.map(interval);
 	const isIsoInterval = option.type === 'interval' && String(value).startsWith('P');
 	return isIsoInterval ? interval(String(value)) : value ?? '';
 }

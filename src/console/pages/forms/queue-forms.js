@@ -43,6 +43,7 @@ function queueLooks(queue) {
 		dead_letter: {
 			label: 'Dead-letter queue', offers: queue ? deadLetters.map((name) => name.replace(/.*:/, '')) : deadLetters,
 		},
+		backoff: { example: '10 s, 1 min, 1 h', isShown: isTarget },
 		implement: { label: 'Implement now' },
 	};
 }
