@@ -63,7 +63,7 @@ SELECT msg_id FROM dequeue('q', 10) ORDER BY msg_id;
 
 CALL pg_temp.put('dead', 8);
 CALL pg_temp.refused('22023', $$SELECT redrive_messages('dead', pg_temp.numbers(8))$$);
-CALL pg_temp.refused('22004', $$SELECT redrive_messages('dead', '{1, NULL}')$$);
+CALL pg_temp.refused('22004', $$SELECT redrive_messages('dead', ARRAY[1, NULL])$$);
 CALL pg_temp.refused('22023', $$SELECT redrive_messages('dead', '{1}', 'dead')$$);
 CALL pg_temp.refused('42704', $$SELECT redrive_messages('dead', '{}', 'missing')$$);
 

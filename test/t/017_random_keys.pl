@@ -95,7 +95,7 @@ for my $plan (@walks)
 
 note("$_: $seen{$_}") for sort keys %seen;
 cmp_ok($seen{$_} // 0, '>', 0, "the walks met: $_")
-  for 'retry', 'dead letter', 'change of option', 'prepare', 'late extension', 'wake-up',
+  for 'retry', 'release', 'dead letter', 'change of option', 'prepare', 'late extension', 'wake-up',
   map { "held back by $_" } qw(concurrency key_concurrency order);
 
 done_testing();

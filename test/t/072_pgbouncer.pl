@@ -50,6 +50,15 @@ $receipt = $carol->query(q{SELECT receipt FROM dbqueue.receive('jobs', lease => 
 $carol->quit;
 is($bob->query("SELECT dbqueue.ack('jobs', '$receipt')"), 't', 'a lease outlasts its client');
 
+$alice->query(<<~'SQL');
+	BEGIN;
+	SET LOCAL dbqueue.headers = '{"client": "alice"}';
+	SELECT dbqueue.enqueue('dead', '0');
+	COMMIT;
+	SQL
+$bob->query(q{SELECT dbqueue.enqueue('dead', '0')}) for 1 .. 3;
+is($bob->query('SELECT count(*), count(msg_headers) FROM dbq.dead'), '4|1', 'headers stay with their transaction');
+
 $alice->query('CREATE TABLE done (id bigint); CREATE SEQUENCE ids');
 append_to_file("$directory/work.sql", <<~'SQL');
 	SELECT dbqueue.enqueue('orders', '0', id => nextval('ids'));

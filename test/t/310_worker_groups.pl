@@ -104,6 +104,15 @@ $session->query('ALTER TABLE dbq.dead DISABLE ROW LEVEL SECURITY');
 $two->ask(op => 'fail', receipts => [ $receipt{3} ], reason => 'hopeless', retry => \0);
 is($session->query("SELECT msg_id, msg_headers #>> '{dead_letter,reason}' FROM dbq.dead ORDER BY 1"),
 	"2|again\n3|hopeless", 'dead letters are written, with the owner\'s rights');
+is($session->query("SELECT DISTINCT msg_headers #>> '{dead_letter,holder}' FROM dbq.dead"),
+	'worker pool/two', 'and name the worker');
+
+$session->query("SELECT dbqueue.set_option('queue', 'q', 'backoff', '{1 day}')");
+put(20);
+is(take($two), '20', 'in a queue with a backoff');
+$two->ask(op => 'fail', receipts => [ $receipt{20} ]);
+is($session->query("DELETE FROM dbq.q WHERE msg_id = 20 RETURNING msg_due > now() + '23 h'"), 't', 'fail waits that long');
+$session->query("SELECT dbqueue.set_option('queue', 'q', 'backoff', NULL)");
 
 put(21 .. 23);
 is(take($two), '21 22 23', 'a worker takes several');

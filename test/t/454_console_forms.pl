@@ -145,6 +145,14 @@ shows(q{//*[@id = 'notice']}, 'Changed jobs.', 'options that need each other cha
 is(sql(q{SELECT capacity, max_attempts, dead_letter FROM dbqueue.queue_options WHERE name = 'jobs'}),
 	'|3|dead', 'and an emptied one is cleared');
 
+open_form(@{ $change{queue} });
+fill(backoff => '10 s, 90 min');
+submit();
+wait_for(sub { sql(q{SELECT backoff FROM dbqueue.queue_options WHERE name = 'jobs'}) },
+	'{00:00:10,01:30:00}', 'a list of intervals can be typed');
+is(open_form(@{ $change{queue} }), '-- Nothing has changed.', 'and is read back');
+is($browser->evaluate('document.querySelector("[name=backoff]").value') =~ s/, */, /gr, '10 s, 1 h 30 min', 'in words');
+
 open_form(@{ $change{handler} });
 fill(timeout => '');
 submit();

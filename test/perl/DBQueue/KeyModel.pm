@@ -8,7 +8,8 @@
 # open transaction that is its "owner". A version has:
 #
 #   absent     'unborn', 'dequeued', 'dead' or 'removed', if the version is not in the queue
-#   attempts   how often it has been leased
+#   leases     how often it has been leased
+#   attempts   likewise, less the leases that were released
 #   receipt    that of its lease, running or not
 #   due        the end of its delay, backoff or lease
 #
@@ -19,7 +20,7 @@ use strict;
 use warnings FATAL => 'all';
 
 use Exporter   qw(import);
-use List::Util qw(any first);
+use List::Util qw(any first min);
 
 use constant { MAY => 1, MUST => 0, NO_KEY => '' };
 our @EXPORT_OK = qw(MAY MUST);
@@ -52,6 +53,21 @@ sub after
 {
 	my ($self, $seconds) = @_;
 	return defined $seconds ? [ map { $_ + $seconds } @{ $self->{now} } ] : undef;
+}
+
+# When a message that has failed is due again, by the queue's waits.
+sub after_backoff
+{
+	my ($self, $attempts, @waits) = @_;
+	my $wait = $waits[ min($attempts, scalar @waits) - 1 ];
+	return [ $self->{now}[0] + $wait, $self->{now}[1] + 1.1 * $wait ];
+}
+
+# A release leaves a message at least one try.
+sub attempts_after_release
+{
+	my ($self, $version) = @_;
+	return min($version->{attempts}, $self->{options}{max_attempts} // ()) - 1;
 }
 
 # A rate is [N, seconds].
@@ -137,7 +153,7 @@ sub change
 sub enqueue
 {
 	my ($self, $transaction, $message, $due) = @_;
-	$message->{versions} = [ { absent => 'unborn', attempts => 0, due => $due } ];
+	$message->{versions} = [ { absent => 'unborn', leases => 0, attempts => 0, due => $due } ];
 	$self->{messages}{ $message->{id} } = $message;
 	$self->change($transaction, $message);
 	return;
@@ -360,19 +376,19 @@ sub _heads
 
 	# Whether another transaction's lease commits is open, and with it which message is the head.
 	return if any {
-		$_->{owner} && !_owns($transaction, $_) && $_->{versions}[-1]{attempts} > $_->{versions}[0]{attempts}
+		$_->{owner} && !_owns($transaction, $_) && $_->{versions}[-1]{leases} > $_->{versions}[0]{leases}
 		  && ($reading == MUST || $self->is_leased($_->{versions}[-1], 0))
 	} @$messages;
 
 	my @rows = grep { !$_->[1]{absent} } map { [ $_, $self->version($transaction, $_) ] } @$messages;
 	return if $reading == MUST && any { $self->is_doomed(@$_, 1) } @rows;
 
-	for my $row (sort { !$a->[1]{attempts} <=> !$b->[1]{attempts} || $a->[0]{no} <=> $b->[0]{no} } @rows)
+	for my $row (sort { !$a->[1]{leases} <=> !$b->[1]{leases} || $a->[0]{no} <=> $b->[0]{no} } @rows)
 	{
 		my ($message, $version) = @$row;
 		push @heads, $message if $reading == MAY;
 		next if $self->is_doomed(@$row, 1);
-		next if !$version->{attempts} && !$self->_is_due($version, !$reading);
+		next if !$version->{leases} && !$self->_is_due($version, !$reading);
 		return $reading == MAY ? @heads : $message;
 	}
 	return @heads;
@@ -481,9 +497,10 @@ sub take
 	my $fault = $self->_judge_choice($call, $message);
 	return $fault if $fault;
 
+	my $leases = $self->version($call->{transaction}, $message)->{leases} + 1;
 	$self->change($call->{transaction}, $message,
 		$call->{leases}
-		? (attempts => $attempts, receipt => $receipt, due => $self->after($call->{leases}))
+		? (leases => $leases, attempts => $attempts, receipt => $receipt, due => $self->after($call->{leases}))
 		: (absent => 'dequeued'));
 	push @{ $self->{hand_outs} }, { key => $key, at => $self->{now} }
 	  if $self->{options}{rate} || $self->{options}{key_rate};
@@ -507,7 +524,7 @@ sub describe
 	my $options = $self->{options};
 	my $version = sub {
 		my ($it) = @_;
-		return join ' ', $it->{absent} // (), "attempts=$it->{attempts}", $it->{receipt} ? 'receipt' : (),
+		return join ' ', $it->{absent} // (), "attempts=$it->{attempts}/$it->{leases}", $it->{receipt} ? 'receipt' : (),
 		  $it->{due} ? sprintf('due=%+.4f', $it->{due}[1] - $self->{now}[0]) : ();
 	};
 

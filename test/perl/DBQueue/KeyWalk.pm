@@ -29,6 +29,8 @@ use constant {
 	GRACE => 2,
 };
 
+my @BACKOFF = (0, 0.01, 0.03);
+
 my %STEPS = (
 	enqueue     => [ 170, \&_enqueue ],
 	take        => [ 340, \&_take ],
@@ -85,7 +87,7 @@ sub new
 		SELECT dbqueue.create_queue('${queue}_dead');
 		SELECT dbqueue.define('queue', '$queue', jsonb_build_object('layout', '$arguments{layout}',
 			'message_types', '{@{[ join ',', @{ $self->{types} } ]}}'::text[],
-			'dead_letter', '${queue}_dead', 'key', 'body.k'));
+			'dead_letter', '${queue}_dead', 'key', 'body.k', 'backoff', '{@{[ join ',', @BACKOFF ]}}'));
 		SELECT count(dbqueue.enqueue('$queue', jsonb_build_object('k', 'z' || n), '$queue', 'z' || n, -n,
 			headers => jsonb_build_object('h', 'z' || n), delay => '1 day'))
 		FROM generate_series(1, @{[ BALLAST ]}) n;
@@ -373,7 +375,7 @@ sub _use_receipt
 		sub {
 			my ($transaction) = @_;
 			my $message = pick(grep { $_->{versions}[-1]{receipt} } $self->_within_reach($transaction)) or return;
-			my $function = weighted(ack => 5, nack => 3, extend_lease => 3);
+			my $function = weighted(ack => 5, nack => 3, release => 2, extend_lease => 3);
 			$was_refused = !$self->_settle($client, $transaction, $message, $function);
 		});
 
@@ -382,15 +384,18 @@ sub _use_receipt
 	return;
 }
 
-# Calls ack, nack or extend_lease with the message's receipt, and returns the answer.
+# Calls ack, nack, release or extend_lease with the message's receipt, and returns the answer.
 sub _settle
 {
 	my ($self, $client, $transaction, $message, $function) = @_;
 	my ($model, $version) = ($self->{model}, $message->{versions}[-1]);
-	my ($span,  $retry)   = ($function eq 'nack' ? _span(6, 8, 1) : _span(1, 2, 4), chance(0.9) ? 1 : 0);
+	my ($span,  $retry)   = ($function =~ /^(?:nack|release)$/ ? _span(6, 8, 1) : _span(1, 2, 4), chance(0.9) ? 1 : 0);
+
+	undef $span if $function eq 'nack' && chance(0.3);
 	my $arguments = {
 		ack          => '',
 		nack         => _arguments(delay => _interval($span), retry => $retry),
+		release      => _arguments(delay => _interval($span)),
 		extend_lease => _arguments(lease => _interval($span)),
 	}->{$function};
 	my $is_done =
@@ -412,11 +417,16 @@ sub _settle
 	  if $extends
 	  && $model->is_leased({ %$version, due => $model->after($span) }, 0)
 	  && !$model->can_extend($transaction, $message, MAY);
-	$model->change($transaction, $message,
-		  $extends                              ? (due => $model->after($span))
-		: $function eq 'ack'                    ? (absent => 'removed')
-		: !$retry || $model->is_spent($version) ? (absent => 'dead')
-		:                                         (due => $model->after($span), receipt => undef));
+	my $due = $model->after($span) // $model->after_backoff($version->{attempts}, @BACKOFF);
+	my %changes =
+	    $extends               ? (due    => $due)
+	  : $function eq 'ack'     ? (absent => 'removed')
+	  : $function eq 'release' ? (due => $due, receipt => undef, attempts => $model->attempts_after_release($version))
+	  :                          (due => $due, receipt => undef);
+
+	%changes = (absent => 'dead') if $function eq 'nack' && (!$retry || $model->is_spent($version));
+	$model->change($transaction, $message, %changes);
+	$self->{seen}{release}++ if $function eq 'release';
 	return 1;
 }
 
