@@ -28,8 +28,10 @@ typedef struct Options
 
 	dbqueue_send_options send;
 	dbqueue_socket_options socket;
-	int weight;
-	int64_t count; /* 0 if not given */
+	int weight; /* -1 if not given */
+	const char *queue;
+	int reject_status; /* 0 if not given */
+	int64_t count;	   /* 0 if not given */
 	int64_t wait_ms;
 	bool wants_json;
 	bool checks_health;

@@ -28,8 +28,13 @@ endpoint_options(const Options *options)
 	if (given == NULL || given[0] == '\0' || strlen(given) >= sizeof(secret))
 		report_usage("set " SECRET_VARIABLE " to the secret for \"%s\"", socket.name);
 	socket.secret = memcpy(secret, given, strlen(given) + 1);
-	unsetenv(SECRET_VARIABLE);
 	return socket;
+}
+
+void
+endpoint_hide_secret(void)
+{
+	unsetenv(SECRET_VARIABLE);
 }
 
 int

@@ -9,9 +9,12 @@
 
 /*
  * Returns the options for the socket. A listener or worker also needs DBQUEUE_SECRET, and the
- * process exits without it. The variable is then unset, so that child processes do not see it.
+ * process exits without it.
  */
 extern dbqueue_socket_options endpoint_options(const Options *options);
+
+/* Unsets DBQUEUE_SECRET, so that child processes do not see it. No thread may be running yet. */
+extern void endpoint_hide_secret(void);
 
 /* Reports why a url could not be opened, and returns the exit status. */
 extern int endpoint_report_failure(const dbqueue_error *error);

@@ -39,9 +39,14 @@ static const char help[] =
 	"      --wait waits that long for the first one.\n"
 	"  dbqueue subscribe URL [--topic PREFIX | --listener NAME] [--count N]\n"
 	"      Print what a publisher sends. A listener confirms what it has printed.\n"
-	"  dbqueue work URL --worker NAME [--tasks N] [--weight N] -- COMMAND...\n"
-	"      Run COMMAND for each message, up to N at once (1), with the message on its\n"
-	"      standard input. Exit status 0 means done; any other is a failed attempt.\n"
+	"  dbqueue work --queue QUEUE [--tasks N] [--reject-status N] -- COMMAND...\n"
+	"      Run COMMAND for each message, up to --tasks at once (1), with the message\n"
+	"      on its standard input. Exit status 0 means done, and --reject-status makes\n"
+	"      a dead letter. Any other is a failed attempt. The end of the command's\n"
+	"      standard error is kept as the reason.\n"
+	"  dbqueue work URL --worker NAME [--weight N] [--tasks N] [--reject-status N]\n"
+	"               -- COMMAND...\n"
+	"      The same as a member of a worker group, with no database connection.\n"
 	"  dbqueue console [--port N]\n"
 	"      Serve the web console, and print the address to open.\n"
 	"      DBQUEUE_CONSOLE_TOKEN replaces the random token in that address.\n"
@@ -61,18 +66,32 @@ static const char help[] =
 	"Exit status: 0 done, 1 failed, 2 bad usage, 3 no connection, 130 interrupted.";
 
 static const struct option long_options[] = {
-	{"ca-file", required_argument, NULL, 'A'},	{"check", no_argument, NULL, 'k'},
-	{"count", required_argument, NULL, 'c'},	{"dbname", required_argument, NULL, 'd'},
-	{"delay", required_argument, NULL, 'D'},	{"headers", required_argument, NULL, 'e'},
-	{"help", no_argument, NULL, 'H'},			{"host", required_argument, NULL, 'h'},
-	{"json", no_argument, NULL, 'j'},			{"listener", required_argument, NULL, 'l'},
-	{"no-password", no_argument, NULL, 'w'},	{"port", required_argument, NULL, 'p'},
-	{"priority", required_argument, NULL, 'P'}, {"subject", required_argument, NULL, 's'},
-	{"tasks", required_argument, NULL, 'n'},	{"topic", required_argument, NULL, 'o'},
-	{"ttl", required_argument, NULL, 'T'},		{"type", required_argument, NULL, 't'},
-	{"username", required_argument, NULL, 'U'}, {"version", no_argument, NULL, 'V'},
-	{"wait", required_argument, NULL, 'a'},		{"weight", required_argument, NULL, 'g'},
-	{"worker", required_argument, NULL, 'r'},	{NULL, 0, NULL, 0},
+	{"ca-file", required_argument, NULL, 'A'},
+	{"check", no_argument, NULL, 'k'},
+	{"count", required_argument, NULL, 'c'},
+	{"dbname", required_argument, NULL, 'd'},
+	{"delay", required_argument, NULL, 'D'},
+	{"headers", required_argument, NULL, 'e'},
+	{"help", no_argument, NULL, 'H'},
+	{"host", required_argument, NULL, 'h'},
+	{"json", no_argument, NULL, 'j'},
+	{"listener", required_argument, NULL, 'l'},
+	{"no-password", no_argument, NULL, 'w'},
+	{"port", required_argument, NULL, 'p'},
+	{"priority", required_argument, NULL, 'P'},
+	{"subject", required_argument, NULL, 's'},
+	{"tasks", required_argument, NULL, 'n'},
+	{"topic", required_argument, NULL, 'o'},
+	{"ttl", required_argument, NULL, 'T'},
+	{"type", required_argument, NULL, 't'},
+	{"username", required_argument, NULL, 'U'},
+	{"version", no_argument, NULL, 'V'},
+	{"wait", required_argument, NULL, 'a'},
+	{"weight", required_argument, NULL, 'g'},
+	{"worker", required_argument, NULL, 'r'},
+	{"queue", required_argument, NULL, 'q'},
+	{"reject-status", required_argument, NULL, 'R'},
+	{NULL, 0, NULL, 0},
 };
 
 /* A subcommand, and what it accepts. The console is not one of these; see run_console. */
@@ -91,7 +110,7 @@ static const Command commands[] = {
 	{"enqueue", run_enqueue, "tsPeDT", 1, 2, "a queue"},
 	{"dequeue", run_dequeue, "cats", 1, 1, "a queue"},
 	{"subscribe", run_subscribe, "olcA", 1, 1, "a url"},
-	{"work", run_work, "rngA", 2, INT_MAX, "a url and a command"},
+	{"work", run_work, "rngAqR", 1, INT_MAX, "a command"},
 };
 
 static const char *
@@ -160,6 +179,8 @@ set_option(Options *options, int letter)
 		case 'o': options->socket.topic = optarg; break;
 		case 'P': options->send.priority = (int) parse_integer(letter, INT_MIN, INT_MAX); break;
 		case 'p': options->port = optarg; break;
+		case 'q': options->queue = optarg; break;
+		case 'R': options->reject_status = (int) parse_integer(letter, 1, 255); break;
 		case 's': options->send.subject = optarg; break;
 		case 'T': options->send.ttl_ms = parse_seconds(letter, 0.001); break;
 		case 't': options->send.message_type = optarg; break;
@@ -278,7 +299,7 @@ find_command(const char *name)
 int
 main(int argc, char **argv)
 {
-	Options options = {.weight = 1, .socket.tasks = 1};
+	Options options = {.weight = -1, .socket.tasks = 1};
 
 	reserve_standard_streams();
 	signal(SIGPIPE, SIG_IGN);

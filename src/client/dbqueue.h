@@ -218,8 +218,9 @@ void dbqueue_listener_close(dbqueue_listener *listener);
  * lease until _done or _fail, which free the message whatever they return: 1, or 0 if the lease
  * was no longer held. They wait up to 30 s for a connection.
  *
- * A close gives back what is still held, which costs each message an attempt. To end cleanly, call
- * _stop_taking, and then _next until it returns 0: several messages may have been taken at once.
+ * A close gives back what is still held. That costs a message an attempt if _next has returned it.
+ * Several messages may have been taken at once, and the others are released, except by a server of
+ * 0.1.0. To work through them instead, call _stop_taking, and then _next until it returns 0.
  */
 typedef struct dbqueue_worker dbqueue_worker;
 

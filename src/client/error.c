@@ -59,7 +59,8 @@ error_from_result(dbqueue_error *error, const PGconn *conn, const PGresult *resu
 		return -1;
 	if (sqlstate == NULL)
 		return error_set(error,
-						 PQstatus(conn) == CONNECTION_OK ? "55000" : SQLSTATE_CONNECTION_FAILURE,
+						 PQstatus(conn) == CONNECTION_OK ? SQLSTATE_NOT_IN_STATE
+														 : SQLSTATE_CONNECTION_FAILURE,
 						 "%s", PQerrorMessage(conn));
 	error_set(error, sqlstate, "%s", PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
 	copy_text(error->detail, sizeof(error->detail),

@@ -116,6 +116,9 @@ $session->query("SELECT dbqueue.set_option('queue', 'q', 'backoff', NULL)");
 
 put(21 .. 23);
 is(take($two), '21 22 23', 'a worker takes several');
+is($two->ask(op => 'release', receipts => [ @receipt{ 21, 22 } ])->{released}, $_, "release counts $_") for 2, 0;
+is($session->query('SELECT msg_attempts FROM dbq.q ORDER BY msg_no'), "0\n0\n1", 'and spends no attempt');
+is(ids($two->ask(op => 'take', tasks => 3)), '21 22', 'the messages and the room are there at once');
 $two->ask(op => 'fail', receipts => [ @receipt{ 21 .. 23 } ], retry => \0);
 is($session->query('SELECT msg_id FROM dbq.dead WHERE msg_id > 20 ORDER BY msg_no'),
 	"21\n22\n23", 'and they keep their order as dead letters');

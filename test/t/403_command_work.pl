@@ -1,10 +1,11 @@
-# dbqueue work, and with it the library's worker.
+# dbqueue work in a worker group, and with it the library's worker.
 use strict;
 use warnings FATAL => 'all';
 
-use DBQueue::Command        qw(bodies dbqueue need_clients);
+use DBQueue::Command        qw(bodies compile dbqueue need_clients run_program);
 use DBQueue::Test           qw(crash enqueue_ids new_node wait_for wait_for_query);
-use PostgreSQL::Test::Utils qw(append_to_file);
+use DBQueue::Work           qw(gated open_gate wait_until_started);
+use PostgreSQL::Test::Utils ();
 use Test::More;
 
 need_clients();
@@ -21,18 +22,7 @@ my $left   = 'SELECT count(*) FROM dbq.jobs';
 sub work
 {
 	my ($script, @options) = @_;
-	return DBQueue::Command->start([ 'work', $url, qw(--worker w), @options, qw(-- sh -c), $script ],
-		secret => $secret);
-}
-
-# A command that prints its message, and then waits for a file.
-sub gated { my ($gate) = @_; return "cat; until [ -e $directory/$gate ]; do sleep 0.05; done"; }
-sub open_gate { my ($gate) = @_; append_to_file("$directory/$gate", ''); return; }
-
-sub wait_until_started
-{
-	my ($worker, $count, $name) = @_;
-	return wait_for(sub { scalar(() = $worker->out =~ /"receipt"/g) }, $count, $name);
+	return DBQueue::Work::work([ $url, qw(--worker w), @options ], $script, secret => $secret);
 }
 
 enqueue_ids($node, 'jobs', 1, 100);
@@ -58,6 +48,12 @@ for my $round (1 .. 5)
 	is($worker->signal('TERM')->finish . sql("$left WHERE msg_attempts > 0"),
 		'00', 'its end costs no message an attempt');
 }
+sql("SELECT dbqueue.purge('jobs')");
+
+enqueue_ids($node, 'jobs', 1, 4);
+is((run_program([ compile('cc', 'test/client/unstarted.c'), $url, $secret ]))[0], 0, 'a program closes its worker early');
+wait_for_query($node, 'SELECT msg_attempts, msg_due IS NOT NULL FROM dbq.jobs ORDER BY msg_no',
+	"1|t\n0|t\n0|t\n0|f", 'which releases the messages that it was not given');
 sql("SELECT dbqueue.purge('jobs')");
 
 enqueue_ids($node, 'jobs', 1, 5);

@@ -178,12 +178,15 @@ read_refusal(nng_msg *reply, dbqueue_error *refusal)
 }
 
 /*
- * Whether repeating the request would be useless: it has a bad value or secret, passes a limit, or
- * is malformed. Any other error is trouble in the database, and the request has had no effect.
+ * Whether repeating the request would be useless: it has a bad value or secret, passes a limit, is
+ * malformed, or asks for a dead letter that has nowhere to go. Any other error is trouble in the
+ * database, and the request has had no effect.
  */
 static bool
-is_final(const char *sqlstate)
+is_final(const json_t *request, const char *sqlstate)
 {
+	if (strcmp(sqlstate, SQLSTATE_NOT_IN_STATE) == 0)
+		return json_is_false(json_object_get(request, "retry"));
 	return strncmp(sqlstate, "22", 2) == 0 || strncmp(sqlstate, "28", 2) == 0 ||
 		   strncmp(sqlstate, "54", 2) == 0 || strcmp(sqlstate, SQLSTATE_PROTOCOL_VIOLATION) == 0;
 }
@@ -206,7 +209,7 @@ ask(Requester *requester, json_t *request, Deadline deadline, nng_msg **reply, d
 		if (!read_refusal(*reply, &refusal))
 			return 1;
 		nng_msg_free(*reply);
-		if (is_final(refusal.sqlstate))
+		if (is_final(request, refusal.sqlstate))
 			return error_set(error, refusal.sqlstate, "%s", refusal.message);
 		link_notice(link, "retrying: %s", refusal.message);
 		nng_msleep(deadline_left(deadline, RETRY_PAUSE_MS));

@@ -13,12 +13,12 @@
 #include "client/error.h"
 #include "client/socket/requester.h"
 #include "client/socket/thread.h"
+#include "client/socket/worker.h"
 
 #define SETTLE_WAIT_MS 30000
 
-/* The server's limits. */
+/* The server's limit. */
 #define MAX_RECEIPTS 1000
-#define MAX_REASON_BYTES 1024
 
 #define SHORTEST_EXTEND_MS 50
 #define LONGEST_EXTEND_MS 1000
@@ -287,9 +287,8 @@ dbqueue_worker_stop_taking(dbqueue_worker *worker)
 	pthread_mutex_unlock(&worker->lock);
 }
 
-/* Frees the message and its task, so that its lease is no longer extended. */
-static void
-forget(dbqueue_worker *worker, const dbqueue_message *message)
+void
+worker_forget(dbqueue_worker *worker, const dbqueue_message *message)
 {
 	Task *task;
 
@@ -307,29 +306,6 @@ forget(dbqueue_worker *worker, const dbqueue_message *message)
 	pthread_mutex_unlock(&worker->lock);
 }
 
-/* Sends a request that ends the message's lease. The reply's `key` counts the leases ended. */
-static int
-settle(dbqueue_worker *worker, const dbqueue_message *message, json_t *request, const char *key,
-	   dbqueue_error *error)
-{
-	int64_t count = 0;
-	int status = requester_ask_number(&worker->requester, request, deadline_after(SETTLE_WAIT_MS),
-									  key, &count, error);
-
-	forget(worker, message);
-	if (status == 0)
-		return requester_timed_out(&worker->requester, error);
-	return status < 0 ? -1 : count > 0;
-}
-
-int
-dbqueue_worker_done(dbqueue_worker *worker, const dbqueue_message *message, dbqueue_error *error)
-{
-	json_t *request = json_pack("{s:s, s:[s]}", "op", "done", "receipts", message->receipt);
-
-	return settle(worker, message, request, "done", error);
-}
-
 /* Shortens a reason that is too long or is not UTF-8, so that the failure can still be reported. */
 static json_t *
 reason_as_json(const char *reason)
@@ -344,13 +320,76 @@ reason_as_json(const char *reason)
 }
 
 int
+worker_settle(dbqueue_worker *worker, const dbqueue_message *message, Settlement settlement,
+			  const char *reason, dbqueue_error *error)
+{
+	/* The reply's `key` counts the leases that the request has ended. */
+	static const struct
+	{
+		const char *op;
+		const char *key;
+	} forms[] = {[SETTLE_DONE] = {"done", "done"},
+				 [SETTLE_FAIL] = {"fail", "failed"},
+				 [SETTLE_REJECT] = {"fail", "failed"},
+				 [SETTLE_RELEASE] = {"release", "released"}};
+	const char *op = forms[settlement].op;
+	json_t *request =
+		settlement_has_reason(settlement)
+			? json_pack("{s:s, s:[s], s:o, s:b}", "op", op, "receipts", message->receipt, "reason",
+						reason_as_json(reason), "retry", settlement == SETTLE_FAIL)
+			: json_pack("{s:s, s:[s]}", "op", op, "receipts", message->receipt);
+	int64_t count = 0;
+	int status = requester_ask_number(&worker->requester, request, deadline_after(SETTLE_WAIT_MS),
+									  forms[settlement].key, &count, error);
+
+	if (status == 0)
+		return requester_timed_out(&worker->requester, error);
+	return status < 0 ? -1 : count > 0;
+}
+
+int
+dbqueue_worker_done(dbqueue_worker *worker, const dbqueue_message *message, dbqueue_error *error)
+{
+	int was_held = worker_settle(worker, message, SETTLE_DONE, NULL, error);
+
+	worker_forget(worker, message);
+	return was_held;
+}
+
+int
 dbqueue_worker_fail(dbqueue_worker *worker, const dbqueue_message *message, const char *reason,
 					bool retry, dbqueue_error *error)
 {
-	json_t *request = json_pack("{s:s, s:[s], s:o, s:b}", "op", "fail", "receipts",
-								message->receipt, "reason", reason_as_json(reason), "retry", retry);
+	int was_held =
+		worker_settle(worker, message, retry ? SETTLE_FAIL : SETTLE_REJECT, reason, error);
 
-	return settle(worker, message, request, "failed", error);
+	worker_forget(worker, message);
+	return was_held;
+}
+
+/*
+ * Asks once to release what the application was never given. If that fails, as it does with a
+ * server of 0.1.0, those messages go back when the connection ends.
+ */
+static void
+release_unstarted(dbqueue_worker *worker)
+{
+	json_t *receipts = json_array();
+	int64_t released;
+	Task *task;
+
+	pthread_mutex_lock(&worker->lock);
+	TAILQ_FOREACH(task, &worker->tasks, place)
+	{
+		if (!task->is_started && json_array_size(receipts) < MAX_RECEIPTS)
+			(void) json_array_append_new(receipts, json_string(task->message->receipt));
+	}
+	pthread_mutex_unlock(&worker->lock);
+	if (json_array_size(receipts) > 0)
+		(void) requester_ask_number(&worker->requester,
+									json_pack("{s:s, s:O}", "op", "release", "receipts", receipts),
+									deadline_after(0), "released", &released, NULL);
+	json_decref(receipts);
 }
 
 void
@@ -363,6 +402,7 @@ dbqueue_worker_close(dbqueue_worker *worker)
 	pthread_cond_broadcast(&worker->changed);
 	pthread_mutex_unlock(&worker->lock);
 	link_begin_closing(worker->requester.link);
+	release_unstarted(worker);
 	pthread_join(worker->extender, NULL);
 	free_worker(worker);
 }

@@ -17,9 +17,10 @@ static const struct
 	const char *name;
 	Protocol protocol;
 } operations[] = {
-	[OP_FETCH] = {"fetch", PROTOCOL_LISTENER}, [OP_CONFIRM] = {"confirm", PROTOCOL_LISTENER},
-	[OP_TAKE] = {"take", PROTOCOL_WORKER},	   [OP_DONE] = {"done", PROTOCOL_WORKER},
-	[OP_FAIL] = {"fail", PROTOCOL_WORKER},	   [OP_EXTEND] = {"extend", PROTOCOL_WORKER},
+	[OP_FETCH] = {"fetch", PROTOCOL_LISTENER},	 [OP_CONFIRM] = {"confirm", PROTOCOL_LISTENER},
+	[OP_TAKE] = {"take", PROTOCOL_WORKER},		 [OP_DONE] = {"done", PROTOCOL_WORKER},
+	[OP_FAIL] = {"fail", PROTOCOL_WORKER},		 [OP_EXTEND] = {"extend", PROTOCOL_WORKER},
+	[OP_RELEASE] = {"release", PROTOCOL_WORKER},
 };
 
 /* This comes before parsing, since the parser recurses. */
@@ -106,9 +107,10 @@ parse_operation(Jsonb *object, Protocol protocol)
 			return i;
 	}
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("\"op\" must be %s", protocol == PROTOCOL_LISTENER
-											? "\"fetch\" or \"confirm\""
-											: "\"take\", \"done\", \"fail\" or \"extend\""));
+			errmsg("\"op\" must be %s",
+				   protocol == PROTOCOL_LISTENER
+					   ? "\"fetch\" or \"confirm\""
+					   : "\"take\", \"done\", \"fail\", \"extend\" or \"release\""));
 }
 
 static void
@@ -192,6 +194,7 @@ request_parse(Request *request, Protocol protocol, StringInfo bytes, MemoryConte
 			break;
 		case OP_DONE:
 		case OP_EXTEND:
+		case OP_RELEASE:
 			parse_receipts(request, object, memory);
 			break;
 	}

@@ -26,7 +26,8 @@ typedef enum Operation
 	OP_TAKE,
 	OP_DONE,
 	OP_FAIL,
-	OP_EXTEND
+	OP_EXTEND,
+	OP_RELEASE
 } Operation;
 
 /* The fields that the operation does not have are zero. */
@@ -41,7 +42,7 @@ typedef struct Request
 	int wait_ms;	   /* fetch, take */
 	int tasks;		   /* take: how many jobs the worker can hold at once */
 	int weight;		   /* take */
-	Receipt *receipts; /* done, fail, extend */
+	Receipt *receipts; /* done, fail, extend, release */
 	int receipt_count;
 	text *reason; /* fail; or NULL */
 	bool retry;	  /* fail */

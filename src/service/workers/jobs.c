@@ -67,7 +67,7 @@ refuse(Queue *queue, Receipt *receipts, int count, const Refusal *refusal)
 	return refused;
 }
 
-/* Answers "done" or "fail". */
+/* Answers "done", "release" or "fail". */
 static void
 settle(Turn *turn, Worker *worker, PendingRequest *pending)
 {
@@ -84,6 +84,10 @@ settle(Turn *turn, Worker *worker, PendingRequest *pending)
 		worker->status.done += done;
 		worker->is_late &= done == 0;
 	}
+	else if (request->operation == OP_RELEASE)
+		responder_answer_number(
+			pending, "released",
+			lease_release(pending->queue, receipts, count, GetCurrentTimestamp()));
 	else
 	{
 		int failed = refuse(pending->queue, receipts, count,

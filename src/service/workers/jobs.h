@@ -8,7 +8,7 @@
 #include "queue/take/lease.h"
 #include "service/workers/turn.h"
 
-/* A RequestCallback for "done", "fail" and "extend". The argument is the Turn. */
+/* A RequestCallback for "done", "fail", "release" and "extend". The argument is the Turn. */
 extern void jobs_answer(PendingRequest *pending, void *argument);
 
 /* Gives back the worker's jobs whose connection has ended, so that they are due again at once. */

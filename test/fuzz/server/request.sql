@@ -13,5 +13,6 @@ SELECT add_seeds(
 	'0{"op":"confirm","listener":"a","secret":null,"upto":7.0}',
 	'1{"op":"take","worker":"w","secret":"s","tasks":2,"weight":3,"wait_ms":0}',
 	'1{"op":"done","worker":"w","receipts":["1:2","3:4"]}',
+	'1{"op":"release","worker":"w","receipts":["1:2"]}',
 	'1{"op":"extend","worker":"w","receipts":[]}',
 	'1{"op":"fail","worker":"w","receipts":["1:2"],"retry":false,"reason":"' || repeat('€', 342) || '"}');
