@@ -15,6 +15,7 @@ RETURN function_name ~ '^_do_' OR function_name = ANY ('{
 	_close_cursor, _close_ledger, _dead_letter_next, _deed_of, _finish_run, _forget_cursor, _forget_group_secret,
 	_forget_listeners, _forget_lost_deeds, _guard_ddl, _highest_cursor, _hold_cursor, _hold_in_copy, _hold_qtm,
 	_hold_service,
+	_check_cron, _note_lost_ticks, _pass_ticks,
 	_inherit_arrival, _latest_places, _leave_bookmark, _lock_cursor, _lock_retention, _move_cursor,
 	_move_listener, _move_service, _name_arrivals, _note_failure, _note_restore, _note_rival, _omitted,
 	_open_cursor, _own_domain, _own_message_type, _own_plan, _places, _position, _prune_bookmarks,
@@ -30,7 +31,7 @@ DO $$
 DECLARE
 	-- So are all the views whose names have no leading "_".
 	readable_relations CONSTANT regclass[] := ARRAY(SELECT ('dbqueue.' || name)::regclass FROM unnest('{
-		_all_qtms, _capture_problems, _data_source, _gaps, _implemented, _live_plan, _plan, _routes,
+		_all_qtms, _capture_problems, _cron_places, _data_source, _gaps, _implemented, _live_plan, _plan, _routes,
 		_draining_transfers, _omissions, _possessions, _rivals, _standing, _kind, _option, _service_definitions,
 		_site}'::text[]) name);
 	command text;
@@ -66,7 +67,8 @@ BEGIN
 			WHERE o.public_right IS NOT NULL AND NOT EXISTS (
 				SELECT FROM aclexplode(o.grants) a WHERE a.grantee = 0 AND a.privilege_type = o.public_right)
 			UNION ALL
-			-- For pg_dump. The owner can drop the whole database, and these hold no message or password.
+			-- For pg_dump. The owner can drop the whole database, and these hold no password, and of messages
+			-- only the crons' bodies.
 			SELECT 3, format('GRANT SELECT ON %s TO pg_database_owner', c.objid::regclass)
 			FROM created c JOIN pg_extension e ON e.extname = 'dbqueue' AND c.objid = ANY (e.extconfig)
 			WHERE c.classid = 'pg_class'::regclass

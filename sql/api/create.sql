@@ -138,6 +138,19 @@ END;
 COMMENT ON FUNCTION dbqueue.create_handler IS
 	'call a function for each message of a target queue, in the transaction that dequeues it';
 
+CREATE FUNCTION dbqueue.create_cron(
+	name text, queue text, cron text, body jsonb DEFAULT '{}', time_zone text DEFAULT NULL, missed text DEFAULT 'once',
+	message_type text DEFAULT NULL, subject text DEFAULT NULL, qtm text DEFAULT 'default',
+	if_not_exists boolean DEFAULT false) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._create_once('cron', name, if_not_exists, jsonb_build_object(
+		'queue', queue, 'cron', cron, 'body', body::text, 'time_zone', time_zone, 'missed', missed,
+		'message_type', message_type, 'subject', subject, 'qtm', qtm));
+END
+$$;
+COMMENT ON FUNCTION dbqueue.create_cron IS 'enqueue a message at each tick of a timetable, exactly once';
+
 CREATE FUNCTION dbqueue.create_capture(name text, source_table regclass, queue text,
 									   operations text[] DEFAULT '{insert,update,delete}',
 									   columns text[] DEFAULT NULL, if_not_exists boolean DEFAULT false)

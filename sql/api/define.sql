@@ -18,7 +18,7 @@ BEGIN
 	PERFORM dbqueue._require_known_options(kind, name, options, is_change => false);
 
 	SELECT o.name, o.type, jsonb_typeof(options -> o.name) AS given INTO misfit FROM dbqueue._option o
-	WHERE o.kind = _check_definition.kind
+	WHERE o.kind = _check_definition.kind AND o.type <> 'jsonb'
 	  AND (jsonb_typeof(options -> o.name) = 'object' OR (jsonb_typeof(options -> o.name) = 'array' AND o.type !~ '[]]$'))
 	ORDER BY o.position LIMIT 1;
 	IF FOUND THEN

@@ -54,6 +54,7 @@ BEGIN
 			THEN created END
 	END;
 	PERFORM dbqueue._try_poller(name) WHERE kind = 'poller' AND result IS NOT NULL;
+	PERFORM dbqueue._try_cron(name) WHERE kind = 'cron' AND result IS NOT NULL;
 	RETURN result;
 END
 $$;
@@ -130,6 +131,7 @@ BEGIN
 		WHEN 'token group' THEN PERFORM dbqueue._change_token_group(dbqueue._local_name('token group', name), changes);
 	END CASE;
 	PERFORM dbqueue._try_poller(name) WHERE kind = 'poller';
+	PERFORM dbqueue._try_cron(name) WHERE kind = 'cron';
 END
 $$;
 

@@ -21,6 +21,7 @@ BEGIN
 	PERFORM dbqueue._store_queue_options(queue, options);
 	IF changes ? 'message_types' THEN
 		PERFORM dbqueue._check_queue_services(queue);
+		PERFORM dbqueue._check_cron_types(name, options -> 'message_types');
 		PERFORM dbqueue._check_capture_queue(c.name, c.queue)
 		FROM dbqueue.captures c WHERE c.queue = _change_queue.name;
 	END IF;

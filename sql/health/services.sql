@@ -57,6 +57,9 @@ BEGIN
 		SELECT 'warning', concat_ws(': ', 'it is retrying', s.last_error),
 			   coalesce(dbqueue._remedy_for_drop(s.name),
 						CASE WHEN s.last_error IS NULL THEN 'The cause is shown only to a role that may read its queue.'
+						WHEN s.kind = 'cron' AND s.last_error !~ '^waiting for a lock' THEN format(
+							'Make room in queue "%s", or mend it or the cron so that it takes the message. '
+							'The cron then goes on by itself.', s.target)
 						ELSE 'Remove the cause; it then goes on by itself.' END)
 		WHERE s.state = 'retrying'
 		UNION ALL
@@ -90,7 +93,7 @@ BEGIN
 		   format('If they matter, recover them from another reader or a backup. '
 				  'Call dbqueue.resume(%L) in its own database to clear this.',
 				  o.name)
-	FROM dbqueue._omissions o;
+	FROM dbqueue._omissions o WHERE o.kind <> 'cron';
 
 	RETURN QUERY
 	SELECT 'queue ' || t.name, 'warning', concat_ws(': ', 'it cannot be trimmed', s.error),

@@ -112,6 +112,20 @@ BEGIN
 END
 $$;
 
+-- A value for an option of type jsonb, or NULL if it is invalid. As for any option, a string is the text of
+-- what it stands for. So a JSON string or null stays in that form, and is not mistaken the next time.
+CREATE FUNCTION dbqueue._normal_json(given jsonb) RETURNS jsonb
+LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	meant jsonb;
+BEGIN
+	meant := CASE jsonb_typeof(given) WHEN 'string' THEN (given #>> '{}')::jsonb ELSE given END;
+	RETURN CASE WHEN jsonb_typeof(meant) IN ('string', 'null') THEN to_jsonb(meant::text) ELSE meant END;
+EXCEPTION WHEN data_exception THEN
+	RETURN NULL;
+END
+$$;
+
 -- "N/s", "N/min", "N/h" or "N/SECONDS s", which src/catalog/limits.c reads; or NULL if it is no rate.
 CREATE FUNCTION dbqueue._normal_rate(rate text) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

@@ -12,7 +12,7 @@
 -- queue_option     The option that names the queue to which the service belongs.
 -- reads_source     It has a cursor in a source queue, so it must run in one process at a time.
 -- fills_queue      It puts messages into its queue rather than taking them, so it has no backlog.
--- reaches_outside  It acts outside the database, or runs users' code that may. A copy holds it.
+-- reaches_outside  It acts outside the database, or sets off users' code that may. A copy holds it.
 CREATE VIEW dbqueue._kind (position, name, noun, family, queue_option, reads_source, fills_queue, reaches_outside)
 AS VALUES
 	(1,  'domain',       'domain',       'domain',       NULL,     NULL,  NULL,  NULL),
@@ -25,8 +25,9 @@ AS VALUES
 	(8,  'poller',       'poller',       'service',      'queue',  false, true,  true),
 	(9,  'handler',      'handler',      'service',      'queue',  false, false, true),
 	(10, 'worker_group', 'worker_group', 'service',      'queue',  false, false, true),
-	(11, 'capture',      'capture',      'capture',      NULL,     NULL,  NULL,  NULL),
-	(12, 'token_group',  'token group',  'token group',  NULL,     NULL,  NULL,  NULL);
+	(11, 'cron',         'cron',         'service',      'queue',  false, true,  true),
+	(12, 'capture',      'capture',      'capture',      NULL,     NULL,  NULL,  NULL),
+	(13, 'token_group',  'token group',  'token group',  NULL,     NULL,  NULL,  NULL);
 
 -- "a, b and c"
 CREATE FUNCTION dbqueue._in_words(items text[]) RETURNS text

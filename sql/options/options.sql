@@ -286,18 +286,46 @@ FROM ROWS FROM (jsonb_to_recordset($$[
 		"help": "The most rows that are taken in one polling interval.",
 		"most": 2147483647, "holds": "value > 0", "rule": "Give an integer from 1 to 2147483647."
 	},
+
 	{
-		"name": "subject", "kinds": ["poller"], "type": "text",
+		"name": "queue", "kinds": ["cron"], "type": "text", "required": true, "fixed": true,
+		"help": "The queue that gets a message at each tick.",
+		"normal": "dbqueue._local_name('queue', value)"
+	},
+	{
+		"name": "cron", "kinds": ["cron"], "type": "text", "required": true,
+		"help": "When it ticks: the five fields of a crontab, a word such as @daily, or an interval.",
+		"rule": "Give five fields such as '30 2 * * mon', a word such as '@daily', or an interval such as '30 s'."
+	},
+	{
+		"name": "body", "kinds": ["cron"], "type": "jsonb", "default": "{}",
+		"help": "The body of each message. A string is read as the text of a JSON value.",
+		"normal": "dbqueue._normal_json(value)",
+		"rule": "Give a JSON value, or the text of one. For a string or a null, give its text, as in '\"hello\"'."
+	},
+	{
+		"name": "time_zone", "kinds": ["cron"], "type": "text",
+		"help": "The zone whose clock and calendar it follows; by default, that of the caller.",
+		"holds": "dbqueue._is_time_zone(value)", "rule": "Give a name from pg_timezone_names.", "filled_in_when": "true"
+	},
+	{
+		"name": "missed", "kinds": ["cron"], "type": "text", "default": "once",
+		"help": "Which of the ticks that it has missed it sends: once for the latest, all up to 10,000, or none.",
+		"choices": ["once", "all", "none"], "rule": "Give \"once\", \"all\" or \"none\"."
+	},
+
+	{
+		"name": "subject", "kinds": ["poller", "cron"], "type": "text",
 		"help": "The subject that its messages get."
 	},
 	{
-		"name": "message_type", "kinds": ["poller"], "type": "text",
+		"name": "message_type", "kinds": ["poller", "cron"], "type": "text",
 		"help": "The type of its messages. It can be left out if the queue takes only one.",
 		"normal": "dbqueue._local_name('message type', value)", "filled_in_when": "true"
 	},
 
 	{
-		"name": "qtm", "kinds": ["transfer", "publisher", "handler", "worker_group"], "type": "text",
+		"name": "qtm", "kinds": ["transfer", "publisher", "handler", "worker_group", "cron"], "type": "text",
 		"default": "default",
 		"help": "The QTM that runs the service.",
 		"normal": "dbqueue._name_beside(place, 'QTM', value)"

@@ -14,8 +14,11 @@ BEGIN ATOMIC
 END;
 
 -- Each service that this database has or plans, with all its options. The place is NULL unless it is a plan.
+-- A cron's body is as secret as the messages that it becomes, and is null for those who may not read them.
 CREATE VIEW dbqueue._service_definitions AS
-SELECT s.name, s.kind, NULL AS place, dbqueue._options_of_service(s.kind, s.queue, s.qtm, s.options) AS options
+SELECT s.name, s.kind, NULL AS place, dbqueue._options_of_service(s.kind, s.queue, s.qtm, CASE
+		   WHEN has_table_privilege(s.queue::oid, 'SELECT') AND NOT row_security_active(s.queue::oid) THEN s.options
+		   ELSE s.options - 'body' END) AS options
 FROM dbqueue._live_services s
 UNION ALL
 SELECT p.name, p.kind, dbqueue._place_of(p.address), dbqueue._described_options(p.kind, p.definition)

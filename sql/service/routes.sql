@@ -30,12 +30,13 @@ END
 $$;
 
 -- Every transfer that this database has or plans, with the full addresses of its queues.
+-- A reader's own condition may be tried on any service's row, so a cron's body is taken out first.
 CREATE VIEW dbqueue._routes AS
 SELECT t.id, t.name, t.owner, t.is_planned, t.options, t.place || ':' || (t.options ->> 'source') AS source,
 	   CASE WHEN strpos(t.options ->> 'target', ':') = 0 THEN t.place || ':' ELSE '' END
 		   || (t.options ->> 'target') AS target
 FROM (SELECT s.id, s.name, s.owner::regrole, false, dbqueue._here(),
-			 s.options || jsonb_build_object('source', s.queue_name, 'qtm', s.qtm, 'is_paused', s.is_paused)
+			 s.options - 'body' || jsonb_build_object('source', s.queue_name, 'qtm', s.qtm, 'is_paused', s.is_paused)
 	  FROM dbqueue._live_services s WHERE s.kind = 'transfer'
 	  UNION ALL
 	  SELECT p.id, p.name, p.owner, true, dbqueue._place_of(p.address), p.definition

@@ -64,6 +64,7 @@ BEGIN
 	PERFORM dbqueue._lock_cursor(service_id);
 	PERFORM dbqueue._close_cursor(removed);
 	DELETE FROM dbqueue._run r WHERE r.service = service_id;
+	DELETE FROM dbqueue._tick t WHERE t.service = service_id;
 	DELETE FROM dbqueue._rival r WHERE r.service = service_id;
 	DELETE FROM dbqueue._omission o WHERE o.service = service_id;
 

@@ -27,7 +27,7 @@ COMMENT ON COLUMN dbqueue.qtms.state IS
 CREATE VIEW dbqueue.services AS
 SELECT s.name, s.kind, coalesce((SELECT data_source FROM dbqueue._site), 'local') AS data_source,
 	   coalesce(a.qtm, s.qtm) AS qtm,
-	   coalesce(s.options ->> 'source_table', s.queue_name) AS source,
+	   coalesce(s.options ->> 'source_table', s.options ->> 'cron', s.queue_name) AS source,
 	   coalesce(s.options ->> 'target', s.options ->> 'url', s.options ->> 'function', s.queue_name) AS target,
 	   CASE WHEN s.is_held THEN 'held'
 			WHEN s.is_paused THEN 'paused'
@@ -35,8 +35,8 @@ SELECT s.name, s.kind, coalesce((SELECT data_source FROM dbqueue._site), 'local'
 			WHEN NOT w.is_open THEN 'scheduled'
 			ELSE coalesce(t.state, 'scheduled') END AS state,
 	   b.backlog, date_trunc('second', clock_timestamp() - b.oldest) AS oldest_age,
-	   coalesce(p.delivered, l.delivered) AS delivered, coalesce(t.error, l.error) AS last_error,
-	   coalesce(t.retry_at, w.next_opening) AS next_run, true AS implemented
+	   coalesce(p.delivered, c.delivered, l.delivered) AS delivered, coalesce(t.error, l.error) AS last_error,
+	   coalesce(t.retry_at, w.next_opening, c.next_tick) AS next_run, true AS implemented
 FROM dbqueue._live_services s
 JOIN dbqueue._kind k ON k.name = s.kind
 LEFT JOIN dbqueue._active_schedulers() a ON a.id = s.id
@@ -47,6 +47,8 @@ LEFT JOIN (SELECT DISTINCT ON (id) * FROM dbqueue._service_statuses()
 	ON t.id = s.id
 LEFT JOIN LATERAL (SELECT msg_no, delivered FROM dbqueue._progress
 				   WHERE cursor = s.id ORDER BY at DESC LIMIT 1) p ON true
+LEFT JOIN LATERAL (SELECT delivered, dbqueue._next_tick(s.options, greatest(passed, clock_timestamp())) AS next_tick
+				   FROM dbqueue._cron_places WHERE id = s.id) c ON true
 LEFT JOIN LATERAL (SELECT * FROM dbqueue._ledger(s.id) WHERE NOT k.reads_source) l ON true
 LEFT JOIN LATERAL (SELECT * FROM dbqueue._backlog(s.queue, coalesce(p.msg_no, 0)) WHERE NOT k.fills_queue) b
 	ON true
@@ -59,10 +61,10 @@ FROM dbqueue._live_plan p WHERE p.kind = 'transfer';
 
 COMMENT ON VIEW dbqueue.services IS 'services of every kind, and how they are doing';
 COMMENT ON COLUMN dbqueue.services.name IS 'the service';
-COMMENT ON COLUMN dbqueue.services.kind IS 'transfer, publisher, poller, handler or worker_group';
+COMMENT ON COLUMN dbqueue.services.kind IS 'transfer, publisher, poller, handler, worker_group or cron';
 COMMENT ON COLUMN dbqueue.services.data_source IS 'where it runs';
 COMMENT ON COLUMN dbqueue.services.qtm IS 'the QTM that runs it; of a worker group, the active scheduler';
-COMMENT ON COLUMN dbqueue.services.source IS 'the queue that it reads, or a poller''s table';
+COMMENT ON COLUMN dbqueue.services.source IS 'the queue that it reads, a poller''s table, or when a cron ticks';
 COMMENT ON COLUMN dbqueue.services.target IS 'the queue, url or function that it sends to';
 COMMENT ON COLUMN dbqueue.services.state IS 'running, scheduled, paused, retrying, blocked or held; NULL unless it is in this database';
 COMMENT ON COLUMN dbqueue.services.backlog IS 'messages in the source that it has yet to pass';
@@ -71,5 +73,5 @@ COMMENT ON COLUMN dbqueue.services.delivered IS
 	'messages sent since it was created; for a poller rows, and for it, a handler and a worker group since the server started';
 COMMENT ON COLUMN dbqueue.services.last_error IS
 	'why it is retrying or blocked, for those who may read its queue; of a definition, why implement() failed, for all';
-COMMENT ON COLUMN dbqueue.services.next_run IS 'when it will try again, or when its next window opens';
+COMMENT ON COLUMN dbqueue.services.next_run IS 'when it will try again, when its next window opens, or a cron''s next tick';
 COMMENT ON COLUMN dbqueue.services.implemented IS 'false while its definition waits for dbqueue.implement()';

@@ -16,6 +16,8 @@ typedef enum LockKind
 	LOCK_CURSOR,
 	/* By queue. Shared by those who add or rewind a cursor; exclusive for trimming. */
 	LOCK_RETENTION,
+	/* By cron. Exclusive for each of its steps. */
+	LOCK_TICK,
 	/* By transfer, at its target. Exclusive while a parcel is being accepted. */
 	LOCK_ARRIVAL,
 	/* By queue, or by queue and key. Held for moments only; see queue/store/gate.h. */

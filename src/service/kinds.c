@@ -11,6 +11,7 @@
 /* clang-format off */
 #define SERVICE_KINDS(KIND) \
 	KIND(certified_publisher_kind) \
+	KIND(cron_kind) \
 	KIND(handler_kind) \
 	KIND(poller_kind) \
 	KIND(publisher_kind) \

@@ -31,6 +31,8 @@ INSERT INTO sample (kind, name, first, same, other) VALUES
 	('poller', 'o', '{"source_table": "outbox", "queue": "log", "strategy": "delete", "qtm": null, "order_by": ["id"]}',
 	 '{"source_table": "public.outbox", "order_by": "{id ASC}", "message_type": null, "polling_interval": "1000 ms"}',
 	 '{"strategy": "logical_delete", "status_column": "status", "read_value": "done", "order_by": null}'),
+	('cron', 'y', '{"queue": "dead", "cron": "@yearly", "body": [1], "time_zone": "UTC", "qtm": "idle"}',
+	 '{"body": "[ 1 ]", "time_zone": null, "message_type": "JSON"}', '{"cron": "1 day", "missed": "all"}'),
 	('capture', 'c', '{"source_table": "outbox", "queue": "log"}', '{"operations": ["DELETE", "insert", "update"]}',
 	 '{"operations": ["insert"], "columns": ["id"], "queue": "dead"}'),
 	('token_group', 'leader', '{}', '{"tokens": "1"}', '{"tokens": 4}');

@@ -169,6 +169,7 @@ for my $service (
 	[ 'Publisher', name => 'feed',    queue => \'web',     url          => "$sockets/feed" ],
 	[ 'Handler',   name => 'handle',  queue => \'factory', function     => 'ship' ],
 	[ 'Capture',   name => 'changes', queue => \'dead',    source_table => 'outbox' ],
+	[ 'Cron',      name => 'leap',    queue => \'dead',    cron => '0 0 29 2 *', body => '{"n": 1}' ],
 	[ 'Poller',    name => 'drain',   queue => \'dead',    source_table => 'outbox', strategy => \'delete' ],
 	[ 'Worker group', name => 'crew', queue => \'dead', url => "$sockets/crew" ])
 {
@@ -179,7 +180,7 @@ for my $service (
 }
 shows('//dialog//pre', qr/^\w{32,}$/, 'a secret is shown');
 confirm();
-shows('//main', qr/crew.*drain.*feed.*handle.*changes/s, 'each kind of service has a form');
+shows('//main', qr/crew.*drain.*feed.*handle.*leap.*changes/s, 'each kind of service has a form');
 
 open_page('Overview');
 $browser->type(q{//input[@type = 'search']}, 'handle');

@@ -107,6 +107,7 @@ sql(<<~"SQL");
 	SELECT dbqueue.create_publisher('feed', 'news', '$sockets/feed', message_types => '{json}');
 	SELECT dbqueue.create_handler('ship', 'jobs', 'ship'), dbqueue.create_worker_group('pool', 'dead', '$sockets/pool');
 	SELECT dbqueue.create_poller('drain', 'outbox', 'dead', 'delete', order_by => '{note,id}', qtm => NULL);
+	SELECT dbqueue.create_cron('yearly', 'dead', '\@yearly', '{"n": 9007199254740993}');
 	SELECT dbqueue.create_capture('changes', 'outbox', 'dead', operations => '{update,insert}');
 	SQL
 
@@ -115,7 +116,7 @@ my %create = (
 	qtm          => [ 'qtms',   'New QTM' ],
 	message_type => [ 'types',  'New type' ],
 	data_source  => [ 'domain', 'New data source' ],
-	map { $_ => [ new_service($_) ] } qw(transfer publisher handler worker_group poller capture));
+	map { $_ => [ new_service($_) ] } qw(transfer publisher handler worker_group poller cron capture));
 my %change = (
 	queue        => [ 'queue/acme:hq:jobs', 'Change' ],
 	qtm          => [ 'qtms',               change_in_row('night') ],
@@ -126,6 +127,7 @@ my %change = (
 	publisher    => [ 'service/hq:feed',    'Change' ],
 	handler      => [ 'service/hq:ship',    'Change' ],
 	worker_group => [ 'service/hq:pool',    'Change' ],
+	cron         => [ 'service/hq:yearly',  'Change' ],
 	poller       => [ 'service/hq:drain',   'Change' ]);
 
 is(sql('SELECT DISTINCT kind FROM dbqueue.options WHERE changeable ORDER BY 1'),
@@ -158,6 +160,12 @@ fill(timeout => '');
 submit();
 shows(q{//*[@id = 'notice']}, 'Changed ship.', 'an option that has a default can be emptied');
 is(sql(q{SELECT options -> 'timeout' FROM dbqueue.service_options WHERE name = 'ship'}), 'null', 'and is then null');
+
+open_form(@{ $change{cron} });
+is($browser->evaluate('document.querySelector("[name=body]").value'), '{"n": 9007199254740993}', 'a body is shown as JSON');
+fill(body => '[9007199254740995]', cron => '0 0 29 2 *');
+submit();
+shows('//main', qr/0 0 29 2 \*.*\[9007199254740995\]/s, 'and changes without being rounded');
 
 open_form('queue/acme:boston:inbox', 'Change');
 fill(capacity => 7, ordering => \'priority');

@@ -111,6 +111,20 @@ sub check_keys
 	return is(join("\n", @faults), '', "$name: no key is held twice or out of order");
 }
 
+sub check_ticks
+{
+	my ($name) = @_;
+	my @faults;
+
+	for my $site (@sites)
+	{
+		my ($ticks, @found) = $site->audit_ticks;
+		$total{ticks} += $ticks;
+		push @faults, @found;
+	}
+	return is(join("\n", @faults), '', "$name: no tick is missing or repeated");
+}
+
 # A failure ends the run, since later rounds would inherit it.
 sub round
 {
@@ -122,6 +136,7 @@ sub round
 	{
 		$total{ $_->key } += $_->value for pairs $audit->check($name);
 		check_keys($name);
+		check_ticks($name);
 	}
 	is(join("\n", map { $_->take_errors } @sites), '', "$name: no unexpected error");
 	$report->(sprintf '%s: %d s, %d messages', $name, time - $began, $total{messages} // 0);
@@ -146,7 +161,7 @@ if (rounds_until($SECONDS * $SHARE_WITH_CRASHES, 1) && round(0))
 	{
 		$report->(join "\n", 'The median of each quarter of the rounds without crashes:', $gauge->check);
 		my @idle = grep { !$total{$_} } 'deliveries checked for commit order', 'prepared transactions',
-		  'holds of keyed messages', 'frames', 'dead letters of mail', map { "messages into $_->[0]" } Torture::Topology::routes();
+		  'holds of keyed messages', 'ticks', 'frames', 'dead letters of mail', map { "messages into $_->[0]" } Torture::Topology::routes();
 		is("@idle", '', 'every part had work');
 	}
 }

@@ -15,7 +15,7 @@ BEGIN
     END LOOP;
 END $$;
 
--- The programs keep their secrets, so the old hashes are put back.
+-- The programs keep their secrets, so the old hashes are put back. A cron that is made again starts afresh, so it stays.
 CREATE PROCEDURE remake_others() LANGUAGE plpgsql
 SET lock_timeout = '1 s' SET client_min_messages = warning AS $$
 DECLARE
@@ -23,7 +23,7 @@ DECLARE
     group_secret bytea := (SELECT secret_hash FROM dbqueue._group_secret);
     s record;
 BEGIN
-    FOR s IN SELECT * FROM dbqueue.services WHERE kind <> 'transfer' ORDER BY name LOOP
+    FOR s IN SELECT * FROM dbqueue.services WHERE kind NOT IN ('transfer', 'cron') ORDER BY name LOOP
         PERFORM dbqueue.drop_service(s.name, force => true);
         CASE s.kind
             WHEN 'publisher' THEN

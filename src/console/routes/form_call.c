@@ -30,7 +30,8 @@ static const char *const row_functions[] = {"dequeue", "implement", NULL};
 
 /* clang-format off */
 static const char *const scalar_functions[] = {
-	"add_listener", "add_message_column", "add_scheduler", "create_capture", "create_data_source",
+	"add_listener", "add_message_column", "add_scheduler", "create_capture", "create_cron",
+	"create_data_source",
 	"create_domain", "create_handler", "create_message_type", "create_poller", "create_publisher",
 	"create_qtm", "create_queue", "create_transfer", "create_worker_group", "define", "discard",
 	"drop_capture", "drop_data_source", "drop_domain", "drop_listener", "drop_message_type",

@@ -15,8 +15,8 @@
  * order. Each gains "default", which is default_value as a JSON list, boolean or string, and
  * "is_argument", which says whether the kind's create_ function takes the option.
  *
- * "values" has the options of the entity $2, or is null if there is no such entity. Its numbers go
- * as strings, since a browser would round large ones.
+ * "values" has the options of the entity $2, or is null if there is no such entity. Its numbers and
+ * JSON values go as strings, since a browser would round large ones.
  */
 /* clang-format off */
 static const char options_sql[] =
@@ -30,9 +30,10 @@ static const char options_sql[] =
 	"      AND p.proname = ('create_' || o.kind)::name AND o.name = ANY (p.proargnames)) AS is_argument"
 	"  FROM dbqueue.options o WHERE o.kind = coalesce($1, o.kind)) r),"
 	"'values', CASE WHEN $1 IS NOT NULL AND $2::text IS NOT NULL THEN ("
-	"  SELECT json_object_agg(v.key, CASE jsonb_typeof(v.value)"
-	"    WHEN 'number' THEN to_jsonb(v.value::text) ELSE v.value END)"
-	"  FROM dbqueue._present($1, $2) e, jsonb_each(e.options) v) END)";
+	"  SELECT json_object_agg(v.key, CASE WHEN jsonb_typeof(v.value) = 'number' OR o.type = 'jsonb'"
+	"    THEN to_jsonb(v.value #>> '{}') ELSE v.value END)"
+	"  FROM dbqueue._present($1, $2) e, jsonb_each(e.options) v"
+	"  LEFT JOIN dbqueue.options o ON o.kind = $1 AND o.name = v.key) END)";
 /* clang-format on */
 
 /* Version 0.1.0 of the extension has no description of its options. */

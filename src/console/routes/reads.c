@@ -32,7 +32,8 @@ static const char state_sql[] =
 		"FROM dbqueue.queues q LEFT JOIN dbqueue.queue_options o"
 		"  ON o.name = q.name AND dbqueue._place_of(q.address) = dbqueue._here()") ","
 	"'services', " ROWS(
-		"SELECT s.*, " AGE ", o.options FROM dbqueue.services s "
+		"SELECT s.*, " AGE ", jsonb_set(o.options, '{body}',"
+		"  coalesce(to_jsonb(o.options ->> 'body'), 'null'), false) AS options FROM dbqueue.services s "
 		"LEFT JOIN dbqueue.service_options o USING (name, data_source)") ","
 	"'types', " ROWS(
 		"SELECT t.name, " ROWS(

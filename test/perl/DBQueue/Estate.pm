@@ -18,6 +18,9 @@ use Test::More;
 my @SHOP = (dbname => 'shop');
 my $sockets;
 
+# What the last release lacks is tried at the end, if the extension has it by then.
+my $NEWER_KINDS = q{SELECT dbqueue.create_queue('ticks'), dbqueue.create_cron('beat', 'ticks', '1 s')};
+
 sub new
 {
 	my ($class, $hq, $branch) = @_;
@@ -32,7 +35,7 @@ sub new
 	@$self{qw(listener_secret group_secret fence receipt)} = split /\|/, $output =~ s/.*\n//sr;
 	$branch->safe_psql('postgres', 'CREATE USER MAPPING FOR CURRENT_USER SERVER hq');
 
-	is(join(' ', grep { $script !~ /\b$_\(/ } split /\n/, $self->query(<<~'SQL')), '', 'no kind is left out');
+	is(join(' ', grep { "$script $NEWER_KINDS" !~ /\b$_\(/ } split /\n/, $self->query(<<~'SQL')), '', 'no kind is left out');
 		SELECT proname FROM pg_proc
 		WHERE pronamespace = 'dbqueue'::regnamespace AND proname ~ '^(create|add)_'
 		SQL
@@ -129,7 +132,7 @@ sub carries_on
 	my ($self) = @_;
 
 	$self->{branch}->start;
-	$self->$_ for qw(_check_queues _check_transfers _check_sockets _check_adapter _check_administration);
+	$self->$_ for qw(_check_queues _check_transfers _check_sockets _check_adapter _check_newer_kinds _check_administration);
 	return;
 }
 
@@ -197,6 +200,17 @@ sub _check_adapter
 	is($self->query(q{SELECT body #> '{new,id}' FROM dbq.changes ORDER BY msg_no}),
 		"1\n2", 'the capture goes on');
 	wait_for_query($self->{hq}, 'TABLE shipped ORDER BY id', "1\n2", 'so do the poller and the handler', @SHOP);
+	return;
+}
+
+sub _check_newer_kinds
+{
+	my ($self) = @_;
+
+	return if !$self->query(q{SELECT to_regproc('dbqueue.create_cron')});
+	$self->query($NEWER_KINDS);
+	wait_for_query($self->{hq}, 'SELECT count(*) > 0 FROM dbq.ticks', 't', 'a new cron ticks', @SHOP);
+	$self->query(q{SELECT dbqueue.drop_queue('ticks', force => true)});
 	return;
 }
 

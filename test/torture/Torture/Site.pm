@@ -44,7 +44,7 @@ sub new
 	$node->safe_psql('postgres',
 		    DBQueue::Load::ledger()
 		  . holds_schema()
-		  . join('', map { slurp_file(dirname(__FILE__) . "/../$_.sql") } qw(site repairs ddl))
+		  . join('', map { slurp_file(dirname(__FILE__) . "/../$_.sql") } qw(site repairs ddl ticks))
 		  . "ALTER SEQUENCE ids RESTART $first_id");
 	return bless {
 		%queues,
@@ -135,6 +135,18 @@ sub audit_keys
 	my $faults = $self->{node}->safe_psql('postgres', holds_faults());
 	my $holds  = $self->query('SELECT count(*) FROM holds; TRUNCATE offers, holds');
 	return $holds, length $faults ? "$self->{name}: $faults" : ();
+}
+
+# Waits for the cron to catch up, and takes its messages. Returns their number, and the faults.
+sub audit_ticks
+{
+	my ($self) = @_;
+	my $now = $self->query('SELECT now()');
+
+	wait_for(sub { $self->query("SELECT max(tick_of(msg_headers)) > '$now'::timestamptz - interval '1 s' FROM dbq.seconds") },
+		't', "$self->{name}: the cron has caught up");
+	my ($count, $faults) = split /\|/, $self->query('SELECT * FROM take_ticks()'), 2;
+	return $count, length $faults ? "$self->{name}: $faults" : ();
 }
 
 sub _reap

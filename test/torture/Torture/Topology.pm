@@ -10,6 +10,7 @@
 #   ranked (no service)            hub => plain and certified publishers
 #
 # jobs, mail and tasks have keys. So has the queue "accounts" of each site, which no service feeds.
+# Each site also has a cron, which feeds its queue "seconds". That of south runs in two primaries.
 package Torture::Topology;
 
 use strict;
@@ -69,6 +70,14 @@ sub build
 			status_column => 'is_read', unread_value => 'false', read_value => 'true',
 			polling_interval => '250 ms', max_transaction_size => 7);
 		SQL
+	for my $site (@sites)
+	{
+		my $qtm = $site == $south ? 'adapters' : 'default';
+		$site->query(<<~"SQL");
+			SELECT dbqueue.create_queue('seconds');
+			SELECT dbqueue.create_cron('${\ $site->name }_cron', 'seconds', '1 s', missed => 'all', qtm => '$qtm');
+			SQL
+	}
 	return { sites => \@sites, links => \%links, programs => [ _open_sockets($office, \%links) ] };
 }
 

@@ -155,7 +155,7 @@ export function serviceKey(service) {
 export function routeOf(service) {
 	const { kind, source, target } = service;
 	if (kind === 'transfer') return { from: fullAddress(source), to: fullAddress(target ?? '') };
-	if (kind === 'poller') return { to: fullAddress(target ?? ''), outside: source };
+	if (kind === 'poller' || kind === 'cron') return { to: fullAddress(target ?? ''), outside: source };
 	return { from: fullAddress(source), outside: target };
 }
 

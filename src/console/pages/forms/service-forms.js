@@ -98,6 +98,19 @@ export const KINDS = {
 			message_type: { offers: typeChoices() },
 		}),
 	},
+	cron: {
+		about: 'Enqueues a message at each tick of a timetable.',
+		example: 'nightly_report',
+		looks: () => ({
+			queue: localQueue(),
+			cron: { label: 'When', example: '30 2 * * *' },
+			body: { isBasic: true, isLong: true },
+			time_zone: { isBasic: true, example: 'Europe/Paris' },
+			missed: { label: 'Missed ticks' },
+			subject: {},
+			message_type: { offers: typeChoices() },
+		}),
+	},
 	capture: {
 		about: 'Enqueues each change to a table, in the transaction that makes it.',
 		example: 'order_changes',
