@@ -85,7 +85,7 @@ extern Lease *ledger_find(Ledger *ledger, LeaseState state);
 extern void ledger_offer(Ledger *ledger, Lease *lease);
 
 /* The bodies of the two threads. Their argument is the ledger. */
-extern void *taker_main(void *ledger);
-extern void *settler_main(void *ledger);
+extern void *taker_main(void *argument);
+extern void *settler_main(void *argument);
 
 #endif
