@@ -1,4 +1,5 @@
 # What both forms of dbqueue work give a command, and what they make of its end.
+# Group: extra
 use strict;
 use warnings FATAL => 'all';
 

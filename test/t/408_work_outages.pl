@@ -65,6 +65,31 @@ subtest 'a result waits for the server, even past the end of its lease' => sub {
 	like($worker->err, qr/the database answers again/, 'the end of the trouble is reported');
 };
 
+subtest 'a worker does not take its own message again' => sub {
+	my $backends = q{FROM pg_stat_activity WHERE usename = 'app'};
+	sql('CREATE ROLE app LOGIN; GRANT SELECT, DELETE ON dbq.jobs TO app');
+	enqueue_ids($node, 'jobs', 1, 1);
+	$worker = work([qw(--queue jobs --tasks 2 -U app)], gated('own'));
+	wait_until_started($worker, 1, 'a command runs');
+	becomes("SELECT string_agg(wait_event_type, ' ' ORDER BY wait_event_type) $backends", 'Client Extension',
+		'one connection waits for more');
+
+	# The connection that takes comes back, while the one that extends is held up.
+	my $settler = sql("SELECT pid $backends AND wait_event_type IS DISTINCT FROM 'Extension'");
+	my ($receipt) = $worker->out =~ /"receipt":"(.*?)"/;
+	sql(<<~"SQL");
+		ALTER ROLE app NOLOGIN;
+		SELECT pg_terminate_backend(pid, 100000) $backends AND pid <> $settler;
+		SELECT dbqueue.extend_lease('jobs', '$receipt', '1 us');
+		SQL
+	kill 'STOP', $settler;
+	sql('ALTER ROLE app LOGIN');
+	becomes("SELECT count(*) $backends AND pid <> $settler", 1, 'it reconnects once the lease has run out');
+	kill 'CONT', $settler;
+	open_gate('own');
+	ends_having_run('1', 'and leaves the message alone');
+};
+
 subtest 'a lease that goes to someone else' => sub {
 	enqueue_ids($node, 'jobs', 1, 1);
 	$worker = work([qw(--queue jobs)], gated('lost'));
