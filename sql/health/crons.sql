@@ -3,22 +3,19 @@
 CREATE FUNCTION dbqueue._cron_health(max_age interval) RETURNS SETOF dbqueue._finding
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 BEGIN
-	IF NOT EXISTS (SELECT FROM dbqueue._cron_places) THEN
-		RETURN;
-	END IF;
-
+	-- The view of services is slow, and is read only if some cron is behind or ahead.
 	RETURN QUERY
-	WITH cron AS MATERIALIZED (
-		SELECT s.name, s.state, s.qtm, p.passed, d.options ->> 'missed' AS missed,
-			   dbqueue._next_tick(d.options, p.passed) AS due
-		FROM dbqueue.services s JOIN dbqueue._cron_places p USING (name)
-		JOIN dbqueue._service_definitions d USING (name, kind))
+	WITH suspect AS MATERIALIZED (
+		SELECT * FROM dbqueue._cron_places p
+		WHERE p.first_unsent < now() - max_age OR p.passed > clock_timestamp() + max_age
+	), cron AS MATERIALIZED (
+		SELECT p.*, s.state, s.qtm FROM suspect p JOIN dbqueue.services s USING (name) WHERE EXISTS (TABLE suspect))
 	SELECT 'cron ' || c.name, 'warning', f.problem, f.remedy
 	FROM cron c, LATERAL (
-		SELECT format('its tick of %s is overdue', c.due),
+		SELECT format('its tick of %s is overdue', c.first_unsent),
 			   CASE c.state WHEN 'paused' THEN format('Call dbqueue.resume(%L).', c.name)
 				   ELSE format('See the state of QTM "%s" in dbqueue.qtms.', c.qtm) END
-		WHERE c.due < now() - max_age
+		WHERE c.first_unsent < now() - max_age
 			AND (c.state IN ('running', 'scheduled') OR (c.state = 'paused' AND c.missed <> 'none'))
 		UNION ALL
 		SELECT format('the clock has gone back, and it sends nothing until after %s', date_trunc('second', c.passed)),

@@ -29,10 +29,11 @@ SELECT pg_catalog.pg_extension_config_dump('dbqueue._tick',
 
 -- No tick up to `passed` is sent any more. "counts_from" is when the cron got its present timetable.
 CREATE VIEW dbqueue._cron_places AS
-SELECT s.id, s.name, greatest(t.at, (s.options ->> 'counts_from')::timestamptz) AS passed,
-	   coalesce(t.delivered, 0) AS delivered
+SELECT s.id, s.name, p.passed, coalesce(t.delivered, 0) AS delivered, s.options ->> 'missed' AS missed,
+	   dbqueue._next_tick(s.options, p.passed) AS first_unsent
 FROM dbqueue._service s
 LEFT JOIN LATERAL (SELECT * FROM dbqueue._tick WHERE service = s.id ORDER BY at DESC LIMIT 1) t ON true
+CROSS JOIN LATERAL (SELECT greatest(t.at, (s.options ->> 'counts_from')::timestamptz)) p (passed)
 WHERE s.kind = 'cron';
 
 CREATE FUNCTION dbqueue._pass_ticks(service_id uuid, passed timestamptz, sent integer) RETURNS void
