@@ -4,7 +4,8 @@ CREATE FUNCTION dbqueue._change_queue(name text, changes jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	-- These may drop an index or a trigger, and asking for that lock only then could deadlock.
-	may_drop boolean := changes ?| ARRAY['ordering', 'key'] OR 'null' IN (changes -> 'concurrency', changes -> 'rate');
+	may_drop boolean := changes ?| ARRAY['ordering', 'key']
+		OR 'null' IN (changes -> 'concurrency', changes -> 'rate', changes -> 'history');
 	queue regclass := dbqueue._hold_queue(name, CASE WHEN may_drop THEN 'rebuild' ELSE 'alter' END);
 	previous jsonb := dbqueue._queue_options(queue);
 	options jsonb := dbqueue._checked_queue_options(name, previous, changes);
@@ -18,6 +19,11 @@ BEGIN
 		PERFORM dbqueue._index_queue(queue, options ->> 'ordering');
 	END IF;
 	PERFORM dbqueue._equip_for_limits(queue, previous, options);
+	IF changes ->> 'history' IS NOT NULL THEN
+		PERFORM dbqueue._equip_for_history(queue);
+	ELSIF changes ? 'history' THEN
+		PERFORM dbqueue._drop_history(queue, force => false);
+	END IF;
 	PERFORM dbqueue._store_queue_options(queue, options);
 	IF changes ? 'message_types' THEN
 		PERFORM dbqueue._check_queue_services(queue);
@@ -104,6 +110,7 @@ BEGIN
 	PERFORM dbqueue._release_captures(queue_name, force);
 	PERFORM dbqueue._queue_changed(queue);
 	IF force THEN
+		PERFORM dbqueue._drop_history(queue, force => true);
 		EXECUTE format('DROP TABLE %s CASCADE', queue);
 		RETURN;
 	ELSIF dbqueue._has_messages(queue) THEN
@@ -114,6 +121,7 @@ BEGIN
 
 	BEGIN
 		PERFORM dbqueue._elevate('drop_queue_functions', jsonb_build_object('queue', queue_name));
+		PERFORM dbqueue._drop_history(queue, force => false);
 		EXECUTE format('DROP TABLE %s', queue);
 	EXCEPTION WHEN dependent_objects_still_exist THEN
 		GET STACKED DIAGNOSTICS dependents = PG_EXCEPTION_DETAIL;

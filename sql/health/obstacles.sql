@@ -15,6 +15,9 @@ EXCEPTION WHEN lock_not_available OR data_exception OR index_corrupted THEN
 END
 $$;
 
+CREATE FUNCTION dbqueue._trim_error(queue regclass) RETURNS text
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_trim_error';
+
 CREATE FUNCTION dbqueue._snapshot_waiters() RETURNS TABLE (queue regclass, pid integer, seconds bigint)
 LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'dbqueue_snapshot_waiters';
 
@@ -35,6 +38,12 @@ BEGIN
 				ELSE format('Change or drop the index that rejects it, or remove it with dbqueue.discard(%L, %s).',
 							q.name, m.msg_no) END
 	FROM dbqueue._queues() q CROSS JOIN LATERAL dbqueue._stuck_messages(q.queue) m;
+
+	RETURN QUERY
+	SELECT q.name, 'warning', 'its old history or spent unique keys cannot be removed: ' || t.error,
+		   'Remove the cause. It is tried again every 30 seconds.'
+	FROM dbqueue._queues() q CROSS JOIN LATERAL dbqueue._trim_error(q.queue) t (error)
+	WHERE t.error IS NOT NULL;
 
 	RETURN QUERY
 	SELECT q.name, 'warning',

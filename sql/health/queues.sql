@@ -90,6 +90,8 @@ BEGIN
 				   'Otherwise run ALTER TABLE %s ADD CONSTRAINT %I PRIMARY KEY (msg_no).', q.queue, q.name || '$no')
 			   WHEN q.defect ~ '^Its (index .*[$](key|leased)|trigger "dbqueue_release)" is missing' THEN format(
 				   'Otherwise run SELECT dbqueue._mend_limits(%L).', q.queue)
+			   WHEN q.defect ~ '^Its history table(, or| lacks)' THEN format(
+				   'Otherwise run SELECT dbqueue._equip_for_history(%L).', q.queue)
 			   WHEN q.defect ~ '^Its index ' THEN format(
 				   'Otherwise run SELECT dbqueue._index_queue(%L, %L).', q.queue, q.options ->> 'ordering')
 			   ELSE 'If it was altered by hand, undo that.' END

@@ -124,6 +124,12 @@ FROM ROWS FROM (jsonb_to_recordset($$[
 		"rule": "Give 1 to 100 waits of 0 to 100 years, such as [\"10 s\", \"5 min\"] or '{10 s, 5 min}'; or NULL for waits that double from 1 s."
 	},
 	{
+		"name": "history", "kinds": ["queue"], "type": "interval", "since": "0.2.0",
+		"help": "How long a message is kept, with its outcome and result, after it has left the queue.",
+		"holds": "dbqueue._is_period(value, '1 ms')",
+		"rule": "Give an interval from 1 ms to 100 years, such as '7 days'; or NULL to keep none, which drops what has been kept."
+	},
+	{
 		"name": "implement", "kinds": ["queue"], "type": "boolean", "default": "true", "fixed": true,
 		"help": "If false, a new queue is only planned, until implement() creates it.",
 		"normal": "value IS NOT FALSE", "stored": "not at all"

@@ -57,6 +57,11 @@ BEGIN
 			RETURN;
 	END CASE;
 
+	-- A history table stands for its queue.
+	relations := relations || ARRAY(
+		SELECT t.tgrelid FROM pg_depend d JOIN pg_trigger t ON t.oid = d.objid AND t.tgname = 'dbqueue_history'
+		WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid = ANY (relations) AND d.classid = 'pg_trigger'::regclass);
+
 	RETURN QUERY
 	SELECT t.tgrelid::regclass, false FROM pg_trigger t
 	WHERE t.tgrelid = ANY (relations) AND t.tgname = 'dbqueue_guard' AND t.tgfoid = 'dbqueue._guard_queue'::regproc
@@ -115,6 +120,14 @@ BEGIN
 		END IF;
 	END LOOP;
 
+	-- The engine fires no trigger, so pg_repack would put back an outdated copy.
+	IF EXISTS (SELECT FROM pg_event_trigger_ddl_commands() d JOIN pg_trigger t ON t.oid = d.objid
+			   WHERE d.classid = 'pg_trigger'::regclass AND t.tgrelid = 'dbqueue._unique_key'::regclass)
+	THEN
+		RAISE feature_not_supported USING MESSAGE = 'cannot put a trigger on table dbqueue._unique_key',
+			DETAIL = 'It would not fire as keys come and go.', HINT = 'To compact the table, use VACUUM FULL.';
+	END IF;
+
 	-- A table's column may be retyped to match its message type, and a user's own column may change freely.
 	FOR done IN
 		SELECT q.queue, d.command_tag, ARRAY(
@@ -139,7 +152,8 @@ BEGIN
 END
 $$;
 
--- What DROP has taken from queues that are still there, also by CASCADE. Returns whether a deed has gone.
+-- What DROP has taken from queues that are still there, also by CASCADE. Returns whether a deed, or a queue
+-- with unique keys, has gone.
 CREATE FUNCTION dbqueue._check_drop() RETURNS boolean
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
 SET jit = off SET plan_cache_mode = force_generic_plan AS $$
@@ -166,7 +180,9 @@ BEGIN
 		END IF;
 	END LOOP;
 	RETURN EXISTS (SELECT FROM pg_event_trigger_dropped_objects() d
-				   WHERE d.object_type = 'type' AND d.schema_name = 'dbq' AND starts_with(d.object_name, 'owner$'));
+				   WHERE d.object_type = 'type' AND d.schema_name = 'dbq' AND starts_with(d.object_name, 'owner$')
+					  OR d.object_type = 'table' AND d.schema_name = 'dbq'
+						 AND EXISTS (SELECT FROM dbqueue._unique_key k WHERE k.queue = d.objid));
 END
 $$;
 

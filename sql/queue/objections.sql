@@ -84,7 +84,7 @@ BEGIN ATOMIC
 	WHERE t.tgrelid = queue AND NOT t.tgisinternal AND t.tgenabled <> 'D'
 		AND (t.tgtype & (1 | 4 | 16) <> 0 OR t.tgoldtable IS NOT NULL)
 		AND t.tgfoid NOT IN ('dbqueue._guard_queue'::regproc, 'dbqueue._watch_queue'::regproc,
-							 'dbqueue._release_row'::regproc)
+							 'dbqueue._release_row'::regproc, 'dbqueue._link_history'::regproc)
 	UNION ALL
 	SELECT format('trigger "%s" would let rows be written unnoticed', t.tgname), 'Leave it enabled.',
 		   format('ALTER TABLE %s ENABLE TRIGGER dbqueue_guard, ENABLE ALWAYS TRIGGER dbqueue_watch', queue)
@@ -180,6 +180,46 @@ BEGIN ATOMIC
 		AND queue::oid <> ALL (coalesce(e.extconfig, '{}'));
 END;
 
+CREATE FUNCTION dbqueue._history_objections(queue regclass, history regclass)
+RETURNS TABLE (problem text, instead text, undo text)
+LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	RETURN QUERY
+	SELECT 'the columns of its history table are not those that dbqueue writes',
+		   'Leave them as they are. To start the history afresh, set the option to NULL and then again.', NULL
+	WHERE ARRAY(SELECT (a.attname, a.atttypid, a.atttypmod, a.attnotnull, a.attgenerated = '', a.attstorage = 'p')::text
+				FROM pg_attribute a WHERE a.attrelid = history AND a.attnum > 0 ORDER BY a.attnum)
+	   <> ARRAY(SELECT (c.name, c.type, -1, c.name = 'finished_at', true, y.typstorage = 'p')::text
+				FROM dbqueue._history_columns() c JOIN pg_type y ON y.oid = c.type ORDER BY c.place)
+	UNION ALL
+	SELECT format('trigger "%s" does not fire as its history is written', t.tgname),
+		   'To act on finished messages, read dbqueue.history(). To compact the table, use VACUUM FULL.',
+		   format('DROP TRIGGER %I ON %s', t.tgname, history)
+	FROM pg_trigger t
+	WHERE t.tgrelid = history AND NOT t.tgisinternal AND t.tgenabled <> 'D'
+	UNION ALL
+	SELECT format('constraint "%s" is not checked as its history is written, so a dump might not restore', c.conname),
+		   'Add it NOT VALID if it only documents the data.',
+		   format('ALTER TABLE %s DROP CONSTRAINT %I', c.conrelid::regclass, c.conname)
+	FROM pg_constraint c
+	WHERE history IN (c.conrelid, c.confrelid) AND c.contype IN ('c', 'f') AND c.convalidated AND c.conparentid = 0
+	UNION ALL
+	SELECT o.problem, o.instead, format('ALTER TABLE %s %s', history, o.undo)
+	FROM pg_class h, pg_class q, LATERAL (
+		SELECT 'its history table is not logged, so a crash would empty it', 'Leave it logged.', 'SET LOGGED'
+		WHERE h.relpersistence <> 'p'
+		UNION ALL
+		SELECT 'its history table does not use the access method "heap"', 'Leave it as it is.', 'SET ACCESS METHOD heap'
+		WHERE h.relam <> (SELECT m.oid FROM pg_am m WHERE m.amname = 'heap')
+		UNION ALL
+		SELECT format('its history table belongs to %s, who can read it', h.relowner::regrole), NULL,
+			   format('OWNER TO %s', q.relowner::regrole)
+		WHERE h.relowner <> q.relowner
+	) o (problem, instead, undo)
+	WHERE h.oid = history AND q.oid = queue;
+END
+$$;
+
 CREATE FUNCTION dbqueue._objections(queue regclass)
 RETURNS TABLE (problem text, instead text, undo text)
 LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
@@ -192,7 +232,10 @@ BEGIN
 	SELECT * FROM dbqueue._column_objections(queue)
 	WHERE EXISTS (SELECT FROM dbqueue._expected_columns(queue) e WHERE e.is_field OR e.name = 'body')
 	UNION ALL
-	SELECT * FROM dbqueue._dependent_objections(queue);
+	SELECT * FROM dbqueue._dependent_objections(queue)
+	UNION ALL
+	SELECT o.* FROM dbqueue._history_of(queue) h (history), dbqueue._history_objections(queue, h.history) o
+	WHERE h.history IS NOT NULL;
 END
 $$;
 

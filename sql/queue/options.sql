@@ -40,7 +40,8 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	for_consumers text := CASE WHEN options ->> 'ordering' = 'priority' THEN 'priority ordering' ELSE (
 		SELECT o.name FROM dbqueue._option o
-		WHERE o.kind = 'queue' AND o.name IN ('max_attempts', 'key', 'key_concurrency', 'concurrency', 'key_rate', 'rate', 'backoff')
+		WHERE o.kind = 'queue' AND o.name IN ('max_attempts', 'key', 'key_concurrency', 'concurrency', 'key_rate', 'rate', 'backoff',
+											  'history')
 		  AND options ? o.name AND options ->> o.name IS DISTINCT FROM o.default_value
 		ORDER BY o.position LIMIT 1) END;
 BEGIN

@@ -28,6 +28,7 @@ BEGIN
 		PERFORM dbqueue._check_dead_letter(name, creator, options ->> 'dead_letter');
 	END IF;
 	PERFORM dbqueue._equip_for_limits(queue, '{}', options);
+	PERFORM dbqueue._equip_for_history(queue) WHERE options ? 'history';
 	PERFORM dbqueue._equip_queue(queue, options);
 	IF options ->> 'layout' = 'visible' THEN
 		PERFORM dbqueue._create_queue_functions(queue);

@@ -38,12 +38,18 @@ RETURN (pg_catalog.pg_identify_object_as_address(
 
 -- Every row dies, so vacuum comes early and does not pause. It leaves the file's empty end for the
 -- next burst: cutting it off takes an exclusive lock, which stalls the queue and its standbys.
+CREATE FUNCTION dbqueue._storage_settings() RETURNS text
+LANGUAGE sql STABLE
+RETURN (SELECT string_agg(format('%1$s, toast.%1$s', setting), ', ')
+		FROM unnest(ARRAY['autovacuum_vacuum_threshold = 1000', 'autovacuum_vacuum_scale_factor = 0.02',
+						  'autovacuum_vacuum_cost_delay = 0', 'vacuum_index_cleanup = on',
+						  'vacuum_truncate = false']) setting);
+
 CREATE FUNCTION dbqueue._create_queue_table(name text, options jsonb) RETURNS regclass
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	is_visible boolean := coalesce(options ->> 'layout' = 'visible', false);
 	column_list text;
-	settings text;
 BEGIN
 	-- In a visible queue, the fields of the message type take the place of the body.
 	SELECT string_agg(format('%I %s %s', c.name, format_type(c.type, c.typmod),
@@ -57,13 +63,7 @@ BEGIN
 		  FROM dbqueue._header_columns() h, dbqueue._message_fields(options -> 'message_types' ->> 0) f
 		  WHERE h.part = 'body' AND is_visible) c (place, field, name, type, typmod, is_required);
 
-	SELECT string_agg(format('%1$s, toast.%1$s', setting), ', ')
-	INTO settings
-	FROM unnest(ARRAY['autovacuum_vacuum_threshold = 1000', 'autovacuum_vacuum_scale_factor = 0.02',
-					  'autovacuum_vacuum_cost_delay = 0', 'vacuum_index_cleanup = on',
-					  'vacuum_truncate = false']) setting;
-
-	EXECUTE format('CREATE TABLE dbq.%I (%s) USING heap WITH (%s)', name, column_list, settings);
+	EXECUTE format('CREATE TABLE dbq.%I (%s) USING heap WITH (%s)', name, column_list, dbqueue._storage_settings());
 	RETURN format('dbq.%I', name)::regclass;
 END
 $$;

@@ -47,7 +47,8 @@ SELECT q.name,
 	   (q.options ->> 'concurrency')::integer AS concurrency,
 	   q.options ->> 'key_rate' AS key_rate,
 	   q.options ->> 'rate' AS rate,
-	   nullif(dbqueue._texts(q.options -> 'backoff'), '{}')::interval[] AS backoff
+	   nullif(dbqueue._texts(q.options -> 'backoff'), '{}')::interval[] AS backoff,
+	   (q.options ->> 'history')::interval AS history
 FROM (SELECT * FROM dbqueue._queues() ORDER BY name COLLATE "C") q
 CROSS JOIN LATERAL dbqueue._census(q.queue) c;
 

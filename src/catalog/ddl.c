@@ -9,10 +9,13 @@
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_proc.h"
+#include "catalog/pg_class.h"
 #include "commands/event_trigger.h"
+#include "commands/tablecmds.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "tcop/deparse_utility.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/syscache.h"
@@ -45,12 +48,33 @@ check_schema_names(void)
 				errdetail("Its queues would stop working, and a dump would not restore."));
 }
 
+/* With the caller's own rights, so that nobody can have another's table given away. */
+static void
+give_histories_to_new_owners(Oid guard_owner)
+{
+	static SqlStatement strays = {"SELECT * FROM dbqueue._histories_left_behind()"};
+	RoleSwitch saved = role_assume(guard_owner);
+	SqlResult result = sql_run(&strays, NULL);
+
+	role_restore(saved);
+	for (int i = 0; i < result.count; i++)
+	{
+		Oid history = DatumGetObjectId(sql_value(&result, i, 0).value);
+
+		if (relation_ownercheck(history, GetUserId()))
+			ATExecChangeOwner(history, DatumGetObjectId(sql_value(&result, i, 1).value), false,
+							  AccessExclusiveLock);
+	}
+	CommandCounterIncrement();
+}
+
 PG_FUNCTION_INFO_V1(dbqueue_guard_ddl);
 
 Datum
 dbqueue_guard_ddl(PG_FUNCTION_ARGS)
 {
-	static SqlStatement forget_deeds = {"SELECT dbqueue._forget_lost_deeds()"};
+	static SqlStatement forget = {
+		"SELECT dbqueue._forget_lost_deeds(), dbqueue._forget_unique_keys()"};
 
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
@@ -66,6 +90,8 @@ dbqueue_guard_ddl(PG_FUNCTION_ARGS)
 	/* A dump must restore as it is, and dbqueue.health then names what is wrong with it. */
 	if (is_restoring && (is_drop || superuser()))
 		PG_RETURN_VOID();
+	if (event->tag == CMDTAG_ALTER_TABLE && !is_drop)
+		give_histories_to_new_owners(owner_of(fcinfo->flinfo->fn_oid));
 
 	RoleSwitch saved = role_assume(owner_of(fcinfo->flinfo->fn_oid));
 	CommandId now = GetCurrentCommandId(false);
@@ -75,7 +101,7 @@ dbqueue_guard_ddl(PG_FUNCTION_ARGS)
 							   now);
 	else if (DatumGetBool(sql_read_latest("SELECT dbqueue._check_drop()", BOOLOID,
 										  BoolGetDatum(false), now)))
-		(void) sql_run(&forget_deeds, NULL);
+		(void) sql_run(&forget, NULL);
 	role_restore(saved);
 	PG_RETURN_VOID();
 }

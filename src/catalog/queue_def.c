@@ -26,8 +26,10 @@
 #define GUARD_TRIGGER "dbqueue_guard"
 #define WATCH_TRIGGER "dbqueue_watch"
 #define RELEASE_TRIGGER "dbqueue_release"
+#define HISTORY_TRIGGER "dbqueue_history"
 
-#define LONGEST_BACKOFF_SECONDS (1000.0 * SECS_PER_YEAR)
+/* Adding more to the clock could overflow. */
+#define LONGEST_PERIOD_SECONDS (1000.0 * SECS_PER_YEAR)
 
 typedef struct CachedQueue
 {
@@ -40,6 +42,7 @@ typedef struct QueueTrigger
 	bool is_enabled;
 	TransactionId stamp;
 	char *argument;
+	Oid other_table; /* the one that a constraint trigger names */
 } QueueTrigger;
 
 /* Reads the catalog as it is now, whatever the transaction's snapshot. */
@@ -67,6 +70,7 @@ read_trigger(Oid relid, const char *name)
 
 		trigger.is_enabled = form->tgenabled != TRIGGER_DISABLED;
 		trigger.stamp = HeapTupleHeaderGetRawXmin(row->t_data);
+		trigger.other_table = form->tgconstrrelid;
 		if (form->tgnargs == 1)
 			trigger.argument = pstrdup(VARDATA_ANY(DatumGetByteaPP(arguments)));
 	}
@@ -95,27 +99,36 @@ integer_option(Jsonb *options, const char *key, PGFunction input)
 	return DirectFunctionCall1(input, CStringGetDatum(text));
 }
 
-/* False if a wait is negative, or so long that adding it to the clock could overflow. */
-static bool
-parse_backoff(QueueDef *def, Jsonb *options)
+/* In microseconds; negative if the interval is, or is too long. */
+static int64
+parse_period(const char *text)
 {
-	List *waits = json_get_texts(options, "backoff");
-	ListCell *cell;
+	Datum period = DirectFunctionCall3(interval_in, CStringGetDatum(text),
+									   ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
+	double seconds =
+		DatumGetFloat8(DirectFunctionCall2(interval_part, CStringGetTextDatum("epoch"), period));
 
+	return seconds < 0 || seconds > LONGEST_PERIOD_SECONDS ? -1
+														   : (int64) rint(seconds * USECS_PER_SEC);
+}
+
+/* False if one of them is out of range. */
+static bool
+parse_periods(QueueDef *def, Jsonb *options)
+{
+	const char *history = json_get_text(options, "history");
+	List *waits = json_get_texts(options, "backoff");
+
+	def->history_us = history == NULL || def->is_source ? 0 : parse_period(history);
 	def->backoff_count = list_length(waits);
 	def->backoff_us = palloc(sizeof(int64) * def->backoff_count);
-	foreach(cell, waits)
+	for (int i = 0; i < def->backoff_count; i++)
 	{
-		Datum wait = DirectFunctionCall3(interval_in, CStringGetDatum(lfirst(cell)),
-										 ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
-		double seconds =
-			DatumGetFloat8(DirectFunctionCall2(interval_part, CStringGetTextDatum("epoch"), wait));
-
-		if (seconds < 0 || seconds > LONGEST_BACKOFF_SECONDS)
+		def->backoff_us[i] = parse_period(list_nth(waits, i));
+		if (def->backoff_us[i] < 0)
 			return false;
-		def->backoff_us[foreach_current_index(cell)] = (int64) rint(seconds * USECS_PER_SEC);
 	}
-	return true;
+	return def->history_us >= 0;
 }
 
 static Jsonb *
@@ -131,7 +144,7 @@ parse_options(QueueDef *def, const char *argument)
 	def->max_attempts = DatumGetInt32(integer_option(options, "max_attempts", int4in));
 	def->dead_letter = json_get_text(options, "dead_letter");
 	def->leading_fields = DatumGetInt32(integer_option(options, "leading_fields", int4in));
-	if (!parse_backoff(def, options))
+	if (!parse_periods(def, options))
 		return NULL;
 	limits_parse(&def->limits, options);
 	if (def->limits.is_set &&
@@ -181,6 +194,10 @@ read_options(QueueDef *def)
 		return "The options in its trigger \"" GUARD_TRIGGER "\" are malformed.";
 	if (def->limits.is_set && !read_trigger(def->relid, RELEASE_TRIGGER).is_enabled)
 		return "Its trigger \"" RELEASE_TRIGGER "\" is missing or disabled.";
+	if (def->history_us > 0)
+		def->history_table = read_trigger(def->relid, HISTORY_TRIGGER).other_table;
+	if (def->history_us > 0 && !OidIsValid(def->history_table))
+		return "Its history table, or its trigger \"" HISTORY_TRIGGER "\", is missing.";
 	return NULL;
 }
 
@@ -332,11 +349,16 @@ queue_def_lookup(Oid relid)
 	const CachedQueue *cached = look_up(relid);
 
 	if (cached->defect != NULL)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("queue \"%s\" is not usable", cached->def.name),
-				errdetail_internal("%s", cached->defect),
-				errhint("If it is being restored, wait. If it was altered by hand, undo that."));
+		queue_def_report_defect(&cached->def, cached->defect);
 	return &cached->def;
+}
+
+void
+queue_def_report_defect(const QueueDef *queue, const char *defect)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("queue \"%s\" is not usable", queue->name), errdetail_internal("%s", defect),
+			errhint("If it is being restored, wait. If it was altered by hand, undo that."));
 }
 
 void
@@ -383,4 +405,16 @@ dbqueue_queue_options(PG_FUNCTION_ARGS)
 	if (options == NULL)
 		PG_RETURN_NULL();
 	PG_RETURN_JSONB_P(options);
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_linked_history);
+
+Datum
+dbqueue_linked_history(PG_FUNCTION_ARGS)
+{
+	Oid history = read_trigger(PG_GETARG_OID(0), HISTORY_TRIGGER).other_table;
+
+	if (!OidIsValid(history))
+		PG_RETURN_NULL();
+	PG_RETURN_OID(history);
 }

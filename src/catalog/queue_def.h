@@ -28,6 +28,8 @@ typedef struct QueueDef
 	const char *dead_letter;
 	int backoff_count; /* 0 for the built-in backoff */
 	int64 *backoff_us;
+	int64 history_us; /* 0 for none */
+	Oid history_table;
 	Limits limits;
 	int leading_fields; /* how many fields come before the options in a call of enq_NAME */
 
@@ -65,5 +67,6 @@ queue_def_is_last_attempt(const QueueDef *queue, int32 attempts)
 }
 
 extern void queue_def_report_missing(const char *name);
+extern void queue_def_report_defect(const QueueDef *queue, const char *defect);
 
 #endif

@@ -26,8 +26,8 @@
 
 #define relation_file_number(relation) ((relation)->rd_locator.relNumber)
 #define relation_ownercheck(relid, role) object_ownercheck(RelationRelationId, relid, role)
-#define insert_index_tuples(target, slot, estate) \
-	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL, false)
+#define insert_index_tuples(target, slot, estate, only_summarizing) \
+	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL, only_summarizing)
 #define foreign_server_aclcheck(server, role, mode) \
 	object_aclcheck(ForeignServerRelationId, server, role, mode)
 #define function_aclcheck(function, role, mode) \
@@ -38,6 +38,7 @@
 #define is_drop_column(subtype) ((subtype) == AT_DropColumn)
 #define IndexUpdates TU_UpdateIndexes
 #define all_indexes_need_update(updates) ((updates) == TU_All)
+#define only_summaries_need_update(updates) ((updates) == TU_Summarizing)
 #else
 /* The library is built with hidden symbols, as 16 and later do by themselves. */
 #undef PGDLLEXPORT
@@ -55,7 +56,7 @@ extern PGDLLEXPORT void _PG_init(void);
 
 #define relation_file_number(relation) ((relation)->rd_node.relNode)
 #define relation_ownercheck(relid, role) pg_class_ownercheck(relid, role)
-#define insert_index_tuples(target, slot, estate) \
+#define insert_index_tuples(target, slot, estate, only_summarizing) \
 	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL)
 #define foreign_server_aclcheck pg_foreign_server_aclcheck
 #define function_aclcheck pg_proc_aclcheck
@@ -64,6 +65,7 @@ extern PGDLLEXPORT void _PG_init(void);
 #define is_drop_column(subtype) ((subtype) == AT_DropColumn || (subtype) == AT_DropColumnRecurse)
 #define IndexUpdates bool
 #define all_indexes_need_update(updates) (updates)
+#define only_summaries_need_update(updates) false
 #endif
 
 #if PG_VERSION_NUM >= 170000

@@ -21,7 +21,9 @@ typedef enum LockKind
 	/* By transfer, at its target. Exclusive while a parcel is being accepted. */
 	LOCK_ARRIVAL,
 	/* By queue, or by queue and key. Held for moments only; see queue/store/gate.h. */
-	LOCK_GATE
+	LOCK_GATE,
+	/* By queue and unique key. Likewise; see queue/job/unique_key.h. */
+	LOCK_UNIQUE_KEY
 } LockKind;
 
 extern void lock_acquire(LockKind kind, uint32 key, LOCKMODE mode);

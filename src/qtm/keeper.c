@@ -1,8 +1,8 @@
 /*
- * A database's keeper makes the roster match the catalog's QTMs, and sweeps the target queues
- * (queue/take/sweep.h). It works in rounds, and exits if the next round is not soon, so an idle
- * database takes no background worker slot. The launcher starts a new keeper when that round is
- * due.
+ * A database's keeper makes the roster match the catalog's QTMs, sweeps the target queues
+ * (queue/take/sweep.h), and trims history and unique keys (queue/job/trim.h). It works in rounds,
+ * and exits if the next round is not soon, so an idle database takes no background worker slot. The
+ * launcher starts a new keeper when that round is due.
  */
 #include "core/compat.h"
 
@@ -13,12 +13,14 @@
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
+#include "utils/timestamp.h"
 
 #include "catalog/extension.h"
 #include "core/locks.h"
 #include "core/role.h"
 #include "core/sql.h"
 #include "qtm/process.h"
+#include "queue/job/trim.h"
 #include "queue/take/sweep.h"
 
 /* Staying this long for the next round is cheaper than a new process. */
@@ -35,11 +37,12 @@ typedef struct Round
 	MemoryContext memory;
 	uint64 revision;		/* of the catalog, when the round began */
 	bool may_sweep;			/* the catalog was read, and this is no logical replica */
-	List *unknown_queues;	/* the target queues that have no state in shared memory yet */
+	List *unknown_queues;	/* those that may have work, and have no state in shared memory yet */
 	bool has_missed_queues; /* something failed or was locked, so the list must be made again */
 	Oid queue;				/* the one being worked on */
-	bool has_stepped;		/* its sweep has taken a step, with the result in `sweep` */
+	bool has_stepped;		/* it has had a step, with the result in `sweep` or `trim` */
 	Sweep sweep;
+	TrimProgress trim;
 	Alarm next; /* when the next round is due */
 } Round;
 
@@ -109,7 +112,8 @@ list_unknown_queues(Round *round)
 {
 	static SqlStatement targets = {
 		"SELECT queue FROM dbqueue._queues() WHERE options ->> 'role' = 'target'"};
-	SqlResult result = sql_run(&targets, NULL);
+	static SqlStatement kept = {"SELECT dbqueue._kept_queues()"};
+	SqlResult result = sql_run(extension_is_updated() ? &kept : &targets, NULL);
 	MemoryContext caller = MemoryContextSwitchTo(round->memory);
 
 	for (int i = 0; i < result.count; i++)
@@ -173,13 +177,28 @@ read_catalog(void *argument)
 	round->may_sweep = true;
 }
 
-/* Returns NULL if the queue is gone, locked, not usable, or a source queue. */
+/* Returns NULL if the queue is gone, locked or not usable. */
+static Queue *
+open_queue(Oid relid, bool *is_locked)
+{
+	*is_locked = !ConditionalLockRelationOid(relid, RowExclusiveLock);
+	return *is_locked ? NULL : queue_open_if_usable(relid, QUEUE_MAINTAIN);
+}
+
+/* When to try again a queue that could not be opened, in milliseconds; 0 if it is gone. */
+static int
+retry_time(Oid relid, bool is_locked)
+{
+	if (is_locked)
+		return RETRY_LOCKED_MS;
+	return SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid)) ? RETRY_FAILED_MS : 0;
+}
+
+/* Also returns NULL for a source queue. */
 static Queue *
 open_target(Oid relid, bool *is_locked)
 {
-	*is_locked = !ConditionalLockRelationOid(relid, RowExclusiveLock);
-
-	Queue *queue = *is_locked ? NULL : queue_open_if_usable(relid, QUEUE_MAINTAIN);
+	Queue *queue = open_queue(relid, is_locked);
 
 	if (queue == NULL || !queue->def->is_source)
 		return queue;
@@ -213,11 +232,9 @@ sweep_one(void *argument)
 	round->has_stepped = queue != NULL;
 	if (queue == NULL)
 	{
-		bool exists = is_locked || SearchSysCacheExists1(RELOID, ObjectIdGetDatum(round->queue));
+		int retry_ms = retry_time(round->queue, is_locked);
 
-		sweep_postpone(round->queue, !exists
-										 ? MOMENT_NEVER
-										 : clock_in(is_locked ? RETRY_LOCKED_MS : RETRY_FAILED_MS));
+		sweep_postpone(round->queue, retry_ms == 0 ? MOMENT_NEVER : clock_in(retry_ms));
 		return;
 	}
 
@@ -226,6 +243,30 @@ sweep_one(void *argument)
 	round->sweep = sweep_step(queue);
 	role_restore(saved);
 	queue_close(queue);
+}
+
+static void
+trim_one(void *argument)
+{
+	Round *round = argument;
+	bool is_locked;
+	Queue *queue = open_queue(round->queue, &is_locked);
+
+	round->has_stepped = queue != NULL;
+	if (queue == NULL)
+	{
+		int retry_ms = retry_time(round->queue, is_locked);
+
+		trim_postpone(round->queue,
+					  retry_ms == 0 ? DT_NOEND
+									: TimestampTzPlusMilliseconds(GetCurrentTimestamp(), retry_ms));
+		return;
+	}
+	round->trim = trim_step(queue);
+	queue_close(queue);
+
+	/* If a crash undoes the step, it is done again. */
+	process_commit_lazily();
 }
 
 /* Runs the work in a transaction. If that fails, it asks for another round. */
@@ -299,6 +340,28 @@ sweep_queues(Round *round)
 }
 
 static void
+trim_queues(Round *round)
+{
+	TimestampTz next;
+	List *due = trim_due_queues(&next);
+	ListCell *cell;
+
+	round->next = alarm_earliest(round->next, due != NIL ? ALARM_NOW : alarm_at_time(next));
+	foreach(cell, due)
+	{
+		round->queue = lfirst_oid(cell);
+
+		ErrorData *error = process_try(trim_one, round);
+
+		if (error != NULL)
+			trim_note_failure(round->queue, error);
+		else if (round->has_stepped)
+			trim_note_success(round->queue, &round->trim);
+		process_attend();
+	}
+}
+
+static void
 do_round(MemoryContext memory)
 {
 	Round round = {.memory = memory, .revision = process_revision(), .next = ALARM_NEVER};
@@ -309,6 +372,7 @@ do_round(MemoryContext memory)
 	{
 		meet_unknown_queues(&round);
 		sweep_queues(&round);
+		trim_queues(&round);
 	}
 	roster_request_keeper(round.next);
 	MemoryContextReset(memory);

@@ -126,3 +126,23 @@ dbqueue_snapshot_waiters(PG_FUNCTION_ARGS)
 	}
 	return (Datum) 0;
 }
+
+static void
+copy_trim_error(QueueState *state, void *error)
+{
+	strlcpy(error, state->trim.error, SWEEP_ERROR_BYTES);
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_trim_error);
+
+/* Why the keeper cannot trim a queue's history or unique keys, or NULL. */
+Datum
+dbqueue_trim_error(PG_FUNCTION_ARGS)
+{
+	char error[SWEEP_ERROR_BYTES] = "";
+
+	state_visit(PG_GETARG_OID(0), copy_trim_error, error);
+	if (error[0] == '\0')
+		PG_RETURN_NULL();
+	PG_RETURN_TEXT_P(cstring_to_text(error));
+}

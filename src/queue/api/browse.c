@@ -10,6 +10,7 @@
 #include "core/arguments.h"
 #include "queue/api/browse.h"
 #include "queue/api/output.h"
+#include "queue/history/history.h"
 #include "queue/store/row.h"
 #include "queue/take/message_state.h"
 #include "queue/take/selector.h"
@@ -161,6 +162,8 @@ dbqueue_discard(PG_FUNCTION_ARGS)
 		PushActiveSnapshot(GetTransactionSnapshot());
 		is_there = row_find(queue, number, row);
 		is_removed = is_there && row_remove(queue, row, true);
+		if (is_removed)
+			history_record(queue, row, (Ending){.outcome = OUTCOME_CANCELLED});
 		PopActiveSnapshot();
 		if (is_there && !is_removed)
 			row_require_fresh_snapshots(queue);

@@ -17,6 +17,7 @@
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
@@ -24,7 +25,8 @@
 #include "utils/timestamp.h"
 
 #include "core/arguments.h"
-#include "queue/store/pages.h"
+#include "queue/history/history.h"
+#include "queue/table/pages.h"
 #include "queue/store/scan.h"
 #include "queue/take/message_state.h"
 
@@ -228,6 +230,13 @@ dbqueue_take_census(PG_FUNCTION_ARGS)
 
 	if (queue == NULL)
 		PG_RETURN_NULL();
+
+	/* This raises the same error as for a defect of the queue's own table. */
+	if (history_is_kept(queue))
+	{
+		(void) history_lock(queue, AccessShareLock);
+		UnlockRelationOid(queue->def->history_table, AccessShareLock);
+	}
 
 	Census census = take_census(queue, PG_ARGISNULL(1) ? PG_INT64_MIN : PG_GETARG_INT64(1));
 

@@ -3,6 +3,7 @@
 #include "core/arguments.h"
 #include "queue/api/dequeue.h"
 #include "queue/api/output.h"
+#include "queue/history/history.h"
 #include "queue/store/row.h"
 #include "queue/store/transaction.h"
 #include "queue/take/take.h"
@@ -21,6 +22,7 @@ claim_for_good(Take *take, Queue *queue, TupleTableSlot *row)
 	if (!claim_remove(take, queue, row))
 		return false;
 	transaction_of(queue)->counters.dequeued++;
+	history_record(queue, row, (Ending){.outcome = OUTCOME_DONE});
 	dequeue->put(&dequeue->output, queue, row);
 	return true;
 }

@@ -17,6 +17,7 @@
 
 #include "core/settings.h"
 #include "queue/api/guard.h"
+#include "queue/history/history.h"
 #include "queue/store/row.h"
 #include "queue/store/transaction.h"
 #include "queue/take/sweep.h"
@@ -127,6 +128,16 @@ dbqueue_release_row(PG_FUNCTION_ARGS)
 	return PointerGetDatum(NULL);
 }
 
+PG_FUNCTION_INFO_V1(dbqueue_link_history);
+
+/* The trigger dbqueue_history only names the queue's history table, and has nothing to do. */
+Datum
+dbqueue_link_history(PG_FUNCTION_ARGS)
+{
+	(void) trigger_of(fcinfo);
+	return PointerGetDatum(NULL);
+}
+
 PG_FUNCTION_INFO_V1(dbqueue_queue_changed);
 
 /* Has everyone who waits on the queue look again when this transaction ends. */
@@ -148,6 +159,8 @@ dbqueue_queue_changed(PG_FUNCTION_ARGS)
 	QueueTransaction *transaction = transaction_of(queue);
 
 	transaction->has_changed_queue = true;
+	if (history_is_kept(queue))
+		transaction->trim_at = DT_NOBEGIN;
 	LWLockAcquire(&queue->state->lock, LW_EXCLUSIVE);
 	queue->state->recount_after = 0;
 	state_reset_directory(queue->state);

@@ -38,6 +38,27 @@ output_message(Output *output, Message *message, const char *receipt)
 	tuplestore_putvalues(output->result->setResult, output->result->setDesc, values, nulls);
 }
 
+static void
+put_flattened(Output *output, Datum *values, bool *nulls)
+{
+	MemoryContext caller = MemoryContextSwitchTo(output->scratch);
+	TupleDesc columns = output->result->setDesc;
+	HeapTuple copy = heap_form_tuple(columns, values, nulls);
+
+	tuplestore_puttuple(output->result->setResult,
+						HeapTupleHasExternal(copy) ? toast_flatten_tuple(copy, columns) : copy);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(output->scratch);
+}
+
+void
+output_values(Output *output, Datum *values, bool *nulls, int count)
+{
+	if (output->result->setDesc->natts != count)
+		elog(ERROR, "the result of a function of dbqueue has been altered");
+	put_flattened(output, values, nulls);
+}
+
 /*
  * The fast path: returns the row without taking it apart. That works if it has no value out of
  * line, and its columns beyond the result's are all null.
@@ -106,9 +127,6 @@ output_row(Output *output, const Queue *queue, TupleTableSlot *row)
 	check_columns(queue->def, columns);
 	if (put_as_stored(output, row))
 		return;
-
-	MemoryContext caller = MemoryContextSwitchTo(output->scratch);
-
 	slot_getallattrs(row);
 
 	/* Returning the message without that column would lose its value. */
@@ -119,11 +137,5 @@ output_row(Output *output, const Queue *queue, TupleTableSlot *row)
 					errmsg("queue \"%s\" gained a column during the call", queue->def->name),
 					errhint("Call the function again."));
 	}
-
-	HeapTuple copy = heap_form_tuple(columns, row->tts_values, row->tts_isnull);
-
-	tuplestore_puttuple(output->result->setResult,
-						HeapTupleHasExternal(copy) ? toast_flatten_tuple(copy, columns) : copy);
-	MemoryContextSwitchTo(caller);
-	MemoryContextReset(output->scratch);
+	put_flattened(output, row->tts_values, row->tts_isnull);
 }

@@ -18,6 +18,9 @@ extern void output_begin(Output *output, FunctionCallInfo fcinfo);
 /* As a dbqueue.message, followed by the receipt if there is one. */
 extern void output_message(Output *output, Message *message, const char *receipt);
 
+/* One row of the result as it is. Values that are stored out of line are fetched. */
+extern void output_values(Output *output, Datum *values, bool *nulls, int count);
+
 /* output_packed() returns a row as a dbqueue.message, and output_row() with its table's columns. */
 extern void output_packed(Output *output, const Queue *queue, TupleTableSlot *row);
 extern void output_row(Output *output, const Queue *queue, TupleTableSlot *row);

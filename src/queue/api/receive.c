@@ -13,6 +13,7 @@
 #include "core/arguments.h"
 #include "message/message_row.h"
 #include "queue/api/output.h"
+#include "queue/history/history.h"
 #include "queue/take/lease.h"
 
 #define MAX_REASON_BYTES 1024
@@ -97,6 +98,25 @@ dbqueue_ack(PG_FUNCTION_ARGS)
 
 	queue_close(queue);
 	PG_RETURN_BOOL(held == 1);
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_complete);
+
+/* (queue, receipt, result) */
+Datum
+dbqueue_complete(PG_FUNCTION_ARGS)
+{
+	extension_require_execute("ack");
+
+	Queue *queue = queue_argument(fcinfo);
+	Jsonb *result = PG_ARGISNULL(2) ? NULL : PG_GETARG_JSONB_P(2);
+
+	history_check_result(queue, result);
+
+	bool was_held = lease_complete(queue, receipt_argument(fcinfo), result);
+
+	queue_close(queue);
+	PG_RETURN_BOOL(was_held);
 }
 
 PG_FUNCTION_INFO_V1(dbqueue_ack_batch);

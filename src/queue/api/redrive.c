@@ -17,6 +17,7 @@
 #include "message/message_row.h"
 #include "queue/send/capacity.h"
 #include "queue/send/enqueue.h"
+#include "queue/history/history.h"
 #include "queue/store/row.h"
 #include "queue/store/transaction.h"
 #include "queue/take/message_state.h"
@@ -112,7 +113,10 @@ redrive_row(Redrive *redrive, TupleTableSlot *row)
 	bool is_moved = destination != NULL && row_remove(redrive->queue, row, false);
 
 	if (is_moved)
+	{
+		history_record(redrive->queue, row, (Ending){.outcome = OUTCOME_DONE});
 		send_back(&message, destination);
+	}
 	redrive->moved += is_moved;
 	redrive->homeless += destination == NULL;
 	MemoryContextSwitchTo(caller);

@@ -6,7 +6,7 @@
 #include "queue/lane/lane.h"
 #include "queue/lane/sections.h"
 #include "queue/store/queue.h"
-#include "queue/store/row_status.h"
+#include "queue/table/row_status.h"
 
 typedef struct KeyScan
 {

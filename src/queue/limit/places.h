@@ -15,7 +15,7 @@
 #define DBQUEUE_PLACES_H
 
 #include "queue/store/queue.h"
-#include "queue/store/row_status.h"
+#include "queue/table/row_status.h"
 
 typedef struct Places
 {

@@ -7,6 +7,7 @@
 
 #include "queue/limit/visit.h"
 #include "queue/store/gate.h"
+#include "queue/store/passed.h"
 
 /* For what sends no signal: the end of a prepared transaction, or of a row lock. */
 #define LOOK_AGAIN_US (USECS_PER_SEC / 2)
@@ -231,6 +232,8 @@ find_first(Visit *visit, Section section)
 
 		visit->saw_open |= status == ROW_HIDDEN || status == ROW_CONTENDED;
 		visit->saw_newer |= status == ROW_NEWER;
+		if (status == ROW_CONTENDED)
+			passed_note(visit->walk.scan.queue, visit->walk.scan.row);
 		if (status != ROW_VISIBLE)
 			continue;
 		if (visit->is_wanted(visit->filter, visit->walk.scan.row))
@@ -335,6 +338,8 @@ offer(Visit *visit)
 		/* A plain DELETE of that row would send no signal. */
 		visit->may_offer = visit->saw_open = true;
 	}
+	else if (chosen->status == ROW_CONTENDED)
+		passed_note(visit->walk.scan.queue, fetch(visit, chosen));
 	visit->saw_open |= chosen->status == ROW_HIDDEN || chosen->status == ROW_CONTENDED;
 	visit->saw_newer |= chosen->status == ROW_NEWER && section_due(chosen->key) <= visit->now;
 	return NULL;

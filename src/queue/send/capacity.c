@@ -16,7 +16,7 @@
 #include "utils/snapmgr.h"
 
 #include "queue/send/capacity.h"
-#include "queue/store/pages.h"
+#include "queue/table/pages.h"
 #include "queue/store/transaction.h"
 
 /* A large queue is counted for at most a tenth of the time, however often producers retry. */
@@ -171,15 +171,48 @@ capacity_reserve(Queue *queue, int64 count)
 						"dbqueue.set_option()."));
 }
 
+static int64
+reserved_at_all_levels(Queue *queue)
+{
+	int64 reserved = 0;
+
+	for (const QueueTransaction *level = transaction_of(queue); level != NULL; level = level->outer)
+		reserved += level->reserved;
+	return reserved;
+}
+
+static void
+add_reserved(Queue *queue, int64 count)
+{
+	QueueTransaction *transaction = transaction_of(queue);
+
+	LWLockAcquire(&queue->state->lock, LW_EXCLUSIVE);
+	queue->state->reserved += count;
+	transaction->reserved += count;
+	LWLockRelease(&queue->state->lock);
+}
+
+void
+capacity_keep(Queue *queue)
+{
+	if (queue->def->capacity > 0)
+		add_reserved(queue, 1);
+}
+
+/* A dead letter has reserved nothing, and nor has a message from before the capacity was set. */
+void
+capacity_give_back(Queue *queue)
+{
+	if (reserved_at_all_levels(queue) > transaction_spooled(queue->def->relid))
+		add_reserved(queue, -1);
+}
+
 void
 capacity_note_written(Queue *queue, int64 count)
 {
 	QueueState *state = queue->state;
 	QueueTransaction *transaction = transaction_of(queue);
-	int64 reserved = transaction->reserved;
-
-	for (const QueueTransaction *level = transaction->outer; level != NULL; level = level->outer)
-		reserved += level->reserved;
+	int64 reserved = reserved_at_all_levels(queue);
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
 	state->stored += count;

@@ -49,6 +49,7 @@ wakeup_for(const QueueTransaction *transaction, Outcome outcome)
 		.readers = transaction->open_run != 0,
 		.stagers = outcome == PREPARED && transaction->written > 0,
 		.senders = outcome == COMMITTED && transaction->removed > 0,
+		.finished = outcome == ABORTED ? 0 : transaction->finished,
 	};
 
 	if (outcome == COMMITTED && transaction->touches != NULL &&
@@ -59,8 +60,25 @@ wakeup_for(const QueueTransaction *transaction, Outcome outcome)
 	if (outcome != COMMITTED && holds_ranges(transaction))
 		wakeup.consumers = Max(wakeup.consumers, 1);
 	if (transaction->has_changed_queue)
-		wakeup = (Wakeup){PG_INT64_MAX, true, true, true};
+		wakeup = (Wakeup){PG_INT64_MAX, true, true, true, PG_UINT64_MAX};
 	return wakeup;
+}
+
+/* Returns when the keeper must come, if that is sooner than it knows, or else DT_NOEND. */
+static TimestampTz
+report_to_keeper(const QueueTransaction *transaction)
+{
+	QueueState *state = transaction->state;
+	TimestampTz at = DT_NOEND;
+
+	if (transaction->sweep_at < state->sweep_at)
+		at = state->sweep_at = transaction->sweep_at;
+	if (transaction->trim_at < state->trim_at)
+	{
+		state->trim_at = transaction->trim_at;
+		at = Min(at, state_trim_time(state));
+	}
+	return at;
 }
 
 /*
@@ -71,7 +89,7 @@ static void
 publish(const QueueTransaction *transaction, Outcome outcome)
 {
 	QueueState *state = transaction->state;
-	bool needs_keeper = false;
+	TimestampTz keeper_at = DT_NOEND;
 
 	Assert(pg_atomic_read_u32(&state->pins) > 0 && state->key.relid == transaction->relid);
 
@@ -100,14 +118,13 @@ publish(const QueueTransaction *transaction, Outcome outcome)
 		state->counters.enqueued += transaction->counters.enqueued;
 		state->counters.dequeued += transaction->counters.dequeued;
 		state->counters.expired += transaction->counters.expired;
-		needs_keeper = transaction->sweep_at < state->sweep_at;
-		state->sweep_at = Min(state->sweep_at, transaction->sweep_at);
+		keeper_at = report_to_keeper(transaction);
 	}
 	wait_wake(state, wakeup_for(transaction, outcome));
 	LWLockRelease(&state->lock);
 
-	if (needs_keeper)
-		roster_request_keeper(alarm_at_time(transaction->sweep_at));
+	if (keeper_at != DT_NOEND)
+		roster_request_keeper(alarm_at_time(keeper_at));
 }
 
 /* Publishes and frees the states of that level and of all deeper ones. */

@@ -29,7 +29,7 @@ spool_message(Queue *queue, Message *message, const char *holder)
 	Assert(!message->nulls[MSG_BODY] || message->type != NULL);
 	message_set(message, MSG_NO, Int64GetDatum(0), false);
 	spool_append(def->relid, flush_shape_of(def->columns, def->columns->natts),
-				 message_to_row(message, def, holder));
+				 DatumGetInt64(message->values[MSG_ID]), message_to_row(message, def, holder));
 	transaction->spooled++;
 	transaction->counters.enqueued++;
 }
@@ -64,13 +64,19 @@ enqueue_compose(Message *message, const Queue *queue, const char *type, const ch
 	compose_body(message, queue, (NullableDatum){.value = JsonbPGetDatum(body)});
 }
 
-Datum
-enqueue_send(Queue *queue, Message *message)
+void
+enqueue_give_id(Queue *queue, Message *message)
 {
 	if (message->nulls[MSG_ID])
 		message_set(message, MSG_ID,
 					Int64GetDatum((int64) pg_atomic_fetch_add_u64(&queue->state->next_id, 1)),
 					false);
+}
+
+Datum
+enqueue_send(Queue *queue, Message *message)
+{
+	enqueue_give_id(queue, message);
 	enqueue_message(queue, message);
 	return message->values[MSG_ID];
 }

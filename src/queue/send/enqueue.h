@@ -16,7 +16,7 @@ extern void enqueue_message(Queue *queue, Message *message);
 /* Likewise, with a value for msg_holder, where a source queue keeps a message's route. */
 extern void enqueue_held_message(Queue *queue, Message *message, const char *holder);
 
-/* Likewise, for a message whose dead_letter header is the engine's own. */
+/* Likewise, for a message whose dead_letter header is the engine's own, or has been checked. */
 extern void enqueue_dead_letter(Queue *queue, Message *message);
 
 /*
@@ -26,7 +26,10 @@ extern void enqueue_dead_letter(Queue *queue, Message *message);
 extern void enqueue_compose(Message *message, const Queue *queue, const char *type,
 							const char *subject, Jsonb *body);
 
-/* Like enqueue_message, but gives the message an id if it has none. Returns the id. */
+/* Gives the message an id if it has none. */
+extern void enqueue_give_id(Queue *queue, Message *message);
+
+/* Does that, and then enqueue_message. Returns the id. */
 extern Datum enqueue_send(Queue *queue, Message *message);
 
 #endif

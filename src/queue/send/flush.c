@@ -46,6 +46,16 @@ flush_shape_of(TupleDesc columns, int count)
 	return shape;
 }
 
+void
+flush_check_shape(const QueueDef *queue, uint32 shape, HeapTuple row)
+{
+	if (shape != flush_shape_of(queue->columns, HeapTupleHeaderGetNatts(row->t_data)))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the columns of queue \"%s\" changed after this transaction enqueued to it",
+					   queue->name),
+				errhint("Alter the queue in a transaction of its own."));
+}
+
 static int
 compare_destinations(const void *a, const void *b)
 {
@@ -91,12 +101,8 @@ write_row(Destination *destination, const SpoolRecord *record, HeapTuple row)
 {
 	const QueueDef *def = destination->queue->def;
 
-	if (record->shape != destination->checked_shape &&
-		record->shape != flush_shape_of(def->columns, HeapTupleHeaderGetNatts(row->t_data)))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("the columns of queue \"%s\" changed after this transaction enqueued to it",
-					   def->name),
-				errhint("Alter the queue in a transaction of its own."));
+	if (record->shape != destination->checked_shape)
+		flush_check_shape(def, record->shape, row);
 	destination->checked_shape = record->shape;
 
 	if (destination->numbers_left-- == 0)

@@ -4,12 +4,20 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/buffile.h"
+#include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 
 #include "queue/send/spool.h"
 
 #define MAX_MEMORY_BYTES ((Size) 256 * 1024 * 1024)
+
+/* A record that has been struck out. */
+typedef struct Strike
+{
+	int64 offset;
+	struct Strike *previous;
+} Strike;
 
 /* Where the spool stood when a subtransaction first changed it. */
 typedef struct Mark
@@ -18,6 +26,7 @@ typedef struct Mark
 	int level;
 	int64 end;
 	int64 taken;
+	Strike *last_strike;
 } Mark;
 
 /* Offsets count from the start of the transaction. The file holds those below `spilled`. */
@@ -31,6 +40,9 @@ static struct Spool
 	BufFile *file;
 	int64 file_offset; /* where the file stands, or -1 during an access and after a failed one */
 	Mark *marks;
+	HTAB *strikes; /* by offset */
+	Strike *last_strike;
+	int64 unchanged_up_to;
 	bool is_sealed;
 } spool;
 
@@ -44,7 +56,7 @@ mark_level(void)
 
 	Mark *mark = MemoryContextAlloc(TopTransactionContext, sizeof(Mark));
 
-	*mark = (Mark){spool.marks, level, spool.end, spool.taken};
+	*mark = (Mark){spool.marks, level, spool.end, spool.taken, spool.last_strike};
 	spool.marks = mark;
 }
 
@@ -111,9 +123,16 @@ make_room(Size length)
 }
 
 void
-spool_append(Oid relid, uint32 shape, HeapTuple row)
+spool_append(Oid relid, uint32 shape, int64 id, HeapTuple row)
 {
-	SpoolRecord record = {relid, shape, row->t_len};
+	SpoolRecord record;
+
+	/* Its padding goes to a file too. */
+	memset(&record, 0, sizeof(record));
+	record.relid = relid;
+	record.shape = shape;
+	record.length = row->t_len;
+	record.id = id;
 
 	if (spool.is_sealed)
 		ereport(ERROR, errcode(ERRCODE_INVALID_TRANSACTION_STATE),
@@ -138,46 +157,100 @@ spool_is_empty(void)
 
 /* A record is never split between the file and memory. */
 static void
-take_bytes(void *into, Size length)
+read_bytes(int64 offset, void *into, Size length)
 {
-	if (spool.taken >= spool.spilled)
-		memcpy(into, spool.memory + (spool.taken - spool.spilled), length);
-	else
+	if (offset >= spool.spilled)
 	{
-		seek_file(spool.taken);
-		if (BufFileRead(spool.file, into, length) != length)
-			ereport(ERROR, errcode_for_file_access(),
-					errmsg("could not read the temporary file of enqueued messages"));
-		spool.file_offset = spool.taken + (int64) length;
+		memcpy(into, spool.memory + (offset - spool.spilled), length);
+		return;
 	}
-	spool.taken += (int64) length;
+	seek_file(offset);
+	if (BufFileRead(spool.file, into, length) != length)
+		ereport(ERROR, errcode_for_file_access(),
+				errmsg("could not read the temporary file of enqueued messages"));
+	spool.file_offset = offset + (int64) length;
 }
 
 bool
-spool_next(SpoolRecord *record)
+spool_record_at(int64 offset, SpoolRecord *record)
 {
-	if (spool_is_empty())
+	if (offset == spool.end)
 		return false;
-	mark_level();
-	take_bytes(record, sizeof(SpoolRecord));
+	read_bytes(offset, record, sizeof(SpoolRecord));
 	return true;
 }
 
 HeapTuple
-spool_read_row(const SpoolRecord *record)
+spool_row_at(int64 offset, const SpoolRecord *record)
 {
 	HeapTuple row = palloc(HEAPTUPLESIZE + record->length);
 
 	*row = (HeapTupleData){.t_len = record->length,
 						   .t_data = (HeapTupleHeader) ((char *) row + HEAPTUPLESIZE)};
-	take_bytes(row->t_data, record->length);
+	read_bytes(offset + (int64) sizeof(SpoolRecord), row->t_data, record->length);
+	return row;
+}
+
+bool
+spool_is_pending(int64 offset)
+{
+	return offset >= spool.taken &&
+		   (spool.strikes == NULL || hash_search(spool.strikes, &offset, HASH_FIND, NULL) == NULL);
+}
+
+void
+spool_strike(int64 offset)
+{
+	HASHCTL control = {
+		.keysize = sizeof(int64), .entrysize = sizeof(Strike), .hcxt = TopTransactionContext};
+
+	Assert(spool_is_pending(offset));
+	mark_level();
+	if (spool.strikes == NULL)
+		spool.strikes =
+			hash_create("dbqueue strikes", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+
+	Strike *strike = hash_search(spool.strikes, &offset, HASH_ENTER, NULL);
+
+	strike->previous = spool.last_strike;
+	spool.last_strike = strike;
+}
+
+int64
+spool_unchanged_up_to(void)
+{
+	int64 offset = spool.unchanged_up_to;
+
+	spool.unchanged_up_to = PG_INT64_MAX;
+	return offset;
+}
+
+bool
+spool_next(SpoolRecord *record)
+{
+	while (spool_record_at(spool.taken, record))
+	{
+		mark_level();
+		if (spool_is_pending(spool.taken))
+			return true;
+		spool_skip_row(record);
+	}
+	return false;
+}
+
+HeapTuple
+spool_read_row(const SpoolRecord *record)
+{
+	HeapTuple row = spool_row_at(spool.taken, record);
+
+	spool_skip_row(record);
 	return row;
 }
 
 void
 spool_skip_row(const SpoolRecord *record)
 {
-	spool.taken += record->length;
+	spool.taken += (int64) (sizeof(SpoolRecord) + record->length);
 }
 
 void
@@ -203,6 +276,14 @@ spool_undo_level(int level)
 		spool.end = spool.marks->end;
 		spool.taken = spool.marks->taken;
 		spool.spilled = Min(spool.spilled, spool.end);
+		spool.unchanged_up_to = Min(spool.unchanged_up_to, spool.end);
+		while (spool.last_strike != spool.marks->last_strike)
+		{
+			int64 offset = spool.last_strike->offset;
+
+			spool.last_strike = spool.last_strike->previous;
+			(void) hash_search(spool.strikes, &offset, HASH_REMOVE, NULL);
+		}
 		pop_mark();
 	}
 }

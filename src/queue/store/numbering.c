@@ -120,6 +120,16 @@ numbering_reserve(QueueState *state, int64 count, int64 *open_run)
 	return first;
 }
 
+int64
+numbering_next(QueueState *state)
+{
+	LWLockAcquire(&state->lock, LW_SHARED);
+	int64 next = state->next_number;
+
+	LWLockRelease(&state->lock);
+	return next;
+}
+
 Watermark
 numbering_watermark(QueueState *state)
 {

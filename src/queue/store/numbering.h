@@ -58,6 +58,9 @@ extern int64 numbering_floor(const QueueDef *queue, Relation table, Relation ind
  */
 extern int64 numbering_reserve(QueueState *state, int64 count, int64 *open_run);
 
+/* No message that is still to be written will have a lower number. */
+extern int64 numbering_next(QueueState *state);
+
 extern Watermark numbering_watermark(QueueState *state);
 
 /* For these two, the caller holds the state's lock in exclusive mode. */

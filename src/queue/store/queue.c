@@ -32,8 +32,8 @@ static const struct
 	[QUEUE_OBSERVE] = {AccessShareLock, 0, NULL, NULL},
 };
 
-static void
-check_rights(Oid relid, QueueUse use)
+void
+queue_check_rights(Oid relid, QueueUse use)
 {
 	AclMode needed = uses[use].rights;
 
@@ -92,6 +92,8 @@ rebuild_state(Queue *queue)
 			numbering_restart(state, floor);
 		if (!queue->def->is_source)
 			state_restart_sweep(state);
+		state->trim_at = DT_NOBEGIN;
+		pg_atomic_write_u64(&state->last_finished, 0);
 		state_forget_ranges(state);
 		state_reset_directory(state);
 		state->is_counted = false;
@@ -104,8 +106,7 @@ rebuild_state(Queue *queue)
 	queue->ranges_apply = true;
 
 	/* Restored rows may expire with nobody having told the keeper. */
-	if (!queue->def->is_source)
-		roster_request_keeper(ALARM_NOW);
+	roster_request_keeper(ALARM_NOW);
 }
 
 /* A mere reader leaves an outdated state alone, and does without its empty ranges. */
@@ -174,7 +175,7 @@ lock_with_rights(Oid relid, QueueUse use)
 {
 	uint64 changes_seen = SharedInvalidMessageCounter;
 
-	check_rights(relid, use);
+	queue_check_rights(relid, use);
 	LockRelationOid(relid, uses[use].lock_mode);
 	if (changes_seen == SharedInvalidMessageCounter)
 		return true;
@@ -183,7 +184,7 @@ lock_with_rights(Oid relid, QueueUse use)
 		UnlockRelationOid(relid, uses[use].lock_mode);
 		return false;
 	}
-	check_rights(relid, use);
+	queue_check_rights(relid, use);
 	return true;
 }
 
@@ -213,7 +214,7 @@ queue_open_unless_locked(Oid relid, QueueUse use)
 	if (!ConditionalLockRelationOid(relid, uses[use].lock_mode))
 		return NULL;
 	require_table(relid);
-	check_rights(relid, use);
+	queue_check_rights(relid, use);
 	return open_locked(queue_def_lookup(relid), use);
 }
 
@@ -230,7 +231,7 @@ queue_open_if_usable(Oid relid, QueueUse use)
 		UnlockRelationOid(relid, uses[use].lock_mode);
 		return NULL;
 	}
-	check_rights(relid, use);
+	queue_check_rights(relid, use);
 	return open_locked(def, use);
 }
 
@@ -242,6 +243,8 @@ close_queue(Queue *queue, LOCKMODE release)
 		if (queue->indexes[lane] != NULL)
 			index_close(queue->indexes[lane], queue->lock_mode);
 	}
+	if (queue->history != NULL)
+		side_table_close(queue->history);
 	relation_close(queue->table, release);
 	pfree(queue);
 }

@@ -9,6 +9,7 @@
 #include "executor/tuptable.h"
 #include "utils/rel.h"
 
+#include "queue/table/side_table.h"
 #include "queue/store/state.h"
 
 /*
@@ -32,6 +33,7 @@ typedef struct Queue
 	LOCKMODE lock_mode;
 	bool ranges_apply; /* the state matches the table; always so if it is open for writing */
 	Relation indexes[LANE_COUNT]; /* opened by queue_index() at first use */
+	SideTable *history;			  /* opened when the first row is written to it */
 
 	/* For a queue with a key or a limit. The directory may be NULL unless it is open for writing.
 	 */
@@ -55,6 +57,9 @@ extern void queue_close(Queue *queue);
 
 /* Gives the lock back; only for a caller that has changed nothing. */
 extern void queue_release(Queue *queue);
+
+/* For a caller that goes on to use an open queue in another way. */
+extern void queue_check_rights(Oid relid, QueueUse use);
 
 extern void queue_require_visible(const Queue *queue);
 

@@ -7,11 +7,13 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "utils/builtins.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "queue/lane/sections.h"
 #include "queue/store/gate.h"
+#include "queue/store/passed.h"
 #include "queue/store/row.h"
 #include "queue/store/transaction.h"
 
@@ -38,6 +40,17 @@ row_delivery(const QueueDef *queue, TupleTableSlot *row)
 			!row->tts_isnull[queue->lease_column] ||
 			(!row->tts_isnull[MSG_DUE] && DatumGetInt32(row->tts_values[MSG_ATTEMPTS]) > 0),
 	};
+}
+
+/* A lease without a holder was no consumer's: it marks a row as spent, or as given up by a handler.
+ */
+text *
+row_last_error(const QueueDef *queue, TupleTableSlot *row, TimestampTz now)
+{
+	Delivery delivery = row_delivery(queue, row);
+	bool has_run_out = delivery.lease != 0 && delivery.holder != NULL && delivery.due <= now;
+
+	return has_run_out ? cstring_to_text(LEASE_RAN_OUT) : delivery.error;
 }
 
 bool
@@ -92,6 +105,8 @@ row_lock(Queue *queue, TupleTableSlot *row, bool wait)
 						 LockTupleExclusive, wait ? LockWaitBlock : LockWaitSkip, 0, &failure);
 
 	ExecDropSingleTupleTableSlot(locked);
+	if (result == TM_WouldBlock)
+		passed_note(queue, row);
 	transaction->claimed += result == TM_Ok;
 	return result == TM_Ok;
 }
@@ -175,8 +190,14 @@ row_change(Queue *queue, Writer *writer, TupleTableSlot *row, const Delivery *de
 {
 	if (!row_lock(queue, row, wait))
 		return false;
-	(void) writer_update(writer, &row->tts_tid, new_version(queue->def, row, delivery));
+	row_change_locked(queue, writer, row, delivery);
 	return true;
+}
+
+void
+row_change_locked(Queue *queue, Writer *writer, TupleTableSlot *row, const Delivery *delivery)
+{
+	(void) writer_update(writer, &row->tts_tid, new_version(queue->def, row, delivery));
 }
 
 bool

@@ -30,6 +30,9 @@ typedef struct Delivery
 /* Takes the whole row apart. `due` is DT_NOBEGIN for a row with no msg_due. */
 extern Delivery row_delivery(const QueueDef *queue, TupleTableSlot *row);
 
+/* Why its last attempt failed, or NULL, for a caller that is not the holder of its lease. */
+extern text *row_last_error(const QueueDef *queue, TupleTableSlot *row, TimestampTz now);
+
 /* Does it have values that are stored out of line? */
 extern bool row_is_large(TupleTableSlot *row);
 
@@ -50,7 +53,11 @@ extern bool row_remove(Queue *queue, TupleTableSlot *row, bool wait);
 extern bool row_change(Queue *queue, Writer *writer, TupleTableSlot *row, const Delivery *delivery,
 					   bool wait);
 
-/* Likewise, but only locks the row. */
+/* For a row that the caller has locked. */
+extern void row_change_locked(Queue *queue, Writer *writer, TupleTableSlot *row,
+							  const Delivery *delivery);
+
+/* Like row_remove, but only locks the row. */
 extern bool row_lock(Queue *queue, TupleTableSlot *row, bool wait);
 
 /*

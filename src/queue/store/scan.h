@@ -15,7 +15,7 @@
 
 #include "queue/lane/lane.h"
 #include "queue/store/queue.h"
-#include "queue/store/row_status.h"
+#include "queue/table/row_status.h"
 
 /* Consecutive dead entries, which will become one empty range. */
 typedef struct EmptyRun

@@ -99,6 +99,8 @@ remove_state(QueueKey key)
 	LWLockRelease(&state->lock);
 	if (DsaPointerIsValid(state->open_runs))
 		dsa_free(shared_area(), state->open_runs);
+	if (DsaPointerIsValid(state->passed))
+		dsa_free(shared_area(), state->passed);
 	if (DsaPointerIsValid(state->directory))
 		directory_destroy(state->directory);
 	dshash_delete_entry(states, state);
@@ -158,7 +160,10 @@ create_state(QueueKey key)
 	{
 		*state = (QueueState){.key = key,
 							  .sweep_at = DT_NOEND,
-							  .sweep = {.from = LANE_KEY_FIRST, .retry_at = MOMENT_NEVER}};
+							  .sweep = {.from = LANE_KEY_FIRST, .retry_at = MOMENT_NEVER},
+							  .trim_at = DT_NOEND,
+							  .trim = {DT_NOEND, DT_NOEND, DT_NOEND, DT_NOEND}};
+		pg_atomic_init_u64(&state->last_finished, 0);
 		pg_atomic_init_u64(&state->next_id, 1);
 		pg_atomic_init_u32(&state->pins, 0);
 		LWLockInitialize(&state->lock, shared->tranche);

@@ -56,10 +56,27 @@ typedef struct SweepProgress
 	bool has_failed; /* since the sweep last started from the beginning */
 } SweepProgress;
 
+/* Trimming lags by this much, so that rows which fall due one after another share a transaction. */
+#define TRIM_LAG_US USECS_PER_SEC
+
+/* How far the keeper has got with a queue's history and unique keys. Nobody else changes it. */
+typedef struct TrimProgress
+{
+	TimestampTz from; /* the due time at which the next step starts */
+	TimestampTz next; /* when that step is to be */
+
+	/* The earliest due time that has been left behind, and when to go back for it. */
+	TimestampTz left_from;
+	TimestampTz left_until;
+
+	char error[SWEEP_ERROR_BYTES]; /* why the last step failed, or empty */
+} TrimProgress;
+
 typedef struct QueueState
 {
 	QueueKey key;
-	pg_atomic_uint64 next_id; /* the msg_id for the next message that is sent without one */
+	pg_atomic_uint64 next_id;		/* the msg_id for the next message that is sent without one */
+	pg_atomic_uint64 last_finished; /* the latest finished_at in its history, or 0 if unknown */
 	pg_atomic_uint32 pins;
 	LWLock lock; /* guards all that follows; only the allocator's locks are taken under it */
 
@@ -92,6 +109,11 @@ typedef struct QueueState
 	SweepProgress sweep;
 	TimestampTz skipped_as_of; /* empty ranges may cover what had lapsed by then; 0 for none */
 
+	/* History and unique keys; see queue/job/trim.h. */
+	TimestampTz trim_at; /* the earliest due time that commits have reported since the last step */
+	TrimProgress trim;
+
+	dsa_pointer passed;	   /* see passed.h */
 	dsa_pointer directory; /* made when the queue is first used with a key or a limit */
 
 	QueueCounters counters;
@@ -117,6 +139,13 @@ state_unpin(QueueState *state)
 {
 	Assert(pg_atomic_read_u32(&state->pins) > 0 && !LWLockHeldByMe(&state->lock));
 	pg_atomic_fetch_sub_u32(&state->pins, 1);
+}
+
+/* When the keeper must come for what commits have reported. The caller holds the state's lock. */
+static inline TimestampTz
+state_trim_time(const QueueState *state)
+{
+	return state->trim_at == DT_NOEND ? DT_NOEND : Max(state->trim_at, 0) + TRIM_LAG_US;
 }
 
 /* The caller holds the state's lock. */

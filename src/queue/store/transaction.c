@@ -110,6 +110,8 @@ add_to_outer(const QueueTransaction *transaction)
 	outer->counters.dequeued += transaction->counters.dequeued;
 	outer->counters.expired += transaction->counters.expired;
 	outer->sweep_at = Min(outer->sweep_at, transaction->sweep_at);
+	outer->trim_at = Min(outer->trim_at, transaction->trim_at);
+	outer->finished |= transaction->finished;
 	outer->has_changed_queue |= transaction->has_changed_queue;
 	if (outer->touches == NULL)
 		outer->touches = transaction->touches;
@@ -176,7 +178,8 @@ at_current_level(Oid relid, QueueState *state)
 									  .level = level,
 									  .relid = relid,
 									  .state = state,
-									  .sweep_at = DT_NOEND};
+									  .sweep_at = DT_NOEND,
+									  .trim_at = DT_NOEND};
 	if (outer != NULL && outer->touches != NULL)
 	{
 		transaction->touches = outer->touches;

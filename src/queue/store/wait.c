@@ -18,6 +18,7 @@ struct Waiter
 	dsa_pointer next;
 	QueueState *state; /* meaningful in the waiter's own process only */
 	WaitKind kind;
+	uint64 id_bit; /* for WAIT_FINISH */
 	Latch *latch;
 	pg_atomic_uint32 is_signalled;
 	bool saw_nothing_left;
@@ -25,16 +26,20 @@ struct Waiter
 	pg_atomic_uint64 snapshot_since; /* the Moment of its first sleep with a snapshot, or 0 */
 };
 
-Waiter *
-wait_register(Queue *queue, WaitKind kind)
+static Waiter *
+add_waiter(Queue *queue, WaitKind kind, uint64 id_bit)
 {
 	QueueState *state = queue->state;
 	dsa_pointer pointer = dsa_allocate(shared_area(), sizeof(Waiter));
 	Waiter *waiter = shared_address(pointer);
 	dsa_pointer *link = &state->waiters;
 
-	*waiter =
-		(Waiter){.self = pointer, .state = state, .kind = kind, .latch = MyLatch, .pid = MyProcPid};
+	*waiter = (Waiter){.self = pointer,
+					   .state = state,
+					   .kind = kind,
+					   .id_bit = id_bit,
+					   .latch = MyLatch,
+					   .pid = MyProcPid};
 	pg_atomic_init_u64(&waiter->snapshot_since, 0);
 	pg_atomic_init_u32(&waiter->is_signalled, false);
 	state_pin(state);
@@ -45,6 +50,18 @@ wait_register(Queue *queue, WaitKind kind)
 	*link = pointer;
 	LWLockRelease(&state->lock);
 	return waiter;
+}
+
+Waiter *
+wait_register(Queue *queue, WaitKind kind)
+{
+	return add_waiter(queue, kind, 0);
+}
+
+Waiter *
+wait_register_for_id(Queue *queue, int64 id)
+{
+	return add_waiter(queue, WAIT_FINISH, wait_bit_of_id(id));
 }
 
 void
@@ -122,9 +139,9 @@ wait_take_signal(Waiter *waiter)
 }
 
 static bool
-is_concerned(WaitKind kind, const Wakeup *wakeup, int64 consumers_woken)
+is_concerned(const Waiter *waiter, const Wakeup *wakeup, int64 consumers_woken)
 {
-	switch (kind)
+	switch (waiter->kind)
 	{
 		case WAIT_ANY_MESSAGE:
 			return consumers_woken < wakeup->consumers;
@@ -136,6 +153,8 @@ is_concerned(WaitKind kind, const Wakeup *wakeup, int64 consumers_woken)
 			return wakeup->stagers;
 		case WAIT_ROOM:
 			return wakeup->senders;
+		case WAIT_FINISH:
+			return (wakeup->finished & waiter->id_bit) != 0;
 	}
 	pg_unreachable();
 }
@@ -150,7 +169,7 @@ wait_wake(QueueState *state, Wakeup wakeup)
 	for (Waiter *waiter = shared_address(state->waiters); waiter != NULL;
 		 waiter = shared_address(waiter->next))
 	{
-		if (!is_concerned(waiter->kind, &wakeup, consumers_woken) ||
+		if (!is_concerned(waiter, &wakeup, consumers_woken) ||
 			pg_atomic_exchange_u32(&waiter->is_signalled, true))
 			continue;
 		if (waiter->kind == WAIT_ANY_MESSAGE)

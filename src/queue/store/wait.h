@@ -37,7 +37,8 @@ typedef enum WaitKind
 	WAIT_SOME_MESSAGE, /* a consumer with a filter, or one that may not take what comes */
 	WAIT_WATERMARK,	   /* a service that reads a source queue */
 	WAIT_STAGED_ROWS,  /* the QTM that numbers what prepared transactions have staged */
-	WAIT_ROOM		   /* a sender that has found the queue full */
+	WAIT_ROOM,		   /* a sender that has found the queue full */
+	WAIT_FINISH		   /* a caller of track() */
 } WaitKind;
 
 /* Whom the end of a transaction concerns. */
@@ -47,12 +48,21 @@ typedef struct Wakeup
 	bool readers;	 /* WAIT_WATERMARK */
 	bool stagers;	 /* WAIT_STAGED_ROWS */
 	bool senders;	 /* WAIT_ROOM */
+	uint64 finished; /* WAIT_FINISH, for those whose id has one of these bits */
 } Wakeup;
+
+/* Ids that share a bit only cost their waiters a needless look. */
+static inline uint64
+wait_bit_of_id(int64 id)
+{
+	return UINT64CONST(1) << ((uint64) id % 64);
+}
 
 typedef struct Waiter Waiter;
 
 /* Lasts until wait_unregister, across transactions. A signal sets the process's latch. */
 extern Waiter *wait_register(Queue *queue, WaitKind kind);
+extern Waiter *wait_register_for_id(Queue *queue, int64 id);
 extern void wait_unregister(Waiter *waiter);
 
 /* Says that the last look left no message, now or for later, so leaving need wake nobody. */

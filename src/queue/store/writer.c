@@ -208,13 +208,13 @@ index_new_keys(Writer *writer, TupleTableSlot **rows, int count, Entry *entries)
 
 /* Index expressions are the owner's code, so they run as the owner, whoever is writing. */
 static void
-keep_up_other_indexes(Writer *writer, TupleTableSlot **rows, int count)
+keep_up_other_indexes(Writer *writer, TupleTableSlot **rows, int count, bool only_summarizing)
 {
 	RoleSwitch saved = role_assume(writer->queue->def->owner);
 
 	for (int i = 0; i < count; i++)
 	{
-		if (insert_index_tuples(writer->target, rows[i], writer->executor) != NIL)
+		if (insert_index_tuples(writer->target, rows[i], writer->executor, only_summarizing) != NIL)
 			ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
 					errmsg("message conflicts with a deferrable constraint of queue \"%s\"",
 						   writer->queue->def->name),
@@ -239,7 +239,7 @@ index_rows(Writer *writer, TupleTableSlot **rows, int count)
 		/* The executor keeps what it prepares in the current context. */
 		MemoryContext scratch = MemoryContextSwitchTo(writer->memory);
 
-		keep_up_other_indexes(writer, rows, count);
+		keep_up_other_indexes(writer, rows, count, false);
 		MemoryContextSwitchTo(scratch);
 	}
 	for (Lane lane = 0; lane < LANE_BY_KEY; lane++)
@@ -324,6 +324,11 @@ update_row(Writer *writer, ItemPointer old, TupleTableSlot *slot, HeapTuple row)
 	IndexUpdates updates;
 
 	simple_table_tuple_update(writer->queue->table, old, slot, InvalidSnapshot, &updates);
+
+	/* A version that stays in its chain may still widen the range of a BRIN index. */
+	MemoryContextSwitchTo(writer->memory);
+	if (only_summaries_need_update(updates))
+		keep_up_other_indexes(writer, &slot, 1, true);
 	MemoryContextSwitchTo(caller);
 	if (HeapTupleHasExternal(row))
 		MemoryContextReset(writer->scratch);

@@ -35,6 +35,7 @@ struct LeaseAction
 	Queue *queue;
 	bool (*apply)(LeaseAction *action, TupleTableSlot *row, bool wait);
 	const Refusal *refusal;
+	Jsonb *result;
 	TimestampTz until;
 	Writer *writer;
 	TimestampTz now;
@@ -219,6 +220,9 @@ acknowledge(LeaseAction *action, TupleTableSlot *row, bool wait)
 {
 	if (!row_remove(action->queue, row, wait))
 		return false;
+	history_record(
+		action->queue, row,
+		(Ending){.outcome = OUTCOME_DONE, .is_by_holder = true, .result = action->result});
 	transaction_of(action->queue)->counters.dequeued++;
 	return true;
 }
@@ -228,6 +232,13 @@ lease_acknowledge(Queue *queue, Receipt *receipts, int count)
 {
 	return act_on_receipts((LeaseAction){.queue = queue, .apply = acknowledge}, receipts, count,
 						   false);
+}
+
+bool
+lease_complete(Queue *queue, Receipt receipt, Jsonb *result)
+{
+	return act_on_receipts((LeaseAction){.queue = queue, .apply = acknowledge, .result = result},
+						   &receipt, 1, false) == 1;
 }
 
 /*
@@ -263,7 +274,10 @@ refuse(LeaseAction *action, TupleTableSlot *row, bool wait)
 		const char *reason = refusal->reason != NULL ? text_to_cstring(refusal->reason)
 							 : refusal->retry		 ? REASON_SPENT
 													 : REASON_REJECTED;
-		bool moved = retire_to(dead_letters, queue, row, reason, refusal->reason, wait);
+		bool moved = retire_to(
+			dead_letters, queue, row, reason,
+			(Ending){.outcome = OUTCOME_DEAD, .is_by_holder = true, .error = refusal->reason},
+			wait);
 
 		queue_close(dead_letters);
 		return moved;

@@ -23,6 +23,8 @@
 #ifndef DBQUEUE_LEASE_H
 #define DBQUEUE_LEASE_H
 
+#include "utils/jsonb.h"
+
 #include "queue/take/receipt.h"
 #include "queue/take/take.h"
 
@@ -44,5 +46,8 @@ extern int lease_acknowledge(Queue *queue, Receipt *receipts, int count);
 extern int lease_refuse(Queue *queue, Receipt *receipts, int count, const Refusal *refusal);
 extern int lease_release(Queue *queue, Receipt *receipts, int count, TimestampTz due);
 extern int lease_extend(Queue *queue, Receipt *receipts, int count, TimestampTz until);
+
+/* An ack with a result for the history, which may be NULL. */
+extern bool lease_complete(Queue *queue, Receipt receipt, Jsonb *result);
 
 #endif

@@ -6,6 +6,7 @@
 #include "utils/builtins.h"
 
 #include "queue/store/row.h"
+#include "queue/table/row_status.h"
 #include "queue/take/message_state.h"
 
 static const char *const state_names[] = {
@@ -40,6 +41,18 @@ state_of(const QueueDef *queue, TupleTableSlot *row, TimestampTz now, bool by_ma
 }
 
 MessageState
+message_state(const QueueDef *queue, TupleTableSlot *row, TimestampTz now)
+{
+	return state_of(queue, row, now, false);
+}
+
+const char *
+message_state_name(MessageState state)
+{
+	return state_names[state];
+}
+
+MessageState
 message_state_as_marked(const QueueDef *queue, TupleTableSlot *row, TimestampTz now)
 {
 	return state_of(queue, row, now, true);
@@ -68,8 +81,9 @@ message_state_report(const QueueDef *queue, TupleTableSlot *row, TimestampTz now
 {
 	Delivery delivery = row_delivery(queue, row);
 	MessageState state = state_of(queue, row, now, false);
-	MessageReport report = {state_names[state], delivery.holder, delivery.error};
 	TransactionId taker = taker_of(row);
+	MessageReport report = {state_names[state], delivery.holder, delivery.error,
+							TransactionIdIsValid(taker)};
 
 	/* Nothing is written when a lease runs out, so the row still names its last holder. */
 	if (delivery.lease != 0 && state != MESSAGE_LEASED)
@@ -77,7 +91,7 @@ message_state_report(const QueueDef *queue, TupleTableSlot *row, TimestampTz now
 		report.holder = NULL;
 		report.error = cstring_to_text(LEASE_RAN_OUT);
 	}
-	if (TransactionIdIsValid(taker) && report.holder == NULL)
+	if (report.is_changing && report.holder == NULL && !row_is_being_edited(row))
 	{
 		int pid = BackendXidGetPid(taker);
 

@@ -50,6 +50,10 @@ message_is_spent(const QueueDef *queue, TupleTableSlot *row)
 		   queue->dead_letter != NULL && !row->tts_isnull[MSG_DUE];
 }
 
+/* Goes by max_attempts. */
+extern MessageState message_state(const QueueDef *queue, TupleTableSlot *row, TimestampTz now);
+extern const char *message_state_name(MessageState state);
+
 /* Goes by the mark, so that the result agrees with the lanes that the row is in. */
 extern MessageState message_state_as_marked(const QueueDef *queue, TupleTableSlot *row,
 											TimestampTz now);
@@ -60,6 +64,7 @@ typedef struct MessageReport
 	const char *state; /* or "taken", while an open transaction is taking the message */
 	text *holder;	   /* or NULL */
 	text *error;	   /* or NULL */
+	bool is_changing;  /* an open transaction is removing or changing the row */
 } MessageReport;
 
 /* Goes by max_attempts. The row must lie in a buffer, as in a slot from queue_row_slot(). */

@@ -4,6 +4,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "queue/store/passed.h"
 #include "queue/take/picker.h"
 
 /* Numbers that a scan covers beyond those wanted, for the rows that other consumers hold. */
@@ -150,7 +151,10 @@ picker_next(Picker *picker)
 		if (!selector_matches(picker->selector, row) || !is_due(picker, row))
 			picker_pass(picker, false);
 		else if (picker->current->is_contended)
+		{
+			passed_note(picker->queue, row);
 			picker_pass(picker, true);
+		}
 		else
 			return row;
 	}

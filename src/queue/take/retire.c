@@ -13,13 +13,14 @@
 #include "queue/take/retire.h"
 
 bool
-retire_to(Queue *dead_letters, Queue *queue, TupleTableSlot *row, const char *reason,
-		  const text *error, bool wait)
+retire_to(Queue *dead_letters, Queue *queue, TupleTableSlot *row, const char *reason, Ending ending,
+		  bool wait)
 {
 	Message message;
 
 	if (!row_remove(queue, row, wait))
 		return false;
+	history_record(queue, row, ending);
 
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "dbqueue dead letter", ALLOCSET_DEFAULT_SIZES);
@@ -28,7 +29,8 @@ retire_to(Queue *dead_letters, Queue *queue, TupleTableSlot *row, const char *re
 	const text *holder = row_delivery(queue->def, row).holder;
 	DeadLetterNote note = {.queue = queue->def->name,
 						   .reason = reason,
-						   .last_error = error == NULL ? NULL : text_to_cstring(error),
+						   .last_error =
+							   ending.error == NULL ? NULL : text_to_cstring(ending.error),
 						   .holder = holder == NULL ? NULL : text_to_cstring(holder)};
 
 	message_from_row(&message, queue->def, row);
@@ -59,19 +61,6 @@ retire_is_due(const QueueDef *queue, TupleTableSlot *row, TimestampTz now)
 	return reason_to_retire(queue, row, now) != NULL;
 }
 
-/*
- * Why the last attempt failed, for a row that no running lease holds. A lease without a holder was
- * no consumer's: it only marks a row as spent, or as given up by a handler.
- */
-static const text *
-last_error_of(const QueueDef *queue, TupleTableSlot *row)
-{
-	Delivery delivery = row_delivery(queue, row);
-
-	return delivery.lease != 0 && delivery.holder != NULL ? cstring_to_text(LEASE_RAN_OUT)
-														  : delivery.error;
-}
-
 static Retirement
 retire(Queue *queue, TupleTableSlot *row, TimestampTz now, bool only_safely)
 {
@@ -79,10 +68,16 @@ retire(Queue *queue, TupleTableSlot *row, TimestampTz now, bool only_safely)
 
 	if (reason == NULL)
 		return RETIRE_NOT_DUE;
+
+	Ending ending = {.outcome =
+						 strcmp(reason, REASON_EXPIRED) == 0 ? OUTCOME_EXPIRED : OUTCOME_DEAD,
+					 .error = row_last_error(queue->def, row, now)};
+
 	if (queue->def->dead_letter == NULL)
 	{
 		if (!row_remove(queue, row, false))
 			return RETIRE_LATER;
+		history_record(queue, row, ending);
 		transaction_of(queue)->counters.expired++;
 		return RETIRE_DONE;
 	}
@@ -98,7 +93,7 @@ retire(Queue *queue, TupleTableSlot *row, TimestampTz now, bool only_safely)
 		return RETIRE_LATER;
 	}
 
-	bool moved = retire_to(dead_letters, queue, row, reason, last_error_of(queue->def, row), false);
+	bool moved = retire_to(dead_letters, queue, row, reason, ending, false);
 
 	queue_close(dead_letters);
 	return moved ? RETIRE_DONE : RETIRE_LATER;

@@ -5,7 +5,7 @@
 #ifndef DBQUEUE_RETIRE_H
 #define DBQUEUE_RETIRE_H
 
-#include "queue/store/queue.h"
+#include "queue/history/history.h"
 
 typedef enum Retirement
 {
@@ -27,12 +27,9 @@ extern Retirement retire_if_due(Queue *queue, TupleTableSlot *row, TimestampTz n
  */
 extern Retirement retire_in_passing(Queue *queue, TupleTableSlot *row, TimestampTz now);
 
-/*
- * Moves the row to the open dead-letter queue; false as for row_remove. `error` is why its last
- * attempt failed, or NULL.
- */
+/* Moves the row to the open dead-letter queue; false as for row_remove. */
 extern bool retire_to(Queue *dead_letters, Queue *queue, TupleTableSlot *row, const char *reason,
-					  const text *error, bool wait);
+					  Ending ending, bool wait);
 
 /* The reasons that the engine writes into a dead letter's header. */
 #define REASON_EXPIRED "expired"

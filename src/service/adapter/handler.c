@@ -64,6 +64,8 @@ typedef struct Call
 	MessageInHand identity;
 	int32 attempts;
 	Receipt receipt;
+	const Queue *queue;
+	Jsonb *result;			 /* what the function has returned, for the history; or NULL */
 	CrashNote *crash;		 /* the note of the crash that this step charges, or NULL */
 	bool has_crashed_before; /* the attempt before that one crashed the server too */
 } Call;
@@ -153,6 +155,23 @@ use_owners_lock_timeout(GucAction action)
 							 false);
 }
 
+static void
+keep_result(Call *call)
+{
+	bool isnull;
+
+	if (!history_is_kept(call->queue) || SPI_processed != 1 ||
+		getBaseType(SPI_gettypeid(SPI_tuptable->tupdesc, 1)) != JSONBOID)
+		return;
+
+	Datum value = SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &isnull);
+	MemoryContext caller = MemoryContextSwitchTo(call->memory);
+
+	call->result = isnull ? NULL : DatumGetJsonbPCopy(value);
+	MemoryContextSwitchTo(caller);
+	history_check_result(call->queue, call->result);
+}
+
 /* Whatever the function sets, its role included, ends with the call. */
 static void
 call_function(void *argument)
@@ -169,6 +188,7 @@ call_function(void *argument)
 	SPI_connect();
 	if (SPI_execute_with_args(query, 1, &call->message_type, &call->message, NULL, false, 0) < 0)
 		elog(ERROR, "could not run \"%s\"", query);
+	keep_result(call);
 	SPI_finish();
 
 	/* A deferred check that fails here fails this message, and not the commit. */
@@ -252,7 +272,7 @@ handle(Call *call, Queue *queue)
 	}
 	else
 	{
-		(void) lease_acknowledge(queue, &call->receipt, 1);
+		(void) lease_complete(queue, call->receipt, call->result);
 		statistics_count(&service->id, service->queue, 1);
 	}
 	pgstat_report_activity(STATE_IDLE, NULL);
@@ -270,6 +290,7 @@ step(Service *service)
 
 	Queue *queue = queue_open_table(service->queue, QUEUE_CONSUME);
 
+	call.queue = queue;
 	call.message_type = check_function(handler);
 
 	/*

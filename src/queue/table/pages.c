@@ -5,7 +5,7 @@
 #include "storage/bufmgr.h"
 #include "utils/rel.h"
 
-#include "queue/store/pages.h"
+#include "queue/table/pages.h"
 
 static void
 visit_page(Relation table, BlockNumber block, BufferAccessStrategy strategy, RowVisitor visit,

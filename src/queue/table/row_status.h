@@ -74,4 +74,20 @@ row_is_own(TupleTableSlot *row)
 		HeapTupleHeaderGetXmin(((BufferHeapTupleTableSlot *) row)->base.tuple->t_data));
 }
 
+/*
+ * For a row that another transaction has locked or changed: is that an editor, which will leave the
+ * message waiting, and not a consumer? See queue/job/edit.h.
+ */
+static inline bool
+row_is_being_edited(TupleTableSlot *row)
+{
+	BufferHeapTupleTableSlot *slot = (BufferHeapTupleTableSlot *) row;
+
+	LockBuffer(slot->buffer, BUFFER_LOCK_SHARE);
+	bool keeps_key = (slot->base.tuple->t_data->t_infomask2 & HEAP_KEYS_UPDATED) == 0;
+
+	LockBuffer(slot->buffer, BUFFER_LOCK_UNLOCK);
+	return keeps_key;
+}
+
 #endif
