@@ -64,6 +64,13 @@ need_packages() {
 	choose_postgresql
 }
 
+# Usage: install_npm_packages DIRECTORY, in the versions of its lock file.
+install_npm_packages() (
+	cd "$1" || exit
+	[[ node_modules/.package-lock.json -nt package-lock.json ]] ||
+		npm ci --prefer-offline --ignore-scripts --no-audit --no-fund
+)
+
 as_root() {
 	if ((EUID == 0)); then
 		"$@"

@@ -57,4 +57,7 @@ install_earlier_commit() {
 install_what_tests_need() {
 	! grep -qw other_server "$@" || install_for_other_server
 	! grep -qw earlier_commit "$@" || install_earlier_commit
+	# The server's user has to read what npm writes.
+	! grep -qE '^# Needs:.* node\b' "$@" || (umask 022 && install_npm_packages examples/workers) ||
+		echo "npm could not install the driver for Node.js, so its test will fail."
 }

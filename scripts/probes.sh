@@ -60,6 +60,11 @@ has_page_library() {
 	[[ -f ${!1:-$(sed -n "s/^$1 ?= //p" "$root/src/console/console.mk")} ]]
 }
 
+# Usage: has_python_module NAME
+has_python_module() {
+	"${PYTHON:-/usr/bin/python3}" -c "import $1"
+}
+
 # ESLint's own range: 18.18, 20.9, or anything from 21.1.
 has_node() {
 	[[ $(node --version) =~ ^v([0-9]+)\.([0-9]+) ]] || return
