@@ -127,9 +127,9 @@ subtest 'request and reply' => sub {
 	my $id = $reader->query(q{SELECT dbqueue.enqueue('quotes', '{"kilos": "some"}')});
 	like($reader->query("SELECT state, last_error FROM dbqueue.track('quotes', $id, wait => '170 s')"),
 		qr/^dead\|.*invalid input syntax/, 'a request that fails has its reason');
-	isnt(
+	like(
 		$reader->query_error("SELECT dbqueue.track('quotes', dbqueue.enqueue('quotes', '{}'), wait => '170 s')"),
-		'', 'waiting before the commit is an error');
+		qr/own message/, 'waiting before the commit is an error');
 };
 
 my $users_and_jobs = <<~'SQL';

@@ -179,6 +179,10 @@ sub _failures
 	$worker = $self->probe('no_such_queue', 1, $LONG_LEASE);
 	is($worker->finish, 1, 'a call that can never work ends the worker');
 	like($worker->err, qr/"no_such_queue" does not exist/, 'with the cause');
+
+	$self->sql('REVOKE DELETE ON dbq.failures FROM worker');
+	$worker = $self->probe('failures', 1, $LONG_LEASE);
+	like($worker->finish . $worker->err, qr/\A1.*permission denied/s, 'so does a missing right');
 	return;
 }
 
