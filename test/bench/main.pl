@@ -16,8 +16,9 @@ use List::Util qw(any);
 
 # The order of the report. Workloads that are not named here come last.
 my @ORDER = qw(enqueue dequeue lease snapshot latency transfer certified one-client many-clients large-bodies
-  backlog queues fan-out waiters holders long-snapshot disk
-  keys-lease keys-enqueue keys-blocked keys-pgmq keys-backlog keys-snapshot);
+  backlog queues fan-out waiters holders long-snapshot disk jobs-disk
+  keys-lease keys-enqueue keys-blocked keys-pgmq keys-backlog keys-snapshot
+  jobs-unique jobs-history jobs-lookup jobs-replace);
 my %PLACE = map { $ORDER[$_] => $_ } keys @ORDER;
 
 sub find_workloads

@@ -12,9 +12,10 @@ use File::Temp ();
 use FindBin;
 use IPC::Run ();
 use List::Util qw(min);
+use POSIX qw(SIGTERM);
 
 our @EXPORT_OK = qw(await body create_database drop_databases extension_version hold install pgbench
-  program recycle_wal sql start_pgbench);
+  poll program recycle_wal sql start_pgbench);
 
 # No side is to lose by planning again, or by a plan made while its table was small.
 our $PLANNING = '-c plan_cache_mode=force_generic_plan -c enable_seqscan=off';
@@ -108,6 +109,20 @@ sub hold
 	return sub {
 		$input = "ROLLBACK;\n";
 		$psql->finish or croak 'a held transaction was lost before its time';
+	};
+}
+
+# Runs STATEMENT, which returns a row, every 10 ms until the returned function is called.
+sub poll
+{
+	my ($database, $statement) = @_;
+	my ($input, $output) = ("$statement\n\\out /dev/null\n\\watch 0.01\n", '');
+	my $psql = IPC::Run::start(_psql($database), \$input, \$output);
+	$psql->pump until $output;
+	return sub {
+		$psql->signal('TERM');
+		$psql->finish;
+		croak "polling ended before its time: $statement" if $psql->full_result != SIGTERM;
 	};
 }
 

@@ -24,7 +24,7 @@ sub named
 }
 
 # scripted(Bench::Store, FIELD => VALUE...). Besides the fields of any side:
-#   script        the pgbench script
+#   script        the pgbench script, or a function that returns it for each round
 #   messages      how many messages one run of it handles
 #   change        by how many one run changes the queue's length; undef if the script checks itself
 #   prepare       optional; called before a round, with the clients and the runs that each will make
@@ -96,18 +96,19 @@ sub _round
 	sql($queue->{database}, 'CHECKPOINT') if $side->{checkpoint};
 	$side->{prepare}->($clients, $each) if $side->{prepare};
 
+	my $script = ref $side->{script} ? $side->{script}->() : $side->{script};
 	my $length = defined $side->{change} ? $queue->length_query : 'SELECT 0';
 	my $position = q{SELECT pg_current_wal_insert_lsn() - '0/0'};
 	my $logs = File::Temp->newdir;
 	my ($before, $wal_before) = split /\n/, sql($queue->{database}, "$length; $position");
-	my ($rate, $transactions) = pgbench($queue->{database}, $side->{script}, $clients,
+	my ($rate, $transactions) = pgbench($queue->{database}, $script, $clients,
 		"--transactions=$each", '--log', "--log-prefix=$logs/log");
 	my ($wal_after, $after) = split /\n/, sql($queue->{database}, "$position; $length");
 
 	# A consumer that finds nothing is fast, so a round in which one did is worthless.
 	my ($change, $expected) = ($after - $before, $transactions * ($side->{change} // 0));
 	croak "$side->{label}: the length of $queue->{table} changed by $change, not $expected; "
-	  . "a consumer ran dry or messages were lost in:\n$side->{script}\n"
+	  . "a consumer ran dry or messages were lost in:\n$script\n"
 	  if $change != $expected;
 	$side->{finish}->() if $side->{finish};
 
