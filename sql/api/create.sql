@@ -94,6 +94,18 @@ END
 $$;
 COMMENT ON FUNCTION dbqueue.create_publisher IS 'publish each message of a source queue on an nng socket';
 
+CREATE FUNCTION dbqueue.create_subscription(
+	name text, queue text, start text DEFAULT 'oldest', retention interval DEFAULT '0', subject text DEFAULT NULL,
+	message_types text[] DEFAULT NULL, qtm text DEFAULT 'default', if_not_exists boolean DEFAULT false) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._create_once('subscription', name, if_not_exists, jsonb_build_object(
+		'queue', queue, 'start', start, 'retention', retention, 'subject', subject, 'message_types', message_types,
+		'qtm', qtm));
+END
+$$;
+COMMENT ON FUNCTION dbqueue.create_subscription IS 'give a reader in SQL a cursor of its own in a source queue';
+
 CREATE FUNCTION dbqueue.create_worker_group(
 	name text, queue text, url text, complete_time interval DEFAULT '30 s', qtm text DEFAULT 'default',
 	if_not_exists boolean DEFAULT false) RETURNS text

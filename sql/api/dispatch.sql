@@ -45,7 +45,7 @@ BEGIN
 		WHEN 'qtm' THEN dbqueue._elevate('create_qtm', request)
 		WHEN 'planned qtm' THEN dbqueue._elevate('plan_qtm', request)
 		WHEN 'service' THEN dbqueue._elevate(
-			CASE kind WHEN 'worker_group' THEN 'create_worker_group' ELSE 'create_service' END, request)
+			CASE WHEN kind IN ('worker_group', 'subscription') THEN 'create_' || kind ELSE 'create_service' END, request)
 		WHEN 'planned service' THEN dbqueue._elevate('plan_transfer', request)
 		WHEN 'capture' THEN CASE
 			WHEN dbqueue._create_capture(dbqueue._local_name('capture', name), options, if_not_exists) THEN created END

@@ -63,3 +63,18 @@ BEGIN
 	END IF;
 END
 $$;
+
+-- Takes back what ALTER DEFAULT PRIVILEGES has granted on a new table or sequence.
+CREATE FUNCTION dbqueue._revoke_default_grants(relation regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	grantee text;
+BEGIN
+	FOR grantee IN
+		SELECT DISTINCT CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END
+		FROM pg_class c, aclexplode(c.relacl) a WHERE c.oid = relation AND a.grantee <> c.relowner
+	LOOP
+		EXECUTE format('REVOKE ALL ON %s FROM %s', relation, grantee);
+	END LOOP;
+END
+$$;

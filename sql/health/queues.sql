@@ -156,7 +156,7 @@ BEGIN
 
 	UNION ALL
 	SELECT q.name, 'warning', 'no service reads this source queue, so it keeps every message',
-		   'Attach one with dbqueue.create_transfer() or dbqueue.create_publisher().'
+		   'Attach one with dbqueue.create_transfer(), create_publisher() or create_subscription().'
 	FROM queue q
 	WHERE q.is_source AND q.stored > 0
 		AND (ARRAY[q.name, address_prefix || q.name] && sources) IS NOT TRUE

@@ -70,6 +70,9 @@ BEGIN
 		UNION ALL
 		SELECT 'warning', format('%s messages have waited for up to %s', s.backlog, s.oldest_age),
 			   CASE WHEN s.state = 'paused' THEN format('Call dbqueue.resume(%L).', s.name)
+					WHEN s.kind = 'subscription' THEN format(
+						'Start its consumer. If nobody reads it any more, its source grows until you call '
+						'dbqueue.drop_service(%L, force => true).', s.name)
 					WHEN s.state = 'running' AND s.kind = 'worker_group'
 						THEN 'Check its workers in dbqueue.workers, or start more of them.'
 					WHEN s.state = 'running' AND s.name IN (SELECT l.publisher FROM dbqueue.listeners l)
@@ -78,6 +81,16 @@ BEGIN
 		WHERE s.state IN ('running', 'scheduled', 'paused') AND s.oldest_age > max_age
 			AND (s.state <> 'scheduled' OR s.next_run IS NULL)
 	) f (severity, problem, remedy);
+
+	RETURN QUERY
+	SELECT 'subscription ' || s.name, 'error',
+		   format('nobody can move its cursor, since the queue''s owner has no sequence %s', n.sequence),
+		   format('If it is being restored, wait. Otherwise run CREATE SEQUENCE %s OWNED BY %s.msg_no as role %s, '
+				  'and grant USAGE on it to its consumers.', n.sequence, t.queue, t.owner)
+	FROM dbqueue._service_definitions s
+	JOIN dbqueue._queue_tables() t ON t.name = s.options ->> 'queue'
+	CROSS JOIN LATERAL format('dbq.%I', s.name || '$cursor') n (sequence)
+	WHERE s.kind = 'subscription' AND dbqueue._cursor_sequence(s.name, t.queue) IS NULL;
 
 	RETURN QUERY
 	SELECT 'transfer ' || g.name, 'error',

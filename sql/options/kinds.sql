@@ -26,8 +26,9 @@ AS VALUES
 	(9,  'handler',      'handler',      'service',      'queue',  false, false, true),
 	(10, 'worker_group', 'worker_group', 'service',      'queue',  false, false, true),
 	(11, 'cron',         'cron',         'service',      'queue',  false, true,  true),
-	(12, 'capture',      'capture',      'capture',      NULL,     NULL,  NULL,  NULL),
-	(13, 'token_group',  'token group',  'token group',  NULL,     NULL,  NULL,  NULL);
+	(12, 'subscription', 'subscription', 'service',      'queue',  true,  false, false),
+	(13, 'capture',      'capture',      'capture',      NULL,     NULL,  NULL,  NULL),
+	(14, 'token_group',  'token group',  'token group',  NULL,     NULL,  NULL,  NULL);
 
 -- "a, b and c"
 CREATE FUNCTION dbqueue._in_words(items text[]) RETURNS text

@@ -162,6 +162,16 @@ FROM ROWS FROM (jsonb_to_recordset($$[
 		"normal": "dbqueue._local_name('queue', value)"
 	},
 	{
+		"name": "queue", "kinds": ["subscription"], "type": "text", "required": true, "fixed": true,
+		"help": "The source queue whose messages are read.",
+		"normal": "dbqueue._local_name('queue', value)"
+	},
+	{
+		"name": "start", "kinds": ["subscription"], "type": "text", "default": "oldest", "fixed": true,
+		"help": "Whether it begins with the oldest message that the queue has, or only with those to come.",
+		"choices": ["oldest", "newest"], "rule": "The start is \"oldest\" or \"newest\"."
+	},
+	{
 		"name": "queue", "kinds": ["handler", "worker_group"], "type": "text", "required": true, "fixed": true,
 		"help": "The target queue whose messages are worked on.",
 		"normal": "dbqueue._local_name('queue', value)"
@@ -173,18 +183,18 @@ FROM ROWS FROM (jsonb_to_recordset($$[
 		"rule": "Give ipc:///PATH (up to 107 bytes), tcp://HOST:PORT, tls+tcp://HOST:PORT, ws://HOST:PORT/PATH or wss://HOST:PORT/PATH."
 	},
 	{
-		"name": "retention", "kinds": ["transfer", "publisher"], "type": "interval", "default": "0",
+		"name": "retention", "kinds": ["transfer", "publisher", "subscription"], "type": "interval", "default": "0",
 		"help": "How long the source keeps a message after it has been sent, so that it can be sent again.",
 		"holds": "dbqueue._is_period(value, '0')", "rule": "Give an interval from 0 to 100 years."
 	},
 	{
-		"name": "subject", "kinds": ["transfer", "publisher"], "type": "text",
+		"name": "subject", "kinds": ["transfer", "publisher", "subscription"], "type": "text",
 		"help": "Only messages whose subject matches this pattern, such as orders.*, are sent.",
 		"holds": "dbqueue._is_subject_pattern(kind, name, value)",
 		"rule": "Give words with dots between them. A word may be \"*\", and the last one \">\"."
 	},
 	{
-		"name": "message_types", "kinds": ["transfer", "publisher"], "type": "text[]",
+		"name": "message_types", "kinds": ["transfer", "publisher", "subscription"], "type": "text[]",
 		"help": "Only messages of these types are sent.",
 		"normal": "ARRAY(SELECT DISTINCT dbqueue._fold_name('message type', t) FROM unnest(value) t ORDER BY 1)",
 		"holds": "cardinality(value) > 0", "rule": "Give an array of one or more names, or NULL for all types."
@@ -331,7 +341,7 @@ FROM ROWS FROM (jsonb_to_recordset($$[
 	},
 
 	{
-		"name": "qtm", "kinds": ["transfer", "publisher", "handler", "worker_group", "cron"], "type": "text",
+		"name": "qtm", "kinds": ["transfer", "publisher", "handler", "worker_group", "cron", "subscription"], "type": "text",
 		"default": "default",
 		"help": "The QTM that runs the service.",
 		"normal": "dbqueue._name_beside(place, 'QTM', value)"

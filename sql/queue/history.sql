@@ -34,7 +34,6 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	name text := dbqueue._index_name(queue, '$history');
 	history regclass;
-	grantee text;
 BEGIN
 	EXECUTE format('CREATE TABLE dbq.%I (%s) USING heap WITH (%s)', name,
 				   (SELECT string_agg(format('%I %s %s', c.name, c.type::regtype,
@@ -42,12 +41,7 @@ BEGIN
 					FROM dbqueue._history_columns() c),
 				   dbqueue._storage_settings());
 	history := format('dbq.%I', name)::regclass;
-	FOR grantee IN
-		SELECT DISTINCT CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END
-		FROM pg_class c, aclexplode(c.relacl) a WHERE c.oid = history AND a.grantee <> c.relowner
-	LOOP
-		EXECUTE format('REVOKE ALL ON %s FROM %s', history, grantee);
-	END LOOP;
+	PERFORM dbqueue._revoke_default_grants(history);
 	EXECUTE format('COMMENT ON TABLE %s IS %L', history, 'history of a queue; read it with dbqueue.history()');
 	EXECUTE format('ALTER TABLE %s OWNER TO %s', history,
 				   (SELECT t.owner FROM dbqueue._queue_tables() t WHERE t.queue = _create_history_table.queue));

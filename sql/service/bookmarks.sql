@@ -1,4 +1,4 @@
--- Going on where a dropped transfer, publisher or listener was, when it is made again.
+-- Going on where a dropped transfer, publisher, subscription or listener was, when it is made again.
 --
 -- A service that is made again takes its old id, under which its last row of _progress and its epochs
 -- have been kept. So a target in another database, which knows it by that id, has the last word on
@@ -134,7 +134,8 @@ BEGIN
 	old_id := (dbqueue._take_bookmark(service.queue, service.kind, service.name,
 									  coalesce(service.options ->> 'target', ''), NULL)).id;
 	IF old_id IS NULL THEN
-		PERFORM dbqueue._advance(service.id, 0, 0);
+		PERFORM dbqueue._advance(service.id, CASE service.options ->> 'start'
+								 WHEN 'newest' THEN dbqueue._newest_place(service.queue) ELSE 0 END, 0);
 	END IF;
 	RETURN coalesce(old_id, service.id);
 END

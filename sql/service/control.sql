@@ -1,4 +1,4 @@
--- Steering a service: pause and resume, rewind and skip.
+-- Steering a service: pause, resume, skip and run_now.
 
 CREATE FUNCTION dbqueue._do_pause(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -66,7 +66,7 @@ BEGIN
 	passed := (dbqueue._position(service.id)).msg_no;
 	IF passed IS NULL THEN
 		RAISE wrong_object_type USING MESSAGE = format('service "%s" has no cursor', service.name),
-			HINT = 'Name a transfer or a publisher.';
+			HINT = 'Name a transfer, a publisher or a subscription.';
 	END IF;
 
 	-- The QTM hears of this, and looks at the cursor again.
@@ -74,37 +74,6 @@ BEGIN
 	RETURN passed;
 END
 $$;
-
-CREATE FUNCTION dbqueue._do_rewind(caller regrole, request jsonb) RETURNS jsonb
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	service dbqueue._service := dbqueue._hold_service(caller, request ->> 'name');
-	first_no bigint := (request ->> 'msg_no')::bigint;
-	passed bigint := dbqueue._hold_cursor(service);
-BEGIN
-	-- Another copy of this database may have taken the target further.
-	passed := greatest(passed, (SELECT r.may_have FROM dbqueue._rivals r WHERE r.name = service.name));
-	IF (first_no BETWEEN 0 AND passed + 1) IS NOT TRUE THEN
-		RAISE invalid_parameter_value USING
-			MESSAGE = format('cannot rewind service "%s" to message %s', service.name,
-							 coalesce(first_no::text, 'NULL')),
-			HINT = format('Give a number from 0 to %s, where it is now.', passed + 1);
-	END IF;
-
-	PERFORM dbqueue._lock_retention(service.queue);
-	PERFORM dbqueue._move_cursor(service, greatest(first_no - 1, 0), is_skip => false);
-	PERFORM dbqueue._rewind_listeners(service.id, greatest(first_no - 1, 0));
-	RETURN NULL;
-END
-$$;
-
-CREATE FUNCTION dbqueue.rewind(service text, msg_no bigint) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-	PERFORM dbqueue._elevate('rewind', jsonb_build_object('name', service, 'msg_no', msg_no));
-END
-$$;
-COMMENT ON FUNCTION dbqueue.rewind IS 'send again what is still retained, from this message on';
 
 CREATE FUNCTION dbqueue._dead_letter_next(queue regclass, after bigint, msg_no bigint, reason text,
 										  service text) RETURNS boolean

@@ -38,6 +38,12 @@ LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_lock_cursor';
 CREATE FUNCTION dbqueue._lock_retention(queue regclass) RETURNS void
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_lock_retention';
 
+CREATE FUNCTION dbqueue._newest_place(queue regclass) RETURNS bigint
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_newest_place';
+
+CREATE FUNCTION dbqueue._first_message_since(queue regclass, at timestamptz, last bigint) RETURNS bigint
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_first_message_since';
+
 -- The newest row at or before a time; all NULL if there is none.
 CREATE FUNCTION dbqueue._position(cursor_id uuid, as_of timestamptz DEFAULT 'infinity')
 RETURNS dbqueue._progress

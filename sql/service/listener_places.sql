@@ -92,6 +92,17 @@ BEGIN ATOMIC
 	UPDATE dbqueue._failure f SET last_no = last_passed WHERE f.service = service_id AND f.last_no > last_passed;
 END;
 
+-- Likewise. What was skipped for all listeners stays skipped.
+CREATE FUNCTION dbqueue._rewind_one_listener(service_id uuid, listener_id uuid, last_passed bigint) RETURNS void
+LANGUAGE sql
+BEGIN ATOMIC
+	SELECT dbqueue._move_listener(l.id, last_passed, CASE WHEN l.sent IS NOT NULL THEN -2 END, l.failed)
+	FROM dbqueue._listener_places l WHERE l.service = service_id AND l.id = listener_id AND l.passed > last_passed;
+	DELETE FROM dbqueue._failure f WHERE f.service = service_id AND f.listener = listener_id AND f.first_no > last_passed;
+	UPDATE dbqueue._failure f SET last_no = last_passed
+	WHERE f.service = service_id AND f.listener = listener_id AND f.last_no > last_passed;
+END;
+
 -- The caller holds the publisher's cursor.
 CREATE FUNCTION dbqueue._remove_listener(publisher dbqueue._service, listener_id uuid) RETURNS void
 LANGUAGE sql

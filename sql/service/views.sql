@@ -28,7 +28,8 @@ CREATE VIEW dbqueue.services AS
 SELECT s.name, s.kind, coalesce((SELECT data_source FROM dbqueue._site), 'local') AS data_source,
 	   coalesce(a.qtm, s.qtm) AS qtm,
 	   coalesce(s.options ->> 'source_table', s.options ->> 'cron', s.queue_name) AS source,
-	   coalesce(s.options ->> 'target', s.options ->> 'url', s.options ->> 'function', s.queue_name) AS target,
+	   coalesce(s.options ->> 'target', s.options ->> 'url', s.options ->> 'function',
+				CASE WHEN k.fills_queue THEN s.queue_name END) AS target,
 	   CASE WHEN s.is_held THEN 'held'
 			WHEN s.is_paused THEN 'paused'
 			WHEN k.fills_queue AND l.has_error THEN 'retrying'
@@ -61,11 +62,11 @@ FROM dbqueue._live_plan p WHERE p.kind = 'transfer';
 
 COMMENT ON VIEW dbqueue.services IS 'services of every kind, and how they are doing';
 COMMENT ON COLUMN dbqueue.services.name IS 'the service';
-COMMENT ON COLUMN dbqueue.services.kind IS 'transfer, publisher, poller, handler, worker_group or cron';
+COMMENT ON COLUMN dbqueue.services.kind IS 'transfer, publisher, poller, handler, worker_group, cron or subscription';
 COMMENT ON COLUMN dbqueue.services.data_source IS 'where it runs';
 COMMENT ON COLUMN dbqueue.services.qtm IS 'the QTM that runs it; of a worker group, the active scheduler';
 COMMENT ON COLUMN dbqueue.services.source IS 'the queue that it reads, a poller''s table, or when a cron ticks';
-COMMENT ON COLUMN dbqueue.services.target IS 'the queue, url or function that it sends to';
+COMMENT ON COLUMN dbqueue.services.target IS 'the queue, url or function that it sends to; NULL for a subscription';
 COMMENT ON COLUMN dbqueue.services.state IS 'running, scheduled, paused, retrying, blocked or held; NULL unless it is in this database';
 COMMENT ON COLUMN dbqueue.services.backlog IS 'messages in the source that it has yet to pass';
 COMMENT ON COLUMN dbqueue.services.oldest_age IS 'age of the oldest of those';

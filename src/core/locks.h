@@ -20,6 +20,9 @@ typedef enum LockKind
 	LOCK_TICK,
 	/* By transfer, at its target. Exclusive while a parcel is being accepted. */
 	LOCK_ARRIVAL,
+	/* Both by subscription; see service/subscription/subscription.h. */
+	LOCK_CONSUMER,
+	LOCK_MOVER,
 	/* By queue, or by queue and key. Held for moments only; see queue/store/gate.h. */
 	LOCK_GATE,
 	/* By queue and unique key. Likewise; see queue/job/unique_key.h. */

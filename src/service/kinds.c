@@ -16,6 +16,7 @@
 	KIND(poller_kind) \
 	KIND(publisher_kind) \
 	KIND(remote_transfer_kind) \
+	KIND(subscription_kind) \
 	KIND(transfer_kind) \
 	KIND(upkeep_kind) \
 	KIND(worker_group_kind)

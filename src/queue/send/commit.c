@@ -48,6 +48,7 @@ wakeup_for(const QueueTransaction *transaction, Outcome outcome)
 		.consumers = outcome == ABORTED ? transaction->claimed : transaction->written,
 		.readers = transaction->open_run != 0,
 		.stagers = outcome == PREPARED && transaction->written > 0,
+		.followers = outcome != ABORTED && transaction->has_moved_cursor,
 		.senders = outcome == COMMITTED && transaction->removed > 0,
 		.finished = outcome == ABORTED ? 0 : transaction->finished,
 	};
@@ -60,7 +61,7 @@ wakeup_for(const QueueTransaction *transaction, Outcome outcome)
 	if (outcome != COMMITTED && holds_ranges(transaction))
 		wakeup.consumers = Max(wakeup.consumers, 1);
 	if (transaction->has_changed_queue)
-		wakeup = (Wakeup){PG_INT64_MAX, true, true, true, PG_UINT64_MAX};
+		wakeup = (Wakeup){PG_INT64_MAX, true, true, true, true, PG_UINT64_MAX};
 	return wakeup;
 }
 

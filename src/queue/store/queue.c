@@ -28,6 +28,7 @@ static const struct
 	[QUEUE_CONSUME] = {RowExclusiveLock, ACL_SELECT | ACL_DELETE, "SELECT, DELETE", "DELETE"},
 	[QUEUE_REMOVE] = {RowExclusiveLock, ACL_SELECT | ACL_DELETE, "SELECT, DELETE", "DELETE"},
 	[QUEUE_BROWSE] = {AccessShareLock, ACL_SELECT, "SELECT", NULL},
+	[QUEUE_FOLLOW] = {RowExclusiveLock, ACL_SELECT, "SELECT", NULL},
 	[QUEUE_MAINTAIN] = {RowExclusiveLock, 0, NULL, NULL},
 	[QUEUE_OBSERVE] = {AccessShareLock, 0, NULL, NULL},
 };

@@ -17,10 +17,11 @@
  */
 typedef enum QueueUse
 {
-	QUEUE_ENQUEUE,	/* needs INSERT */
-	QUEUE_CONSUME,	/* needs SELECT and DELETE, and a target queue */
-	QUEUE_REMOVE,	/* needs SELECT and DELETE */
-	QUEUE_BROWSE,	/* needs SELECT; works on a standby */
+	QUEUE_ENQUEUE, /* needs INSERT */
+	QUEUE_CONSUME, /* needs SELECT and DELETE, and a target queue */
+	QUEUE_REMOVE,  /* needs SELECT and DELETE */
+	QUEUE_BROWSE,  /* needs SELECT; works on a standby */
+	QUEUE_FOLLOW,  /* needs SELECT; locks as a writer does, which brings the watermark up to date */
 	QUEUE_MAINTAIN, /* no check: the engine's own writes, for callers that were checked before */
 	QUEUE_OBSERVE	/* no check: counts, which are not secret; works on a standby */
 } QueueUse;

@@ -112,6 +112,7 @@ add_to_outer(const QueueTransaction *transaction)
 	outer->sweep_at = Min(outer->sweep_at, transaction->sweep_at);
 	outer->trim_at = Min(outer->trim_at, transaction->trim_at);
 	outer->finished |= transaction->finished;
+	outer->has_moved_cursor |= transaction->has_moved_cursor;
 	outer->has_changed_queue |= transaction->has_changed_queue;
 	if (outer->touches == NULL)
 		outer->touches = transaction->touches;

@@ -29,10 +29,11 @@ typedef struct QueueTransaction
 	int64 claimed; /* rows removed or locked, and so how many consumers to wake at abort */
 	uint64 count_generation; /* the queue's, at the first removal; see queue/send/capacity.c */
 	QueueCounters counters;
-	int64 open_run;		  /* the number at which it holds the watermark, or 0 */
-	TimestampTz sweep_at; /* when the first row that it has written will lapse */
-	TimestampTz trim_at;  /* when its first row of history, or unique key, is due for the keeper */
-	uint64 finished;	  /* wait_bit_of_id() for each message whose history it has written */
+	int64 open_run;		   /* the number at which it holds the watermark, or 0 */
+	TimestampTz sweep_at;  /* when the first row that it has written will lapse */
+	TimestampTz trim_at;   /* when its first row of history, or unique key, is due for the keeper */
+	uint64 finished;	   /* wait_bit_of_id() for each message whose history it has written */
+	bool has_moved_cursor; /* that of a subscription */
 	bool has_changed_queue; /* it has altered or purged the queue, so every waiter must look */
 	List *held[LANE_ID];	/* ranges that count as empty only because of its own removals */
 

@@ -151,6 +151,8 @@ is_concerned(const Waiter *waiter, const Wakeup *wakeup, int64 consumers_woken)
 			return wakeup->readers;
 		case WAIT_STAGED_ROWS:
 			return wakeup->stagers;
+		case WAIT_CURSOR:
+			return wakeup->followers;
 		case WAIT_ROOM:
 			return wakeup->senders;
 		case WAIT_FINISH:
@@ -178,28 +180,39 @@ wait_wake(QueueState *state, Wakeup wakeup)
 	}
 }
 
-void
-wait_sleep(Waiter *waiter, Alarm until)
+/* Returns when the latch is set or the time is up, and handles interrupts. */
+static void
+sleep_watching_client(long timeout_ms)
 {
 	bool has_client =
 		MyProcPort != NULL && whereToSendOutput == DestRemote && WaitEventSetCanReportClosed();
 	int events =
 		WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH | (has_client ? WL_SOCKET_CLOSED : 0);
+	int happened =
+		WaitLatchOrSocket(MyLatch, events, has_client ? port_socket(MyProcPort) : PGINVALID_SOCKET,
+						  timeout_ms, PG_WAIT_EXTENSION);
+
+	ResetLatch(MyLatch);
+	if (happened & WL_SOCKET_CLOSED)
+		InterruptPending = ClientConnectionLost = true;
+	CHECK_FOR_INTERRUPTS();
+}
+
+void
+wait_check_client(void)
+{
+	/* A latch that is set would be reported in place of the socket. */
+	ResetLatch(MyLatch);
+	sleep_watching_client(0);
+}
+
+void
+wait_sleep(Waiter *waiter, Alarm until)
+{
 	long longest_ms = until.time == DT_NOEND ? LONGEST_SLEEP_MS : WALL_CLOCK_CHECK_MS;
 
-	for (;;)
-	{
-		long timeout =
-			pg_atomic_read_u32(&waiter->is_signalled) ? 0 : alarm_timeout(until, longest_ms);
-		int happened = WaitLatchOrSocket(MyLatch, events,
-										 has_client ? port_socket(MyProcPort) : PGINVALID_SOCKET,
-										 timeout, PG_WAIT_EXTENSION);
-
-		ResetLatch(MyLatch);
-		if (happened & WL_SOCKET_CLOSED)
-			InterruptPending = ClientConnectionLost = true;
-		CHECK_FOR_INTERRUPTS();
-		if (alarm_is_due(until) || pg_atomic_read_u32(&waiter->is_signalled))
-			return;
-	}
+	do
+		sleep_watching_client(
+			pg_atomic_read_u32(&waiter->is_signalled) ? 0 : alarm_timeout(until, longest_ms));
+	while (!alarm_is_due(until) && !pg_atomic_read_u32(&waiter->is_signalled));
 }

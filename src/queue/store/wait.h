@@ -37,6 +37,7 @@ typedef enum WaitKind
 	WAIT_SOME_MESSAGE, /* a consumer with a filter, or one that may not take what comes */
 	WAIT_WATERMARK,	   /* a service that reads a source queue */
 	WAIT_STAGED_ROWS,  /* the QTM that numbers what prepared transactions have staged */
+	WAIT_CURSOR,	   /* the QTM that trims behind a subscription */
 	WAIT_ROOM,		   /* a sender that has found the queue full */
 	WAIT_FINISH		   /* a caller of track() */
 } WaitKind;
@@ -47,6 +48,7 @@ typedef struct Wakeup
 	int64 consumers; /* how many messages there may be to take */
 	bool readers;	 /* WAIT_WATERMARK */
 	bool stagers;	 /* WAIT_STAGED_ROWS */
+	bool followers;	 /* WAIT_CURSOR */
 	bool senders;	 /* WAIT_ROOM */
 	uint64 finished; /* WAIT_FINISH, for those whose id has one of these bits */
 } Wakeup;
@@ -89,6 +91,9 @@ extern bool wait_take_signal(Waiter *waiter);
 
 /* Sleeps until a signal or the alarm, or raises an error if the client has gone. */
 extern void wait_sleep(Waiter *waiter, Alarm until);
+
+/* Raises that error without sleeping, for a caller that waits in another way. */
+extern void wait_check_client(void);
 
 /* Signals the waiters that are concerned. The caller holds the state's lock in exclusive mode. */
 extern void wait_wake(QueueState *state, Wakeup wakeup);

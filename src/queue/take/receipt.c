@@ -41,17 +41,27 @@ parse_part(const char *text, char end)
 	return *text == end ? value : 0;
 }
 
+bool
+receipt_parse_parts(const char *text, int64 *parts, int count)
+{
+	for (int i = 0; i < count - 1; i++, text = strchr(text, ':') + 1)
+	{
+		if ((parts[i] = parse_part(text, ':')) == 0)
+			return false;
+	}
+	parts[count - 1] = parse_part(text, '\0');
+	return parts[count - 1] != 0;
+}
+
 Receipt
 receipt_parse(const char *text)
 {
-	Receipt receipt = {parse_part(text, ':'), 0};
+	int64 parts[2];
 
-	if (receipt.number > 0)
-		receipt.nonce = parse_part(strchr(text, ':') + 1, '\0');
-	if (receipt.nonce == 0)
+	if (!receipt_parse_parts(text, parts, lengthof(parts)))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("invalid receipt \"%.*s\"",
 					   pg_mbcliplen(text, (int) strlen(text), MAX_RECEIPT_BYTES), text),
 				errhint("Pass the receipt as dbqueue.receive() returned it."));
-	return receipt;
+	return (Receipt){parts[0], parts[1]};
 }

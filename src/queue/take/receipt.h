@@ -15,4 +15,7 @@ extern int64 receipt_new_nonce(void);
 extern char *receipt_format(Receipt receipt);
 extern Receipt receipt_parse(const char *text);
 
+/* False unless the text is that many numbers above zero, with colons between them. */
+extern bool receipt_parse_parts(const char *text, int64 *parts, int count);
+
 #endif

@@ -1,0 +1,130 @@
+-- Moving a cursor back: to a number, to a time, or for one listener.
+
+-- Whoever may move a subscription's cursor may also move it back. Any other service takes its queue's owner.
+CREATE FUNCTION dbqueue._hold_for_rewind(caller regrole, address text) RETURNS dbqueue._service
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	acting_as regrole;
+BEGIN
+	PERFORM dbqueue._refuse_planned_transfer(address);
+	SELECT s.owner INTO acting_as FROM dbqueue._live_services s
+	WHERE s.name = dbqueue._local_name('service', address) AND s.kind = 'subscription'
+		AND has_table_privilege(caller::oid, s.queue::oid, 'SELECT')
+		AND has_sequence_privilege(caller::oid, dbqueue._cursor_sequence(s.name, s.queue)::oid, 'USAGE');
+	RETURN dbqueue._hold_service(coalesce(acting_as, caller), address);
+END
+$$;
+
+-- The caller holds the cursor, and the source's retention.
+CREATE FUNCTION dbqueue._go_back(service dbqueue._service, last_passed bigint) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._move_cursor(service, last_passed, is_skip => false);
+	PERFORM dbqueue._rewind_listeners(service.id, last_passed);
+	UPDATE dbqueue._service s SET options = s.options || dbqueue._new_receipt_epoch()
+	WHERE s.id = service.id AND s.kind = 'subscription';
+END
+$$;
+
+CREATE FUNCTION dbqueue._do_rewind(caller regrole, request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	service dbqueue._service := dbqueue._hold_for_rewind(caller, request ->> 'name');
+	first_no bigint := (request ->> 'msg_no')::bigint;
+	passed bigint := dbqueue._hold_cursor(service);
+BEGIN
+	-- Another copy of this database may have taken the target further.
+	passed := greatest(passed, (SELECT r.may_have FROM dbqueue._rivals r WHERE r.name = service.name));
+	IF (first_no BETWEEN 0 AND passed + 1) IS NOT TRUE THEN
+		RAISE invalid_parameter_value USING
+			MESSAGE = format('cannot rewind service "%s" to message %s', service.name,
+							 coalesce(first_no::text, 'NULL')),
+			HINT = format('Give a number from 0 to %s, where it is now.', passed + 1);
+	END IF;
+
+	PERFORM dbqueue._lock_retention(service.queue);
+	PERFORM dbqueue._go_back(service, greatest(first_no - 1, 0));
+	RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION dbqueue.rewind(service text, msg_no bigint) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._elevate('rewind', jsonb_build_object('name', service, 'msg_no', msg_no));
+END
+$$;
+COMMENT ON FUNCTION dbqueue.rewind IS 'send again what is still retained, from this message on';
+
+-- A certified publisher's cursor is at its slowest listener, so the others may go back where it does not.
+CREATE FUNCTION dbqueue._do_rewind_to(caller regrole, request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	service dbqueue._service := dbqueue._hold_for_rewind(caller, request ->> 'name');
+	service_id uuid := service.id;
+	since timestamptz := request ->> 'at';
+	passed bigint := dbqueue._hold_cursor(service);
+	first_no bigint;
+BEGIN
+	PERFORM dbqueue._require_execute(caller, 'rewind');
+	IF since IS NULL THEN
+		RAISE null_value_not_allowed USING MESSAGE = 'at must not be null',
+			HINT = 'To go back to the oldest message, pass ''-infinity''.';
+	END IF;
+
+	PERFORM dbqueue._lock_retention(service.queue);
+	first_no := dbqueue._first_message_since(service.queue, since, greatest(passed, (
+		SELECT max(l.passed) FROM dbqueue._listener_places l WHERE l.service = service_id)));
+	IF first_no <= passed THEN
+		PERFORM dbqueue._go_back(service, first_no - 1);
+	ELSE
+		PERFORM dbqueue._rewind_listeners(service.id, first_no - 1) WHERE first_no IS NOT NULL;
+	END IF;
+	RETURN to_jsonb(first_no);
+END
+$$;
+
+CREATE FUNCTION dbqueue.rewind_to(service text, at timestamptz) RETURNS bigint
+LANGUAGE sql
+RETURN dbqueue._elevate('rewind_to', jsonb_build_object('name', service, 'at', at))::bigint;
+COMMENT ON FUNCTION dbqueue.rewind_to IS
+	'send again what is still retained, from the first message of that time or later; returns its msg_no';
+
+CREATE FUNCTION dbqueue._do_rewind_listener(caller regrole, request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	publisher dbqueue._service := dbqueue._hold_service(caller, request ->> 'publisher');
+	listener_name text := dbqueue._fold_name('listener', request ->> 'listener');
+	first_no bigint := (request ->> 'msg_no')::bigint;
+	last_passed bigint := greatest(first_no - 1, 0);
+	passed bigint;
+	rewound record;
+BEGIN
+	PERFORM dbqueue._require_execute(caller, 'rewind');
+	PERFORM dbqueue._require_certified(publisher.name, publisher.options);
+	passed := dbqueue._hold_cursor(publisher);
+
+	SELECT * INTO rewound FROM dbqueue._listener_places l WHERE l.service = publisher.id AND l.name = listener_name;
+	IF NOT FOUND THEN
+		PERFORM dbqueue._report_missing_listener(publisher.name, listener_name);
+	ELSIF (first_no BETWEEN 0 AND rewound.passed + 1) IS NOT TRUE THEN
+		RAISE invalid_parameter_value USING
+			MESSAGE = format('cannot rewind listener "%s" to message %s', listener_name, coalesce(first_no::text, 'NULL')),
+			HINT = format('Give a number from 0 to %s, where it is now.', rewound.passed + 1);
+	END IF;
+
+	PERFORM dbqueue._lock_retention(publisher.queue);
+	PERFORM dbqueue._move_cursor(publisher, least(passed, last_passed), is_skip => false);
+	PERFORM dbqueue._rewind_one_listener(publisher.id, rewound.id, last_passed);
+	RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION dbqueue.rewind_listener(publisher text, listener text, msg_no bigint) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._elevate('rewind_listener', jsonb_build_object(
+		'publisher', publisher, 'listener', listener, 'msg_no', msg_no));
+END
+$$;
+COMMENT ON FUNCTION dbqueue.rewind_listener IS 'send one listener again what is still retained, from this message on';
