@@ -18,7 +18,8 @@ use List::Util qw(any);
 my @ORDER = qw(enqueue dequeue lease snapshot latency transfer certified one-client many-clients large-bodies
   backlog queues fan-out waiters holders long-snapshot disk jobs-disk
   keys-lease keys-enqueue keys-blocked keys-pgmq keys-backlog keys-snapshot
-  jobs-unique jobs-history jobs-lookup jobs-replace);
+  jobs-unique jobs-history jobs-lookup jobs-replace
+  subscriptions-pgque subscriptions-many subscriptions-latency subscriptions-snapshot);
 my %PLACE = map { $ORDER[$_] => $_ } keys @ORDER;
 
 sub find_workloads
@@ -47,7 +48,7 @@ sub run_workload
 	$workload->{run}->();
 	my %run = (%$found{qw(group name place)}, %machine, about => $workload->{about}, settings => {%SETTING});
 	$run{comparisons} = [ take_records() ];
-	save_runs(\%run);
+	save_runs(\%run) if @{ $run{comparisons} };
 	printf "%s took %d s.\n\n", $found->{name}, time - $began;
 	return missed_targets(@{ $run{comparisons} });
 }

@@ -33,6 +33,11 @@ sub ratio
 sub compare
 {
 	my ($title, $sides, @ratios) = @_;
+	if (defined $SETTING{only})
+	{
+		($sides, @ratios) = _selected($title, $sides, @ratios);
+		return if !@$sides;
+	}
 	$_->{calibrate}->() for grep { $_->{calibrate} } @$sides;
 
 	my %figures;
@@ -50,6 +55,22 @@ sub compare
 		sides => [ map { +{ %$_{qw(label limits)}, figures => $figures{$_} } } @$sides ],
 		ratios => [ map { _rounds_of_ratio($_, \%figures) } @ratios ]);
 	return;
+}
+
+# The ratios that BENCH_ONLY matches, after the sides that they need.
+sub _selected
+{
+	my ($title, $sides, @ratios) = @_;
+	return [ grep { "$title: $_->{label}" =~ $SETTING{only} } @$sides ] if !@ratios;
+	@ratios = grep { ("$title: $_->{side}{label} against " . _rival_name($_->{rival})) =~ $SETTING{only} } @ratios;
+	my %is_needed = map { $_ => 1 } map { @$_{qw(side rival)} } @ratios;
+	return ([ grep { $is_needed{$_} } @$sides ], @ratios);
+}
+
+sub _rival_name
+{
+	my ($rival) = @_;
+	return $rival->{family} // $rival->{label};
 }
 
 sub record
@@ -74,7 +95,7 @@ sub _rounds_of_ratio
 		%$ratio{qw(figure must aim)},
 		side => $side->{label},
 		layout => $side->{layout},
-		rival => $rival->{family} // $rival->{label},
+		rival => _rival_name($rival),
 		values => [ map { $ours->[$_] / $theirs->[$_] } keys @$ours ],
 	};
 }

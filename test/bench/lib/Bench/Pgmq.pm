@@ -1,4 +1,8 @@
-# A rival: pgmq. Calls name every argument, since the shorter forms are wrappers that cost a call.
+# A rival: pgmq, with a logged queue that has no partitions.
+#
+# Timed: send or send_batch; pop, which takes a whole batch; and read, followed by one delete of the
+# whole batch. Nothing is archived. Not timed: vacuum. Calls to send name every argument, since the
+# shorter forms are wrappers that cost a call.
 package Bench::Pgmq;
 
 use strict;
@@ -7,7 +11,7 @@ use warnings FATAL => 'all';
 use parent 'Bench::Store';
 
 use Bench::Server qw(extension_version sql);
-use File::Basename qw(basename);
+use Bench::SqlFile qw(file_version include_file);
 
 # BENCH_PGMQ names an SQL file that installs pgmq. It is used in place of the server's extension.
 my $FILE = $ENV{BENCH_PGMQ};
@@ -15,7 +19,7 @@ my $FILE = $ENV{BENCH_PGMQ};
 # Returns an empty string if there is no pgmq.
 sub version
 {
-	return $FILE ? 'from ' . basename($FILE) : extension_version('pgmq');
+	return $FILE ? file_version($FILE) : extension_version('pgmq');
 }
 
 # Returns an empty list if there is no pgmq.
@@ -23,8 +27,7 @@ sub new
 {
 	my ($class, $database) = @_;
 	return if !version();
-	my $install = $FILE ? "\\include '" . ($FILE =~ s/(['\\])/$1$1/gr) . q{'} : 'CREATE EXTENSION pgmq;';
-	sql($database, "\n$install\nSELECT pgmq.create('rival')");
+	sql($database, ($FILE ? include_file($FILE) : 'CREATE EXTENSION pgmq;') . q{SELECT pgmq.create('rival')});
 	return bless {
 		database => $database,
 		table => 'pgmq.q_rival',

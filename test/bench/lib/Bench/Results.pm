@@ -6,6 +6,7 @@ use warnings FATAL => 'all';
 
 use Bench::Chart qw(chart_svg);
 use Bench::Pgmq;
+use Bench::Pgque;
 use Bench::Report qw(report_text);
 use Bench::Server qw(extension_version sql);
 use Carp qw(croak);
@@ -62,7 +63,10 @@ sub describe_machine
 	my ($processor) = _read('/proc/cpuinfo') =~ /^model name\s*: (.*)/m;
 	my ($kilobytes) = _read('/proc/meminfo') =~ /^MemTotal:\s*(\d+)/m;
 	my ($system, undef, $release, undef, $architecture) = uname();
-	my %version = (pgmq => Bench::Pgmq::version(), map { $_ => extension_version(lc) } qw(dbqueue PgQ));
+	my %version = (
+		pgmq => Bench::Pgmq::version(),
+		PgQue => Bench::Pgque::version(),
+		map { $_ => extension_version(lc) } qw(dbqueue PgQ));
 	my %shown = map { $_ => sql('postgres', "SHOW $_") } qw(server_version fsync shared_buffers);
 	return (
 		hardware => sprintf(
@@ -70,7 +74,7 @@ sub describe_machine
 			_last_line('nproc'), $processor // $architecture, $kilobytes / 2**20,
 			_last_line('df', '--output=fstype', $ENV{PGDATA}), $system, $release),
 		versions => "PostgreSQL $shown{server_version} with fsync $shown{fsync} and $shown{shared_buffers} of buffers; "
-		  . join(', ', map { "$_ " . ($version{$_} || 'not installed') } qw(dbqueue pgmq PgQ)),
+		  . join(', ', map { "$_ " . ($version{$_} || 'not installed') } qw(dbqueue pgmq PgQ PgQue)),
 		commit => _last_line('git', '-C', $ROOT, qw(describe --always --dirty)),
 		date => strftime('%F %H:%M UTC', gmtime));
 }

@@ -24,6 +24,12 @@ for my $name (keys %SETTING)
 # A body travels in one argument of a command.
 die "BENCH_BYTES must be from 20 to 100000\n" if $SETTING{bytes} < 20 || $SETTING{bytes} > 100_000;
 
+if (length $ENV{BENCH_ONLY})
+{
+	$SETTING{only} = $ENV{BENCH_ONLY};
+	eval { qr/$SETTING{only}/ } or die "BENCH_ONLY must be a regular expression: $@\n";
+}
+
 # The size of a backlog, or the length of a long run.
 sub scaled
 {

@@ -70,14 +70,15 @@ sub producer
 # Takes COUNT messages to a transaction by METHOD, from a new and vacuumed backlog.
 sub consumer
 {
-	my ($queue, $method, $count) = @_;
+	my ($queue, $method, $count, %fields) = @_;
 	return scripted(
 		$queue,
 		script => $queue->$method($count),
 		messages => $count,
 		change => -$count,
 		prepare => sub { $queue->stock(@_, $count) },
-		finish => sub { $queue->clear });
+		finish => sub { $queue->clear },
+		%fields);
 }
 
 # Enqueues COUNT messages and then dequeues as many, so that the queue keeps its length.

@@ -15,7 +15,7 @@ return {
 			my ($rival, $ours, $limit) =
 			  (replication(@sites, $layout), transfers(@sites, $layout, 1), copy_pipe(@sites, $layout));
 			push @sides, $rival, $ours, $limit;
-			push @ratios, ratio($ours, $rival, must => 1.5, aim => 3), ratio($ours, $limit);
+			push @ratios, ratio($ours, $rival, must => 2, aim => 3), ratio($ours, $limit);
 		}
 		compare('Transfer between servers', \@sides, @ratios);
 	},
