@@ -1,5 +1,5 @@
-# Leases, late acks, delays, expiry, priorities, subjects, capacity and dead letters, step by step
-# against a model.
+# Leases, late acks, delays, expiry, priorities, subjects, capacity, dead letters, unique keys,
+# cancelling and history, step by step against a model.
 use strict;
 use warnings FATAL => 'all';
 
@@ -15,13 +15,13 @@ my $holder = DBQueue::Session->new($node);
 
 for my $ordering (qw(fifo priority))
 {
-	my $walk = DBQueue::Walk->new($node, $ordering);
+	my $walk = DBQueue::Walk->new($node, $ordering, $ordering eq 'fifo' ? () : (layout => 'visible', history => '1 day'));
 	my $seen = eval { $walk->run(scaled(2500)) };
 
 	is($@, '', "a $ordering queue does what the model does");
 	cmp_ok($seen->{$_} // 0, '>', 0, "the walk met: $_")
 	  for 'ack', 'nack', 'extend_lease', 'late ack', 'late nack', 'late extend_lease', 'redelivery',
-	  'dead letter', 'redrive', 'full queue', 'rollback';
+	  'dead letter', 'redrive', 'full queue', 'rollback', 'complete', 'skipped', 'replaced', 'cancel', 'reschedule';
 
 	# In the second walk, dead rows stay in the indexes.
 	$holder->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1') if $ordering eq 'fifo';

@@ -18,7 +18,7 @@ my $node = new_node('main', preload => 1, conf => <<~'CONF');
 
 for my $ordering (qw(fifo priority))
 {
-	my $walk = DBQueue::Walk->new($node, $ordering);
+	my $walk = DBQueue::Walk->new($node, $ordering, history => $ordering eq 'fifo' ? '1 day' : undef);
 	my $seen = eval { $walk->run(scaled(1000)) };
 	is($@, '', "a $ordering queue does what the model does");
 }

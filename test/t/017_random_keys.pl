@@ -69,13 +69,14 @@ $_->quit for $holder, $other;
 my @walks = (
 	[ '64MB', layout => 'packaged', steps => 300, options => { key_rate => [ 1, 0.2 ], rate => [ 4, 0.1 ] } ],
 	[ '64MB', layout => 'packaged', is_prompt => 1 ],
-	[ '64MB', layout => 'visible' ],
+	[ '64MB', layout => 'visible', history => '1 day' ],
 	[ '16kB', layout => 'visible', is_prompt => 1 ],
-	[ '16kB', layout => 'packaged' ],
+	[ '16kB', layout => 'packaged', history => '1 day' ],
 	[ '0',    layout => 'packaged' ],
 
 	# With so few keys, transactions often come back to one that they have changed.
-	[ '64MB', layout => 'packaged', options => { key => 'subject' }, weights => { set_option => 0, use_receipt => 300 } ]);
+	[ '64MB', layout => 'packaged', options => { key => 'subject' }, history => '1 day',
+		weights => { set_option => 0, use_receipt => 300 } ]);
 my (%seen, $number);
 
 for my $plan (@walks)
@@ -96,6 +97,7 @@ for my $plan (@walks)
 note("$_: $seen{$_}") for sort keys %seen;
 cmp_ok($seen{$_} // 0, '>', 0, "the walks met: $_")
   for 'retry', 'release', 'dead letter', 'change of option', 'prepare', 'late extension', 'wake-up',
+  'skipped', 'replaced', 'cancel', 'reschedule',
   map { "held back by $_" } qw(concurrency key_concurrency order);
 
 done_testing();

@@ -8,6 +8,9 @@
 # open transaction that is its "owner". A version has:
 #
 #   absent     'unborn', 'dequeued', 'dead' or 'removed', if the version is not in the queue
+#   outcome    what the history is to say of one that is 'removed'
+#   spooled    the place of an unborn one among its transaction's messages
+#   no         its number
 #   leases     how often it has been leased
 #   attempts   likewise, less the leases that were released
 #   receipt    that of its lease, running or not
@@ -20,7 +23,7 @@ use strict;
 use warnings FATAL => 'all';
 
 use Exporter   qw(import);
-use List::Util qw(any first min);
+use List::Util qw(any first min uniq);
 
 use constant { MAY => 1, MUST => 0, NO_KEY => '' };
 our @EXPORT_OK = qw(MAY MUST);
@@ -34,6 +37,8 @@ sub new
 		options   => {},
 		messages  => {},
 		dead      => [],
+		outcomes  => {},
+		claims    => {},
 		hand_outs => [],
 		overtaken => {},
 		last_no   => 0,
@@ -155,19 +160,17 @@ sub enqueue
 	my ($self, $transaction, $message, $due) = @_;
 	$message->{versions} = [ { absent => 'unborn', leases => 0, attempts => 0, due => $due } ];
 	$self->{messages}{ $message->{id} } = $message;
-	$self->change($transaction, $message);
+	$self->change($transaction, $message, spooled => ++$self->{last_spooled});
 	return;
 }
 
 sub flush
 {
 	my ($self, $transaction) = @_;
-	for my $message (@{ [ @{ $transaction->{changed} } ] })
-	{
-		next if ($message->{versions}[-1]{absent} // '') ne 'unborn';
-		$message->{no} = ++$self->{last_no};
-		$self->change($transaction, $message, absent => undef);
-	}
+	my @unborn = grep { ($_->{versions}[-1]{absent} // '') eq 'unborn' } uniq @{ $transaction->{changed} };
+
+	$self->change($transaction, $_, absent => undef, no => ++$self->{last_no})
+	  for sort { $a->{versions}[-1]{spooled} <=> $b->{versions}[-1]{spooled} } @unborn;
 	return;
 }
 
@@ -204,6 +207,7 @@ sub abort
 	my ($self, $transaction) = @_;
 	$transaction->{savepoints} = [];
 	$self->roll_back($transaction);
+	$transaction->{has_ended} = 1;
 	return;
 }
 
@@ -211,11 +215,13 @@ sub commit
 {
 	my ($self, $transaction) = @_;
 	$self->flush($transaction);
+	$transaction->{has_ended} = 1;
 	for my $message (splice @{ $transaction->{changed} })
 	{
 		delete $message->{owner} or next;
 		splice @{ $message->{versions} }, 0, -1;
 		my $absent = $message->{versions}[0]{absent} or next;
+		$self->{outcomes}{ $message->{id} } = $message->{versions}[0]{outcome} // 'done';
 		$absent eq 'dead' ? $self->bury($message) : delete $self->{messages}{ $message->{id} };
 	}
 	return;
@@ -225,7 +231,84 @@ sub bury
 {
 	my ($self, $message) = @_;
 	push @{ $self->{dead} }, $message->{id};
+	$self->{outcomes}{ $message->{id} } =
+	  !$message->{expires} ? 'dead' : $message->{versions}[0]{leases} ? 'dead or expired' : 'expired';
 	delete $self->{messages}{ $message->{id} };
+	return;
+}
+
+# Judges the history, given as lines "id|outcome". Returns what is wrong, or ''.
+sub history_fault
+{
+	my ($self, @lines) = @_;
+	my %expected = map { $_ => $self->{outcomes}{$_} } grep { $self->{outcomes}{$_} ne 'none' } keys %{ $self->{outcomes} };
+
+	for my $line (@lines)
+	{
+		my ($id, $outcome) = split /[|]/, $line;
+		my $allowed = delete $expected{$id} // 'nothing more';
+		return "it has $line, and should have $allowed" if $allowed !~ /\b$outcome\b/;
+	}
+	return %expected ? 'it lacks ' . join ' ', sort keys %expected : '';
+}
+
+# Unique keys. A claim has the last transaction that made a call, and each message that the key has stood for.
+
+sub _claimed_message
+{
+	my ($claim) = @_;
+	return first { $_->{owner} || ($_->{versions}[0]{absent} // '') ne 'unborn' } reverse @{ $claim->{messages} };
+}
+
+# Whether another transaction has leased or dequeued the message, and has done nothing else to it before.
+sub is_being_taken
+{
+	my ($self, $transaction, $message) = @_;
+	return 0 if !$message->{owner} || _owns($transaction, $message);
+	my ($before, $after) = @{ $message->{versions} };
+	return $after->{leases} > $before->{leases} || ($after->{absent} // '') eq 'dequeued';
+}
+
+# Returns nothing if the call might wait. Otherwise it notes the call, and returns the key's claim and the
+# message that may absorb the call, if there is one. That one must, unless it "may_be_passed_over".
+sub claim
+{
+	my ($self, $transaction, $key) = @_;
+	my $claim   = $self->{claims}{$key} //= { holder => $transaction, messages => [] };
+	my $message = _claimed_message($claim);
+	my $is_held = $message && $message->{owner} && !_owns($transaction, $message);
+
+	return if $claim->{holder} != $transaction && !$claim->{holder}{has_ended};
+	return if $is_held && !$self->is_being_taken($transaction, $message);
+	$claim->{holder} = $transaction;
+	return $claim if !$message || $is_held || !$self->{messages}{ $message->{id} };
+
+	my $version = $message->{versions}[-1];
+	return $claim, $version->{leases} || ($version->{absent} // 'unborn') ne 'unborn' ? () : $message;
+}
+
+# Only a stored message that is replaced without a delay keeps its number.
+sub replace
+{
+	my ($self, $transaction, $message, $due) = @_;
+	$self->change($transaction, $message, due => $due,
+		$due || $message->{versions}[-1]{absent} ? (absent => 'unborn', spooled => ++$self->{last_spooled}) : ());
+	return;
+}
+
+# An unborn message goes behind its transaction's others.
+sub reschedule
+{
+	my ($self, $transaction, $message, $due) = @_;
+	$self->change($transaction, $message, due => $due, receipt => undef, spooled => ++$self->{last_spooled});
+	return;
+}
+
+# A consumer of that transaction looks for messages.
+sub pass_over
+{
+	my ($self, $transaction) = @_;
+	$_->{may_be_passed_over} = 1 for grep { $_->{owner} && !_owns($transaction, $_) } values %{ $self->{messages} };
 	return;
 }
 
@@ -383,7 +466,7 @@ sub _heads
 	my @rows = grep { !$_->[1]{absent} } map { [ $_, $self->version($transaction, $_) ] } @$messages;
 	return if $reading == MUST && any { $self->is_doomed(@$_, 1) } @rows;
 
-	for my $row (sort { !$a->[1]{leases} <=> !$b->[1]{leases} || $a->[0]{no} <=> $b->[0]{no} } @rows)
+	for my $row (sort { !$a->[1]{leases} <=> !$b->[1]{leases} || $a->[1]{no} <=> $b->[1]{no} } @rows)
 	{
 		my ($message, $version) = @$row;
 		push @heads, $message if $reading == MAY;
@@ -463,11 +546,13 @@ sub _judge_choice
 	my ($self, $call, $message) = @_;
 	my $key  = $self->key_of($message);
 	my @owed = $self->owed($call);
+	my $version = $self->version($call->{transaction}, $message);
 
-	if (!$self->version($call->{transaction}, $message)->{due})
+	if (!$version->{due})
 	{
 		my $older = first {
-			$self->key_of($_) eq $key && $_->{no} < $message->{no} && !$self->version($call->{transaction}, $_)->{due}
+			my $other = $self->version($call->{transaction}, $_);
+			$self->key_of($_) eq $key && $other->{no} < $version->{no} && !$other->{due}
 		} @owed;
 		return "it comes after $older->{id}" if $older;
 	}
@@ -511,6 +596,7 @@ sub take
 sub note_call
 {
 	my ($self, $call) = @_;
+	$self->pass_over($call->{transaction});
 	$call->{own_keys} = { map { $self->key_of($_) => 1 } @{ $call->{transaction}{changed} } };
 
 	my %waiting = map { $self->key_of($_) => 1 } $self->owed($call);
@@ -530,7 +616,7 @@ sub describe
 
 	return join(' ', map { "$_=" . (ref $options->{$_} ? "@{ $options->{$_} }" : $options->{$_} // 'null') } sort keys %$options),
 	  map {
-		sprintf "id=%d no=%s key='%s' %s%s: %s", $_->{id}, $_->{no} // '-', $self->key_of($_),
+		sprintf "id=%d no=%s key='%s' %s%s: %s", $_->{id}, $_->{versions}[-1]{no} // '-', $self->key_of($_),
 		  $_->{expires} ? sprintf('expires=%+.4f ', $_->{expires}[1] - $self->{now}[0]) : '',
 		  $_->{owner} ? "owner=$_->{owner}{name}" : '', join ' -> ', map { $version->($_) } @{ $_->{versions} }
 	  } $self->messages;

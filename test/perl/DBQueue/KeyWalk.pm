@@ -32,7 +32,9 @@ use constant {
 my @BACKOFF = (0, 0.01, 0.03);
 
 my %STEPS = (
-	enqueue     => [ 170, \&_enqueue ],
+	enqueue     => [ 150, \&_enqueue ],
+	unique      => [ 90,  \&_enqueue_unique ],
+	edit        => [ 35,  \&_edit ],
 	take        => [ 340, \&_take ],
 	use_receipt => [ 170, \&_use_receipt ],
 	remove      => [ 25,  \&_remove ],
@@ -60,7 +62,7 @@ my @VALUES = (
 	[ '"07"', '07' ], [ 'null', undef ], [ undef, undef ]);
 
 # new(NODE, QUEUE, layout => LAYOUT, shares_allowance => 0|1, is_prompt => 0|1, options => {...},
-#     weights => {STEP => N})
+#     weights => {STEP => N}, history => INTERVAL)
 #
 # Creates the queue, with a dead-letter queue and a message type. A prompt walk has no prepared
 # transactions and no plain DELETE, whose time of grace could hide another delay.
@@ -76,6 +78,7 @@ sub new
 		model      => DBQueue::KeyModel->new(shares_allowance => $arguments{shares_allowance}),
 		weights    => [ map { $_ => $arguments{weights}{$_} // $STEPS{$_}[0] } sort keys %STEPS ],
 		is_prompt  => $arguments{is_prompt},
+		history    => $arguments{history},
 		prepared   => [],
 		trail      => [],
 		seen       => {},
@@ -94,6 +97,7 @@ sub new
 		SQL
 	$self->{model}->set_option(key             => 'body.k');
 	$self->{model}->set_option(key_concurrency => 1);
+	$self->_set_option(history => $self->{history}) if $self->{history};
 	$self->_set_option($_, $arguments{options}{$_}) for sort keys %{ $arguments{options} // {} };
 	return $self;
 }
@@ -246,30 +250,109 @@ sub _enqueue
 
 sub _plan_message
 {
-	my ($self, $has_rare_key) = @_;
+	my ($self, $has_rare_key, $is_unique) = @_;
 	my ($id, $type, $subject) = (++$self->{last_id}, pick(@{ $self->{types} }), pick(undef, 'x', 'x', 'y'));
 	my ($field, $header) = map { $has_rare_key ? [ qq{"r$id"}, "r$id" ] : pick(@VALUES) } 1, 2;
 	my $delay = chance(0.15) ? _span(4, 8, 1) : undef;
-	my $ttl = !$delay && chance(0.08) ? _span(1, 4, 1) : undef;
+	my $ttl = !$delay && !$is_unique && chance(0.08) ? _span(1, 4, 1) : undef;
 
 	# The field of the queue's own type is text.
 	$field = [ qq{"$field->[1]"}, $field->[1] ] if $type ne 'json' && defined $field->[1];
 	my $body      = defined $field->[0] ? qq{{"k": $field->[0]}} : '{}';
 	my $arguments = _arguments(
-		id           => $id,
 		message_type => $type,
 		subject      => $subject,
-		headers      => defined $header->[0] ? qq{{"h": $header->[0]}} : undef,
-		delay        => _interval($delay),
-		ttl          => _interval($ttl));
+		headers      => defined $header->[0] ? qq{{"h": $header->[0]}} : undef);
+	my $times = _arguments(delay => _interval($delay), ttl => _interval($ttl));
 	my %keys = ('body.k' => $field->[1], 'headers.h' => $header->[1], subject => $subject, id => $id, queue => 'all');
 
 	return {
-		call    => "dbqueue.enqueue('$self->{queue}', '$body'$arguments)",
+		call    => "dbqueue.enqueue('$self->{queue}', '$body'$arguments, id => $id$times)",
+		content => "'$body'$arguments",
 		message => { id => $id, subject => $subject, message_type => $type, keys => \%keys },
 		delay   => $delay,
 		ttl     => $ttl,
 	};
+}
+
+# A replacement repeats the content, since a message of the model keeps its keys.
+sub _enqueue_unique
+{
+	my ($self, $client) = @_;
+	my $model = $self->{model};
+	my ($key, $action) = (pick(1 .. 4), pick('skip', 'replace'));
+	return if $model->messages >= BACKLOG + 10;
+
+	$self->_in_transaction(
+		$client,
+		sub {
+			my ($transaction) = @_;
+			my ($claim, $old) = $model->claim($transaction, $key) or return;
+			my $plan    = $old && $action eq 'replace' ? $self->_plan_again($old) : $self->_plan_message(0, 1);
+			my $message = { %{ $plan->{message} }, content => $plan->{content} };
+			my $call    = "'$self->{queue}', '$key', $plan->{content}"
+			  . _arguments(id => $message->{id}, on_conflict => $action, delay => _interval($plan->{delay}));
+			my $answer = $self->_query($client, "SELECT * FROM dbqueue.enqueue_unique($call)");
+			my $due    = $model->after($plan->{delay});
+
+			$self->{seen}{ $answer =~ s/.*[|]//r }++;
+			if ($answer eq "$message->{id}|enqueued")
+			{
+				$self->_fail("message $old->{id} should have absorbed the call") if $old && !$old->{may_be_passed_over};
+				$model->enqueue($transaction, $message, $due);
+				return push @{ $claim->{messages} }, $message;
+			}
+			$self->_fail('the call should not have had that outcome')
+			  if !$old || $answer ne "$old->{id}|" . ($action eq 'skip' ? 'skipped' : 'replaced');
+			$action eq 'skip' ? $model->change($transaction, $old) : $model->replace($transaction, $old, $due);
+		});
+	return;
+}
+
+sub _plan_again
+{
+	my ($self, $old) = @_;
+	my $id = ++$self->{last_id};
+	return {
+		content => $old->{content},
+		message => { %$old{qw(subject message_type)}, id => $id, keys => { %{ $old->{keys} }, id => $id } },
+		delay   => chance(0.4) ? _span(4, 8, 1) : undef,
+	};
+}
+
+# Cancels or reschedules a message, which may be the transaction's own, or one that another is taking.
+sub _edit
+{
+	my ($self, $client) = @_;
+	my $model = $self->{model};
+
+	$self->_in_transaction(
+		$client,
+		sub {
+			my ($transaction) = @_;
+			my @own   = grep { ($_->{versions}[-1]{absent} // '') eq 'unborn' && !$_->{expires} } @{ $transaction->{changed} };
+			my @taken = grep { $model->is_being_taken($transaction, $_) } $model->messages;
+			my $message = pick(@own, @taken, $self->_within_reach($transaction)) or return;
+			my $span    = $message->{expires} || chance(0.4) ? undef : _span(4, 8, 1);
+			my $call =
+			  $span
+			  ? "reschedule('$self->{queue}', $message->{id}, clock_timestamp() + '${\ _interval($span) }')"
+			  : "cancel('$self->{queue}', $message->{id})";
+			my ($version, $is_taken) = ($message->{versions}[-1], $model->is_being_taken($transaction, $message));
+
+			if ($self->_query($client, "SELECT dbqueue.$call") eq '0')
+			{
+				$self->_fail("message $message->{id} was left alone")
+				  if !$is_taken && !$model->is_leased($version, 1) && !$model->is_doomed($message, $version, 1);
+				return;
+			}
+			$self->_fail("message $message->{id} was in flight") if $is_taken || $model->is_leased($version, 0);
+			$span
+			  ? $model->reschedule($transaction, $message, $model->after($span))
+			  : $model->change($transaction, $message, absent => 'removed', outcome => 'cancelled');
+			$self->{seen}{ $span ? 'reschedule' : 'cancel' }++;
+		});
+	return;
 }
 
 sub _flush
@@ -459,7 +542,7 @@ sub _remove
 				return if $self->{model}->is_doomed($message, $message->{versions}[-1], 1);
 				$self->_fail("message $message->{id} is missing");
 			}
-			$self->{model}->change($transaction, $message, absent => 'removed');
+			$self->{model}->change($transaction, $message, absent => 'removed', outcome => $is_plain ? 'none' : 'cancelled');
 			$transaction->{needs_grace} ||= $is_plain;
 		});
 	return;
@@ -482,6 +565,7 @@ sub _wait
 	my ($session, $start) = ($waiter->{session}, time);
 	my $sql = $self->_take_sql($call, 1, LONG);
 	$self->_note("waiter: $sql");
+	$model->pass_over($call->{transaction});
 	$session->query('BEGIN');
 	$session->send_query($sql);
 	$self->_await('the consumer sleeps', sub { $session->is_done || $self->_is_asleep($session) });
@@ -695,6 +779,11 @@ sub _drain
 	$self->_fail('the dead letters should be ' . join ' ', $model->dead_ids)
 	  if $self->_query($observer, "SELECT msg_id FROM dbq.$self->{queue}_dead ORDER BY 1") ne join "\n", $model->dead_ids;
 	$self->{seen}{'dead letter'} = $model->dead_ids;
+	return if !$self->{history};
+
+	my $history = $observer->{session}->query("SELECT msg_id, outcome FROM dbqueue.history('$self->{queue}', 1000000)");
+	my $fault   = $model->history_fault(split /\n/, $history);
+	$self->_fail("the history is wrong: $fault") if $fault;
 	return;
 }
 

@@ -3,12 +3,14 @@
 # A span of time is 'brief', and over before the next call, or 'long', and never over. So a due time
 # is the count of calls so far, or $NEVER. A doomed message has expired or spent its last lease:
 # nobody gets it any more, and it becomes a dead letter at some time.
+#
+# The history is one string of lines "id|outcome|result", so that a savepoint copies it cheaply.
 package DBQueue::Model;
 
 use strict;
 use warnings FATAL => 'all';
 
-use List::Util qw(all max reduce);
+use List::Util qw(all first max reduce);
 
 my $NEVER = 9**9**9;
 
@@ -17,7 +19,7 @@ sub new
 {
 	my ($class, %options) = @_;
 	return
-	  bless { %options, clock => 0, last_number => 0, pending => [], stored => {}, dead => {} },
+	  bless { %options, clock => 0, last_number => 0, pending => [], stored => {}, dead => {}, history => '' },
 	  $class;
 }
 
@@ -55,10 +57,84 @@ sub enqueue
 			priority  => $header{priority},
 			due       => $due,
 			attempts  => 0,
+			has_ttl   => defined $header{ttl},
 			is_doomed => ($header{ttl} // '') eq 'brief',
 		}
 	} @$ids;
 	return;
+}
+
+# Those that are stored, and the open transaction's own.
+sub messages
+{
+	my ($self) = @_;
+	return $self->stored, @{ $self->{pending} };
+}
+
+sub history
+{
+	my ($self, $id) = @_;
+	return defined $id ? $self->{history} =~ /^($id\|.*)$/mg : split /\n/, $self->{history};
+}
+
+# The id of the message that a call with this unique key conflicts with, if any.
+sub conflict
+{
+	my ($self, $key, $within) = @_;
+	my $claim = $self->{claims}{$key} or return;
+
+	return $claim->{id} if $within && $claim->{window} eq 'long';
+	return              if $within && ($claim->{window} || $within eq 'brief');
+	my $message = $self->_find($claim->{id});
+	return $message && !$message->{attempts} && !$message->{is_doomed} ? $claim->{id} : ();
+}
+
+# A window that is in force outlasts the message that opened it.
+sub claim
+{
+	my ($self, $key, $id, $within) = @_;
+	my $window = $self->{claims}{$key} && $self->{claims}{$key}{window} eq 'long' ? 'long' : $within;
+	$self->{claims}{$key} = { id => $id, window => $window // '' };
+	return;
+}
+
+sub is_claimed
+{
+	my ($self, $id) = @_;
+	return first { $_->{id} == $id } values %{ $self->{claims} };
+}
+
+sub replace
+{
+	my ($self, $id, %header) = @_;
+	my $number = $self->_withdraw($id)->{number};
+
+	$self->enqueue([$id], %header);
+	$self->{stored}{$id} = { %{ pop @{ $self->{pending} } }, number => $number } if $number && !$header{delay};
+	return;
+}
+
+sub cancel
+{
+	my ($self, $id) = @_;
+	return $self->_idle($id) && $self->_finish($id, 'cancelled') ? 1 : 0;
+}
+
+# To 'long', or to a past time, which means now.
+sub reschedule
+{
+	my ($self, $id, $span) = @_;
+	my $message = $self->_idle($id) or return 0;
+
+	delete $message->{receipt};
+	$message->{due} = $self->_after($span);
+	return 1 if $message->{number};
+
+	# The transaction's own message is enqueued again.
+	undef $message->{due} if $span ne 'long';
+	$self->_withdraw($id);
+	push @{ $self->{pending} }, $message;
+	return 1;
 }
 
 sub flush
@@ -72,7 +148,7 @@ sub flush
 sub dequeue
 {
 	my ($self, $count, %filter) = @_;
-	return map { delete $self->{stored}{ $_->{id} } } $self->_next($count, %filter);
+	return map { $self->_finish($_->{id}, 'done') } $self->_next($count, %filter);
 }
 
 # The caller stores each message's receipt in it.
@@ -99,7 +175,13 @@ sub is_doomed
 sub ack
 {
 	my ($self, $id, $receipt) = @_;
-	return $self->_held($id, $receipt) && $self->discard($id);
+	return $self->_held($id, $receipt) && $self->_finish($id, 'done');
+}
+
+sub complete
+{
+	my ($self, $id, $receipt) = @_;
+	return $self->_held($id, $receipt) && $self->_finish($id, 'done', $id);
 }
 
 sub extend_lease
@@ -124,7 +206,7 @@ sub nack
 sub discard
 {
 	my ($self, $id) = @_;
-	return defined delete $self->{stored}{$id};
+	return $self->_finish($id, 'cancelled');
 }
 
 sub bury_doomed
@@ -140,6 +222,37 @@ sub redrive
 	my $message = delete $self->{dead}{$id};
 	$self->enqueue([$id], %$message{qw(subject priority)});
 	return;
+}
+
+sub _find
+{
+	my ($self, $id) = @_;
+	return $self->{stored}{$id} // first { $_->{id} == $id } @{ $self->{pending} };
+}
+
+# The message, unless it is under a running lease.
+sub _idle
+{
+	my ($self, $id) = @_;
+	my $message = $self->_find($id);
+	return $message && !($message->{receipt} && $message->{due} == $NEVER) ? $message : 0;
+}
+
+sub _withdraw
+{
+	my ($self, $id) = @_;
+	my $message = $self->_find($id);
+
+	delete $self->{stored}{$id};
+	$self->{pending} = [ grep { $_ != $message } @{ $self->{pending} } ];
+	return $message;
+}
+
+sub _finish
+{
+	my ($self, $id, $outcome, $result) = @_;
+	$self->{history} .= join('|', $id, $outcome, $result // '') . "\n";
+	return $self->_withdraw($id);
 }
 
 sub _after
@@ -166,7 +279,7 @@ sub _held
 sub _bury
 {
 	my ($self, $message) = @_;
-	$self->{dead}{ $message->{id} } = delete $self->{stored}{ $message->{id} };
+	$self->{dead}{ $message->{id} } = $self->_finish($message->{id}, $message->{attempts} ? 'dead' : 'expired');
 	return;
 }
 

@@ -16,7 +16,10 @@ my %INTERVAL = (brief    => q{'10 microseconds'}, long         => q{'1 day'});
 my %LIMITS   = (capacity => 150,                  max_attempts => 3);
 
 my %STEPS = (
-	enqueue     => [ 30, \&_enqueue ],
+	enqueue     => [ 34, \&_enqueue ],
+	unique      => [ 14, \&_enqueue_unique ],
+	edit        => [ 5,  \&_edit ],
+	track       => [ 2,  \&_track ],
 	dequeue     => [ 10, \&_dequeue ],
 	receive     => [ 14, \&_receive ],
 	use_receipt => [ 26, \&_use_receipt ],
@@ -28,19 +31,26 @@ my %STEPS = (
 	vacuum      => [ 1,  \&_vacuum ],
 	compare     => [ 2,  \&_compare_contents ]);
 
+# new(NODE, ORDERING, layout => LAYOUT, history => INTERVAL)
+#
 # Creates a queue of that ordering and name, with a dead-letter queue.
 sub new
 {
-	my ($class, $node, $ordering) = @_;
+	my ($class, $node, $ordering, %options) = @_;
+	my $layout  = $options{layout} // 'packaged';
 	my $session = DBQueue::Session->new($node);
 
 	$session->query(<<~"SQL");
 		SELECT dbqueue.create_queue('${ordering}_dead');
-		SELECT dbqueue.create_queue('$ordering', ordering => '$ordering',
+		SELECT dbqueue.create_message_type('$ordering', 'n int');
+		SELECT dbqueue.create_queue('$ordering', '{$ordering}', '$layout', ordering => '$ordering',
 			capacity => $LIMITS{capacity}, max_attempts => $LIMITS{max_attempts},
 			dead_letter => '${ordering}_dead');
 		SQL
+	$session->query("SELECT dbqueue.set_option('queue', '$ordering', 'history', '$options{history}')")
+	  if $options{history};
 	return bless {
+		history  => $options{history},
 		session  => $session,
 		queue    => $ordering,
 		model    => DBQueue::Model->new(%LIMITS, by_priority => $ordering eq 'priority'),
@@ -61,6 +71,7 @@ sub run
 	$self->_close_level while @{ $self->{undo} };
 	$self->_await_dead_letters;
 	$self->_compare_contents;
+	$self->_compare_history if $self->{history};
 	$self->{session}->quit;
 	return $self->{seen};
 }
@@ -105,17 +116,22 @@ sub _end_statement
 	return;
 }
 
-sub _enqueue
+sub _header
 {
-	my ($self) = @_;
-	my $count  = pick(1, 1, 1, 4, 15);
 	my %header = (
 		subject  => pick(undef, 'a', 'b'),
 		priority => pick(-2,    0,   0, 7),
 		delay    => chance(0.7) ? undef : weighted(brief => 12, long => 1),
 		ttl      => chance(0.9) ? undef : pick('brief', 'long', 'long'));
 	$header{delay} = undef if defined $header{ttl};
-	my $bodies = "array_fill('1'::jsonb, '{$count}')";
+	return %header;
+}
+
+sub _enqueue
+{
+	my ($self) = @_;
+	my ($count, %header) = (pick(1, 1, 1, 4, 15), _header());
+	my $bodies = "array_fill('{}'::jsonb, '{$count}')";
 	my $sql  = "SELECT dbqueue.enqueue_batch('$self->{queue}', $bodies" . _arguments(%header) . ')';
 	my $room = $self->{model}->has_room($count);
 
@@ -129,6 +145,59 @@ sub _enqueue
 		$self->_expect($self->{session}->query_error($sql) =~ s/^ERROR:  (\w+).*/$1/sr, '53400');
 		$self->{seen}{'full queue'}++;
 	}
+	return;
+}
+
+# A long window never ends, so the keys in use move on.
+sub _enqueue_unique
+{
+	my ($self) = @_;
+	my ($model, %header) = ($self->{model}, _header());
+	my $key    = int($self->{unique_calls}++ / 30) + pick(0, 1);
+	my $within = chance(0.8) ? undef : pick('brief', 'long');
+	my $action = $within ? 'skip' : pick('skip', 'replace');
+	my $old    = $model->conflict($key, $within);
+	return if !$old && $model->has_room(1) ne 'yes';
+
+	my $arguments = _arguments(%header, on_conflict => $action, within => $within);
+	my $answer    = $self->_query("SELECT * FROM dbqueue.enqueue_unique('$self->{queue}', '$key', '{}'$arguments)");
+	my $outcome   = !$old ? 'enqueued' : $action eq 'skip' ? 'skipped' : 'replaced';
+	my $id        = $old // $answer =~ s/\|.*//r;
+
+	$self->_expect($answer, "$id|$outcome");
+	$model->enqueue([$id], %header)   if $outcome eq 'enqueued';
+	$model->replace($id, %header)     if $outcome eq 'replaced';
+	$model->claim($key, $id, $within) if $outcome ne 'skipped';
+	$self->_end_statement;
+	$self->{seen}{$outcome}++;
+	return;
+}
+
+# Prefers the newest messages, which may be the transaction's own.
+sub _edit
+{
+	my ($self) = @_;
+	my @messages = grep { !$_->{is_doomed} } $self->{model}->messages or return;
+	my $message  = $messages[ -1 - int(rand() * rand @messages) ];
+	my $call     = pick('cancel', 'reschedule');
+	my $span     = $message->{has_ttl} || chance(0.8) ? 'brief' : 'long';
+	my $run_at   = $call eq 'cancel' ? '' : $span eq 'long' ? ", now() + $INTERVAL{long}" : q{, '2000-01-01'};
+	my $count    = $self->{model}->$call($message->{id}, $span);
+
+	$self->_expect($self->_query("SELECT dbqueue.$call('$self->{queue}', $message->{id}$run_at)"), $count);
+	$self->{seen}{ $count ? $call : 'late edit' }++;
+	return;
+}
+
+sub _track
+{
+	my ($self) = @_;
+	my ($id) = @{ pick(@{ $self->{receipts} }) // return };
+	return if $self->{model}->is_doomed($id);
+
+	$self->_expect(
+		$self->_query("SELECT $id, state, result FROM dbqueue.track('$self->{queue}', $id) WHERE finished_at IS NOT NULL"),
+		join "\n", $self->{history} ? $self->{model}->history($id) : ());
 	return;
 }
 
@@ -183,11 +252,12 @@ sub _use_receipt
 	my ($id, $receipt) = @{ pick(chance(0.6) ? @current : @{ $self->{receipts} }) // return };
 	return if $model->is_doomed($id);
 
-	my $call      = weighted(ack   => 5, nack => 3, extend_lease => 2);
+	my $call      = weighted(ack   => 3, complete => 2, nack => 3, extend_lease => 2);
 	my $span      = weighted(brief => 8, long => 1);
 	my $retry     = chance(0.85) ? 1 : 0;
 	my $arguments = {
 		ack          => '',
+		complete     => ", '$id'",
 		nack         => _arguments(delay => $span, retry => $retry),
 		extend_lease => _arguments(lease => $span),
 	}->{$call};
@@ -216,10 +286,11 @@ sub _discard
 	return;
 }
 
+# The manual does not say whether a unique key stands for a message that has come back.
 sub _redrive
 {
 	my ($self) = @_;
-	my $message = pick($self->{model}->dead);
+	my $message = pick(grep { !$self->{model}->is_claimed($_->{id}) } $self->{model}->dead);
 	return if !$message || @{ $self->{undo} } || $self->{model}->has_room(1) ne 'yes';
 
 	$self->_expect(
@@ -283,6 +354,22 @@ sub _compare_contents
 	$self->_expect(
 		$self->_query("SELECT $DESCRIPTION FROM $browse WHERE msg_id <> ALL ('{$doomed}')"),
 		_describe(grep { !$_->{is_doomed} } @stored));
+	return;
+}
+
+# Reads it page by page, which skips a row if two share their time.
+sub _compare_history
+{
+	my ($self) = @_;
+	my ($before, @rows) = ('infinity');
+
+	while (my $page = $self->_query(
+		"SELECT msg_id, outcome, result, finished_at FROM dbqueue.history('$self->{queue}', 37, '$before')"))
+	{
+		push @rows, $page =~ /^(.*)\|/mg;
+		$before = $page =~ s/.*\|//sr;
+	}
+	$self->_expect(join("\n", sort @rows), join "\n", sort { $a cmp $b } $self->{model}->history);
 	return;
 }
 
