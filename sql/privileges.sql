@@ -13,7 +13,7 @@ RETURN function_name ~ '^_do_' OR function_name = ANY ('{
 	_check_route, _check_transfer, _check_worker_group, _checked_certification, _checked_local_target,
 	_checked_remote_target, _checked_service, _checked_transfer_plan, _checked_url, _claim_address, _clear_gaps,
 	_close_cursor, _close_ledger, _dead_letter_next, _deed_of, _finish_run, _forget_cursor, _forget_group_secret,
-	_forget_listeners, _forget_lost_deeds, _forget_unique_keys, _kept_queues,
+	_forget_listeners, _forget_lost_deeds, _forget_unique_keys,
 	_guard_ddl, _highest_cursor, _hold_cursor, _hold_in_copy, _hold_qtm,
 	_hold_service,
 	_check_cron, _note_lost_ticks, _pass_ticks,

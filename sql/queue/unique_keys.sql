@@ -25,12 +25,3 @@ BEGIN ATOMIC
 	WHERE k.queue = ANY (ARRAY(SELECT d.objid::regclass FROM pg_event_trigger_dropped_objects() d
 							   WHERE d.object_type = 'table' AND d.schema_name = 'dbq'));
 END;
-
--- The queues in which the keeper may have work, once the server has started.
-CREATE FUNCTION dbqueue._kept_queues() RETURNS SETOF regclass
-LANGUAGE sql
-BEGIN ATOMIC
-	SELECT q.queue FROM dbqueue._queues() q
-	WHERE q.options ->> 'role' = 'target'
-	   OR (SELECT min(k.check_at) FROM dbqueue._unique_key k WHERE k.queue = q.queue) IS NOT NULL;
-END;

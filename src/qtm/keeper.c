@@ -107,13 +107,12 @@ reconcile(List *keys)
 	roster_unlock();
 }
 
+/* Any source queue may have unique keys, if only in a transaction that is still prepared. */
 static void
 list_unknown_queues(Round *round)
 {
-	static SqlStatement targets = {
-		"SELECT queue FROM dbqueue._queues() WHERE options ->> 'role' = 'target'"};
-	static SqlStatement kept = {"SELECT dbqueue._kept_queues()"};
-	SqlResult result = sql_run(extension_is_updated() ? &kept : &targets, NULL);
+	static SqlStatement queues = {"SELECT queue FROM dbqueue._queues()"};
+	SqlResult result = sql_run(&queues, NULL);
 	MemoryContext caller = MemoryContextSwitchTo(round->memory);
 
 	for (int i = 0; i < result.count; i++)
