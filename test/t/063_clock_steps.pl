@@ -89,6 +89,18 @@ is(drain_ids($node, 'brief'), '', 'a step forward makes messages expire');
 step_clock(-2);
 is(drain_ids($node, 'brief'), join(' ', 1 .. 20), 'and a step back revives those that are still there');
 
+# Rewriting the table makes the server forget the last time that it gave out.
+$admin->query(q{SELECT dbqueue.define('queue', 'kept', '{"history": "30 days"}')});
+for my $round (0 .. 2)
+{
+	enqueue_ids($node, 'kept', 100 * $round + 1, 100 * $round + 100);
+	drain_ids($node, 'kept');
+	step_clock(-1);
+	$admin->query('VACUUM FULL dbq.kept') if $round == 1;
+}
+is($admin->query(q{SELECT count(DISTINCT finished_at), array_agg(msg_id) = array_agg(msg_id ORDER BY msg_id DESC)
+	FROM dbqueue.history('kept', 1000)}), '300|t', 'finished_at only grows, though the clock steps back');
+
 # It takes the connection, and never answers.
 my $silent = IO::Socket::INET->new(LocalAddr => '127.0.0.1', Listen => 5) or BAIL_OUT("listen: $!");
 $admin->query(<<~"SQL");

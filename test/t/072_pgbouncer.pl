@@ -59,6 +59,18 @@ $alice->query(<<~'SQL');
 $bob->query(q{SELECT dbqueue.enqueue('dead', '0')}) for 1 .. 3;
 is($bob->query('SELECT count(*), count(msg_headers) FROM dbq.dead'), '4|1', 'headers stay with their transaction');
 
+$alice->query(q{SELECT dbqueue.define('queue', 'asked', '{"history": "1 day"}')});
+my $once = q{SELECT * FROM dbqueue.enqueue_unique('asked', 'k', '0', id => 7)};
+is(join(' ', map { $_->query($once) } $alice, $bob, $alice), '7|enqueued 7|skipped 7|skipped', 'backends share a unique key');
+$bob->send_query(q{SELECT state, result FROM dbqueue.track('asked', 7, '1 day')});
+wait_for_query($node, <<~'SQL', 1, 'a caller waits for its job');
+	SELECT count(*) FROM pg_stat_activity
+	WHERE backend_type = 'client backend' AND wait_event_type = 'Extension'
+	SQL
+$receipt = $alice->query(q{SELECT receipt FROM dbqueue.receive('asked', lease => '1 day')});
+$alice->query("SELECT dbqueue.complete('asked', '$receipt', '42')");
+is($bob->wait_result, 'done|42', 'and gets its result');
+
 $alice->query('CREATE TABLE done (id bigint); CREATE SEQUENCE ids');
 append_to_file("$directory/work.sql", <<~'SQL');
 	SELECT dbqueue.enqueue('orders', '0', id => nextval('ids'));

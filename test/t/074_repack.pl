@@ -26,6 +26,7 @@ sql(<<~'SQL');
 	CREATE TABLE orders (id int GENERATED ALWAYS AS IDENTITY (START 20001) PRIMARY KEY, state text);
 	CREATE TABLE done (id bigint);
 	SELECT dbqueue.create_queue('jobs'), dbqueue.create_queue('changes'), dbqueue.create_queue('polled');
+	SELECT dbqueue.set_option('queue', 'jobs', 'history', '1 day'), dbqueue.create_queue('once');
 	SELECT dbqueue.create_capture('orders', 'orders', 'changes', '{insert}');
 	SELECT dbqueue.create_poller('orders', 'orders', 'polled', status_column => 'state', read_value => 'read',
 		polling_interval => '10 ms');
@@ -36,6 +37,7 @@ my $script = $node->basedir . '/load.sql';
 append_to_file($script, <<~'SQL');
 	WITH o AS (INSERT INTO orders DEFAULT VALUES RETURNING id) SELECT dbqueue.enqueue('jobs', '0', id => id) FROM o;
 	INSERT INTO done SELECT msg_id FROM dbqueue.dequeue('jobs');
+	SELECT dbqueue.enqueue_unique('once', (currval('orders_id_seq') / 3)::text, to_jsonb(currval('orders_id_seq') / 3));
 	SQL
 my $errors = '';
 my $load   = IPC::Run::start([ qw(pgbench --no-vacuum --client=2 --rate=300 --time=600 --file), $script ],
@@ -56,9 +58,17 @@ like(
 	repack(qw(--table dbq.jobs)),
 	qr/trigger "repack_trigger" does not fire.*\nHINT:.*VACUUM FULL/,
 	'repacking a queue is refused, with what to do instead');
+for my $table ('dbq."jobs$history"', 'dbqueue._unique_key')
+{
+	my $file = sql("SELECT pg_relation_filenode('$table')");
+	like(repack('--table', $table), qr/trigger "repack_trigger"/, "repacking $table is refused too");
+	unlike(repack('--table', $table, '--only-indexes'), qr/ERROR/, 'but not with --only-indexes');
+	is(sql("SELECT pg_relation_filenode('$table')"), $file, 'and it keeps its file');
+}
 unlike(repack(qw(--table dbq.jobs --only-indexes)), qr/ERROR|WARNING/, 'its indexes can be repacked');
 unlike(repack(qw(--table orders)),                  qr/ERROR|WARNING/, 'so can a captured and polled table');
-unlike(repack(qw(--schema dbqueue)),                qr/ERROR/,         "and the extension's own tables");
+my $refusals = join ' ', repack(qw(--schema dbqueue)) =~ /^INFO: repacking table "(.*)"\n(?=ERROR)/mg;
+is($refusals, 'dbqueue._unique_key', "and all but one of the extension's own tables");
 my @after = split /\|/, sql($files);
 is(join(' ', map { $before[$_] == $after[$_] ? 'same' : 'new' } 0 .. 2), 'same new new', 'as their files show');
 
@@ -77,6 +87,9 @@ is(sql(<<~'SQL'), 't', 'with or without it, each message is taken once');
 	SELECT ARRAY(SELECT id FROM done ORDER BY 1) =
 		ARRAY(SELECT generate_series(1, 20000::bigint) UNION ALL SELECT id FROM orders ORDER BY 1)
 	SQL
+is(sql(q{SELECT ARRAY(SELECT msg_id FROM dbqueue.history('jobs', 1000000) ORDER BY 1) = ARRAY(TABLE done ORDER BY 1)}),
+	't', 'and is in the history once');
+is(sql('SELECT count(*) > 0, count(*) = count(DISTINCT body) FROM dbq.once'), 't|t', 'no unique key has two messages');
 for my $route ([ changes => q{body #> '{new,id}'} ], [ polled => q{body -> 'id'} ])
 {
 	my ($queue, $id) = @$route;

@@ -24,6 +24,8 @@ is($original->query(<<~'SQL'), '', 'each of our tables has a replica identity');
 	SQL
 
 $original->query(<<~'SQL' . $shop->sale(1));
+	SELECT define('queue', 'once', '{"history": "1 day"}');
+	SELECT enqueue_unique('once', 'early', '1', id => 1, within => '1 day'), cancel('once', 1);
 	ALTER TABLE booked REPLICA IDENTITY FULL;
 	CREATE PUBLICATION everything FOR ALL TABLES;
 	SELECT create_domain('retail', 'hq'), set_option('domain', 'retail', 'server', 'head');
@@ -54,6 +56,11 @@ $far->await_ids('orders', [ 1 .. 3 ], "the original's transfer goes on");
 $replica->await_ids('plant', [ 1 .. 3 ], "the replica has the local transfer's messages once");
 $replica->await('SELECT count(*) FROM booked', 3, "and the handler's rows");
 
+# A replacement deletes a key's row, and a skipped call rewrites the message.
+$original->query("SELECT enqueue_unique('once', 'late', '2', '$_', id => 2)") for qw(skip replace skip);
+$original->query(q{SELECT enqueue('once', '3', id => 3); SELECT dequeue('once', id => 3)});
+$replica->await(q{SELECT msg_id, outcome FROM history('once')}, "3|done\n1|cancelled", 'and the history');
+
 # After a restart the replica's keeper looks at every queue, and would move the first message too.
 $original->query(q{SELECT enqueue('jobs', '{"name": "late"}', ttl => '1 s')});
 $primary->wait_for_catchup('follow');
@@ -82,5 +89,9 @@ $original->drop;
 $replica->query(q{SELECT take_over_domain(), resume('far'), resume('near');} . $shop->sale(4));
 $far->await_ids('orders', [ 1 .. 4 ], 'the replica takes over from it');
 $replica->await_ids('plant', [ 1 .. 4 ], 'here too');
+is($replica->query(<<~'SQL'), "1|skipped\n2|skipped", 'and its unique keys hold');
+	SELECT * FROM enqueue_unique('once', 'early', '0', within => '1 s');
+	SELECT * FROM enqueue_unique('once', 'late', '0');
+	SQL
 
 done_testing();

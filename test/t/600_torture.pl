@@ -97,32 +97,19 @@ sub stranded
 	return '';
 }
 
-sub check_keys
+# The sites' METHOD returns a count, which is added to that total, and the faults.
+sub check_books
 {
-	my ($name) = @_;
+	my ($method, $counted, $name) = @_;
 	my @faults;
 
 	for my $site (@sites)
 	{
-		my ($holds, @found) = $site->audit_keys;
-		$total{'holds of keyed messages'} += $holds;
+		my ($count, @found) = $site->$method;
+		$total{$counted} += $count;
 		push @faults, @found;
 	}
-	return is(join("\n", @faults), '', "$name: no key is held twice or out of order");
-}
-
-sub check_ticks
-{
-	my ($name) = @_;
-	my @faults;
-
-	for my $site (@sites)
-	{
-		my ($ticks, @found) = $site->audit_ticks;
-		$total{ticks} += $ticks;
-		push @faults, @found;
-	}
-	return is(join("\n", @faults), '', "$name: no tick is missing or repeated");
+	return is(join("\n", @faults), '', $name);
 }
 
 # A failure ends the run, since later rounds would inherit it.
@@ -135,8 +122,9 @@ sub round
 	if (is(stranded(), '', "$name: no message is stranded"))
 	{
 		$total{ $_->key } += $_->value for pairs $audit->check($name);
-		check_keys($name);
-		check_ticks($name);
+		check_books('audit_keys',     'holds of keyed messages', "$name: no key is held twice or out of order");
+		check_books('audit_ticks',    'ticks',                   "$name: no tick is missing or repeated");
+		check_books('audit_requests', 'absorbed calls',          "$name: no request is lost, and the history is true");
 	}
 	is(join("\n", map { $_->take_errors } @sites), '', "$name: no unexpected error");
 	$report->(sprintf '%s: %d s, %d messages', $name, time - $began, $total{messages} // 0);
@@ -161,7 +149,7 @@ if (rounds_until($SECONDS * $SHARE_WITH_CRASHES, 1) && round(0))
 	{
 		$report->(join "\n", 'The median of each quarter of the rounds without crashes:', $gauge->check);
 		my @idle = grep { !$total{$_} } 'deliveries checked for commit order', 'prepared transactions',
-		  'holds of keyed messages', 'ticks', 'frames', 'dead letters of mail', map { "messages into $_->[0]" } Torture::Topology::routes();
+		  'holds of keyed messages', 'ticks', 'absorbed calls', 'frames', 'dead letters of mail', map { "messages into $_->[0]" } Torture::Topology::routes();
 		is("@idle", '', 'every part had work');
 	}
 }

@@ -19,7 +19,9 @@ DECLARE
         'ALTER TABLE dbq.%1$I SET SCHEMA public'];
     queue name;
 BEGIN
-    FOR queue IN SELECT relname FROM pg_class WHERE relnamespace = 'dbq'::regnamespace AND relkind = 'r' ORDER BY 1 LOOP
+    FOR queue IN SELECT relname FROM pg_class WHERE relnamespace = 'dbq'::regnamespace AND relkind = 'r'
+        AND relname !~ '[$]history' ORDER BY 1
+    LOOP
         choice := choice + 1;
         SET LOCAL lock_timeout = '200 ms';
         SET LOCAL client_min_messages = warning;

@@ -51,7 +51,7 @@ DECLARE
 BEGIN
     SELECT string_agg(format(' UNION ALL SELECT %L, count(*) FROM dbq.%1$I', relname), '')
     INTO counts FROM pg_class WHERE relnamespace = 'dbq'::regnamespace AND relkind = 'r'
-        AND relname <> 'seconds';  -- its cron never stops
+        AND relname !~ '[$]history' AND relname <> 'seconds';  -- its cron never stops
     EXECUTE $q$SELECT string_agg(n || ' in ' || place, ', ')
                FROM (SELECT 'polled', count(*) FROM polled WHERE NOT is_read$q$
             || counts || ') c (place, n) WHERE n > 0' INTO counts;

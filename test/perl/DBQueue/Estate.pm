@@ -40,6 +40,7 @@ sub new
 		WHERE pronamespace = 'dbqueue'::regnamespace AND proname ~ '^(create|add)_'
 		SQL
 	$self->_start_work;
+	$self->_start_jobs;
 	return $self;
 }
 
@@ -93,6 +94,23 @@ sub _start_work
 	return;
 }
 
+# With the last release, this has to wait for the update.
+sub _start_jobs
+{
+	my ($self) = @_;
+
+	return if $self->{has_jobs} || !$self->query(q{SELECT to_regproc('dbqueue.enqueue_unique')});
+	$self->query(<<~'SQL');
+		SET ROLE alice;
+		SELECT dbqueue.define('queue', 'once', '{"history": "1 day"}');
+		SELECT dbqueue.enqueue_unique('once', 'window', '0', id => 1, within => '1 day');
+		SELECT dbqueue.complete('once', receipt, '42') FROM dbqueue.receive('once');
+		SELECT dbqueue.enqueue_unique('once', 'waiting', '0', id => 2);
+		SQL
+	$self->{has_jobs} = 1;
+	return;
+}
+
 # messages(COLUMNS): by default, all that the first release has.
 sub messages
 {
@@ -132,7 +150,8 @@ sub carries_on
 	my ($self) = @_;
 
 	$self->{branch}->start;
-	$self->$_ for qw(_check_queues _check_transfers _check_sockets _check_adapter _check_newer_kinds _check_administration);
+	$self->$_ for qw(_check_queues _check_transfers _check_sockets _check_adapter _check_jobs _check_newer_kinds
+	  _check_administration);
 	return;
 }
 
@@ -200,6 +219,22 @@ sub _check_adapter
 	is($self->query(q{SELECT body #> '{new,id}' FROM dbq.changes ORDER BY msg_no}),
 		"1\n2", 'the capture goes on');
 	wait_for_query($self->{hq}, 'TABLE shipped ORDER BY id', "1\n2", 'so do the poller and the handler', @SHOP);
+	return;
+}
+
+sub _check_jobs
+{
+	my ($self) = @_;
+
+	$self->_start_jobs;
+	return if !$self->{has_jobs};
+	is($self->query(<<~'SQL'), "1|skipped\n2|skipped\n1\n2|cancelled|\n1|done|42", 'unique keys and history hold');
+		SET ROLE alice;
+		SELECT * FROM dbqueue.enqueue_unique('once', 'window', '0', within => '1 s');
+		SELECT * FROM dbqueue.enqueue_unique('once', 'waiting', '0');
+		SELECT dbqueue.cancel('once', 2);
+		SELECT msg_id, outcome, result FROM dbqueue.history('once');
+		SQL
 	return;
 }
 

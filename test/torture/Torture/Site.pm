@@ -8,6 +8,7 @@ use Carp qw(croak);
 use DBQueue::Holds qw(holds_faults holds_schema);
 use DBQueue::Load;
 use DBQueue::Random qw(chance pick);
+use DBQueue::Requests qw(requests_faults requests_schema);
 use DBQueue::Runner;
 use DBQueue::Script;
 use DBQueue::Session;
@@ -44,6 +45,7 @@ sub new
 	$node->safe_psql('postgres',
 		    DBQueue::Load::ledger()
 		  . holds_schema()
+		  . requests_schema()
 		  . join('', map { slurp_file(dirname(__FILE__) . "/../$_.sql") } qw(site repairs ddl ticks))
 		  . "ALTER SEQUENCE ids RESTART $first_id");
 	return bless {
@@ -111,7 +113,7 @@ sub _beat
 		  "settle('$queue', 5, '" . pick(qw(ack ack nack extend)) . "')";
 		push @calls, q{dbqueue.redrive('dead', 2)} if chance(0.1);
 	}
-	return _keyed_beat($client), $self->{script}->generate($client, 1),
+	return _keyed_beat($client), _unique_beat($client), $self->{script}->generate($client, 1),
 	  map { "SELECT $_;\n" } @calls, "await_beat($BEAT_SECONDS)";
 }
 
@@ -126,6 +128,33 @@ sub _keyed_beat
 		pick(qw(COMMIT ROLLBACK)) . " PREPARED '$client:keyed'")
 	  : q{CALL race('accounts', '500 ms')};
 	return map { "$_;\n" } @statements;
+}
+
+# The queue "wishes" has the books of DBQueue::Requests.
+sub _unique_beat
+{
+	my ($client) = @_;
+	my $key = pick(1, 2);
+	my @statements = chance(0.1)
+	  ? ('BEGIN', 'SELECT ' . pick("request('wishes', '$key')", q{run_jobs('wishes', 2)}),
+		"PREPARE TRANSACTION '$client:unique'", pick(qw(COMMIT ROLLBACK)) . " PREPARED '$client:unique'")
+	  : "CALL produce_requests('wishes', '$key')";
+
+	splice @statements, pick(0, scalar @statements), 0, q{CALL consume_requests('wishes')} if chance(0.6);
+	return map { "$_;\n" } @statements;
+}
+
+# Checks the books of "wishes" and throws them away. Returns the number of absorbed calls, and the faults.
+sub audit_requests
+{
+	my ($self) = @_;
+	my $faults = $self->{node}->safe_psql('postgres', requests_faults());
+	my $calls  = $self->query(<<~'SQL');
+		SELECT count(*) FROM requests WHERE outcome <> 'enqueued';
+		TRUNCATE requests, runs;
+		DELETE FROM dbq."wishes$history";
+		SQL
+	return $calls, length $faults ? "$self->{name}: $faults" : ();
 }
 
 # Checks the books of "accounts" and throws them away. Returns the number of holds, and the faults.
@@ -185,7 +214,7 @@ sub drain
 	{
 		push @calls, map { "consume_checked('$queue', 100000, $_)" } q{'a'}, q{'b'}, 'NULL';
 	}
-	push @calls, q{hold('accounts', 100000, NULL, '0')};
+	push @calls, q{hold('accounts', 100000, NULL, '0')}, q{run_jobs('wishes', 100000)};
 	push @calls, "consume('$self->{leased}', 100000, NULL)", 'bury()' if $self->{leased};
 	my $left = $self->query(join('', map { "SELECT FROM $_;" } @calls) . 'SELECT leftovers()') =~ s/^\n+//r;
 	return length $left ? "$self->{name}: $left" : ();

@@ -10,6 +10,7 @@
 #   ranked (no service)            hub => plain and certified publishers
 #
 # jobs, mail and tasks have keys. So has the queue "accounts" of each site, which no service feeds.
+# Its queue "wishes" gets calls with unique keys, and has a history. That of south has a key too.
 # Each site also has a cron, which feeds its queue "seconds". That of south runs in two primaries.
 package Torture::Topology;
 
@@ -61,7 +62,9 @@ sub build
 	$north->query(q{SELECT dbqueue.create_capture('capture', 'captured', 'north_changes', '{insert}')});
 	$office->query(q{SELECT dbqueue.define('queue', 'jobs', '{"key": "subject", "key_concurrency": 3}')});
 	$_->query(q{CALL define_limited('accounts', true, concurrency => 4)}) for @sites;
+	$_->query(q{SELECT dbqueue.define('queue', 'wishes', '{"history": "1 day"}')}) for @sites;
 	$south->query(<<~'SQL');
+		SELECT dbqueue.set_option('queue', 'wishes', 'key', 'subject');
 		SELECT dbqueue.define('queue', 'mail', '{"key": "subject", "key_concurrency": 5}');
 		SELECT dbqueue.define('queue', 'tasks', '{"key": "id"}');
 		SELECT dbqueue.create_qtm('adapters', instances => 2, tokens => 2);
