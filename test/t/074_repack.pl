@@ -61,7 +61,7 @@ like(
 for my $table ('dbq."jobs$history"', 'dbqueue._unique_key')
 {
 	my $file = sql("SELECT pg_relation_filenode('$table')");
-	like(repack('--table', $table), qr/trigger "repack_trigger"/, "repacking $table is refused too");
+	like(repack('--table', $table), qr/ERROR: .*trigger/, "repacking $table is refused too");
 	unlike(repack('--table', $table, '--only-indexes'), qr/ERROR/, 'but not with --only-indexes');
 	is(sql("SELECT pg_relation_filenode('$table')"), $file, 'and it keeps its file');
 }
