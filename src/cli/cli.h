@@ -43,6 +43,7 @@ typedef struct Options
 extern int run_status(const Options *options);
 extern int run_enqueue(const Options *options);
 extern int run_dequeue(const Options *options);
+extern int run_consume(const Options *options);
 extern int run_subscribe(const Options *options);
 extern int run_work(const Options *options);
 

@@ -7,18 +7,6 @@
 #include "cli/output.h"
 #include "cli/report.h"
 
-#define BATCH_MESSAGES 1000
-#define BATCH_BYTES ((size_t) 8 * 1024 * 1024)
-
-/* Batches start small and grow while they fit, since a message may be many megabytes. */
-static int
-next_batch_size(int size, size_t bytes)
-{
-	if (bytes > BATCH_BYTES)
-		return (size + 1) / 2;
-	return 2 * size < BATCH_MESSAGES ? 2 * size : BATCH_MESSAGES;
-}
-
 static int
 print_messages(PGconn *conn, const Options *options)
 {
@@ -51,7 +39,7 @@ print_messages(PGconn *conn, const Options *options)
 		dbqueue_messages_free(&messages);
 		taken += count;
 		read.wait_ms = 0;
-		read.max_messages = next_batch_size(read.max_messages, bytes);
+		read.max_messages = output_next_batch_size(read.max_messages, bytes);
 		if (status == EXIT_OK && !prints_on_terminal)
 			report_progress("%" PRId64 " messages written", taken);
 	}

@@ -1,8 +1,10 @@
-/* The secret and the signal handling of subscribe and work. */
+/* The secret and the signal handling of consume, subscribe and work. */
+#include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "cli/endpoint.h"
@@ -13,6 +15,7 @@
 #define SECRET_VARIABLE "DBQUEUE_SECRET"
 
 static atomic_int stop_signal;
+static atomic_int stop_descriptor = -1;
 static void (*before_exit)(void);
 
 dbqueue_socket_options
@@ -67,7 +70,12 @@ on_signal(int number)
 {
 	if (atomic_exchange(&stop_signal, number) == 0)
 	{
+		int saved_errno = errno;
+		ssize_t written = write(stop_descriptor, &(eventfd_t){1}, sizeof(eventfd_t));
+
+		(void) written;
 		endpoint_renew_grace();
+		errno = saved_errno;
 		return;
 	}
 	if (before_exit != NULL)
@@ -81,6 +89,7 @@ endpoint_catch_signals(void (*last_words)(void))
 	struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
 
 	before_exit = last_words;
+	stop_descriptor = eventfd(0, EFD_CLOEXEC);
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
 }
@@ -89,4 +98,16 @@ int
 endpoint_stop_signal(void)
 {
 	return atomic_load(&stop_signal);
+}
+
+int
+endpoint_stop_descriptor(void)
+{
+	return stop_descriptor;
+}
+
+int
+endpoint_final_status(const Options *options, int64_t printed, int status)
+{
+	return status == EXIT_OK && printed < options->count ? 128 + endpoint_stop_signal() : status;
 }

@@ -1,4 +1,4 @@
-/* What subscribe and work share, since both talk to an nng url and run until a signal comes. */
+/* What the subcommands share that talk to an nng url, or run until a signal comes. */
 #ifndef DBQUEUE_CLI_ENDPOINT_H
 #define DBQUEUE_CLI_ENDPOINT_H
 
@@ -31,5 +31,11 @@ extern void endpoint_renew_grace(void);
 
 /* Returns the signal that asked the subcommand to stop, or 0. */
 extern int endpoint_stop_signal(void);
+
+/* A descriptor that is readable once that signal has come, or -1 if none could be made. */
+extern int endpoint_stop_descriptor(void);
+
+/* A signal is the normal end, unless it comes before --count is reached. */
+extern int endpoint_final_status(const Options *options, int64_t printed, int status);
 
 #endif

@@ -37,6 +37,9 @@ static const char help[] =
 	"  dbqueue dequeue QUEUE [--count N] [--wait SECONDS] [--type T] [--subject S]\n"
 	"      Print up to N messages (1), and commit once they are written.\n"
 	"      --wait waits that long for the first one.\n"
+	"  dbqueue consume SUBSCRIPTION [--count N]\n"
+	"      Print a subscription's messages as they come, and confirm them once they\n"
+	"      are written. With --count, stop after N.\n"
 	"  dbqueue subscribe URL [--topic PREFIX | --listener NAME] [--count N]\n"
 	"      Print what a publisher sends. A listener confirms what it has printed.\n"
 	"  dbqueue work --queue QUEUE [--tasks N] [--reject-status N] -- COMMAND...\n"
@@ -109,6 +112,7 @@ static const Command commands[] = {
 	{"status", run_status, "jk", 0, 0, NULL},
 	{"enqueue", run_enqueue, "tsPeDT", 1, 2, "a queue"},
 	{"dequeue", run_dequeue, "cats", 1, 1, "a queue"},
+	{"consume", run_consume, "c", 1, 1, "a subscription"},
 	{"subscribe", run_subscribe, "olcA", 1, 1, "a url"},
 	{"work", run_work, "rngAqR", 1, INT_MAX, "a command"},
 };
@@ -309,7 +313,8 @@ main(int argc, char **argv)
 	argc -= first;
 	argv += first;
 	if (argc <= 0)
-		report_usage("a command is needed: status, enqueue, dequeue, subscribe, work or console");
+		report_usage(
+			"a command is needed: status, enqueue, dequeue, consume, subscribe, work or console");
 	if (strcmp(argv[0], "console") == 0)
 		return run_console(&options, argc, argv);
 

@@ -9,6 +9,9 @@
 #include "cli/output.h"
 #include "cli/report.h"
 
+#define BATCH_MESSAGES 1000
+#define BATCH_BYTES ((size_t) 8 * 1024 * 1024)
+
 static int
 report_failure(void)
 {
@@ -38,4 +41,12 @@ output_sync(void)
 		fsync(STDOUT_FILENO) != 0)
 		return report_failure();
 	return status;
+}
+
+int
+output_next_batch_size(int size, size_t bytes)
+{
+	if (bytes > BATCH_BYTES)
+		return (size + 1) / 2;
+	return 2 * size < BATCH_MESSAGES ? 2 * size : BATCH_MESSAGES;
 }

@@ -15,13 +15,6 @@ wants_more(const Options *options, int64_t printed)
 	return endpoint_stop_signal() == 0 && (options->count == 0 || printed < options->count);
 }
 
-/* A signal is the normal end, unless it comes before --count is reached. */
-static int
-final_status(const Options *options, int64_t printed, int status)
-{
-	return status == EXIT_OK && printed < options->count ? 128 + endpoint_stop_signal() : status;
-}
-
 static int
 print_message(const dbqueue_message *message, int64_t *printed)
 {
@@ -57,7 +50,7 @@ hear_plain(const Options *options, const dbqueue_socket_options *socket)
 		status = print_message(message, &printed);
 	}
 	dbqueue_subscriber_close(subscriber);
-	return final_status(options, printed, status);
+	return endpoint_final_status(options, printed, status);
 }
 
 /*
@@ -118,7 +111,7 @@ hear_certified(const Options *options, dbqueue_socket_options *socket)
 	if (status == EXIT_OK)
 		status = confirm_last(listener);
 	dbqueue_listener_close(listener);
-	return final_status(options, printed, status);
+	return endpoint_final_status(options, printed, status);
 }
 
 int
