@@ -25,7 +25,7 @@ RETURN function_name ~ '^_do_' OR function_name = ANY ('{
 	_reroute, _resume_point, _retention_cutoff, _retire_plan, _rewind_listeners, _schedule, _set_cursor,
 	_settle_first_place, _settle_handover, _settle_here, _skip_for_listeners, _store_group_secret, _store_qtm,
 	_check_subscription, _create_cursor_sequence, _first_message_since, _go_back, _hold_for_rewind, _newest_place,
-	_read_subscription, _rewind_one_listener, _take_bookmark, _take_plan_turn, _take_queue_turn, _take_turn, _trim_bound}'::name[]);
+	_rewind_one_listener, _take_bookmark, _take_plan_turn, _take_queue_turn, _take_turn, _trim_bound}'::name[]);
 
 -- Only the objects that this script has created are touched: an update keeps the grants that
 -- administrators have made or revoked.

@@ -3,8 +3,8 @@
 -- The queue names that table in the FROM of a constraint trigger, dbqueue_history, which never fires. That link
 -- follows a rename of either table, survives a dump, and can only be made by someone with rights to both.
 
-CREATE FUNCTION dbqueue._link_history() RETURNS trigger
-LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_link_history';
+CREATE FUNCTION dbqueue._history_trigger() RETURNS trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_history_trigger';
 
 -- As the catalog is now, whatever the caller's snapshot. NULL if there is none.
 CREATE FUNCTION dbqueue._linked_history(queue regclass) RETURNS regclass
@@ -59,7 +59,7 @@ BEGIN
 	IF history IS NULL THEN
 		history := dbqueue._create_history_table(queue);
 		EXECUTE format('CREATE CONSTRAINT TRIGGER dbqueue_history AFTER INSERT ON %s FROM %s '
-					   'FOR EACH ROW WHEN (false) EXECUTE FUNCTION dbqueue._link_history()', queue, history);
+					   'FOR EACH ROW WHEN (false) EXECUTE FUNCTION dbqueue._history_trigger()', queue, history);
 	END IF;
 
 	SELECT * INTO found_indexes FROM dbqueue._history_indexes(history);

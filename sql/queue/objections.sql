@@ -84,7 +84,7 @@ BEGIN ATOMIC
 	WHERE t.tgrelid = queue AND NOT t.tgisinternal AND t.tgenabled <> 'D'
 		AND (t.tgtype & (1 | 4 | 16) <> 0 OR t.tgoldtable IS NOT NULL)
 		AND t.tgfoid NOT IN ('dbqueue._guard_queue'::regproc, 'dbqueue._watch_queue'::regproc,
-							 'dbqueue._release_row'::regproc, 'dbqueue._link_history'::regproc)
+							 'dbqueue._release_row'::regproc, 'dbqueue._history_trigger'::regproc)
 	UNION ALL
 	SELECT format('trigger "%s" would let rows be written unnoticed', t.tgname), 'Leave it enabled.',
 		   format('ALTER TABLE %s ENABLE TRIGGER dbqueue_guard, ENABLE ALWAYS TRIGGER dbqueue_watch', queue)

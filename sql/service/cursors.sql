@@ -57,19 +57,7 @@ $$;
 -- Keeps one row for each second. Returns the new row's time.
 CREATE FUNCTION dbqueue._advance(cursor_id uuid, passed bigint, newly_delivered bigint)
 RETURNS timestamptz
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	previous dbqueue._progress := dbqueue._position(cursor_id);
-	stamp timestamptz := greatest(clock_timestamp(), previous.at + interval '1 microsecond');
-BEGIN
-	IF previous.at >= date_trunc('second', stamp) THEN
-		DELETE FROM dbqueue._progress p WHERE p.cursor = cursor_id AND p.at = previous.at;
-	END IF;
-	INSERT INTO dbqueue._progress
-	VALUES (cursor_id, stamp, passed, coalesce(previous.delivered, 0) + newly_delivered);
-	RETURN stamp;
-END
-$$;
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_advance';
 
 -- Also backwards: retention then counts from the next time that those messages are passed.
 CREATE FUNCTION dbqueue._set_cursor(cursor_id uuid, passed bigint, newly_delivered bigint) RETURNS void

@@ -20,21 +20,6 @@ LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_confirm';
 COMMENT ON FUNCTION dbqueue.confirm IS
 	'move a subscription''s cursor past the message of that receipt; returns false if it did not move';
 
--- The tables are small at first, and a plan that read all of one would stay when it has grown.
-CREATE FUNCTION dbqueue._read_subscription(service_name text)
-RETURNS TABLE (id uuid, kind text, queue regclass, options jsonb, is_paused boolean, is_replicated boolean,
-			   passed bigint, delivered bigint)
-LANGUAGE plpgsql STABLE ROWS 1 SET enable_seqscan = off SET enable_sort = off SET enable_bitmapscan = off AS $$
-BEGIN
-	RETURN QUERY
-	SELECT s.id, s.kind, s.queue, s.options, s.is_paused,
-		   EXISTS (SELECT FROM dbqueue._home h WHERE h.service = s.id AND h.database = 0), p.msg_no, p.delivered
-	FROM dbqueue._service s
-	LEFT JOIN LATERAL (SELECT * FROM dbqueue._progress n WHERE n.cursor = s.id ORDER BY n.at DESC LIMIT 1) p ON true
-	WHERE s.name = service_name AND pg_catalog.pg_relation_filenode(s.queue) IS NOT NULL;
-END
-$$;
-
 -- A subscription's receipts fit only while it has this number.
 CREATE FUNCTION dbqueue._new_receipt_epoch() RETURNS jsonb
 LANGUAGE sql

@@ -93,6 +93,18 @@ extension_relation(const char *schema, const char *name)
 	return OidIsValid(namespace) ? get_relname_relid(name, namespace) : InvalidOid;
 }
 
+Oid
+extension_own_relation(const char *name)
+{
+	Oid relid = extension_relation(CATALOG_SCHEMA, name);
+
+	if (!OidIsValid(relid))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("relation \"%s.%s\" is missing", CATALOG_SCHEMA, name),
+				errhint("If it was renamed by hand, undo that."));
+	return relid;
+}
+
 void
 extension_require_execute(const char *name)
 {

@@ -21,6 +21,9 @@ extern bool extension_is_updated(void);
 /* Invalid if there is no such relation. */
 extern Oid extension_relation(const char *schema, const char *name);
 
+/* One of the extension's own tables or indexes. Raises an error if it is missing. */
+extern Oid extension_own_relation(const char *name);
+
 /*
  * For a function that stands in for a released one, which must not be a way round a REVOKE: raises
  * an error unless the current role may execute dbqueue.NAME.

@@ -20,6 +20,8 @@ session a
 step keyed { SELECT dbqueue.set_option('queue', 'q', 'key', 'queue'); }
 step unordered { SELECT dbqueue.set_option('queue', 'q', 'key_concurrency', '5'); }
 step first { SELECT once(1); }
+step second { SELECT dbqueue.enqueue('q', '9', id => 9); }
+step narrow { SELECT dbqueue.set_option('queue', 'q', 'capacity', '2'); }
 step a_begin { BEGIN; }
 step a_skip { SELECT once(2); }
 step a_replace { SELECT once(2, 'replace'); }
@@ -30,6 +32,7 @@ step a_commit { COMMIT; }
 step a_rollback { ROLLBACK; }
 
 session b
+step b_begin { BEGIN; }
 step b_repeatable { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1; }
 step b_skip { SELECT once(3); }
 step b_replace { SELECT once(3, 'replace'); }
@@ -75,3 +78,9 @@ permutation first a_begin a_skip b_cancel a_commit c_take
 permutation first a_begin a_debounce b_cancel a_commit b_track
 permutation first a_begin a_reschedule b_replace a_commit c_take
 permutation first b_repeatable a_reschedule b_cancel b_commit
+
+# An edited head keeps its place, even for a consumer that sees none of its versions.
+permutation keyed first second c_repeatable a_skip b_begin b_skip c_take b_commit c_commit c_take
+
+# Its two versions take one place.
+permutation first narrow b_begin b_skip second b_commit c_take

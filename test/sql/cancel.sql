@@ -30,8 +30,10 @@ CALL pg_temp.put('q', 5, 8);
 SELECT msg_no, state FROM track('q', 5);
 SAVEPOINT s;
 SELECT cancel('q', 5), cancel('q', 5), reschedule('q', 6, now() + '1 h');
-CALL pg_temp.put('q', 9);
+-- A rollback would bring the message back, so its place is not free yet.
+CALL pg_temp.refused('53400', $$CALL pg_temp.put('q', 9)$$, true);
 ROLLBACK TO s;
+RELEASE s;
 CALL pg_temp.refused('53400', $$CALL pg_temp.put('q', 9)$$, true);
 SELECT cancel('q', 7), reschedule('q', 8, now() + '1 h'), cancel('q', 9);
 CALL pg_temp.put('q', 10);
@@ -68,6 +70,16 @@ SELECT reschedule('keyed', 2, now() + '1 h'), pg_temp.take('keyed');
 SELECT reschedule('keyed', 1, now()), pg_temp.take('keyed');
 SELECT cancel('keyed', 2), pg_temp.take('keyed');
 
+-- A dead letter that is rescheduled still gets its one try, also before it has been written.
+SELECT create_queue('deader'), define('queue', 'dead', '{"max_attempts": 1, "dead_letter": "deader"}');
+CALL pg_temp.put('q', 20, 21);
+SELECT nack('q', receipt, retry => false) FROM receive('q');
+BEGIN;
+SELECT nack('q', receipt, retry => false) FROM receive('q');
+SELECT reschedule('dead', 20, now() + '1 h'), reschedule('dead', 21, now() + '1 h');
+COMMIT;
+SELECT msg_id, state FROM inspect('dead');
+
 -- Bad arguments and rights.
 SELECT create_queue('log', role => 'source');
 CALL pg_temp.refused('42809', $$SELECT cancel('log', 1)$$, true);
@@ -87,5 +99,5 @@ SET ROLE regress_canceller;
 SELECT reschedule('q', 12, now()), cancel('q', 12);
 RESET ROLE;
 
-SELECT count(drop_queue(name, force => true)) FROM unnest('{q,dead,many,keyed,log}'::text[]) name;
+SELECT count(drop_queue(name, force => true)) FROM unnest('{q,dead,deader,many,keyed,log}'::text[]) name;
 DROP ROLE regress_canceller;

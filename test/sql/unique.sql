@@ -33,6 +33,16 @@ SELECT pg_sleep_until(clock_timestamp() + '2 ms');
 SELECT pg_temp.once('a', 12);
 SELECT pg_temp.take('q');
 
+-- A message that absorbs a call lives at least as long as that call's would have.
+BEGIN;
+SELECT outcome FROM enqueue_unique('q', 't', '1', ttl => '1 h');
+SELECT outcome FROM enqueue_unique('q', 't', '2', ttl => '2 h');
+COMMIT;
+SELECT outcome FROM enqueue_unique('q', 't', '3', ttl => '1 min');
+SELECT body, date_trunc('minute', msg_expires - msg_time) FROM browse('q');
+SELECT outcome FROM enqueue_unique('q', 't', '4');
+SELECT body, msg_expires FROM dequeue('q');
+
 -- Another message with the same id is not the key's.
 SELECT pg_temp.once('a', 13);
 SELECT pg_temp.take('q');

@@ -11,11 +11,11 @@
 #include "catalog/extension.h"
 #include "core/arguments.h"
 #include "message/message_row.h"
+#include "queue/history/history.h"
 #include "queue/job/edit.h"
 #include "queue/send/capacity.h"
 #include "queue/send/enqueue.h"
 #include "queue/send/own_messages.h"
-#include "queue/history/history.h"
 #include "queue/store/numbering.h"
 #include "queue/store/row.h"
 #include "queue/take/message_state.h"
@@ -50,7 +50,7 @@ lock_with_one_snapshot(Choice *choice)
 	choice->places = NIL;
 	while ((row = id_scan_next(&scan)) != NULL)
 	{
-		EditLock lock = is_chosen(choice, row) ? edit_lock(choice->queue, row) : EDIT_IN_FLIGHT;
+		EditLock lock = is_chosen(choice, row) ? edit_lock(choice->queue, row) : EDIT_UNAVAILABLE;
 
 		if (lock == EDIT_LOCKED)
 			choice->places = lappend(choice->places, memcpy(palloc(sizeof(ItemPointerData)),
@@ -114,6 +114,7 @@ cancel_spooled(Queue *queue, int64 id)
 	for (own_messages_begin(&own, queue, id); own_messages_next(&own); count++)
 	{
 		own_messages_remove(&own);
+		capacity_give_back(queue);
 		if (history_is_kept(queue))
 			own.row->tts_values[MSG_NO] = Int64GetDatum(numbering_reserve(queue->state, 1, NULL));
 		history_record(queue, own.row, (Ending){.outcome = OUTCOME_CANCELLED});
@@ -157,6 +158,14 @@ check_outlives(const Queue *queue, TupleTableSlot *row, TimestampTz due)
 				errhint("Cancel the message, and enqueue it again with a longer ttl."));
 }
 
+/* A dead letter that has come with too many attempts is still owed its one try. */
+static int32
+with_one_try_left(const Queue *queue, int32 attempts)
+{
+	return queue_def_is_last_attempt(queue->def, attempts) ? queue->def->max_attempts - 1
+														   : attempts;
+}
+
 /* They are enqueued again in the order that they had among themselves. */
 static int32
 reschedule_spooled(Choice *choice, TimestampTz due, bool is_delayed)
@@ -179,8 +188,11 @@ reschedule_spooled(Choice *choice, TimestampTz due, bool is_delayed)
 		message_from_row(&message, queue->def,
 						 ExecStoreHeapTuple(list_nth(rows, i), own.row, true));
 		message_set(&message, MSG_DUE, TimestampTzGetDatum(due), !is_delayed);
-		capacity_keep(queue);
-		enqueue_dead_letter(queue, &message);
+		message_set(
+			&message, MSG_ATTEMPTS,
+			Int32GetDatum(with_one_try_left(queue, DatumGetInt32(message.values[MSG_ATTEMPTS]))),
+			false);
+		enqueue_unchecked(queue, &message);
 	}
 	own_messages_end(&own);
 	return list_length(rows);
@@ -198,10 +210,7 @@ reschedule_row(Queue *queue, Writer *writer, TupleTableSlot *row, TimestampTz du
 		delivery.error = cstring_to_text(LEASE_RAN_OUT);
 	delivery.lease = 0;
 	delivery.holder = NULL;
-
-	/* A dead letter that has come with too many attempts is still owed its one try. */
-	if (queue_def_is_last_attempt(queue->def, delivery.attempts))
-		delivery.attempts = queue->def->max_attempts - 1;
+	delivery.attempts = with_one_try_left(queue, delivery.attempts);
 	delivery.due = due;
 	row_change_locked(queue, writer, row, &delivery);
 }

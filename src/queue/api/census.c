@@ -26,8 +26,8 @@
 
 #include "core/arguments.h"
 #include "queue/history/history.h"
-#include "queue/table/pages.h"
 #include "queue/store/scan.h"
+#include "queue/table/pages.h"
 #include "queue/take/message_state.h"
 
 #define LANE_BUDGET 4096

@@ -128,11 +128,11 @@ dbqueue_release_row(PG_FUNCTION_ARGS)
 	return PointerGetDatum(NULL);
 }
 
-PG_FUNCTION_INFO_V1(dbqueue_link_history);
+PG_FUNCTION_INFO_V1(dbqueue_history_trigger);
 
 /* The trigger dbqueue_history only names the queue's history table, and has nothing to do. */
 Datum
-dbqueue_link_history(PG_FUNCTION_ARGS)
+dbqueue_history_trigger(PG_FUNCTION_ARGS)
 {
 	(void) trigger_of(fcinfo);
 	return PointerGetDatum(NULL);

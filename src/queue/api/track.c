@@ -18,12 +18,12 @@
 #include "core/arguments.h"
 #include "core/idle_snapshot.h"
 #include "queue/api/output.h"
-#include "queue/job/edit.h"
 #include "queue/history/history_scan.h"
+#include "queue/job/edit.h"
 #include "queue/send/own_messages.h"
 #include "queue/store/row.h"
-#include "queue/table/row_status.h"
 #include "queue/store/wait.h"
+#include "queue/table/row_status.h"
 #include "queue/take/message_state.h"
 
 /* The end of a prepared transaction sends no signal. */

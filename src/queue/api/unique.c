@@ -67,6 +67,24 @@ check_queue(Queue *queue, FunctionCallInfo fcinfo, bool replaces)
 		queue_check_rights(queue->def->relid, QUEUE_REMOVE);
 }
 
+/* Worked out once for each statement. */
+static TupleDesc
+result_columns(FunctionCallInfo fcinfo)
+{
+	FmgrInfo *function = fcinfo->flinfo;
+
+	if (function->fn_extra == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(function->fn_mcxt);
+		TupleDesc columns;
+
+		(void) get_call_result_type(fcinfo, NULL, &columns);
+		function->fn_extra = BlessTupleDesc(columns);
+		MemoryContextSwitchTo(caller);
+	}
+	return function->fn_extra;
+}
+
 PG_FUNCTION_INFO_V1(dbqueue_enqueue_unique);
 
 Datum
@@ -80,7 +98,6 @@ dbqueue_enqueue_unique(PG_FUNCTION_ARGS)
 					   .max_delay_us = -1};
 	Queue *queue = queue_open(argument_required_text(fcinfo, ARG_QUEUE, "queue"), QUEUE_ENQUEUE);
 	Message message;
-	TupleDesc columns;
 
 	check_queue(queue, fcinfo, call.replaces);
 	compose_header(&message, queue, fcinfo, &header_arguments);
@@ -96,9 +113,8 @@ dbqueue_enqueue_unique(PG_FUNCTION_ARGS)
 	UniqueOutcome outcome = unique_enqueue(queue, &message, &call);
 
 	queue_close(queue);
-	(void) get_call_result_type(fcinfo, NULL, &columns);
 	return HeapTupleGetDatum(heap_form_tuple(
-		BlessTupleDesc(columns),
+		result_columns(fcinfo),
 		(Datum[]){message.values[MSG_ID], CStringGetTextDatum(outcome_names[outcome])},
 		(bool[]){false, false}));
 }

@@ -10,8 +10,8 @@
 #include "utils/rel.h"
 
 #include "catalog/cache.h"
-#include "queue/history/history_table.h"
 #include "core/locks.h"
+#include "queue/history/history_table.h"
 
 static Oid
 type_of(int column)

@@ -4,14 +4,16 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
 
 #include "message/message_row.h"
 #include "queue/job/edit.h"
 #include "queue/store/row.h"
-#include "queue/table/row_status.h"
 #include "queue/store/transaction.h"
+#include "queue/table/heap_row.h"
+#include "queue/table/row_status.h"
 
 IdScan
 id_scan_begin(Queue *queue, int64 id, int64 lowest_number, ScanDirection direction)
@@ -50,33 +52,30 @@ id_scan_end(IdScan *scan)
 	index_endscan(scan->index_scan);
 }
 
+/*
+ * Waits for the editor, and not for the row: if the editor rolls back, a consumer may get the row
+ * first. Only when several transactions share the row's lock is there no one editor to wait for.
+ */
 static TM_Result
-try_lock(Queue *queue, TupleTableSlot *row, LockWaitPolicy policy)
+wait_and_lock(Queue *queue, TupleTableSlot *row, TransactionId editor)
 {
-	TupleTableSlot *locked = queue_row_slot(queue);
-	ItemPointerData place = row->tts_tid;
-	TM_FailureData failure;
-	TM_Result result =
-		table_tuple_lock(queue->table, &place, SnapshotAny, locked, GetCurrentCommandId(true),
-						 LockTupleNoKeyExclusive, policy, 0, &failure);
-
-	ExecDropSingleTupleTableSlot(locked);
-	return result;
+	if (TransactionIdIsValid(editor) && !TransactionIdIsCurrentTransactionId(editor))
+		XactLockTableWait(editor, NULL, NULL, XLTW_None);
+	return heap_row_lock(queue->table, row->tts_tid, LockTupleNoKeyExclusive,
+						 !TransactionIdIsValid(editor));
 }
 
 EditLock
 edit_lock(Queue *queue, TupleTableSlot *row)
 {
 	QueueTransaction *transaction = transaction_of(queue);
-	TM_Result result = try_lock(queue, row, LockWaitSkip);
+	TM_Result result = heap_row_lock(queue->table, row->tts_tid, LockTupleNoKeyExclusive, false);
 
-	if (result == TM_WouldBlock)
-	{
-		if (!row_is_being_edited(row))
-			return EDIT_IN_FLIGHT;
-		result = try_lock(queue, row, LockWaitBlock);
-	}
+	for (TransactionId editor; result == TM_WouldBlock && row_find_editor(row, &editor);)
+		result = wait_and_lock(queue, row, editor);
 	transaction->claimed += result == TM_Ok;
+	if (result == TM_WouldBlock)
+		return EDIT_UNAVAILABLE;
 	return result == TM_Ok ? EDIT_LOCKED : EDIT_OUTDATED;
 }
 

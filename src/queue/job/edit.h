@@ -32,8 +32,8 @@ extern void id_scan_end(IdScan *scan);
 typedef enum EditLock
 {
 	EDIT_LOCKED,
-	EDIT_IN_FLIGHT, /* another transaction is taking or removing the message */
-	EDIT_OUTDATED	/* the row has changed, so look for it again with a new snapshot */
+	EDIT_UNAVAILABLE, /* as when another transaction is taking or removing the message */
+	EDIT_OUTDATED	  /* the row has changed, so look for it again with a new snapshot */
 } EditLock;
 
 extern EditLock edit_lock(Queue *queue, TupleTableSlot *row);

@@ -11,10 +11,11 @@
 #include "utils/timestamp.h"
 
 #include "catalog/extension.h"
+#include "queue/history/history.h"
 #include "queue/job/trim.h"
 #include "queue/job/unique.h"
-#include "queue/history/history.h"
 #include "queue/store/row.h"
+#include "queue/table/heap_row.h"
 
 #define ROWS_PER_STEP 5000
 
@@ -94,10 +95,7 @@ run_pass(Pass *pass, Oid index_id, ScanKeyData *bounds, int count)
 static bool
 remove_history(Pass *pass, TupleTableSlot *row)
 {
-	TM_FailureData failure;
-
-	return table_tuple_delete(pass->table, &row->tts_tid, GetCurrentCommandId(true), SnapshotAny,
-							  InvalidSnapshot, false, &failure, false) == TM_Ok;
+	return heap_row_delete(pass->table, row->tts_tid, false) == TM_Ok;
 }
 
 static void

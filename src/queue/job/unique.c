@@ -6,6 +6,7 @@
 #include "utils/timestamp.h"
 
 #include "message/dead_letter_header.h"
+#include "message/message_row.h"
 #include "queue/job/edit.h"
 #include "queue/job/unique.h"
 #include "queue/send/capacity.h"
@@ -14,8 +15,8 @@
 #include "queue/store/numbering.h"
 #include "queue/store/passed.h"
 #include "queue/store/row.h"
-#include "queue/table/row_status.h"
 #include "queue/store/transaction.h"
+#include "queue/table/row_status.h"
 #include "queue/take/message_state.h"
 
 /* Most messages are taken within this time of falling due, so one check of a key is enough. */
@@ -103,10 +104,29 @@ inherit(Conflict *conflict)
 		check_time(conflict->queue, found->window_end, due_of(conflict->message));
 }
 
+/*
+ * A message that absorbs a call must not expire before that call's own message would. If it would,
+ * this fills in a copy of it with the later expiry.
+ */
+static bool
+must_live_longer(const Conflict *conflict, TupleTableSlot *row, Message *copy)
+{
+	const Message *wanted = conflict->message;
+	bool never_expires = wanted->nulls[MSG_EXPIRES];
+
+	if (!message_has_expired(row, never_expires ? DT_NOEND
+												: DatumGetTimestampTz(wanted->values[MSG_EXPIRES])))
+		return false;
+	message_from_row(copy, conflict->queue->def, row);
+	message_set(copy, MSG_EXPIRES, wanted->values[MSG_EXPIRES], never_expires);
+	return true;
+}
+
 static bool
 absorb_in_spool(Conflict *conflict)
 {
 	OwnMessages own;
+	Message copy;
 	bool is_found = false;
 
 	own_messages_begin(&own, conflict->queue, conflict->found.msg_id);
@@ -117,8 +137,12 @@ absorb_in_spool(Conflict *conflict)
 	{
 		own_messages_remove(&own);
 		inherit(conflict);
-		capacity_keep(conflict->queue);
 		enqueue_message(conflict->queue, conflict->message);
+	}
+	else if (is_found && must_live_longer(conflict, own.row, &copy))
+	{
+		own_messages_remove(&own);
+		enqueue_unchecked(conflict->queue, &copy);
 	}
 	own_messages_end(&own);
 	return is_found;
@@ -135,6 +159,8 @@ replace_row(Conflict *conflict, TupleTableSlot *row)
 		edit_withdraw(conflict->queue, row);
 		capacity_keep(conflict->queue);
 		enqueue_message(conflict->queue, message);
+
+		/* To the statistics it is still the same message. */
 		transaction_of(conflict->queue)->counters.enqueued--;
 		return;
 	}
@@ -142,6 +168,18 @@ replace_row(Conflict *conflict, TupleTableSlot *row)
 		dead_letter_header_check(message);
 	conflict->successor.lowest_number = DatumGetInt64(row->tts_values[MSG_NO]);
 	edit_rewrite(conflict->queue, row, message);
+}
+
+/* A version that this transaction has written is hidden from consumers already. */
+static void
+keep_row(Conflict *conflict, TupleTableSlot *row)
+{
+	Message copy;
+
+	if (must_live_longer(conflict, row, &copy))
+		edit_rewrite(conflict->queue, row, &copy);
+	else if (!row_is_own(row))
+		edit_rewrite(conflict->queue, row, NULL);
 }
 
 /* A key's row commits together with its message, so the latest snapshot sees both. */
@@ -161,13 +199,13 @@ absorb_in_table(Conflict *conflict)
 
 		/* A message that this transaction holds anyway is kept no longer by one more call. */
 		if (row == NULL || (!row_is_own(row) && passed_take(queue, conflict->found.msg_id)))
-			lock = EDIT_IN_FLIGHT;
+			lock = EDIT_UNAVAILABLE;
 		else
 			lock = edit_lock(queue, row);
 		if (lock == EDIT_LOCKED && conflict->call->replaces)
 			replace_row(conflict, row);
-		else if (lock == EDIT_LOCKED && !row_is_own(row))
-			edit_rewrite(queue, row, NULL);
+		else if (lock == EDIT_LOCKED)
+			keep_row(conflict, row);
 		id_scan_end(&scan);
 		PopActiveSnapshot();
 	} while (lock == EDIT_OUTDATED);

@@ -15,25 +15,14 @@
 #include "catalog/extension.h"
 #include "core/locks.h"
 #include "queue/job/unique_key.h"
-#include "queue/table/row_status.h"
 #include "queue/store/transaction.h"
-
-static Oid
-own_relation(const char *name)
-{
-	Oid relid = extension_relation(CATALOG_SCHEMA, name);
-
-	if (!OidIsValid(relid))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("relation \"%s.%s\" is missing", CATALOG_SCHEMA, name),
-				errhint("If it was renamed by hand, undo that."));
-	return relid;
-}
+#include "queue/table/heap_row.h"
+#include "queue/table/row_status.h"
 
 UniqueKeys
 unique_keys_open(Queue *queue)
 {
-	return (UniqueKeys){queue, side_table_open(own_relation("_unique_key"))};
+	return (UniqueKeys){queue, side_table_open(extension_own_relation("_unique_key"))};
 }
 
 void
@@ -45,7 +34,7 @@ unique_keys_close(UniqueKeys *keys)
 Oid
 unique_keys_by_time(void)
 {
-	return own_relation("_unique_key_by_time");
+	return extension_own_relation("_unique_key_by_time");
 }
 
 pg_uuid_t
@@ -119,7 +108,7 @@ static bool
 find_row(UniqueKeys *keys, const pg_uuid_t *hash, UniqueKey *found, TransactionId *writer)
 {
 	Relation table = keys->side->table;
-	Relation index = index_open(own_relation("_unique_key_pkey"), RowExclusiveLock);
+	Relation index = index_open(extension_own_relation("_unique_key_pkey"), RowExclusiveLock);
 	TupleTableSlot *row = table_slot_create(table, NULL);
 	SnapshotData dirty;
 	ScanKeyData bounds[2];
@@ -165,43 +154,15 @@ unique_key_find_or_insert(UniqueKeys *keys, const UniqueKey *wanted, UniqueKey *
 	}
 }
 
-static bool
-lock_row(UniqueKeys *keys, const UniqueKey *key, LockWaitPolicy policy)
-{
-	TupleTableSlot *locked = table_slot_create(keys->side->table, NULL);
-	ItemPointerData place = key->place;
-	TM_FailureData failure;
-	TM_Result result =
-		table_tuple_lock(keys->side->table, &place, SnapshotAny, locked, GetCurrentCommandId(true),
-						 LockTupleExclusive, policy, 0, &failure);
-
-	ExecDropSingleTupleTableSlot(locked);
-	return result == TM_Ok;
-}
-
 bool
 unique_key_lock(UniqueKeys *keys, const UniqueKey *key)
 {
-	return key->is_own || lock_row(keys, key, LockWaitBlock);
-}
-
-static TM_Result
-delete_row(UniqueKeys *keys, const UniqueKey *key, bool wait)
-{
-	ItemPointerData place = key->place;
-	TM_FailureData failure;
-
-	return table_tuple_delete(keys->side->table, &place, GetCurrentCommandId(true), SnapshotAny,
-							  InvalidSnapshot, wait, &failure, false);
+	return key->is_own ||
+		   heap_row_lock(keys->side->table, key->place, LockTupleExclusive, true) == TM_Ok;
 }
 
 bool
 unique_key_remove(UniqueKeys *keys, const UniqueKey *key)
 {
-	TM_Result result = delete_row(keys, key, false);
-
-	/* A delete that may not wait gives up at any row lock, even one that is its own, or over. */
-	if (result == TM_BeingModified && lock_row(keys, key, LockWaitSkip))
-		result = delete_row(keys, key, true);
-	return result == TM_Ok;
+	return heap_row_delete(keys->side->table, key->place, false) == TM_Ok;
 }

@@ -12,8 +12,8 @@
  *    by key     all                       hash of the key     section, msg_due
  *
  * The rank falls as the priority rises, and is the same for all rows of a FIFO queue. A row has a
- * msg_due if it was sent with a delay, or has ever been leased. It lapses when it expires or its
- * last lease runs out.
+ * msg_due if it was sent with a delay, or has ever been leased or rescheduled. It lapses when it
+ * expires or its last lease runs out.
  *
  * The number lane is the primary key, so it also has entries for the rows with a msg_due; a scan of
  * a target queue counts those as gone. A source queue has only this lane, and all its rows belong

@@ -31,11 +31,11 @@
  * commits. A scan that jumped over the key before the cut has missed nothing, since it took its
  * snapshot before that commit.
  *
- * A lease, a nack or an extension writes a new version of the row, which is a new row in this
- * sense. All rows go through queue/store/writer.c, which cuts even with dbqueue.skip_empty_ranges
- * off, so sessions may differ in that setting. Only a restore, or a session that acts as a logical
- * replica, writes in another way, and a trigger then has all the ranges forgotten
- * (queue/api/guard.c).
+ * A lease, a nack, an extension or an edit writes a new version of the row, which is a new row in
+ * this sense. All rows that anyone can come to see go through queue/store/writer.c, which cuts even
+ * with dbqueue.skip_empty_ranges off, so sessions may differ in that setting. Only a restore, or a
+ * session that acts as a logical replica, writes in another way, and a trigger then has all the
+ * ranges forgotten (queue/api/guard.c).
  *
  * 3. A consumer that rolls back takes its ranges back.
  *

@@ -127,6 +127,7 @@ visit_begin(Visit *visit, KeyHash key, bool wait)
 	visit->holds_place = visit->saw_newer = visit->has_given_up = false;
 	visit->may_offer = visit->saw_open = false;
 	visit->unwanted = 0;
+	visit->last_dead = (LaneKey){0};
 	visit->places = NO_PLACES;
 
 	int32 limit = has_own_limits(visit) ? limits_of(visit)->key_concurrency : 0;
@@ -185,8 +186,15 @@ has_reached_the_future(Visit *visit, Section section)
 	/* count_leases has seen to those. */
 	if (section == SECTION_LEASED)
 		return true;
-	if (status_of_waiting_row(visit) <= ROW_MINE)
+
+	/* An edited message leaves many versions under one key. Waking for it in vain costs less. */
+	if (lane_key_compare(visit->walk.scan.key, visit->last_dead) == 0)
+		walk_judge(&visit->walk, ROW_VISIBLE);
+	else if (status_of_waiting_row(visit) <= ROW_MINE)
+	{
+		visit->last_dead = visit->walk.scan.key;
 		return false;
+	}
 	wait_until(visit, section_due(visit->walk.scan.key));
 	return true;
 }
@@ -196,7 +204,6 @@ static void
 find_lowest(Visit *visit, Section section)
 {
 	Candidate *lowest = &visit->candidates[section];
-	bool has_been_leased = section <= SECTION_RETRY;
 	int compared = 0;
 
 	do
@@ -209,8 +216,11 @@ find_lowest(Visit *visit, Section section)
 
 		RowStatus status = status_of_waiting_row(visit);
 
+		/* Only a message whose own insert is still open has no place in the line yet. */
 		visit->saw_open |= status == ROW_HIDDEN;
-		if (status > ROW_HIDDEN || (status == ROW_HIDDEN && has_been_leased))
+		if (status > ROW_HIDDEN ||
+			(status == ROW_HIDDEN &&
+			 row_is_new_version(ExecFetchSlotHeapTuple(visit->walk.scan.row, false, NULL))))
 			propose(visit, status);
 	} while (
 		(lowest->status == ROW_GONE || (section != SECTION_READY && ++compared < MOST_COMPARED)) &&

@@ -57,6 +57,7 @@ struct Visit
 	bool may_offer; /* the key may have something that this consumer has not taken */
 	bool saw_open;	/* an open transaction may change what can be taken */
 	int64 unwanted;
+	LaneKey last_dead; /* among the entries that are not due */
 	Places places;
 	Candidate candidates[SECTION_COUNT];
 	Candidate *chosen;

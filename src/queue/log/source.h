@@ -5,8 +5,8 @@
 #ifndef DBQUEUE_SOURCE_H
 #define DBQUEUE_SOURCE_H
 
-#include "queue/store/scan.h"
 #include "queue/store/numbering.h"
+#include "queue/store/scan.h"
 
 /* A scan of a source queue in the order of msg_no. */
 typedef struct SourceScan

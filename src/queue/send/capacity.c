@@ -16,8 +16,9 @@
 #include "utils/snapmgr.h"
 
 #include "queue/send/capacity.h"
-#include "queue/table/pages.h"
 #include "queue/store/transaction.h"
+#include "queue/table/pages.h"
+#include "queue/table/row_status.h"
 
 /* A large queue is counted for at most a tenth of the time, however often producers retry. */
 #define QUICK_COUNT_US 20000
@@ -25,7 +26,6 @@
 
 typedef struct Count
 {
-	const QueueDef *queue;
 	Snapshot snapshot;
 	int64 stored;
 	int64 own_removals; /* those among them that this transaction has removed, by whatever means */
@@ -33,19 +33,18 @@ typedef struct Count
 
 /*
  * Should this row version be counted? Each message must count once, though it has two versions
- * while a transaction is leasing it. So a version with a lease counts only if the snapshot sees it
- * and another transaction wrote it; otherwise the version before it counts.
+ * while a transaction is leasing or editing it. So a new version counts only if the snapshot sees
+ * it and another transaction wrote it; otherwise the version before it counts.
  */
 static bool
 takes_a_place(const Count *count, HeapTuple row, Buffer buffer)
 {
-	const QueueDef *def = count->queue;
 	TransactionId inserter = HeapTupleHeaderGetXmin(row->t_data);
-	bool is_leased = !heap_attisnull(row, def->lease_column + 1, def->columns);
+	bool is_first = !row_is_new_version(row);
 	TransactionId dead_after;
 
 	if (TransactionIdIsCurrentTransactionId(inserter))
-		return !is_leased;
+		return is_first;
 	if (HeapTupleSatisfiesVisibility(row, count->snapshot, buffer))
 		return true;
 
@@ -54,7 +53,7 @@ takes_a_place(const Count *count, HeapTuple row, Buffer buffer)
 	if (liveness == HEAPTUPLE_DELETE_IN_PROGRESS &&
 		TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(row->t_data)))
 		return true;
-	return liveness != HEAPTUPLE_DEAD && !is_leased && XidInMVCCSnapshot(inserter, count->snapshot);
+	return liveness != HEAPTUPLE_DEAD && is_first && XidInMVCCSnapshot(inserter, count->snapshot);
 }
 
 static bool
@@ -65,8 +64,8 @@ is_own_removal(HeapTupleHeader row)
 }
 
 /*
- * Leasing removes a version without freeing a place. So each live lease that this transaction has
- * written cancels one of its removals.
+ * An update removes a version without freeing a place. So each live new version that this
+ * transaction has written cancels one of its removals.
  */
 static void
 count_if_stored(HeapTuple row, Buffer buffer, void *argument)
@@ -86,7 +85,7 @@ count_if_stored(HeapTuple row, Buffer buffer, void *argument)
 static Count
 count_stored(Queue *queue)
 {
-	Count count = {.queue = queue->def, .snapshot = RegisterSnapshot(GetLatestSnapshot())};
+	Count count = {.snapshot = RegisterSnapshot(GetLatestSnapshot())};
 	BlockNumber pages = RelationGetNumberOfBlocks(queue->table);
 
 	pages_visit(queue->table, pages, pages, count_if_stored, &count);
@@ -199,11 +198,15 @@ capacity_keep(Queue *queue)
 		add_reserved(queue, 1);
 }
 
-/* A dead letter has reserved nothing, and nor has a message from before the capacity was set. */
+/*
+ * A dead letter has reserved nothing. A place from before the savepoint stays reserved, since a
+ * rollback would bring its message back.
+ */
 void
 capacity_give_back(Queue *queue)
 {
-	if (reserved_at_all_levels(queue) > transaction_spooled(queue->def->relid))
+	if (transaction_of(queue)->reserved > 0 &&
+		reserved_at_all_levels(queue) > transaction_spooled(queue->def->relid))
 		add_reserved(queue, -1);
 }
 

@@ -49,7 +49,7 @@ enqueue_message(Queue *queue, Message *message)
 }
 
 void
-enqueue_dead_letter(Queue *queue, Message *message)
+enqueue_unchecked(Queue *queue, Message *message)
 {
 	spool_message(queue, message, NULL);
 }

@@ -17,7 +17,7 @@ extern void enqueue_message(Queue *queue, Message *message);
 extern void enqueue_held_message(Queue *queue, Message *message, const char *holder);
 
 /* Likewise, for a message whose dead_letter header is the engine's own, or has been checked. */
-extern void enqueue_dead_letter(Queue *queue, Message *message);
+extern void enqueue_unchecked(Queue *queue, Message *message);
 
 /*
  * Makes and checks a message as dbqueue.enqueue() does, but without dbqueue.headers. The type and

@@ -4,7 +4,6 @@
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 
-#include "queue/send/capacity.h"
 #include "queue/send/flush.h"
 #include "queue/send/own_messages.h"
 #include "queue/send/spool.h"
@@ -170,7 +169,6 @@ own_messages_remove(OwnMessages *own)
 	spool_strike(own->offset);
 	transaction->spooled--;
 	transaction->counters.enqueued--;
-	capacity_give_back(own->queue);
 }
 
 void

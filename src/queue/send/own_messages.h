@@ -21,7 +21,7 @@ extern void own_messages_begin(OwnMessages *own, Queue *queue, int64 id);
 /* Messages that have been enqueued since the walk began are not part of it. */
 extern bool own_messages_next(OwnMessages *own);
 
-/* Takes the current message out of the spool, and gives back its place in the capacity. */
+/* Takes the current message out of the spool, but keeps its place in the capacity. */
 extern void own_messages_remove(OwnMessages *own);
 
 extern void own_messages_end(OwnMessages *own);

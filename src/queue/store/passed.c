@@ -14,9 +14,12 @@ typedef struct Passed
 	Moment at; /* 0 if the place is free */
 } Passed;
 
+/* NULL until there has been a note, and memory for it. */
 static Passed *
 place_of(const QueueState *state, int64 id)
 {
+	if (!DsaPointerIsValid(state->passed))
+		return NULL;
 	return (Passed *) shared_address(state->passed) + (uint64) id % PLACES;
 }
 
@@ -33,11 +36,13 @@ passed_note(Queue *queue, TupleTableSlot *row)
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
 	if (!DsaPointerIsValid(state->passed))
-		state->passed = dsa_allocate0(shared_area(), sizeof(Passed) * PLACES);
+		state->passed = dsa_allocate_extended(shared_area(), sizeof(Passed) * PLACES,
+											  DSA_ALLOC_ZERO | DSA_ALLOC_NO_OOM);
 
 	Passed *place = place_of(state, id);
 
-	if (place->at == 0 || place->id == id || clock_has_run(place->at, KEPT_FOR_MS))
+	if (place != NULL &&
+		(place->at == 0 || place->id == id || clock_has_run(place->at, KEPT_FOR_MS)))
 		*place = (Passed){id, clock_now()};
 	LWLockRelease(&state->lock);
 }
@@ -48,7 +53,7 @@ passed_take(Queue *queue, int64 id)
 	QueueState *state = queue->state;
 
 	LWLockAcquire(&state->lock, LW_EXCLUSIVE);
-	Passed *place = DsaPointerIsValid(state->passed) ? place_of(state, id) : NULL;
+	Passed *place = place_of(state, id);
 	bool is_noted = place != NULL && place->at != 0 && place->id == id;
 
 	if (is_noted)

@@ -9,8 +9,8 @@
 #include "executor/tuptable.h"
 #include "utils/rel.h"
 
-#include "queue/table/side_table.h"
 #include "queue/store/state.h"
+#include "queue/table/side_table.h"
 
 /*
  * What a queue is opened for, which decides the lock on its table and the rights that are checked.

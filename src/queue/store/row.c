@@ -16,6 +16,7 @@
 #include "queue/store/passed.h"
 #include "queue/store/row.h"
 #include "queue/store/transaction.h"
+#include "queue/table/heap_row.h"
 
 static text *
 text_of(TupleTableSlot *row, int column)
@@ -93,44 +94,31 @@ row_find(Queue *queue, int64 number, TupleTableSlot *row)
 	return is_found;
 }
 
-bool
-row_lock(Queue *queue, TupleTableSlot *row, bool wait)
+/* Counts a claim that has succeeded, and notes a row that an editor has kept from the caller. */
+static bool
+note_claim(Queue *queue, QueueTransaction *transaction, TupleTableSlot *row, TM_Result result)
 {
-	QueueTransaction *transaction = transaction_of(queue);
-	TupleTableSlot *locked = queue_row_slot(queue);
-	ItemPointerData place = row->tts_tid;
-	TM_FailureData failure;
-	TM_Result result =
-		table_tuple_lock(queue->table, &place, SnapshotAny, locked, GetCurrentCommandId(true),
-						 LockTupleExclusive, wait ? LockWaitBlock : LockWaitSkip, 0, &failure);
-
-	ExecDropSingleTupleTableSlot(locked);
 	if (result == TM_WouldBlock)
 		passed_note(queue, row);
 	transaction->claimed += result == TM_Ok;
 	return result == TM_Ok;
 }
 
-static TM_Result
-try_delete(Queue *queue, TupleTableSlot *row, bool wait)
+bool
+row_lock(Queue *queue, TupleTableSlot *row, bool wait)
 {
-	TM_FailureData failure;
+	QueueTransaction *transaction = transaction_of(queue);
 
-	return table_tuple_delete(queue->table, &row->tts_tid, GetCurrentCommandId(true), SnapshotAny,
-							  InvalidSnapshot, wait, &failure, false);
+	return note_claim(queue, transaction, row,
+					  heap_row_lock(queue->table, row->tts_tid, LockTupleExclusive, wait));
 }
 
 static bool
 delete_row(Queue *queue, TupleTableSlot *row, bool wait)
 {
 	QueueTransaction *transaction = transaction_of(queue);
-	TM_Result result = try_delete(queue, row, wait);
 
-	/* A delete that may not wait gives up at any row lock, even this transaction's own. */
-	if (result == TM_BeingModified && row_lock(queue, row, false))
-		result = try_delete(queue, row, true);
-	transaction->claimed += result == TM_Ok;
-	return result == TM_Ok;
+	return note_claim(queue, transaction, row, heap_row_delete(queue->table, row->tts_tid, wait));
 }
 
 void

@@ -23,7 +23,6 @@
  */
 #define ENTRIES_WITHIN_HELD 64
 
-/* The order matters: an entry has the highest status among its versions. */
 static LaneScan *
 create_scan(Queue *queue, Lane lane, Range range, Snapshot snapshot)
 {
@@ -289,15 +288,30 @@ entry_matches_row(const LaneScan *scan)
 		   lane_key_compare(key, scan->key) == 0;
 }
 
+/* The rest of the group is not due either. */
+static void
+leave_for_later(LaneScan *scan)
+{
+	scan->next_time = Min(scan->next_time, scan->key.time);
+	jump_to(scan, (LaneKey){scan->key.group + 1, scan->earliest, PG_INT64_MIN});
+}
+
 /* Deals with the entry under the scan, and says whether its row is the caller's next. */
 static bool
-examine_entry(LaneScan *scan)
+examine_entry(LaneScan *scan, LaneKey previous)
 {
 	LaneKey key = scan->key;
 
 	if (key.time < scan->earliest)
 	{
 		jump_to(scan, (LaneKey){key.group, scan->earliest, PG_INT64_MIN});
+		return false;
+	}
+
+	/* An edited message leaves many versions under one key, which no range can cover. */
+	if (key.time > scan->latest && lane_key_compare(previous, key) == 0)
+	{
+		leave_for_later(scan);
 		return false;
 	}
 
@@ -312,8 +326,7 @@ examine_entry(LaneScan *scan)
 	}
 	if (key.time > scan->latest)
 	{
-		scan->next_time = Min(scan->next_time, key.time);
-		jump_to(scan, (LaneKey){key.group + 1, scan->earliest, PG_INT64_MIN});
+		leave_for_later(scan);
 		return false;
 	}
 	if (status == ROW_HIDDEN || status == ROW_NEWER)
@@ -356,7 +369,7 @@ find_row(LaneScan *scan, int64 last_group)
 			scan->has_stopped = scan->budget < 0;
 		}
 		else
-			scan->has_row = examine_entry(scan);
+			scan->has_row = examine_entry(scan, previous);
 	}
 	return scan->key.group <= last_group ? scan->row : NULL;
 }

@@ -10,6 +10,7 @@
 #include "access/xact.h"
 #include "storage/bufmgr.h"
 
+/* The order matters: an entry has the highest status among its versions. */
 typedef enum RowStatus
 {
 	ROW_GONE,
@@ -76,18 +77,35 @@ row_is_own(TupleTableSlot *row)
 
 /*
  * For a row that another transaction has locked or changed: is that an editor, which will leave the
- * message waiting, and not a consumer? See queue/job/edit.h.
+ * message waiting, and not a consumer? See queue/job/edit.h. `editor` is invalid if there are
+ * several.
  */
+static inline bool
+row_find_editor(TupleTableSlot *row, TransactionId *editor)
+{
+	BufferHeapTupleTableSlot *slot = (BufferHeapTupleTableSlot *) row;
+	HeapTupleHeader header = slot->base.tuple->t_data;
+
+	LockBuffer(slot->buffer, BUFFER_LOCK_SHARE);
+	bool keeps_key = (header->t_infomask2 & HEAP_KEYS_UPDATED) == 0;
+
+	*editor = header->t_infomask & HEAP_XMAX_IS_MULTI ? InvalidTransactionId
+													  : HeapTupleHeaderGetRawXmax(header);
+	LockBuffer(slot->buffer, BUFFER_LOCK_UNLOCK);
+	return keeps_key;
+}
+
 static inline bool
 row_is_being_edited(TupleTableSlot *row)
 {
-	BufferHeapTupleTableSlot *slot = (BufferHeapTupleTableSlot *) row;
+	return row_find_editor(row, &(TransactionId){0});
+}
 
-	LockBuffer(slot->buffer, BUFFER_LOCK_SHARE);
-	bool keeps_key = (slot->base.tuple->t_data->t_infomask2 & HEAP_KEYS_UPDATED) == 0;
-
-	LockBuffer(slot->buffer, BUFFER_LOCK_UNLOCK);
-	return keeps_key;
+/* Is this version the result of an update, and not the one that was first written? */
+static inline bool
+row_is_new_version(HeapTuple row)
+{
+	return (row->t_data->t_infomask & HEAP_UPDATED) != 0;
 }
 
 #endif

@@ -74,6 +74,6 @@ dead_letter_add(Queue *dead_letters, Message *message, const DeadLetterNote *not
 
 	/* With its expiry, the dead letter would be dropped from there in turn. */
 	message_clear_times(message);
-	enqueue_dead_letter(dead_letters, message);
+	enqueue_unchecked(dead_letters, message);
 	settings_end_portable(settings);
 }

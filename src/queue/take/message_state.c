@@ -91,11 +91,12 @@ message_state_report(const QueueDef *queue, TupleTableSlot *row, TimestampTz now
 		report.holder = NULL;
 		report.error = cstring_to_text(LEASE_RAN_OUT);
 	}
-	if (report.is_changing && report.holder == NULL && !row_is_being_edited(row))
+	if (report.is_changing && report.holder == NULL)
 	{
 		int pid = BackendXidGetPid(taker);
 
-		report.state = "taken";
+		if (!row_is_being_edited(row))
+			report.state = "taken";
 		report.holder = cstring_to_text(pid != 0 ? psprintf("transaction %u (pid %d)", taker, pid)
 												 : psprintf("transaction %u", taker));
 	}

@@ -1,12 +1,12 @@
 /* Reading a source queue in batches from a cursor; see reader.h. */
 #include "core/compat.h"
 
-#include "catalog/pg_type.h"
+#include "access/xact.h"
 #include "miscadmin.h"
+#include "utils/snapmgr.h"
 
 #include "core/locks.h"
 #include "core/settings.h"
-#include "core/sql.h"
 #include "message/message_row.h"
 #include "service/common/reader.h"
 #include "service/common/upkeep.h"
@@ -61,35 +61,29 @@ reader_recover(Service *service, const ErrorData *error)
 Progress
 reader_progress(const Reader *reader)
 {
-	static SqlStatement newest = {
-		"SELECT msg_no, delivered FROM dbqueue._progress WHERE cursor = $1 ORDER BY at DESC LIMIT 1",
-		{UUIDOID}};
 	const Service *service = &reader->service;
-	SqlResult progress = sql_run(&newest, SQL_ARGUMENTS(SQL_VALUE(UUIDPGetDatum(&service->id))));
+	Progress progress;
+
+	CommandCounterIncrement();
+	PushActiveSnapshot(GetTransactionSnapshot());
 
 	/* A parallel restore may bring the service before its cursor. */
-	if (progress.count == 0)
+	if (!progress_read(&service->id, GetActiveSnapshot(), &progress))
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("service \"%s\" has no cursor", NameStr(service->name)),
 			errhint(
 				"If the database is being restored, wait. Otherwise create the service again."));
-
-	return (Progress){DatumGetInt64(sql_value(&progress, 0, 0).value),
-					  DatumGetInt64(sql_value(&progress, 0, 1).value)};
+	PopActiveSnapshot();
+	return progress;
 }
 
 void
 reader_advance(Reader *reader, int64 msg_no, int64 newly_delivered)
 {
-	static SqlStatement advance = {"SELECT dbqueue._advance($1, $2, $3)",
-								   {UUIDOID, INT8OID, INT8OID}};
-
 	Assert(lock_is_held(LOCK_CURSOR, lock_key_of_service(&reader->service.id), ShareLock));
 	Assert(!InSecurityRestrictedOperation());
-	(void) sql_run(&advance, SQL_ARGUMENTS(SQL_VALUE(UUIDPGetDatum(&reader->service.id)),
-										   SQL_VALUE(Int64GetDatum(msg_no)),
-										   SQL_VALUE(Int64GetDatum(newly_delivered))));
+	(void) progress_advance(&reader->service.id, msg_no, newly_delivered);
 	upkeep_request(reader->service.queue);
 }
 

@@ -13,6 +13,7 @@
 #include "qtm/service.h"
 #include "queue/log/source.h"
 #include "service/common/filter.h"
+#include "service/common/progress.h"
 #include "service/common/schedule.h"
 
 #define BATCH_ROWS 2000
@@ -59,14 +60,7 @@ typedef struct Batch
 extern void reader_start(Service *service, Jsonb *options);
 extern bool reader_recover(Service *service, const ErrorData *error);
 
-/* The cursor: the last number that it has passed, and how many messages were sent up to there. */
-typedef struct Progress
-{
-	int64 msg_no;
-	int64 delivered;
-} Progress;
-
-/* These read and move the cursor. Call them outside a batch, with the QTM's own identity. */
+/* These read and move the cursor. Call them outside a batch. */
 extern Progress reader_progress(const Reader *reader);
 extern void reader_advance(Reader *reader, int64 msg_no, int64 newly_delivered);
 

@@ -7,6 +7,7 @@
 
 #include "core/sql.h"
 #include "queue/log/source.h"
+#include "service/common/progress.h"
 #include "service/common/upkeep.h"
 #include "service/publish/listeners.h"
 
@@ -290,8 +291,6 @@ listeners_write(Listeners *listeners)
 {
 	static SqlStatement move = {"SELECT dbqueue._move_listener($1, $2, nullif($3, -1), $4)",
 								{UUIDOID, INT8OID, INT8OID, INT8OID}};
-	static SqlStatement advance = {"SELECT dbqueue._advance($1, $2, $3)",
-								   {UUIDOID, INT8OID, INT8OID}};
 
 	Assert(!InSecurityRestrictedOperation() && listeners->cursor >= listeners->stored_cursor);
 	write_failure(listeners, &listeners->nobody);
@@ -308,8 +307,6 @@ listeners_write(Listeners *listeners)
 	}
 	if (listeners->cursor == listeners->stored_cursor)
 		return;
-	(void) sql_run(&advance, SQL_ARGUMENTS(SQL_VALUE(UUIDPGetDatum(&listeners->service->id)),
-										   SQL_VALUE(Int64GetDatum(listeners->cursor)),
-										   SQL_VALUE(Int64GetDatum(listeners->delivered))));
+	(void) progress_advance(&listeners->service->id, listeners->cursor, listeners->delivered);
 	upkeep_request(listeners->service->queue);
 }

@@ -10,7 +10,9 @@
 #include "core/idle_snapshot.h"
 #include "message/message_row.h"
 #include "queue/api/output.h"
+#include "queue/log/source.h"
 #include "queue/store/wait.h"
+#include "service/common/filter.h"
 #include "service/subscription/durable.h"
 #include "service/subscription/receipt.h"
 

@@ -22,27 +22,7 @@
 #ifndef DBQUEUE_SUBSCRIPTION_H
 #define DBQUEUE_SUBSCRIPTION_H
 
-#include "utils/jsonb.h"
-#include "utils/uuid.h"
-
-#include "queue/store/queue.h"
-#include "service/common/reader.h"
-
-typedef struct Subscription
-{
-	const char *name;
-	pg_uuid_t id;
-	Oid queue;
-	Jsonb *options;
-	bool is_paused;
-	Progress cursor;
-} Subscription;
-
-/* As it is now. Raises an error if there is none, or if the transaction cannot use one. */
-extern Subscription subscription_read(const char *name);
-
-/* Raises an error unless the caller may move the cursor. */
-extern void subscription_check_may_move(const Subscription *subscription, const Queue *queue);
+#include "service/subscription/definition.h"
 
 /*
  * Takes the locks, and reads the subscription again. False if another transaction has it, or if it
