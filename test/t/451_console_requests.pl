@@ -105,12 +105,16 @@ wait_for(sub { join ' ', @{ $console->get('/api/history', queue => 'long')->{jso
 	'45000 0 0 45000 0', 'the history follows the queue');
 
 sql(q{SELECT dbqueue.pause('move')});
+$console->post('run', create_subscription => { name => 'audit', queue => 'in' });
 enqueue_ids($node, 'in', 1, 3);
+wait_for(sub { $console->get('/metrics')->{content} },
+	qr/^dbqueue_service_oldest_age_seconds\{service="audit",kind="subscription"\} [1-9]/m, "a subscription's backlog ages");
 my $metrics = $console->get('/metrics')->{content};
 like($metrics, qr/^\Q$_\E$/m, $_)
   for 'dbqueue_up 1', '# TYPE dbqueue_queue_enqueued_total counter',
   'dbqueue_queue_ready_messages{queue="long"} 45000',
   'dbqueue_service_backlog_messages{service="move",kind="transfer"} 3',
+  'dbqueue_service_backlog_messages{service="audit",kind="subscription"} 3',
   'dbqueue_service_state{service="move",kind="transfer",state="paused"} 1',
   'dbqueue_health_problems{severity="error"} 0';
 is_deeply([ grep { !/^(# (HELP|TYPE) \w+ .+|\w+(\{(\w+="[^"]*",?)+\})? [\d.]+)$/ } split /\n/, $metrics ],

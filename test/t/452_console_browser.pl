@@ -171,6 +171,7 @@ for my $service (
 	[ 'Capture',   name => 'changes', queue => \'dead',    source_table => 'outbox' ],
 	[ 'Cron',      name => 'leap',    queue => \'dead',    cron => '0 0 29 2 *', body => '{"n": 1}' ],
 	[ 'Poller',    name => 'drain',   queue => \'dead',    source_table => 'outbox', strategy => \'delete' ],
+	[ 'Subscription', name => 'audit', queue => \'web', start => \'newest' ],
 	[ 'Worker group', name => 'crew', queue => \'dead', url => "$sockets/crew" ])
 {
 	my ($kind, @fields) = @$service;
@@ -180,12 +181,15 @@ for my $service (
 }
 shows('//dialog//pre', qr/^\w{32,}$/, 'a secret is shown');
 confirm();
-shows('//main', qr/crew.*drain.*feed.*handle.*leap.*changes/s, 'each kind of service has a form');
+shows('//main', qr/audit.*web \S+ its consumers.*crew.*drain.*feed.*handle.*leap.*changes/s, 'each kind of service has a form');
 
 open_page('Overview');
 $browser->type(q{//input[@type = 'search']}, 'handle');
 wait_for(sub { $browser->evaluate('[...document.querySelectorAll("svg a .name")].map((n) => n.textContent).join()') },
 	'factory,handle', 'the diagram narrows to the routes through a name');
+$browser->type(q{//input[@type = 'search']}, 'audit');
+wait_for(sub { $browser->evaluate('[...document.querySelectorAll("svg a .name")].map((n) => n.textContent).join()') },
+	'web,audit', 'and a subscription ends its route');
 
 open_page('QTMs');
 press('Change');

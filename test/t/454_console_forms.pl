@@ -108,6 +108,7 @@ sql(<<~"SQL");
 	SELECT dbqueue.create_handler('ship', 'jobs', 'ship'), dbqueue.create_worker_group('pool', 'dead', '$sockets/pool');
 	SELECT dbqueue.create_poller('drain', 'outbox', 'dead', 'delete', order_by => '{note,id}', qtm => NULL);
 	SELECT dbqueue.create_cron('yearly', 'dead', '\@yearly', '{"n": 9007199254740993}');
+	SELECT dbqueue.create_subscription('audit', 'news', 'newest', subject => 'a.*');
 	SELECT dbqueue.create_capture('changes', 'outbox', 'dead', operations => '{update,insert}');
 	SQL
 
@@ -116,7 +117,7 @@ my %create = (
 	qtm          => [ 'qtms',   'New QTM' ],
 	message_type => [ 'types',  'New type' ],
 	data_source  => [ 'domain', 'New data source' ],
-	map { $_ => [ new_service($_) ] } qw(transfer publisher handler worker_group poller cron capture));
+	map { $_ => [ new_service($_) ] } qw(transfer publisher subscription handler worker_group poller cron capture));
 my %change = (
 	queue        => [ 'queue/acme:hq:jobs', 'Change' ],
 	qtm          => [ 'qtms',               change_in_row('night') ],
@@ -125,6 +126,7 @@ my %change = (
 	capture      => [ 'services',           change_in_row('changes') ],
 	transfer     => [ 'service/hq:move',    'Change' ],
 	publisher    => [ 'service/hq:feed',    'Change' ],
+	subscription => [ 'service/hq:audit',   'Change' ],
 	handler      => [ 'service/hq:ship',    'Change' ],
 	worker_group => [ 'service/hq:pool',    'Change' ],
 	cron         => [ 'service/hq:yearly',  'Change' ],

@@ -38,6 +38,7 @@ $node->safe_psql('shop', q{SELECT dbq.enq_jobs('radio', msg_id => n) FROM genera
 my $quick = $shop->listener('quick');
 $quick->ask(op => 'confirm', upto => $quick->ask(op => 'fetch', max => 2)->{messages}[1]{msg_no});
 my $receipt = $node->safe_psql('shop', q{SELECT receipt FROM dbqueue.receive('jobs', lease => '1 day')});
+$node->safe_psql('shop', q{SELECT dbqueue.consume('audit', 2)});
 my $worker  = steady_worker('shop');
 my $job     = $worker->ask(op => 'take', tasks => 1)->{messages}[0];
 
@@ -100,6 +101,8 @@ for (
 	my @ids = (1 .. $sql->('SELECT max(id) FROM sales'), ++$sold);
 	$sql->($shop->sale($sold));
 	wait_for_ids($node, 'plant', \@ids, "$copy: the local transfer goes on, and so does numbering", dbname => $copy);
+	is($sql->(q{SELECT string_agg(msg_id::text, ' ') FROM dbqueue.consume('audit', 1000000)}),
+		"@ids[ 2 .. $#ids ]", "$copy: a subscription goes on from its cursor");
 	is( $sql->(q{SELECT string_agg(name, ' ' ORDER BY name) FROM dbqueue.services WHERE state = 'held'}),
 		'bill book far feed news pool', "$copy: the other services are held");
 	is($sql->(q{SELECT count(*) FROM dbqueue.health WHERE problem ~ 'is held'}), 6, "$copy: health says so");

@@ -2,7 +2,7 @@
 use strict;
 use warnings FATAL => 'all';
 
-use DBQueue::Command qw(bodies connect_to);
+use DBQueue::Command qw(bodies connect_to dbqueue);
 use DBQueue::Session;
 use DBQueue::Test           qw(enqueue_ids new_node wait_for wait_for_query);
 use DBQueue::Versions       qw(earlier_commit move_data);
@@ -73,6 +73,7 @@ $node = move_data($node);
 subtest 'the new library, before the update' => sub {
 	is(stop_during_take(), '1:0', 'a worker group releases it');
 	test_queue_form(qr/\A1\|could not run/);
+	like(join(':', dbqueue([qw(consume audit)])), qr/\A1::.*ALTER EXTENSION dbqueue UPDATE/s, 'consume asks for the update');
 };
 
 sql('ALTER EXTENSION dbqueue UPDATE');

@@ -31,13 +31,12 @@ static const char *const row_functions[] = {"dequeue", "implement", NULL};
 /* clang-format off */
 static const char *const scalar_functions[] = {
 	"add_listener", "add_message_column", "add_scheduler", "create_capture", "create_cron",
-	"create_data_source",
-	"create_domain", "create_handler", "create_message_type", "create_poller", "create_publisher",
-	"create_qtm", "create_queue", "create_transfer", "create_worker_group", "define", "discard",
-	"drop_capture", "drop_data_source", "drop_domain", "drop_listener", "drop_message_type",
-	"drop_qtm", "drop_queue", "drop_scheduler", "drop_service", "enqueue", "pause", "purge",
-	"redrive", "resume", "rewind", "rotate_secret", "run_now", "set_option", "skip", "start_qtm",
-	"stop_qtm", NULL};
+	"create_data_source", "create_domain", "create_handler", "create_message_type", "create_poller",
+	"create_publisher", "create_qtm", "create_queue", "create_subscription", "create_transfer",
+	"create_worker_group", "define", "discard", "drop_capture", "drop_data_source", "drop_domain",
+	"drop_listener", "drop_message_type", "drop_qtm", "drop_queue", "drop_scheduler",
+	"drop_service", "enqueue", "pause", "purge", "redrive", "resume", "rewind", "rotate_secret",
+	"run_now", "set_option", "skip", "start_qtm", "stop_qtm", NULL};
 /* clang-format on */
 
 static bool

@@ -19,7 +19,10 @@ my @SHOP = (dbname => 'shop');
 my $sockets;
 
 # What the last release lacks is tried at the end, if the extension has it by then.
-my $NEWER_KINDS = q{SELECT dbqueue.create_queue('ticks'), dbqueue.create_cron('beat', 'ticks', '1 s')};
+my $NEWER_KINDS = <<~'SQL';
+	SELECT dbqueue.create_queue('ticks', role => 'source'), dbqueue.create_subscription('pulse', 'ticks');
+	SELECT dbqueue.create_cron('beat', 'ticks', '1 s');
+	SQL
 
 sub new
 {
@@ -245,6 +248,7 @@ sub _check_newer_kinds
 	return if !$self->query(q{SELECT to_regproc('dbqueue.create_cron')});
 	$self->query($NEWER_KINDS);
 	wait_for_query($self->{hq}, 'SELECT count(*) > 0 FROM dbq.ticks', 't', 'a new cron ticks', @SHOP);
+	is($self->query(q{SELECT count(*) FROM dbqueue.consume('pulse', 1, '170 s')}), 1, 'and a new subscription reads it');
 	$self->query(q{SELECT dbqueue.drop_queue('ticks', force => true)});
 	return;
 }

@@ -1,6 +1,7 @@
 # A database with a definition of every kind, for the tests that copy or drop one.
 #
 #   sales -(capture)-> changes
+#   events -(subscription audit)
 #   invoices -(poller bill)-> work -(handler book)-> booked
 #   jobs -(worker group pool)
 #   orders -+-(transfer near)-> plant
@@ -45,6 +46,7 @@ sub new
 		SELECT dbqueue.create_queue(name) FROM unnest('{changes,work,plant,dead}'::text[]) name;
 		SELECT dbqueue.create_queue('jobs', '{item}', 'visible', max_attempts => 5, dead_letter => 'dead');
 		SELECT dbqueue.create_queue('orders', role => 'source');
+		SELECT dbqueue.create_queue('events', role => 'source'), dbqueue.create_subscription('audit', 'events');
 		SELECT dbqueue.create_token_group('lead', 2), dbqueue.create_qtm('backup');
 		SELECT dbqueue.create_capture('sales', 'sales', 'changes');
 		SELECT dbqueue.create_poller('bill', 'invoices', 'work', status_column => 'state',
@@ -86,7 +88,7 @@ sub sale
 {
 	my ($self, $id) = @_;
 	return <<~"SQL";
-		INSERT INTO sales VALUES ($id);
+		INSERT INTO sales SELECT $id WHERE dbqueue.enqueue('events', to_jsonb($id), id => $id) IS NOT NULL;
 		INSERT INTO invoices SELECT $id WHERE dbqueue.enqueue('orders', to_jsonb($id), id => $id) IS NOT NULL;
 		SQL
 }

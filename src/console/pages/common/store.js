@@ -156,7 +156,7 @@ export function routeOf(service) {
 	const { kind, source, target } = service;
 	if (kind === 'transfer') return { from: fullAddress(source), to: fullAddress(target ?? '') };
 	if (kind === 'poller' || kind === 'cron') return { to: fullAddress(target ?? ''), outside: source };
-	return { from: fullAddress(source), outside: target };
+	return { from: fullAddress(source), outside: kind === 'subscription' ? 'its consumers' : target };
 }
 
 /**

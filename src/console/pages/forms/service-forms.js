@@ -63,6 +63,15 @@ export const KINDS = {
 			time_limit: { example: 'none', isShown: (values) => values.certified === true },
 		}),
 	},
+	subscription: {
+		about: 'Lets an application read every message of a source queue from SQL.',
+		example: 'billing',
+		looks: () => ({
+			queue: localQueue('source'),
+			start: { isBasic: true },
+			retention: { isBasic: true },
+		}),
+	},
 	handler: {
 		about: 'Runs a function for each message of a target queue.',
 		example: 'ship',

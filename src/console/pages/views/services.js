@@ -131,7 +131,7 @@ export function servicesPage() {
 /** @param {Service} service */
 function serviceActions(service) {
 	const isRunHere = service.state !== null;
-	const hasCursor = ['transfer', 'publisher'].includes(service.kind);
+	const hasCursor = ['transfer', 'publisher', 'subscription'].includes(service.kind);
 	return [
 		pauseButton(service),
 		service.state === 'scheduled' && service.kind === 'transfer' && controlButton('run_now', service),
