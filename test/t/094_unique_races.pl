@@ -132,6 +132,17 @@ for my $key (qw(none subject))
 }
 $_->quit for @producers;
 
+# A lock that the skipped call left on its own message would make the replacement fail an assertion of the server.
+my $own = new_queue('none');
+is($session->query(<<~"SQL") =~ s/.*\n//sr, 'replaced', 'a message is replaced after a skip and a dequeue that was undone');
+	BEGIN;
+	SELECT request('$own', 'k', 'skip'), dbqueue.flush(), request('$own', 'k', 'skip');
+	SAVEPOINT s; SELECT dbqueue.dequeue('$own'); ROLLBACK TO s; RELEASE s;
+	SELECT outcome FROM dbqueue.enqueue_unique('$own', 'k',
+		(SELECT jsonb_agg(md5(n::text)) FROM generate_series(1, 500) n), 'replace');
+	COMMIT;
+	SQL
+
 # The checks themselves.
 my $false = new_queue('none');
 $session->query(<<~"SQL");

@@ -197,9 +197,14 @@ absorb_in_table(Conflict *conflict)
 									BackwardScanDirection);
 		TupleTableSlot *row = find_untouched(queue, &scan, &conflict->found);
 
-		/* A message that this transaction holds anyway is kept no longer by one more call. */
+		/*
+		 * A message that this transaction holds anyway is kept no longer by one more call. It needs
+		 * no lock either, and one that no update follows can fail an assertion in heap_update.
+		 */
 		if (row == NULL || (!row_is_own(row) && passed_take(queue, conflict->found.msg_id)))
 			lock = EDIT_UNAVAILABLE;
+		else if (row_is_own(row))
+			lock = EDIT_LOCKED;
 		else
 			lock = edit_lock(queue, row);
 		if (lock == EDIT_LOCKED && conflict->call->replaces)

@@ -16,7 +16,7 @@ my %INTERVAL = (brief    => q{'10 microseconds'}, long         => q{'1 day'});
 my %LIMITS   = (capacity => 150,                  max_attempts => 3);
 
 my %STEPS = (
-	enqueue     => [ 34, \&_enqueue ],
+	enqueue     => [ 40, \&_enqueue ],
 	unique      => [ 14, \&_enqueue_unique ],
 	edit        => [ 5,  \&_edit ],
 	track       => [ 2,  \&_track ],
@@ -153,7 +153,7 @@ sub _enqueue_unique
 {
 	my ($self) = @_;
 	my ($model, %header) = ($self->{model}, _header());
-	my $key    = int($self->{unique_calls}++ / 30) + pick(0, 1);
+	my $key    = int(++$self->{unique_calls} / 30) + pick(0, 1);
 	my $within = chance(0.8) ? undef : pick('brief', 'long');
 	my $action = $within ? 'skip' : pick('skip', 'replace');
 	my $old    = $model->conflict($key, $within);
