@@ -16,7 +16,7 @@ my %INTERVAL = (brief    => q{'10 microseconds'}, long         => q{'1 day'});
 my %LIMITS   = (capacity => 150,                  max_attempts => 3);
 
 my %STEPS = (
-	enqueue     => [ 40, \&_enqueue ],
+	enqueue     => [ 34, \&_enqueue ],
 	unique      => [ 14, \&_enqueue_unique ],
 	edit        => [ 5,  \&_edit ],
 	track       => [ 2,  \&_track ],
@@ -130,7 +130,8 @@ sub _header
 sub _enqueue
 {
 	my ($self) = @_;
-	my ($count, %header) = (pick(1, 1, 1, 4, 15), _header());
+	my $one_too_many = 1 + $LIMITS{capacity} - grep { !$_->{is_doomed} } $self->{model}->messages;
+	my ($count, %header) = (chance(0.05) ? $one_too_many : pick(1, 1, 1, 4, 15), _header());
 	my $bodies = "array_fill('{}'::jsonb, '{$count}')";
 	my $sql  = "SELECT dbqueue.enqueue_batch('$self->{queue}', $bodies" . _arguments(%header) . ')';
 	my $room = $self->{model}->has_room($count);
