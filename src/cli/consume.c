@@ -10,7 +10,7 @@
 #include "cli/endpoint.h"
 #include "cli/output.h"
 #include "cli/report.h"
-#include "cli/work/session.h"
+#include "cli/session.h"
 #include "client/error.h"
 
 /* A message ends the wait at once. It has a limit only so that a silent server is noticed. */

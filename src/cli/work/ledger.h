@@ -19,7 +19,7 @@
 #include <sys/queue.h>
 
 #include "cli/work/reason.h"
-#include "cli/work/session.h"
+#include "cli/session.h"
 #include "client/deadline.h"
 
 #define LEASE_MS 30000

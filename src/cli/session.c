@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "cli/report.h"
-#include "cli/work/session.h"
+#include "cli/session.h"
 #include "client/error.h"
 #include "client/sql/quote.h"
 
