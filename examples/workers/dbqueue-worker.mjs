@@ -73,6 +73,8 @@ export async function work(queue, handle, { connection = {}, batch = 1, lease = 
 	}
 	const database = new Database(connection);
 	try {
+		// The first connection is not tried again, since the settings may be mistyped.
+		(await database.pool.connect()).release();
 		await new Worker(database, queue, handle, batch, lease).run();
 	} finally {
 		await database.close();

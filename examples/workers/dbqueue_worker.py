@@ -74,6 +74,7 @@ def work(queue: str, handle: Callable[[Job], object], *,
     try:
         for number in previous:
             signal.signal(number, stop)
+        worker.database.connect()  # not tried again, since the settings may be mistyped
         worker.run()
     finally:
         worker.database.close()

@@ -4,8 +4,10 @@
 CREATE FUNCTION dbqueue._check_cron(caller regrole, service dbqueue._service) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	timetable jsonb := jsonb_build_object('cron', service.options -> 'cron', 'time_zone',
-										  coalesce(service.options ->> 'time_zone', current_setting('timezone')));
+	-- A cron takes no bare offset, so a session's "+02:00" becomes "UTC+02:00", which is the same zone.
+	own_zone text := regexp_replace(current_setting('timezone'), '^ *([-+0-9])', E'UTC\\1');
+	timetable jsonb := jsonb_build_object('cron', service.options -> 'cron',
+										  'time_zone', coalesce(service.options ->> 'time_zone', own_zone));
 	service_id uuid := service.id;
 BEGIN
 	PERFORM dbqueue._require_queue_owner(caller, service.queue);

@@ -3,13 +3,19 @@
 CREATE FUNCTION dbqueue.set_option(kind text, name text, option text, value anycompatible)
 RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	changes jsonb := jsonb_build_object(coalesce(option, ''), value);
 BEGIN
 	PERFORM dbqueue._require_kind(kind, left_out => ARRAY['message_type']);
 	IF kind = 'message_type' THEN
 		RAISE invalid_parameter_value USING MESSAGE = 'a message type has no options',
 			HINT = 'Use dbqueue.add_message_column() to change it.';
 	END IF;
-	PERFORM dbqueue._change(kind, name, jsonb_build_object(coalesce(option, ''), value));
+	-- As text, an interval may look like "01:30:00", which a cron refuses as a time of day.
+	IF kind = 'cron' AND pg_typeof(value) = 'interval'::regtype THEN
+		changes := jsonb_build_object(coalesce(option, ''), dbqueue._iso_interval(value::text::interval));
+	END IF;
+	PERFORM dbqueue._change(kind, name, changes);
 END
 $$;
 COMMENT ON FUNCTION dbqueue.set_option IS

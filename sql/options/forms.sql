@@ -69,6 +69,10 @@ CREATE FUNCTION dbqueue._is_period(period interval, shortest interval) RETURNS b
 LANGUAGE sql STABLE SET intervalstyle = iso_8601
 RETURN period BETWEEN shortest AND '100 years' AND period::text !~ '-';
 
+CREATE FUNCTION dbqueue._iso_interval(period interval) RETURNS text
+LANGUAGE sql STABLE SET intervalstyle = iso_8601
+RETURN period::text;
+
 -- NULL unless it is a plain list of waits that src/catalog/queue_def.c takes.
 CREATE FUNCTION dbqueue._normal_backoff(waits interval[]) RETURNS interval[]
 LANGUAGE sql STABLE

@@ -82,6 +82,22 @@ BEGIN
 END
 $$;
 
+-- Refuses an interval, or an element of a list of them, that is a bare number other than 0. It would be read as
+-- seconds, and a history that was meant in days would be wiped.
+CREATE FUNCTION dbqueue._require_units(kind text, name text, option text, type text, value jsonb) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	intervals text[] := CASE type
+		WHEN 'interval' THEN ARRAY[value #>> '{}']
+		WHEN 'interval[]' THEN (SELECT given.list FROM jsonb_to_record(jsonb_build_object('list', value)) given (list text[]))
+		END;
+BEGIN
+	IF EXISTS (SELECT FROM unnest(intervals) i WHERE i ~ '^[@+.0-9[:space:]]+$' AND i ~ '[1-9]') THEN
+		PERFORM dbqueue._refuse_value(kind, name, option, 'Give each number its unit, as in "30 s" or "30 days".');
+	END IF;
+END
+$$;
+
 -- Checks each of the given options by itself, and returns them in their normal form. Intervals come back
 -- in the one style that every session reads alike.
 CREATE FUNCTION dbqueue._checked_options(kind text, name text, options jsonb, place text DEFAULT NULL)
@@ -99,6 +115,8 @@ BEGIN
 		value := nullif(options -> option.name, 'null');
 		IF value IS NOT NULL OR NOT option.may_be_null THEN
 			PERFORM dbqueue._require_type(kind, name, option.name, option.type, option.most, option.rule, value);
+			-- The options of the first release take a bare number, and programs may rely on that.
+			PERFORM dbqueue._require_units(kind, name, option.name, option.type, value) WHERE option.since IS NOT NULL;
 			EXECUTE format('SELECT to_jsonb(value), %s FROM (SELECT %s AS value, kind, name, place '
 						   'FROM jsonb_to_record($1) given (value %s, kind text, name text, place text)) normal',
 						   coalesce(option.holds, 'true'), coalesce(option.normal, 'value'), option.type)

@@ -54,6 +54,15 @@ BEGIN
 		CALL pg_temp.refused('22023', format('SELECT define(%L, %L, %L)', 'queue', 'q', jsonb_build_object('backoff', bad)), true);
 	END LOOP;
 END $$;
+
+-- A bare number would be seconds, which a history's writer has hardly meant. Released options still take one.
+CALL pg_temp.refused('22023', $$SELECT define('queue', 'q', '{"backoff": ["1 s", 5]}')$$);
+CALL pg_temp.refused('22023', $$SELECT set_option('queue', 'q', 'backoff', '{1 s, 0.5}')$$, true);
+CALL pg_temp.refused('22023', $$SELECT define('queue', 'new', '{"history": 30}')$$);
+CALL pg_temp.refused('22023', $$SELECT set_option('queue', 'q', 'history', ' 7')$$, true);
+SELECT define('queue', 'q', '{"backoff": [0, "00:00:05"]}');
+SELECT _checked_options('poller', 'p', '{"polling_interval": 5}');
+
 CALL pg_temp.refused('42809', $$SELECT define('queue', 'log', '{"role": "source", "backoff": ["1 s"]}')$$);
 
 SELECT drop_queue('q', force => true);

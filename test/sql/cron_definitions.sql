@@ -35,6 +35,19 @@ SELECT define('cron', name, options) FROM service_options;
 SELECT drop_service('c'), create_cron('c', 'q', '@yearly', 'null', qtm => 'idle');
 TABLE body;
 SELECT set_option('cron', 'c', 'cron', interval '90 min');
+SELECT options ->> 'cron', define('cron', name, options) FROM service_options;
+
+-- A bare offset is refused, but a session that has one can create a cron, and others can change it.
+CALL pg_temp.refused('22023', $$SELECT create_cron('x', 'q', '@daily', time_zone => '+02:00')$$);
+CALL pg_temp.refused('22023', $$SELECT define('cron', 'c', '{"time_zone": 2}')$$, true);
+CALL pg_temp.refused('22023', $$SELECT create_cron('x', 'q', '02:30')$$, true);
+SET timezone = '+02:00';
+SELECT create_cron('offset', 'q', '@yearly', qtm => 'idle');
+SELECT next_run = cron_times('@yearly', count => 1) FROM services WHERE name = 'offset';
+SET timezone = 'UTC';
+SELECT options ->> 'time_zone', define('cron', name, options || '{"missed": "all"}') FROM service_options
+WHERE name = 'offset';
+SELECT drop_service('offset');
 
 CALL pg_temp.refused('42710', $$SELECT create_cron('c', 'q', '@daily')$$);
 CALL pg_temp.refused('42704', $$SELECT create_cron('x', 'nowhere', '@daily')$$, true);

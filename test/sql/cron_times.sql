@@ -62,7 +62,7 @@ FROM (SELECT zone, day, cron, array_agg(t ORDER BY t) AS times FROM expected GRO
 
 -- An interval counts from the start of 2000 in the zone. Its days and months are those of the calendar.
 SELECT cron, pg_temp.ticks(cron, count => 3) FROM unnest(ARRAY[
-	'1 s', '1.5 seconds', '7 min', '01:30:00', 'PT5H', '@ 1 hour', '1 week', '5 mon', '1 day 2 hours 30min',
+	'1 s', '1.5 seconds', '7 min', '1 h 30 min', 'PT5H', '@ 1 hour', '1 week', '5 mon', '1 day 2 hours 30min',
 	'100 years']) cron;
 SELECT cron, pg_temp.ticks(cron, '2025-03-28 12:00Z', 'Europe/Paris', 3) FROM unnest('{1 day,24 hours}'::text[]) cron;
 SELECT pg_temp.ticks('1 h', zone => 'Asia/Kathmandu', count => 1), pg_temp.ticks('1 day', '1990-01-01Z', count => 2);
@@ -94,6 +94,15 @@ CALL pg_temp.all_refused(ARRAY[
 	'4294967296 * * * *', '* * 32 * *', '* * * 0 *', '* * ? * *', '* * * * 1#2', '* * * mon *', 'jan * * * *',
 	'@daily 1', '0 0 31 4,6,9,11 *', '0 s', '-1 h', '1 h ago', '1 day -1 h', '101 years', '2147483647 days',
 	'infinity', 'soon'], quietly => true);
+
+-- A time of day is not taken for an interval, nor an offset for the zone on the other side of Greenwich.
+CALL pg_temp.all_refused('{02:30}');
+CALL pg_temp.all_refused('{9:00,01:30:00,@ 9:00,@ 30,mon 9:00,1 day 02:30,2.5}', quietly => true);
+CALL pg_temp.refused('22023', $$SELECT cron_times('@daily', '+02:00')$$);
+CALL pg_temp.refused('22023', $$SELECT cron_times('@daily', '-5')$$, true);
+CALL pg_temp.refused('22023', $$SELECT cron_times('@daily', ' 2:00')$$, true);
+SELECT cron_times('@daily', 'Etc/GMT-2', '2025-01-01Z', 1);
+
 CALL pg_temp.refused('54000', $$SELECT cron_times(repeat('1,', 600) || '1 * * * *')$$);
 CALL pg_temp.refused('22023', $$SELECT cron_times('@daily', 'Mars/Olympus')$$);
 CALL pg_temp.refused('22008', $$SELECT cron_times('@daily', after => 'infinity')$$);

@@ -165,6 +165,14 @@ CALL pg_temp.refused('22023', $$SELECT enqueue_unique('q', 'k', '1', within => '
 CALL pg_temp.refused('22023', $$SELECT enqueue_unique('q', 'k', '1', 'replace', max_delay => '-1 s')$$);
 CALL pg_temp.refused('22023', $$SELECT enqueue_unique('q', 'k', '1', delay => '1 s', run_at => now())$$);
 
+-- A message must not expire before it is due. max_delay may bring it forward, and enqueue has always taken it.
+CALL pg_temp.refused('22023', $$SELECT enqueue_unique('q', 'k', '1', delay => '1 h', ttl => '1 min')$$);
+BEGIN;
+SELECT outcome FROM enqueue_unique('q', 'soon', '1', 'replace', delay => '1 h', ttl => '1 min', max_delay => '1 s');
+SELECT outcome FROM enqueue_unique('q', 'lasting', '1', delay => '1 h', ttl => '61 min');
+SELECT enqueue('q', '1', id => 1, delay => '1 h', ttl => '1 min');
+ROLLBACK;
+
 -- skip needs INSERT, and replace also SELECT and DELETE.
 CREATE ROLE regress_producer;
 GRANT INSERT ON dbq.q TO regress_producer;

@@ -80,6 +80,20 @@ subtest 'reindexing' => sub {
 	is($reader->query($receive), 0, 'which waits for the running one');
 };
 
+subtest 'retrying a failed job' => sub {
+	my ($exact) = $page =~ /^(SELECT dbqueue.redrive_messages.*?;)/ms;
+	$reader->query("SELECT dbqueue.nack('exports', receipt, retry => false) FROM dbqueue.receive('exports')");
+	is($reader->query($exact), 1, 'redrive_messages finds the dead letter');
+};
+
+subtest 'a role with few rights' => sub {
+	$reader->query("UPDATE appointments SET reminder = dbqueue.enqueue('reminders', '{}')");
+	$reader->query('SET ROLE web');
+	like($reader->query_error("SELECT dbqueue.cancel('reminders', 2)"), qr/permission denied/, 'it cannot cancel');
+	is($reader->query('SELECT cancel_reminder(815)'), 1, 'except through the function');
+	$reader->query('RESET ROLE');
+};
+
 subtest 'a nightly report' => sub {
 	$reader->query("SELECT dbqueue.set_option('cron', 'nightly-sales', 'cron', '1 s'::text)");
 	wait_for_query($node,

@@ -28,7 +28,8 @@ static const HeaderArguments header_arguments = {.message_type = 6,
 												 .headers = 10,
 												 .delay = 11,
 												 .ttl = 12,
-												 .run_at = 13};
+												 .run_at = 13,
+												 .max_delay = ARG_MAX_DELAY};
 
 static const char *const outcome_names[] = {
 	[UNIQUE_ENQUEUED] = "enqueued", [UNIQUE_SKIPPED] = "skipped", [UNIQUE_REPLACED] = "replaced"};

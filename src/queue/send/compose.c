@@ -88,13 +88,19 @@ set_times(Message *message, FunctionCallInfo fcinfo, const HeaderArguments *at)
 		return;
 
 	TimestampTz expires = argument_later_deadline(fcinfo, at->ttl, "ttl", now);
+	bool has_run_at = is_given(fcinfo, at->run_at);
 
-	/* It is easy to think that ttl counts from run_at, and such a message would never be seen. */
-	if (is_given(fcinfo, at->run_at) && expires <= due)
+	/*
+	 * It is easy to think that ttl counts from when the message is due, and such a message would
+	 * never be seen. The functions that lack run_at were released without this check. With
+	 * max_delay, the message may be due earlier than this call asks.
+	 */
+	if (at->run_at != 0 && expires <= due && !is_given(fcinfo, at->max_delay))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("ttl must end after run_at"),
+				errmsg("ttl must end after %s", has_run_at ? "run_at" : "delay"),
 				errdetail("The message would expire before it is due."),
-				errhint("A ttl counts from the call, so add the time until run_at to it."));
+				errhint("A ttl counts from the call, so add %s to it.",
+						has_run_at ? "the time until run_at" : "the delay"));
 	set_time(message, MSG_EXPIRES, expires);
 }
 

@@ -20,6 +20,7 @@ typedef struct HeaderArguments
 	int delay;
 	int ttl;
 	int run_at;
+	int max_delay;
 } HeaderArguments;
 
 /* Starts a message with the default header. The type may be NULL if the queue takes only one. */

@@ -172,9 +172,9 @@ crontab_parse(const char *text)
 	if (list_length(words) != CRONTAB_FIELDS)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("invalid cron: \"%s\"", text),
-				errhint("Give five fields (minute, hour, day of month, month and day of week); or "
-						"@hourly, @daily, @weekly, @monthly or @yearly; or an interval with its "
-						"unit, such as '30 s'."));
+				errhint("Give five fields (minute, hour, day of month, month and day of week), "
+						"such as '30 2 * * *' for 02:30 each day; or @hourly, @daily, @weekly, "
+						"@monthly or @yearly; or an interval with its unit, such as '90 min'."));
 
 	for (CrontabField field = 0; field < CRONTAB_FIELDS; field++)
 	{

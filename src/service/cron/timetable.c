@@ -29,10 +29,20 @@
 #define START_OF_TICKS START_OF_YEAR(1)
 #define END_OF_TICKS START_OF_YEAR(10000)
 
-/* Accepts whatever SET TIME ZONE does. A zone stays loaded for as long as the process lives. */
+/*
+ * Accepts whatever SET TIME ZONE does, except a bare offset: it reads "+2" as east of Greenwich,
+ * but "+02:00" as west. A zone stays loaded for as long as the process lives.
+ */
 static pg_tz *
 find_zone(const char *name)
 {
+	if (strspn(name + strspn(name, " "), "+-0123456789") > 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("time_zone \"%s\" is a bare offset", name),
+				errdetail("PostgreSQL reads some offsets with the opposite sign."),
+				errhint("Give a name from pg_timezone_names, such as 'Europe/Paris', or "
+						"'Etc/GMT-2' for two hours east of Greenwich all year."));
+
 	int level = NewGUCNestLevel();
 	bool is_known = set_config_option("timezone", name, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
 									  true, DEBUG5, false) > 0;
@@ -48,7 +58,8 @@ find_zone(const char *name)
 
 /*
  * Like interval_in, but returns false if the text is no interval. A number without a unit does not
- * count as one, and nor does a text with a minus sign, whose meaning depends on IntervalStyle.
+ * count as one, and nor does a text with a minus sign, whose meaning depends on IntervalStyle. A
+ * colon is refused too: whoever writes "02:30" or "mon 9:00" means a time of day.
  */
 static bool
 read_interval(const char *text, Interval *interval)
@@ -60,7 +71,7 @@ read_interval(const char *text, Interval *interval)
 	int type;
 	struct pg_itm_in parts;
 
-	if (text[strspn(text, "0123456789.+ \t\r\n")] == '\0' || strpbrk(text, "-*/,") != NULL)
+	if (text[strspn(text, "0123456789.+@ \t\r\n")] == '\0' || strpbrk(text, "-*/,:") != NULL)
 		return false;
 
 	bool is_read =

@@ -56,7 +56,7 @@ sub await
 sub _start
 {
 	my ($self, $file, @arguments) = @_;
-	local $ENV{PGUSER} = 'worker';
+	local $ENV{PGUSER} = $self->{role} // 'worker';
 	push @started, DBQueue::Command->start([ "$file.$self->{ending}", @arguments ], program => $self->{interpreter});
 	return $started[-1];
 }
@@ -183,6 +183,20 @@ sub _failures
 	$self->sql('REVOKE DELETE ON dbq.failures FROM worker');
 	$worker = $self->probe('failures', 1, $LONG_LEASE);
 	like($worker->finish . $worker->err, qr/\A1.*permission denied/s, 'so does a missing right');
+	return;
+}
+
+sub _first_connection
+{
+	my ($self) = @_;
+	{
+		local $ENV{PGDATABASE} = 'mistyped';
+		my $worker = $self->probe('emails', 1, $LONG_LEASE);
+		like($worker->finish . $worker->err, qr/\A1.*database "mistyped" does not exist/s, 'a wrong database ends it');
+	}
+	local $self->{role} = 'mistyped';
+	my $worker = $self->probe('emails', 1, $LONG_LEASE);
+	like($worker->finish . $worker->err, qr/\A1.*role "mistyped" does not exist/s, 'so does a wrong role');
 	return;
 }
 
@@ -322,6 +336,7 @@ sub check_all
 	subtest 'the example'                   => sub { $self->_the_example };
 	subtest 'large numbers'                 => sub { $self->_large_numbers };
 	subtest 'failures'                      => sub { $self->_failures };
+	subtest 'a failed first connection'     => sub { $self->_first_connection };
 	subtest 'a job longer than its lease'   => sub { $self->_long_job };
 	subtest 'a signal in mid-batch'         => sub { $self->_stop_in_mid_batch };
 	subtest 'a signal during receive'       => sub { $self->_stop_while_receiving };
