@@ -70,6 +70,13 @@ SELECT pg_temp.consumed('late'), pg_temp.peeked('bees');
 SELECT confirm('bees', max(receipt)) FROM peek('bees');
 CALL pg_temp.await($$NOT EXISTS (SELECT FROM dbq.log)$$);
 
+-- Large values arrive whole.
+CREATE TEMP TABLE large AS SELECT to_jsonb(string_agg(md5(n::text), '')) AS body FROM generate_series(1, 3000) n;
+SELECT enqueue('log', body, id => 0) FROM large;
+SELECT p.body = l.body FROM large l, peek('all') p;
+SELECT c.body = l.body FROM large l, unnest('{all,late}'::text[]) s, consume(s) c;
+CALL pg_temp.await($$NOT EXISTS (SELECT FROM dbq.log)$$);
+
 -- A visible queue, with a filter by type.
 SELECT create_message_type('item', 'n integer');
 SELECT create_queue('items', '{item}', 'visible', 'source');

@@ -18,6 +18,7 @@ output_begin(Output *output, FunctionCallInfo fcinfo)
 										output->result->expectedDesc != NULL
 									? MAT_SRF_USE_EXPECTED_DESC
 									: 0);
+	output->points_into_table = false;
 	output->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "dbqueue output", ALLOCSET_DEFAULT_SIZES);
 }
@@ -60,8 +61,8 @@ output_values(Output *output, Datum *values, bool *nulls, int count)
 }
 
 /*
- * The fast path: returns the row without taking it apart. That works if it has no value out of
- * line, and its columns beyond the result's are all null.
+ * The fast path: returns the row without taking it apart. That works if no value has to be
+ * fetched, and its columns beyond the result's are all null.
  */
 static bool
 put_as_stored(Output *output, TupleTableSlot *row)
@@ -70,7 +71,8 @@ put_as_stored(Output *output, TupleTableSlot *row)
 	int wanted = output->result->setDesc->natts;
 	int count = HeapTupleHeaderGetNatts(stored->t_data);
 
-	if (HeapTupleHasExternal(stored) || count < wanted || count != row->tts_tupleDescriptor->natts)
+	if ((HeapTupleHasExternal(stored) && !output->points_into_table) || count < wanted ||
+		count != row->tts_tupleDescriptor->natts)
 		return false;
 	for (int i = wanted; i < count; i++)
 	{
@@ -89,19 +91,31 @@ put_as_stored(Output *output, TupleTableSlot *row)
 }
 
 void
-output_packed(Output *output, const Queue *queue, TupleTableSlot *row)
+output_converted(Output *output, const Queue *queue, TupleTableSlot *row, const char *receipt)
 {
-	if (!queue->def->is_visible && output->result->setDesc->natts == MESSAGE_COLUMNS &&
-		put_as_stored(output, row))
-		return;
-
 	MemoryContext caller = MemoryContextSwitchTo(output->scratch);
 	Message message;
 
-	message_from_row(&message, queue->def, row);
-	output_message(output, &message, NULL);
+	if (output->points_into_table && !queue->def->is_visible)
+	{
+		slot_getallattrs(row);
+		memcpy(message.values, row->tts_values, sizeof(message.values));
+		memcpy(message.nulls, row->tts_isnull, sizeof(message.nulls));
+		message.type = NULL;
+	}
+	else
+		message_from_row(&message, queue->def, row);
+	output_message(output, &message, receipt);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(output->scratch);
+}
+
+void
+output_packed(Output *output, const Queue *queue, TupleTableSlot *row)
+{
+	if (queue->def->is_visible || output->result->setDesc->natts != MESSAGE_COLUMNS ||
+		!put_as_stored(output, row))
+		output_converted(output, queue, row, NULL);
 }
 
 /* A column may have been added since the statement began, while it waited. */

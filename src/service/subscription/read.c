@@ -8,7 +8,6 @@
 #include "catalog/name.h"
 #include "core/arguments.h"
 #include "core/idle_snapshot.h"
-#include "message/message_row.h"
 #include "queue/api/output.h"
 #include "queue/log/source.h"
 #include "queue/store/wait.h"
@@ -48,12 +47,12 @@ typedef enum LookResult
 
 /* A rewind changes the options too, by their epoch. */
 static Progress
-starting_place(const Reading *reading)
+starting_place(const Reading *reading, const Queue *queue)
 {
 	const Subscription *subscription = &reading->subscription;
 	Progress place = subscription->cursor;
 
-	if (reading->after != NULL && cursor_receipt_is_ahead(reading->after, subscription))
+	if (reading->after != NULL && cursor_receipt_is_ahead(reading->after, subscription, queue))
 		place = reading->after->place;
 	if (reading->searched_options != NULL &&
 		datumIsEqual(JsonbPGetDatum(reading->searched_options),
@@ -67,11 +66,9 @@ put_with_receipt(Output *output, const Queue *queue, TupleTableSlot *row, Progre
 				 int64 epoch)
 {
 	char receipt[CURSOR_RECEIPT_BYTES];
-	Message message;
 
 	cursor_receipt_format(receipt, place, epoch);
-	message_from_row(&message, queue->def, row);
-	output_message(output, &message, receipt);
+	output_converted(output, queue, row, receipt);
 }
 
 /* Returns how many messages it has put into the result, and moves `place` past all it has read. */
@@ -135,7 +132,7 @@ note_searched(Reading *reading, int64 number)
 static int32
 read_messages(Reading *reading, Queue *queue, Progress *place)
 {
-	*place = starting_place(reading);
+	*place = starting_place(reading, queue);
 
 	SourceScan scan = source_begin_scan(queue, place->msg_no);
 	int32 count = put_messages(reading, queue, &scan, place);
@@ -194,7 +191,8 @@ read_again(Subscription *subscription, const char *name, bool *has_turn)
 	*subscription = now;
 }
 
-/* Keeps no lock unless it has moved the cursor. Sets `may_sleep` if no signal can have been missed.
+/* Keeps no lock unless it has found messages or moved the cursor. Sets `may_sleep` if no signal can
+ * have been missed.
  */
 static LookResult
 look(Reading *reading, bool is_last, bool *may_sleep)
@@ -230,7 +228,10 @@ look(Reading *reading, bool is_last, bool *may_sleep)
 		note_searched(reading, place.msg_no);
 		*may_sleep = is_waiting_already(reading, queue);
 	}
-	queue_release(queue);
+	if (count > 0)
+		queue_close(queue);
+	else
+		queue_release(queue);
 	return is_done ? LOOK_DONE : LOOK_EMPTY;
 }
 
@@ -283,6 +284,7 @@ run_reading(FunctionCallInfo fcinfo, bool consumes, const CursorReceipt *after)
 						 .after = after,
 						 .deadline = clock_now() + argument_wait(fcinfo, 2)};
 	output_begin(&reading->output, fcinfo);
+	reading->output.points_into_table = true;
 
 	MemoryContext caller = MemoryContextSwitchTo(memory);
 
@@ -339,7 +341,7 @@ dbqueue_confirm(PG_FUNCTION_ARGS)
 
 		if (subscription_hold(&subscription, has_turn))
 		{
-			bool moves = cursor_receipt_is_ahead(&receipt, &subscription);
+			bool moves = cursor_receipt_is_ahead(&receipt, &subscription, queue);
 
 			if (moves)
 				subscription_move(&subscription, queue, receipt.place);

@@ -4,6 +4,7 @@
 #include "mb/pg_wchar.h"
 
 #include "json/json.h"
+#include "queue/store/numbering.h"
 #include "queue/take/receipt.h"
 #include "service/subscription/receipt.h"
 
@@ -48,8 +49,10 @@ cursor_receipt_parse(const char *text)
 }
 
 bool
-cursor_receipt_is_ahead(const CursorReceipt *receipt, const Subscription *subscription)
+cursor_receipt_is_ahead(const CursorReceipt *receipt, const Subscription *subscription,
+						const Queue *source)
 {
 	return receipt->place.msg_no > subscription->cursor.msg_no &&
+		   receipt->place.msg_no < numbering_watermark(source->state).number &&
 		   receipt->check == check_of(receipt->place, cursor_receipt_epoch(subscription));
 }
