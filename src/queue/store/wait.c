@@ -201,8 +201,12 @@ sleep_watching_client(long timeout_ms)
 void
 wait_check_client(void)
 {
-	/* A latch that is set would be reported in place of the socket. */
+	/*
+	 * One event is reported at a time. So a latch that is set would hide the socket, and so would
+	 * the signal that has set it, which the first look takes away.
+	 */
 	ResetLatch(MyLatch);
+	sleep_watching_client(0);
 	sleep_watching_client(0);
 }
 

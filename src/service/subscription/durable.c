@@ -9,6 +9,7 @@
 #include "storage/lwlock.h"
 #include "utils/wait_event.h"
 
+#include "queue/store/wait.h"
 #include "service/subscription/durable.h"
 
 #define LONGEST_PAUSE_MS 64
@@ -42,7 +43,7 @@ durable_await(XLogRecPtr upto, Moment deadline)
 			return false;
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, pause_ms,
 						 WAIT_EVENT_SYNC_REP);
-		ResetLatch(MyLatch);
+		wait_check_client();
 		CHECK_FOR_INTERRUPTS();
 	}
 	return true;

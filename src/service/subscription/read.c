@@ -36,6 +36,9 @@ typedef struct Reading
 
 	Subscription subscription;
 	bool has_turn;
+
+	bool has_found;
+	XLogRecPtr commit_lsn; /* what was found had committed by here */
 } Reading;
 
 typedef enum LookResult
@@ -101,21 +104,6 @@ put_messages(Reading *reading, const Queue *queue, SourceScan *scan, Progress *p
 	return count;
 }
 
-/* What consume() returns needs no such care, since its effects commit later in the same WAL. */
-static bool
-is_safe_to_show(Reading *reading, XLogRecPtr commit_lsn)
-{
-	Moment at_least = clock_in(STANDBY_PATIENCE_MS);
-
-	if (reading->consumes || durable_await(commit_lsn, Max(reading->deadline, at_least)))
-		return true;
-	ereport(WARNING,
-			errmsg("subscription \"%s\" has messages that no synchronous standby has confirmed",
-				   reading->name),
-			errdetail("A failover could lose them, so they are not shown yet."));
-	return false;
-}
-
 static void
 note_searched(Reading *reading, int64 number)
 {
@@ -138,8 +126,8 @@ read_messages(Reading *reading, Queue *queue, Progress *place)
 	int32 count = put_messages(reading, queue, &scan, place);
 
 	source_end_scan(&scan);
-	if (count > 0 && !is_safe_to_show(reading, scan.watermark.commit_lsn))
-		tuplestore_clear(reading->output.result->setResult);
+	reading->has_found = count > 0;
+	reading->commit_lsn = scan.watermark.commit_lsn;
 	return count;
 }
 
@@ -263,6 +251,25 @@ look_and_wait(Reading *reading)
 	return true;
 }
 
+/*
+ * For peek(), once it holds no lock. What consume() returns needs no such care, since its effects
+ * commit later in the same WAL.
+ */
+static void
+keep_only_if_durable(Reading *reading)
+{
+	if (durable_await(reading->commit_lsn, clock_now()))
+		return;
+	(void) idle_snapshot_give_up(reading->call);
+	if (durable_await(reading->commit_lsn, Max(reading->deadline, clock_in(STANDBY_PATIENCE_MS))))
+		return;
+	tuplestore_clear(reading->output.result->setResult);
+	ereport(WARNING,
+			errmsg("subscription \"%s\" has messages that no synchronous standby has confirmed",
+				   reading->name),
+			errdetail("A failover could lose them, so they are not shown yet."));
+}
+
 static char *
 name_argument(FunctionCallInfo fcinfo)
 {
@@ -295,6 +302,8 @@ run_reading(FunctionCallInfo fcinfo, bool consumes, const CursorReceipt *after)
 	}
 	PG_END_ENSURE_ERROR_CLEANUP(stop_waiting, PointerGetDatum(reading));
 	stop_waiting(0, PointerGetDatum(reading));
+	if (!consumes && reading->has_found)
+		keep_only_if_durable(reading);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(memory);
 	return (Datum) 0;

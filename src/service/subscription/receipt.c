@@ -1,7 +1,9 @@
 #include "core/compat.h"
 
+#include "access/xlog.h"
 #include "common/hashfn.h"
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
 
 #include "json/json.h"
 #include "queue/store/numbering.h"
@@ -11,7 +13,10 @@
 int64
 cursor_receipt_epoch(const Subscription *subscription)
 {
-	return json_get_integer(subscription->options, "epoch", 0);
+	const uint64 home[] = {GetSystemIdentifier(), GetWALInsertionTimeLine(), MyDatabaseId};
+
+	return (int64) hash_bytes_extended((const unsigned char *) home, sizeof(home),
+									   json_get_integer(subscription->options, "epoch", 0));
 }
 
 /* Above zero, as each part of a receipt is. */

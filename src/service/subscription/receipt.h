@@ -6,6 +6,9 @@
  * anew when it is created or rewound. So a receipt that belongs to another subscription, is older
  * than a rewind, or has been altered, does not fit. This guards against mistakes; it is the rights
  * that guard against other roles.
+ *
+ * The epoch also depends on the server, its timeline and the database. A copy numbers its messages
+ * apart from its original, so a receipt of one could move the other's cursor over unread messages.
  */
 #ifndef DBQUEUE_SUBSCRIPTION_RECEIPT_H
 #define DBQUEUE_SUBSCRIPTION_RECEIPT_H

@@ -1,6 +1,7 @@
 #include "core/compat.h"
 
 #include "utils/guc.h"
+#include "utils/resowner.h"
 
 #include "core/locks.h"
 #include "core/subtransaction.h"
@@ -73,6 +74,21 @@ wait_for_locks(void *argument)
 	AtEOXact_GUC(true, settings);
 }
 
+/*
+ * A subtransaction leaves its lock to the transaction, but only the lock's resource owner can give
+ * it back, and the caller's is that of its statement.
+ */
+static void
+adopt_turn(uint32 key)
+{
+	ResourceOwner caller = CurrentResourceOwner;
+
+	lock_acquire(LOCK_CONSUMER, key, ExclusiveLock);
+	CurrentResourceOwner = CurTransactionResourceOwner;
+	lock_release(LOCK_CONSUMER, key, ExclusiveLock);
+	CurrentResourceOwner = caller;
+}
+
 /* PostgreSQL's own queue of waiters makes consumers take turns, and only an error can leave it. */
 bool
 subscription_await_turn(const Subscription *subscription, Moment deadline)
@@ -90,6 +106,8 @@ subscription_await_turn(const Subscription *subscription, Moment deadline)
 
 	if (error != NULL && error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
 		ReThrowError(error);
+	if (error == NULL)
+		adopt_turn(wait.key);
 	return error == NULL;
 }
 
