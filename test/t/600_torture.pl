@@ -125,6 +125,7 @@ sub round
 		check_books('audit_keys',     'holds of keyed messages', "$name: no key is held twice or out of order");
 		check_books('audit_ticks',    'ticks',                   "$name: no tick is missing or repeated");
 		check_books('audit_requests', 'absorbed calls',          "$name: no request is lost, and the history is true");
+		check_books('audit_readings', 'reads of subscriptions',  "$name: subscriptions are read in order");
 	}
 	is(join("\n", map { $_->take_errors } @sites), '', "$name: no unexpected error");
 	$report->(sprintf '%s: %d s, %d messages', $name, time - $began, $total{messages} // 0);
@@ -149,7 +150,8 @@ if (rounds_until($SECONDS * $SHARE_WITH_CRASHES, 1) && round(0))
 	{
 		$report->(join "\n", 'The median of each quarter of the rounds without crashes:', $gauge->check);
 		my @idle = grep { !$total{$_} } 'deliveries checked for commit order', 'prepared transactions',
-		  'holds of keyed messages', 'ticks', 'absorbed calls', 'frames', 'dead letters of mail', map { "messages into $_->[0]" } Torture::Topology::routes();
+		  'holds of keyed messages', 'ticks', 'absorbed calls', 'reads of subscriptions', 'frames', 'dead letters of mail',
+		  map { "messages into $_->[0]" } Torture::Topology::routes();
 		is("@idle", '', 'every part had work');
 	}
 }

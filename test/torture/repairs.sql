@@ -32,6 +32,8 @@ BEGIN
             WHEN 'worker_group' THEN
                 PERFORM dbqueue.create_worker_group(s.name, s.source, s.target, '2 s');
                 PERFORM dbqueue.add_scheduler(s.name, 'hub', 0);
+            WHEN 'subscription' THEN
+                PERFORM dbqueue.create_subscription(s.name, s.source, qtm => s.qtm);
             WHEN 'handler' THEN
                 PERFORM dbqueue.create_handler(s.name, s.source, s.target, s.qtm);
             WHEN 'poller' THEN

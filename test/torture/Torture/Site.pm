@@ -12,6 +12,7 @@ use DBQueue::Requests qw(requests_faults requests_schema);
 use DBQueue::Runner;
 use DBQueue::Script;
 use DBQueue::Session;
+use DBQueue::Subscriptions  qw(reading_to_the_end reading_unit subscriptions_schema);
 use DBQueue::Test           qw(new_node wait_for);
 use Digest::MD5             qw(md5);
 use File::Basename          qw(dirname);
@@ -27,7 +28,8 @@ my $ACCOUNTS          = 5;
 
 my $sites = 0;
 
-# new(NAME, leased => A QUEUE WITH max_attempts, key_memory => SIZE, and the arguments of DBQueue::Script)
+# new(NAME, leased => A QUEUE WITH max_attempts, key_memory => SIZE,
+#     readers => {SUBSCRIPTION => 'consume' OR 'peek'}, and the arguments of DBQueue::Script)
 sub new
 {
 	my ($class, $name, %queues) = @_;
@@ -46,6 +48,7 @@ sub new
 		    DBQueue::Load::ledger()
 		  . holds_schema()
 		  . requests_schema()
+		  . subscriptions_schema()
 		  . join('', map { slurp_file(dirname(__FILE__) . "/../$_.sql") } qw(site repairs ddl ticks))
 		  . "ALTER SEQUENCE ids RESTART $first_id");
 	return bless {
@@ -113,7 +116,7 @@ sub _beat
 		  "settle('$queue', 5, '" . pick(qw(ack ack nack extend)) . "')";
 		push @calls, q{dbqueue.redrive('dead', 2)} if chance(0.1);
 	}
-	return _keyed_beat($client), _unique_beat($client), $self->{script}->generate($client, 1),
+	return _keyed_beat($client), _unique_beat($client), $self->_reading_beat($client), $self->{script}->generate($client, 1),
 	  map { "SELECT $_;\n" } @calls, "await_beat($BEAT_SECONDS)";
 }
 
@@ -128,6 +131,23 @@ sub _keyed_beat
 		pick(qw(COMMIT ROLLBACK)) . " PREPARED '$client:keyed'")
 	  : q{CALL race('accounts', '500 ms')};
 	return map { "$_;\n" } @statements;
+}
+
+sub _reading_beat
+{
+	my ($self, $client) = @_;
+	my $readers = $self->{readers} or return;
+	my $name    = pick(sort keys %$readers);
+	return map { "$_;\n" } reading_unit($client, $name, $readers->{$name});
+}
+
+# Checks the order in which the subscriptions were read. Returns the number of messages, and the faults.
+sub audit_readings
+{
+	my ($self) = @_;
+	my $faults = $self->query('SELECT * FROM read_out_of_order LIMIT 10');
+	my $count  = $self->query('SELECT count(*) FROM readings; TRUNCATE readings');
+	return $count, length $faults ? "$self->{name}: $faults" : ();
 }
 
 # The queue "wishes" has the books of DBQueue::Requests.
@@ -216,6 +236,7 @@ sub drain
 	}
 	push @calls, q{hold('accounts', 100000, NULL, '0')}, q{run_jobs('wishes', 100000)};
 	push @calls, "consume('$self->{leased}', 100000, NULL)", 'bury()' if $self->{leased};
+	$self->query(reading_to_the_end(%{ $self->{readers} })) if $self->{readers};
 	my $left = $self->query(join('', map { "SELECT FROM $_;" } @calls) . 'SELECT leftovers()') =~ s/^\n+//r;
 	return length $left ? "$self->{name}: $left" : ();
 }

@@ -8,6 +8,7 @@
 #                office_orders --> hub -> books                                        v
 #   copies <---------------------- hub ----------------------------> tasks => handler > dead
 #   ranked (no service)            hub => plain and certified publishers
+#                                  hub => subscriptions: totals (consume), search (peek)
 #
 # jobs, mail and tasks have keys. So has the queue "accounts" of each site, which no service feeds.
 # Its queue "wishes" gets calls with unique keys, and has a history. That of south has a key too.
@@ -32,15 +33,20 @@ my %WORK = (
 		key_memory => 0
 	},
 	south  => { inputs => [qw(south_orders south_rows)], outputs => ['audit'], leased => 'mail', key_memory => 0 },
-	office => { inputs => ['office_orders'], outputs => ['books'], key_memory => '64MB' });
+	office => {
+		inputs     => ['office_orders'],
+		outputs    => ['books'],
+		readers    => { totals => 'consume', search => 'peek' },
+		key_memory => '64MB'
+	});
 
-# [FIRST QUEUE, LAST QUEUE OR LISTENER]
+# [FIRST QUEUE, LAST QUEUE, LISTENER OR SUBSCRIPTION]
 sub routes
 {
 	my @routes = ([qw(ranked ranked)], [qw(north_orders jobs)], map { [ south_orders => $_ ] } qw(audit mail));
 	for my $first (qw(north_orders north_changes south_orders south_rows office_orders))
 	{
-		push @routes, map { [ $first, $_ ] } qw(books copies tasks billing shipping);
+		push @routes, map { [ $first, $_ ] } qw(books copies tasks billing shipping totals search);
 	}
 	return @routes;
 }
@@ -61,6 +67,7 @@ sub build
 	_implement_domain($office);
 	$north->query(q{SELECT dbqueue.create_capture('capture', 'captured', 'north_changes', '{insert}')});
 	$office->query(q{SELECT dbqueue.define('queue', 'jobs', '{"key": "subject", "key_concurrency": 3}')});
+	$office->query("SELECT dbqueue.create_subscription('$_', 'hub', qtm => 'hub')") for qw(totals search);
 	$_->query(q{CALL define_limited('accounts', true, concurrency => 4)}) for @sites;
 	$_->query(q{SELECT dbqueue.define('queue', 'wishes', '{"history": "1 day"}')}) for @sites;
 	$south->query(<<~'SQL');
