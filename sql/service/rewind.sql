@@ -62,7 +62,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	service dbqueue._service := dbqueue._hold_for_rewind(caller, request ->> 'name');
 	service_id uuid := service.id;
-	since timestamptz := request ->> 'at';
+	since timestamptz := (request ->> 'at')::timestamptz;
 	passed bigint := dbqueue._hold_cursor(service);
 	first_no bigint;
 BEGIN

@@ -28,6 +28,7 @@ RETURN jsonb_build_object('epoch', uuid_hash_extended(gen_random_uuid(), 0));
 CREATE FUNCTION dbqueue._check_subscription(caller regrole, service dbqueue._service) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
+	PERFORM dbqueue._require_queue_owner(caller, service.queue);
 	PERFORM dbqueue._take_queue_turn(service.queue);
 	PERFORM dbqueue._check_local_source(service);
 	RETURN coalesce((SELECT jsonb_build_object('epoch', s.options -> 'epoch') FROM dbqueue._service s
