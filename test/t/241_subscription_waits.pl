@@ -83,6 +83,13 @@ for my $call (qw(consume peek))
 				SQL
 			put();
 		});
+
+	my $large = q{to_jsonb(string_agg(md5(n::text), '')) FROM generate_series(1, 1000) n};
+	$waiter->send_query("SELECT body FROM dbqueue.$call('s', wait => '1 h')");
+	becomes(activity($waiter, 'wait_event_type, backend_xmin'), 'Extension|', "$call waits with no snapshot");
+	$admin->query("SELECT dbqueue.enqueue('log', (SELECT $large))");
+	ok($waiter->wait_result eq $admin->query("SELECT $large"), 'and a large body then arrives whole');
+	catch_up();
 	is($waiter->query("SELECT count(*) FROM dbqueue.$call('s', wait => '20 ms')"), 0, 'a wait can run out');
 }
 

@@ -131,6 +131,20 @@ read_messages(Reading *reading, Queue *queue, Progress *place)
 	return count;
 }
 
+/* A peek that must wait for a standby reads copies instead, since it will keep no lock. */
+static int32
+read_for_result(Reading *reading, Queue *queue, Progress *place)
+{
+	int32 count = read_messages(reading, queue, place);
+
+	if (count == 0 || reading->consumes || !reading->output.points_into_table ||
+		durable_await(reading->commit_lsn, clock_now()))
+		return count;
+	tuplestore_clear(reading->output.result->setResult);
+	reading->output.points_into_table = false;
+	return read_messages(reading, queue, place);
+}
+
 static void
 stop_waiting(int code, Datum argument)
 {
@@ -200,7 +214,7 @@ look(Reading *reading, bool is_last, bool *may_sleep)
 	}
 
 	Progress place = subscription->cursor;
-	int32 count = subscription->is_paused ? 0 : read_messages(reading, queue, &place);
+	int32 count = subscription->is_paused ? 0 : read_for_result(reading, queue, &place);
 	bool is_done = count > 0 || is_last;
 
 	if (is_held && is_done && place.msg_no > subscription->cursor.msg_no)
@@ -216,11 +230,21 @@ look(Reading *reading, bool is_last, bool *may_sleep)
 		note_searched(reading, place.msg_no);
 		*may_sleep = is_waiting_already(reading, queue);
 	}
-	if (count > 0)
+	if (count > 0 && reading->output.points_into_table)
 		queue_close(queue);
 	else
 		queue_release(queue);
 	return is_done ? LOOK_DONE : LOOK_EMPTY;
+}
+
+/* Without a snapshot, nothing keeps a value in the table until it is sent. */
+static bool
+give_up_snapshot(Reading *reading)
+{
+	if (!idle_snapshot_give_up(reading->call))
+		return false;
+	reading->output.points_into_table = false;
+	return true;
 }
 
 /* Returns false once the call is over. */
@@ -239,13 +263,13 @@ look_and_wait(Reading *reading)
 		return false;
 	if (result == LOOK_BUSY)
 	{
-		(void) idle_snapshot_give_up(reading->call);
+		(void) give_up_snapshot(reading);
 		wait_check_client();
 		reading->has_turn = subscription_await_turn(&reading->subscription, reading->deadline);
 	}
 	else if (may_sleep)
 	{
-		wait_note_snapshot(reading->waiter, !idle_snapshot_give_up(reading->call));
+		wait_note_snapshot(reading->waiter, !give_up_snapshot(reading));
 		wait_sleep(reading->waiter, alarm_at_moment(reading->deadline));
 	}
 	return true;
@@ -302,7 +326,7 @@ run_reading(FunctionCallInfo fcinfo, bool consumes, const CursorReceipt *after)
 	}
 	PG_END_ENSURE_ERROR_CLEANUP(stop_waiting, PointerGetDatum(reading));
 	stop_waiting(0, PointerGetDatum(reading));
-	if (!consumes && reading->has_found)
+	if (!consumes && reading->has_found && !reading->output.points_into_table)
 		keep_only_if_durable(reading);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(memory);
