@@ -6,7 +6,7 @@ FROM dbqueue.captures c
 LEFT JOIN dbqueue._queue_tables() q ON q.name = c.queue
 CROSS JOIN LATERAL (
 	SELECT 'error', format('queue "%s" does not exist, so writes to %s fail', c.queue, c.source_table),
-		   'Create the queue, or drop the capture.'
+		   'If it was renamed, give the new name to dbqueue.set_option(). Otherwise create it, or drop the capture.'
 	WHERE q.queue IS NULL
 	UNION ALL
 	SELECT 'error', format('%s may not enqueue to "%s", so writes to %s fail', c.owner, c.queue, c.source_table),

@@ -118,7 +118,8 @@ BEGIN
 
 	UNION ALL
 	SELECT q.name, 'error', format('the queue is full, at its capacity of %s', q.capacity),
-		   'Consume its messages faster, or raise the capacity with dbqueue.set_option().'
+		   format('Consume its messages faster,%s or raise the capacity with dbqueue.set_option().',
+				  CASE WHEN q.is_source THEN ' shorten its services'' retention,' END)
 	FROM queue q WHERE q.stored >= q.capacity * CASE WHEN q.estimated THEN 0.98 ELSE 1 END
 
 	UNION ALL

@@ -40,6 +40,22 @@ BEGIN
 END
 $$;
 
+CREATE FUNCTION dbqueue._remedy_for_subscription(subscription text, qtm text) RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	holder text := (SELECT min(h.holder) FROM dbqueue._subscription_holders h WHERE h.name = subscription);
+BEGIN
+	IF holder IS NOT NULL THEN
+		RETURN format('It is held by %s. If that is stuck, end it; if not, make its consumer faster.', holder);
+	END IF;
+	RETURN concat_ws(' ',
+		format('Start its consumer, or see why that fails. If nobody reads it any more, its source grows until '
+			   'you call dbqueue.drop_service(%L, force => true).', subscription),
+		(SELECT format('Also start QTM "%s", which moves it past what a filter leaves out.', qtm)
+		 FROM dbqueue.qtms q WHERE q.name = qtm HAVING bool_and(q.state = 'stopped')));
+END
+$$;
+
 CREATE FUNCTION dbqueue._service_health()
 RETURNS TABLE (entity text, severity text, problem text, remedy text)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -70,9 +86,7 @@ BEGIN
 		UNION ALL
 		SELECT 'warning', format('%s messages have waited for up to %s', s.backlog, s.oldest_age),
 			   CASE WHEN s.state = 'paused' THEN format('Call dbqueue.resume(%L).', s.name)
-					WHEN s.kind = 'subscription' THEN format(
-						'Start its consumer. If nobody reads it any more, its source grows until you call '
-						'dbqueue.drop_service(%L, force => true).', s.name)
+					WHEN s.kind = 'subscription' THEN dbqueue._remedy_for_subscription(s.name, s.qtm)
 					WHEN s.state = 'running' AND s.kind = 'worker_group'
 						THEN 'Check its workers in dbqueue.workers, or start more of them.'
 					WHEN s.state = 'running' AND s.name IN (SELECT l.publisher FROM dbqueue.listeners l)

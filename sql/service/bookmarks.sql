@@ -128,16 +128,18 @@ $$;
 CREATE FUNCTION dbqueue._open_cursor(service dbqueue._service) RETURNS uuid
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	old_id uuid;
+	mark dbqueue._bookmark;
 BEGIN
 	PERFORM dbqueue._lock_retention(service.queue);
-	old_id := (dbqueue._take_bookmark(service.queue, service.kind, service.name,
-									  coalesce(service.options ->> 'target', ''), NULL)).id;
-	IF old_id IS NULL THEN
+	mark := dbqueue._take_bookmark(service.queue, service.kind, service.name,
+								   coalesce(service.options ->> 'target', ''), NULL);
+	IF mark.passed = 0 AND service.options ->> 'start' = 'newest' THEN
+		RAISE NOTICE '% "%" goes on where it was when it was dropped, at the oldest message', service.kind, service.name;
+	ELSIF mark.id IS NULL THEN
 		PERFORM dbqueue._advance(service.id, CASE service.options ->> 'start'
 								 WHEN 'newest' THEN dbqueue._newest_place(service.queue) ELSE 0 END, 0);
 	END IF;
-	RETURN coalesce(old_id, service.id);
+	RETURN coalesce(mark.id, service.id);
 END
 $$;
 

@@ -98,7 +98,9 @@ BEGIN
 	THEN
 		RAISE object_not_in_prerequisite_state USING
 			MESSAGE = format('service "%s" is not blocked by a message', service.name),
-			HINT = 'See its state in dbqueue.services.';
+			HINT = CASE service.kind
+				WHEN 'subscription' THEN format('To pass its next message, call dbqueue.consume(%L, 1).', service.name)
+				ELSE 'See its state in dbqueue.services.' END;
 	END IF;
 	PERFORM dbqueue._move_cursor(service, status.blocked_no, is_skip => true) WHERE NOT is_certified;
 	RETURN to_jsonb(status.blocked_no);

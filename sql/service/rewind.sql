@@ -4,14 +4,20 @@
 CREATE FUNCTION dbqueue._hold_for_rewind(caller regrole, address text) RETURNS dbqueue._service
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	acting_as regrole;
+	readable record;
 BEGIN
 	PERFORM dbqueue._refuse_planned_transfer(address);
-	SELECT s.owner INTO acting_as FROM dbqueue._live_services s
+	SELECT s.owner, dbqueue._cursor_sequence(s.name, s.queue) AS sequence, s.name INTO readable
+	FROM dbqueue._live_services s
 	WHERE s.name = dbqueue._local_name('service', address) AND s.kind = 'subscription'
-		AND has_table_privilege(caller::oid, s.queue::oid, 'SELECT')
-		AND has_sequence_privilege(caller::oid, dbqueue._cursor_sequence(s.name, s.queue)::oid, 'USAGE');
-	RETURN dbqueue._hold_service(coalesce(acting_as, caller), address);
+		AND has_table_privilege(caller::oid, s.queue::oid, 'SELECT');
+	IF readable.sequence IS NULL OR pg_has_role(caller::oid, readable.owner, 'USAGE') THEN
+		RETURN dbqueue._hold_service(caller, address);
+	ELSIF NOT has_sequence_privilege(caller::oid, readable.sequence::oid, 'USAGE') THEN
+		RAISE insufficient_privilege USING MESSAGE = format('permission denied for subscription "%s"', readable.name),
+			HINT = format('Its owner can run: GRANT USAGE ON SEQUENCE %s TO %s', readable.sequence, caller);
+	END IF;
+	RETURN dbqueue._hold_service(readable.owner, address);
 END
 $$;
 
@@ -32,6 +38,7 @@ DECLARE
 	service dbqueue._service := dbqueue._hold_for_rewind(caller, request ->> 'name');
 	first_no bigint := (request ->> 'msg_no')::bigint;
 	passed bigint := dbqueue._hold_cursor(service);
+	oldest bigint;
 BEGIN
 	-- Another copy of this database may have taken the target further.
 	passed := greatest(passed, (SELECT r.may_have FROM dbqueue._rivals r WHERE r.name = service.name));
@@ -44,6 +51,17 @@ BEGIN
 
 	PERFORM dbqueue._lock_retention(service.queue);
 	PERFORM dbqueue._go_back(service, greatest(first_no - 1, 0));
+
+	-- A read model that is rebuilt from a part of its messages would be wrong without a word.
+	IF service.kind = 'subscription' AND passed >= greatest(first_no, 1) THEN
+		oldest := dbqueue._next_message(service.queue, 0);
+		IF oldest IS NULL OR oldest > greatest(first_no, 1) THEN
+			RAISE NOTICE 'the source of subscription "%" holds no message%', service.name,
+						 coalesce(' before ' || oldest, '') USING
+				DETAIL = 'What has been trimmed does not come again.',
+				HINT = 'To keep messages for a replay, give the subscription a retention.';
+		END IF;
+	END IF;
 	RETURN NULL;
 END
 $$;

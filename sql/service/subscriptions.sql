@@ -20,6 +20,14 @@ LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_confirm';
 COMMENT ON FUNCTION dbqueue.confirm IS
 	'move a subscription''s cursor past the message of that receipt; returns false if it did not move';
 
+-- Those that an open transaction holds. The numbers are those of LOCK_CONSUMER in src/core/locks.c.
+CREATE VIEW dbqueue._subscription_holders AS
+SELECT s.name, coalesce('the open transaction of pid ' || l.pid, 'a prepared transaction') AS holder
+FROM dbqueue._live_services s
+JOIN pg_catalog.pg_locks l ON l.objid = pg_catalog.uuid_hash(s.id)::oid
+JOIN pg_catalog.pg_database d ON d.oid = l.database AND d.datname = pg_catalog.current_database()
+WHERE l.locktype = 'advisory' AND l.classid = 5 AND l.objsubid = 3513 AND l.granted;
+
 -- A subscription's receipts fit only while it has this number.
 CREATE FUNCTION dbqueue._new_receipt_epoch() RETURNS jsonb
 LANGUAGE sql

@@ -92,8 +92,8 @@ confirm(Consumer *consumer, const PGresult *batch, int count)
 }
 
 /*
- * A new connection may lead to a promoted standby that has other messages in the same places. So
- * this reads them again, and confirms only as far as they are the ones that were printed.
+ * A new connection may lead to a promoted standby, where the old receipts do not fit. So this reads
+ * the messages again, and confirms only as far as they are the ones that were printed.
  */
 static int
 confirm_again(Consumer *consumer, const PGresult *printed)

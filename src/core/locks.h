@@ -20,7 +20,7 @@ typedef enum LockKind
 	LOCK_TICK,
 	/* By transfer, at its target. Exclusive while a parcel is being accepted. */
 	LOCK_ARRIVAL,
-	/* Both by subscription; see service/subscription/subscription.h. */
+	/* Both by subscription; see service/subscription/subscription.h. SQL knows the first as 5. */
 	LOCK_CONSUMER,
 	LOCK_MOVER,
 	/* By queue, or by queue and key. Held for moments only; see queue/store/gate.h. */

@@ -112,11 +112,26 @@ DROP SEQUENCE dbq."late$cursor";
 CALL pg_temp.refused('55000', $$SELECT consume('late')$$);
 SELECT problem FROM health WHERE entity = 'subscription late';
 CREATE SEQUENCE dbq."late$cursor" OWNED BY dbq.log.msg_no;
+SELECT enqueue('log', '0', id => 99);
 BEGIN;
 SET LOCAL dbqueue.health_max_age = '1 s';
-SELECT pg_sleep_until(msg_time + '2 s') FROM dbq.log WHERE msg_id = 9;
+SELECT pg_sleep_until(msg_time + '2 s') FROM dbq.log WHERE msg_id = 99;
 SELECT remedy FROM health WHERE entity = 'subscription late';
-COMMIT;
+SELECT count(*) FROM consume('late', 1);
+SELECT replace(remedy, pg_backend_pid()::text, 'N') FROM health WHERE entity = 'subscription late';
+ROLLBACK;
+CALL pg_temp.refused('55000', $$SELECT skip('late')$$);
+
+-- A replay that lacks its start says so, and so does a start that a bookmark overrides.
+SELECT create_queue('short', role => 'source'), create_subscription('brief', 'short', retention => '1 h');
+SELECT drop_service('brief'), create_subscription('brief', 'short', 'newest', retention => '1 h');
+SELECT count(enqueue('short', '1')) FROM generate_series(1, 3);
+SELECT count(*) FROM consume('brief');
+SELECT rewind('brief', 0);
+SELECT count(*) FROM consume('brief');
+DELETE FROM dbq.short WHERE msg_no < 3;
+SELECT rewind('brief', 0);
+SELECT drop_queue('short', force => true);
 
 -- Bad definitions and calls.
 SELECT create_transfer('move', 'log', 'plain');

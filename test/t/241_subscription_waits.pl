@@ -243,5 +243,13 @@ is($admin->query(q{SELECT delivered FROM dbqueue.services WHERE name = 'busy'}),
 cmp_ok($early, '>', 0, "100 early moves read $early blocks");
 cmp_ok($late, '<', $early * 1.2, "and the last 100 read $late, at most one more level of an index");
 
+# A turn may come at the very moment at which the wait for it ends.
+$holder->query('ROLLBACK');
+enqueue_ids($node, 'busy', 20_001, 26_000);
+my $script = $node->basedir . '/impatient.sql';
+PostgreSQL::Test::Utils::append_to_file($script, qq{SELECT count(*) FROM dbqueue.consume('busy', 1, '1 ms');\n});
+$node->command_ok([ qw(pgbench --no-vacuum --client=10 --transactions=600), "--file=$script", 'postgres' ],
+	'consumers whose waits keep running out get no error');
+
 $_->quit for $admin, $holder, $waiter, $second;
 done_testing();

@@ -14,8 +14,8 @@ typedef struct Output
 
 	/*
 	 * Values that are stored out of line may stay there, as in the result of a query on the table.
-	 * The caller then keeps its lock. It spares holding a batch of large messages in memory, but
-	 * the result no longer outlives a TRUNCATE, which that of dequeue() and receive() must.
+	 * The caller then keeps its lock and its snapshot. It spares holding a batch of large messages
+	 * in memory, but the result no longer outlives a TRUNCATE, as that of dequeue() must.
 	 */
 	bool points_into_table;
 } Output;

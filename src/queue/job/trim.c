@@ -35,7 +35,7 @@ struct Pass
 	int time_column;
 	int64 due_after; /* a row is due this long after the time in that column */
 	bool (*remove)(Pass *pass, TupleTableSlot *row);
-	UniqueKeys keys;
+	UniqueKeys *keys;
 
 	TimestampTz now;
 	TimestampTz from;	  /* the due time at which it starts */
@@ -117,21 +117,22 @@ check_key(Pass *pass, TupleTableSlot *row)
 {
 	UniqueKey key = unique_key_from_row(row);
 
-	return unique_check_key(&pass->keys, &key, pass->now);
+	return unique_check_key(pass->keys, &key, pass->now);
 }
 
 static void
 trim_keys(Queue *queue, Pass pass)
 {
+	UniqueKeys keys = unique_keys_open(queue);
 	ScanKeyData bounds[2];
 
-	pass.keys = unique_keys_open(queue);
-	pass.table = pass.keys.side->table;
+	pass.keys = &keys;
+	pass.table = keys.side->table;
 	pass.time_column = KEY_CHECK_AT;
 	pass.remove = check_key;
 	ScanKeyInit(&bounds[0], 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(queue->def->relid));
 	run_pass(&pass, unique_keys_by_time(), bounds, 1);
-	unique_keys_close(&pass.keys);
+	unique_keys_close(&keys);
 }
 
 /*

@@ -187,7 +187,10 @@ has_reached_the_future(Visit *visit, Section section)
 	if (section == SECTION_LEASED)
 		return true;
 
-	/* An edited message leaves many versions under one key. Waking for it in vain costs less. */
+	/*
+	 * An edited message leaves many versions under one key. Waking for it in vain costs less than
+	 * looking at each of them.
+	 */
 	if (lane_key_compare(visit->walk.scan.key, visit->last_dead) == 0)
 		walk_judge(&visit->walk, ROW_VISIBLE);
 	else if (status_of_waiting_row(visit) <= ROW_MINE)

@@ -165,7 +165,10 @@ capacity_reserve(Queue *queue, int64 count)
 	if (reserve(queue, count, count) < count)
 		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 				errmsg("queue \"%s\" is full", queue->def->name),
-				errdetail("Its capacity is %lld.", (long long) queue->def->capacity),
+				errdetail("Its capacity is %lld%s.", (long long) queue->def->capacity,
+						  queue->def->is_source
+							  ? ", which counts the messages that a retention keeps"
+							  : ""),
 				errhint("Try again when consumers have caught up, or raise the capacity with "
 						"dbqueue.set_option()."));
 }

@@ -61,7 +61,12 @@ wakeup_for(const QueueTransaction *transaction, Outcome outcome)
 	if (outcome != COMMITTED && holds_ranges(transaction))
 		wakeup.consumers = Max(wakeup.consumers, 1);
 	if (transaction->has_changed_queue)
-		wakeup = (Wakeup){PG_INT64_MAX, true, true, true, true, PG_UINT64_MAX};
+		wakeup = (Wakeup){.consumers = PG_INT64_MAX,
+						  .readers = true,
+						  .stagers = true,
+						  .followers = true,
+						  .senders = true,
+						  .finished = PG_UINT64_MAX};
 	return wakeup;
 }
 

@@ -130,7 +130,7 @@ open_locked(const QueueDef *def, QueueUse use)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("queue \"%s\" is a source queue", def->name),
 				errdetail("Only services take messages from a source queue."),
-				errhint("Create a transfer to a target queue, and consume from that."));
+				errhint("Read it through a subscription, or create a transfer to a target queue."));
 
 	Queue *queue = palloc0(sizeof(Queue));
 

@@ -19,8 +19,7 @@
 
 #define CURSOR_SUFFIX "$cursor"
 
-/* The columns of dbqueue._service and dbqueue._home, as in sql/service/storage.sql and
- * base/home.sql. */
+/* The columns of _service and _home, as in sql/service/storage.sql and sql/base/home.sql. */
 enum
 {
 	SERVICE_ID,
@@ -134,8 +133,7 @@ subscription_read(const char *name)
 	return subscription;
 }
 
-/* Whoever may create queues could make a sequence of that name, so its owner must be the queue's.
- */
+/* Anyone who may create queues could make a sequence of that name, so the owner is checked. */
 static Oid
 find_sequence(const char *name, Oid owner)
 {
@@ -155,8 +153,8 @@ find_sequence(const char *name, Oid owner)
 void
 subscription_check_may_move(const Subscription *subscription, const Queue *queue)
 {
-	PreventCommandIfReadOnly("UPDATE");
-	PreventCommandIfParallelMode("UPDATE");
+	PreventCommandIfReadOnly("consume() or confirm()");
+	PreventCommandIfParallelMode("consume() or confirm()");
 
 	Oid sequence = find_sequence(subscription->name, queue->def->owner);
 

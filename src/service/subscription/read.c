@@ -193,7 +193,8 @@ read_again(Subscription *subscription, const char *name, bool *has_turn)
 	*subscription = now;
 }
 
-/* Keeps no lock unless it has found messages or moved the cursor. Sets `may_sleep` if no signal can
+/*
+ * Keeps no lock unless it has found messages or moved the cursor. Sets `may_sleep` if no signal can
  * have been missed.
  */
 static LookResult

@@ -31,10 +31,7 @@ extern void cursor_receipt_format(char text[CURSOR_RECEIPT_BYTES], Progress plac
 /* Raises an error if the text is not of that form. */
 extern CursorReceipt cursor_receipt_parse(const char *text);
 
-/*
- * Does it fit the subscription, and lie between its cursor and the watermark? One that was given by
- * another copy of the database may lie beyond, where messages are still to come.
- */
+/* Does it fit the subscription, and lie between its cursor and the watermark? */
 extern bool cursor_receipt_is_ahead(const CursorReceipt *receipt, const Subscription *subscription,
 									const Queue *source);
 

@@ -1,5 +1,6 @@
 #include "core/compat.h"
 
+#include "miscadmin.h"
 #include "utils/guc.h"
 #include "utils/resowner.h"
 
@@ -71,6 +72,9 @@ wait_for_locks(void *argument)
 	lock_acquire(LOCK_CURSOR, wait->key, ShareLock);
 	lock_release(LOCK_CURSOR, wait->key, ShareLock);
 	lock_acquire(LOCK_CONSUMER, wait->key, ExclusiveLock);
+
+	/* A timeout that came together with the lock must be raised here, where it is caught. */
+	CHECK_FOR_INTERRUPTS();
 	AtEOXact_GUC(true, settings);
 }
 
