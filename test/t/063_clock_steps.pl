@@ -98,7 +98,8 @@ for my $round (0 .. 2)
 	step_clock(-1);
 	$admin->query('VACUUM FULL dbq.kept') if $round == 1;
 }
-is($admin->query(q{SELECT count(DISTINCT finished_at), array_agg(msg_id) = array_agg(msg_id ORDER BY msg_id DESC)
+is($admin->query(q{SELECT count(DISTINCT finished_at),
+		array_agg(msg_id ORDER BY finished_at) = array_agg(msg_id ORDER BY msg_id)
 	FROM dbqueue.history('kept', 1000)}), '300|t', 'finished_at only grows, though the clock steps back');
 
 # It takes the connection, and never answers.
