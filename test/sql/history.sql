@@ -40,8 +40,10 @@ SELECT redrive('dead', id => 4), pg_temp.told('dead');
 -- An id may have finished and be there again.
 SELECT state, attempts, last_error, result, finished_at IS NULL FROM track('q', 4);
 SELECT state, result, due FROM track('q', 3, '1 h');
+SET default_transaction_isolation = 'read committed';
 SELECT state FROM track('q', 4, '1 ms');
 SELECT count(*) FROM track('q', 999, '1 ms');
+RESET default_transaction_isolation;
 SELECT purge('q');
 
 -- History is part of the transaction, and one's own message cannot be waited for.

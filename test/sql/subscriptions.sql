@@ -1,6 +1,7 @@
 -- Subscriptions, as far as one session can see them.
 \i test/sql/helpers.psql
 
+SET default_transaction_isolation = 'read committed';
 CREATE FUNCTION pg_temp.consumed(subscription text, max_messages int = 100) RETURNS jsonb LANGUAGE sql AS $$
 	SELECT coalesce(jsonb_agg(body), '[]') FROM dbqueue.consume(subscription, max_messages)
 $$;
