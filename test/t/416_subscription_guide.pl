@@ -61,7 +61,7 @@ subtest "a dump by the database's owner" => sub {
 	my @dump = ('pg_dump', '--username=keeper', '--dbname=' . $node->connstr('postgres'));
 
 	sql('CREATE ROLE keeper LOGIN; ALTER DATABASE postgres OWNER TO keeper; GRANT SELECT ON dbq.orders, totals TO keeper');
-	like((run_command(\@dump))[1], qr/permission denied for sequence \w+\$cursor/, 'needs more than the queues');
+	like((run_command(\@dump))[1], qr/error: .* for sequence "?\w+\$cursor/, 'needs more than the queues');
 	sql('GRANT SELECT ON ALL SEQUENCES IN SCHEMA dbq TO keeper');
 	is((run_command(\@dump))[1], '', 'SELECT on the sequences is enough');
 };

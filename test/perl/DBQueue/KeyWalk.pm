@@ -90,7 +90,7 @@ sub new
 		SELECT dbqueue.create_queue('${queue}_dead');
 		SELECT dbqueue.define('queue', '$queue', jsonb_build_object('layout', '$arguments{layout}',
 			'message_types', '{@{[ join ',', @{ $self->{types} } ]}}'::text[],
-			'dead_letter', '${queue}_dead', 'key', 'body.k', 'backoff', '{@{[ join ',', @BACKOFF ]}}'));
+			'dead_letter', '${queue}_dead', 'key', 'body.k', 'backoff', '{@{[ join ',', map { "$_ s" } @BACKOFF ]}}'));
 		SELECT count(dbqueue.enqueue('$queue', jsonb_build_object('k', 'z' || n), '$queue', 'z' || n, -n,
 			headers => jsonb_build_object('h', 'z' || n), delay => '1 day'))
 		FROM generate_series(1, @{[ BALLAST ]}) n;
