@@ -75,7 +75,7 @@ static void
 open_history(Queue *queue)
 {
 	const HistoryTable *history = history_lock(queue, RowExclusiveLock);
-	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(queue));
+	MemoryContext caller = MemoryContextSwitchTo(queue->memory);
 
 	queue->history = side_table_open(queue->def->history_table);
 	queue->history->runs_as_owner = history->has_other_indexes;

@@ -135,6 +135,7 @@ open_locked(const QueueDef *def, QueueUse use)
 	Queue *queue = palloc0(sizeof(Queue));
 
 	roster_check_in();
+	queue->memory = CurrentMemoryContext;
 	queue->def = def;
 	queue->table = relation_open(def->relid, NoLock);
 	queue->state = state_lookup(def->relid);

@@ -28,6 +28,7 @@ typedef enum QueueUse
 
 typedef struct Queue
 {
+	MemoryContext memory; /* where it was opened */
 	const QueueDef *def;
 	Relation table;
 	QueueState *state;
@@ -36,8 +37,7 @@ typedef struct Queue
 	Relation indexes[LANE_COUNT]; /* opened by queue_index() at first use */
 	SideTable *history;			  /* opened when the first row is written to it */
 
-	/* For a queue with a key or a limit. The directory may be NULL unless it is open for writing.
-	 */
+	/* With a key or a limit. The directory may be NULL unless the queue is open for writing. */
 	Directory *directory;
 	bool is_claiming; /* a consumer is taking a row, whose key it knows */
 	KeyHash claimed_key;

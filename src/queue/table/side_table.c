@@ -13,6 +13,7 @@ side_table_open(Oid relid)
 {
 	SideTable *side = palloc0(sizeof(SideTable));
 
+	side->memory = CurrentMemoryContext;
 	side->table = table_open(relid, RowExclusiveLock);
 	return side;
 }
@@ -20,7 +21,7 @@ side_table_open(Oid relid)
 static void
 prepare(SideTable *side)
 {
-	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(side));
+	MemoryContext caller = MemoryContextSwitchTo(side->memory);
 
 	side->executor = CreateExecutorState();
 	MemoryContextSwitchTo(side->executor->es_query_cxt);

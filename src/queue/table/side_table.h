@@ -10,6 +10,7 @@
 
 typedef struct SideTable
 {
+	MemoryContext memory; /* where it was opened */
 	Relation table;
 	bool runs_as_owner; /* it may have an index that calls its owner's code */
 

@@ -22,6 +22,7 @@
 typedef struct Reading
 {
 	FunctionCallInfo call;
+	MemoryContext memory; /* lasts as long as the call */
 	const char *name;
 	bool consumes;
 	int32 max_messages;
@@ -107,7 +108,7 @@ put_messages(Reading *reading, const Queue *queue, SourceScan *scan, Progress *p
 static void
 note_searched(Reading *reading, int64 number)
 {
-	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(reading));
+	MemoryContext caller = MemoryContextSwitchTo(reading->memory);
 
 	if (reading->searched_options != NULL)
 		pfree(reading->searched_options);
@@ -310,6 +311,7 @@ run_reading(FunctionCallInfo fcinfo, bool consumes, const CursorReceipt *after)
 		AllocSetContextCreate(CurrentMemoryContext, "dbqueue look", ALLOCSET_DEFAULT_SIZES);
 
 	*reading = (Reading){.call = fcinfo,
+						 .memory = CurrentMemoryContext,
 						 .name = name_argument(fcinfo),
 						 .consumes = consumes,
 						 .max_messages = argument_count(fcinfo, 1, "max_messages"),
