@@ -122,6 +122,7 @@ like($worker->finish . $worker->err, qr/\A1dbqueue: queue "brief" does not exist
 becomes($idle, "SELECT clock_timestamp() - query_start > '3 s' $waiting", 't', 'one statement waits, past statement_timeout');
 put('idle', 7, 7);
 wait_for(sub { bodies($idle->out) }, 7, 'until a message comes');
+becomes($idle, 'SELECT count(*) FROM dbq.idle', 0, 'and is done');
 is($idle->signal('TERM')->finish . $idle->err, 0, 'with nothing to report');
 
 becomes($slow, "SELECT count(*) FROM dbq.slow WHERE msg_due > '$first_due'", 3, 'leases are extended');
