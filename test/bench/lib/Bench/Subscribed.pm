@@ -58,11 +58,11 @@ sub dequeue_waiting
 	return "SELECT msg_no, body FROM dbqueue.consume('$self->{name}_0', 1, wait => '5 s');";
 }
 
-# Messages that are unread, once for each subscription.
+# Falls by one for each delivery. The backlog would not do, since in a large table it is an estimate.
 sub length_query
 {
 	my ($self) = @_;
-	return "SELECT sum(backlog) FROM dbqueue.services WHERE starts_with(name, '$self->{name}_')";
+	return "SELECT -sum(delivered) FROM dbqueue.services WHERE starts_with(name, '$self->{name}_')";
 }
 
 # Exactly what the round will read. peek needs it to be on disk, which the last statement's commit ensures.
