@@ -21,7 +21,7 @@ RETURN function_name ~ '^_do_' OR function_name = ANY ('{
 	_own_message_type, _own_plan, _pass_ticks, _places, _position, _prune_bookmarks, _prune_progress,
 	_prune_turns, _redefine_plan, _release_qtm_plans, _release_queue_plans, _release_schedulers,
 	_remove_data_source, _remove_listener, _remove_route, _remove_service, _require_queue, _reread_queue,
-	_reroute, _resume_point, _retention_cutoff, _retire_plan, _rewind_listeners, _rewind_one_listener, _schedule,
+	_reroute, _resume_point, _retention_cutoff, _retire_plan, _rewind_listener_places, _rewind_listeners, _schedule,
 	_set_cursor, _settle_first_place, _settle_handover, _settle_here, _skip_for_listeners, _store_group_secret,
 	_store_qtm, _take_bookmark, _take_plan_turn, _take_queue_turn, _take_turn, _trim_bound}'::name[]);
 

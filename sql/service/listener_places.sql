@@ -83,24 +83,23 @@ BEGIN ATOMIC
 END;
 
 -- The caller holds the publisher's cursor.
+-- NULL means all listeners. Otherwise, what was skipped for all of them stays skipped.
+CREATE FUNCTION dbqueue._rewind_listener_places(service_id uuid, only_listener uuid, last_passed bigint) RETURNS void
+LANGUAGE sql
+BEGIN ATOMIC
+	SELECT dbqueue._move_listener(l.id, last_passed, CASE WHEN l.sent IS NOT NULL THEN -2 END, l.failed)
+	FROM dbqueue._listener_places l
+	WHERE l.service = service_id AND (only_listener IS NULL OR l.id = only_listener) AND l.passed > last_passed;
+	DELETE FROM dbqueue._failure f
+	WHERE f.service = service_id AND (only_listener IS NULL OR f.listener = only_listener) AND f.first_no > last_passed;
+	UPDATE dbqueue._failure f SET last_no = last_passed
+	WHERE f.service = service_id AND (only_listener IS NULL OR f.listener = only_listener) AND f.last_no > last_passed;
+END;
+
 CREATE FUNCTION dbqueue._rewind_listeners(service_id uuid, last_passed bigint) RETURNS void
 LANGUAGE sql
 BEGIN ATOMIC
-	SELECT dbqueue._move_listener(l.id, last_passed, CASE WHEN l.sent IS NOT NULL THEN -2 END, l.failed)
-	FROM dbqueue._listener_places l WHERE l.service = service_id AND l.passed > last_passed;
-	DELETE FROM dbqueue._failure f WHERE f.service = service_id AND f.first_no > last_passed;
-	UPDATE dbqueue._failure f SET last_no = last_passed WHERE f.service = service_id AND f.last_no > last_passed;
-END;
-
--- Likewise. What was skipped for all listeners stays skipped.
-CREATE FUNCTION dbqueue._rewind_one_listener(service_id uuid, listener_id uuid, last_passed bigint) RETURNS void
-LANGUAGE sql
-BEGIN ATOMIC
-	SELECT dbqueue._move_listener(l.id, last_passed, CASE WHEN l.sent IS NOT NULL THEN -2 END, l.failed)
-	FROM dbqueue._listener_places l WHERE l.service = service_id AND l.id = listener_id AND l.passed > last_passed;
-	DELETE FROM dbqueue._failure f WHERE f.service = service_id AND f.listener = listener_id AND f.first_no > last_passed;
-	UPDATE dbqueue._failure f SET last_no = last_passed
-	WHERE f.service = service_id AND f.listener = listener_id AND f.last_no > last_passed;
+	SELECT dbqueue._rewind_listener_places(service_id, NULL, last_passed);
 END;
 
 -- The caller holds the publisher's cursor.

@@ -133,7 +133,7 @@ BEGIN
 
 	PERFORM dbqueue._lock_retention(publisher.queue);
 	PERFORM dbqueue._move_cursor(publisher, least(passed, last_passed), is_skip => false);
-	PERFORM dbqueue._rewind_one_listener(publisher.id, rewound.id, last_passed);
+	PERFORM dbqueue._rewind_listener_places(publisher.id, rewound.id, last_passed);
 	RETURN NULL;
 END
 $$;
