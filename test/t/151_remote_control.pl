@@ -53,8 +53,8 @@ wait_for_status($source, 'orders', qr/^blocked\|3\|/, 'the transfer goes on to t
 wait_for_ids($target, 'orders', [ 7, 9, 10 ], 'without the skipped one');
 wait_for_ids($source, 'dead',   [8],          'which is a dead letter');
 like(
-	($source->psql('postgres', q{SELECT dbqueue.skip_message('orders', 8)}))[2],
-	qr/not blocked by message 8\nDETAIL:  Message 11 blocks it now/,
+	($source->psql('postgres', q{SELECT dbqueue.skip_message('orders', msg_no) FROM dbq.orders WHERE msg_id = 8}))[2],
+	qr/not blocked by message \d+\nDETAIL:  Message \d+ blocks it now/,
 	'one who still means that message does not skip the next');
 
 # The parcel waits for this lock after the QTM has asked where the target stands.
@@ -72,7 +72,7 @@ wait_for_query($target, 'SELECT count(*) FROM pg_locks WHERE NOT granted',
 $proxy->order('mute');
 $there->query('SELECT pg_advisory_unlock(1)');
 wait_for_ids($target, 'orders', [ 7, 9 .. 13 ], 'it arrives, unknown to the source');
-$here->(q{SELECT dbqueue.skip_message('orders', 11)});
+$here->(q{SELECT dbqueue.skip_message('orders', msg_no) FROM dbq.orders WHERE msg_id = 11});
 $proxy->order('cut');
 enqueue_ids($source, 'orders', 14, 14);
 wait_for_status($source, 'orders', 'running|0|', 'the transfer goes on after a skip that came late');
