@@ -24,6 +24,12 @@ BEGIN
 END
 $$;
 
+CREATE FUNCTION dbqueue._status_at(place text) RETURNS SETOF dbqueue._entity_status
+LANGUAGE sql
+BEGIN ATOMIC
+	SELECT dbqueue._refuse_retired()::dbqueue._entity_status;
+END;
+
 DO $$
 DECLARE
 	signature text;

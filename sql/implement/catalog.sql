@@ -138,6 +138,24 @@ EXCEPTION WHEN OTHERS THEN
 END
 $$;
 
+-- The rows of dbqueue.implement() for the plans that are due at a place, but are not the current role's to carry out.
+CREATE FUNCTION dbqueue._skipped_plans(place text) RETURNS TABLE (name text, action text, error text, kind text)
+LANGUAGE sql STABLE
+BEGIN ATOMIC
+	SELECT p.name, 'skip',
+		   CASE WHEN o.is_orphan THEN 'the owner of its definition is gone. '
+									  'A superuser can become its owner with dbqueue.take_over_domain().'
+				ELSE format('its %s belongs to role %s, and is left for that role to implement',
+							CASE WHEN p.is_dropped THEN 'drop' ELSE 'definition' END, o.owner) END,
+		   p.kind
+	FROM dbqueue._plan p, LATERAL (
+		SELECT dbqueue._owner(p.owner, p.deed), NOT p.is_dropped AND dbqueue._holder(p.owner, p.deed) IS NULL
+	) o (owner, is_orphan)
+	WHERE coalesce(p.place, dbqueue._here()) = _skipped_plans.place AND NOT p.is_implemented
+	  AND (o.is_orphan OR NOT pg_has_role(o.owner::oid, 'USAGE'))
+	ORDER BY p.written_at, p.name COLLATE "C";
+END;
+
 CREATE FUNCTION dbqueue.implement(data_sources text[] DEFAULT NULL, dry_run boolean DEFAULT false)
 RETURNS TABLE (data_source text, entity text, action text, error text, kind text)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
@@ -162,30 +180,26 @@ BEGIN
 		FROM jsonb_to_recordset(dbqueue._implement_at(place, dry_run))
 			o (name text, action text, error text, kind text)
 		WHERE o.action IS NOT NULL;
+		RETURN QUERY SELECT dbqueue._data_source_name(place), s.* FROM dbqueue._skipped_plans(place) s;
 	END LOOP;
 END
 $$;
 COMMENT ON FUNCTION dbqueue.implement IS
 	'make the databases of the domain match the catalog; returns what was done, and what failed';
 
-CREATE FUNCTION dbqueue._status_at(place text) RETURNS SETOF dbqueue._entity_status
+CREATE FUNCTION dbqueue._statuses_in(reply dbqueue._reply) RETURNS SETOF dbqueue._entity_status
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	name text := dbqueue._data_source_name(place);
-	detail text;
-	hint text;
 BEGIN
-	RETURN QUERY SELECT * FROM jsonb_populate_recordset(NULL::dbqueue._entity_status,
-		CASE place WHEN dbqueue._here() THEN dbqueue._site_status()
-		ELSE dbqueue._send_to_site(place, '{"op": "status"}') END);
-	IF NOT FOUND THEN
-		RETURN NEXT ROW(name, 'data_source', 'defined', NULL, NULL,
-						'it has not joined the domain; call dbqueue.implement()')::dbqueue._entity_status;
+	IF reply.state = 'up' THEN
+		BEGIN
+			RETURN QUERY SELECT * FROM jsonb_populate_recordset(NULL::dbqueue._entity_status, reply.answer);
+			RETURN;
+		EXCEPTION WHEN data_exception THEN
+			reply := (reply.place, 'unreachable', NULL, 'its answer is not understood: ' || SQLERRM, '');
+		END;
 	END IF;
-EXCEPTION WHEN OTHERS THEN
-	GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, hint = PG_EXCEPTION_HINT;
-	RETURN NEXT ROW(name, 'data_source', CASE WHEN dbqueue._is_copy() THEN 'held' ELSE 'unreachable' END, NULL, NULL,
-					dbqueue._explain(SQLERRM, detail, hint))::dbqueue._entity_status;
+	RETURN NEXT ROW(dbqueue._data_source_name(reply.place), 'data_source', reply.state, NULL, NULL,
+					dbqueue._explain(rtrim(reply.problem, '.'), '', reply.remedy))::dbqueue._entity_status;
 END
 $$;
 
@@ -194,14 +208,19 @@ RETURNS TABLE (data_source text, entity text, kind text, state text, backlog big
 			   problem text)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
+	places text[] := ARRAY(SELECT dbqueue._administered_places());
+	reply dbqueue._reply;
 	site text;
 BEGIN
-	FOR site IN SELECT dbqueue._administered_places() LOOP
+	FOR reply IN
+		SELECT * FROM dbqueue._ask_places(places, array_fill('{"op": "status"}'::jsonb, ARRAY[cardinality(places)]), NULL)
+	LOOP
+		site := reply.place;
 		RETURN QUERY
 		WITH seen AS MATERIALIZED (
-			SELECT * FROM dbqueue._status_at(site)
+			SELECT * FROM dbqueue._statuses_in(reply)
 		), reached AS (
-			SELECT bool_or(s.kind = 'data_source' AND s.state NOT IN ('unreachable', 'held')) AS is_up FROM seen s
+			SELECT bool_or(s.kind = 'data_source' AND s.state IN ('up', 'defined')) AS is_up FROM seen s
 		), plan AS (
 			SELECT DISTINCT ON (p.kind, p.name) p.name AS entity, p.kind, p.is_dropped, p.is_implemented, p.error
 			FROM dbqueue._plan p

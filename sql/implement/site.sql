@@ -295,7 +295,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	is_enrolled boolean;
 BEGIN
-	IF (request -> 'version' = '1' AND request ->> 'op' IN ('implement', 'status')
+	IF (request -> 'version' = '1' AND request ->> 'op' IN ('implement', 'health', 'status')
 		AND request ?& '{domain, data_source, id}') IS NOT TRUE
 	THEN
 		RAISE feature_not_supported USING MESSAGE = 'the request of the catalog is not understood',
@@ -307,6 +307,7 @@ BEGIN
 		PERFORM dbqueue._refuse_copy('takes no orders from the catalog') WHERE is_enrolled;
 		RETURN dbqueue._carry_out(request, NOT is_enrolled);
 	END IF;
-	RETURN CASE WHEN is_enrolled THEN dbqueue._site_status() ELSE '[]' END;
+	RETURN CASE WHEN NOT is_enrolled THEN '[]' WHEN request ->> 'op' = 'health' THEN dbqueue._report(request)
+				ELSE dbqueue._site_status() END;
 END
 $$;

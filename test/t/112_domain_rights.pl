@@ -58,7 +58,9 @@ $site->safe_psql('postgres', q{SELECT enqueue('till', '{"n": 1}')});
 wait_for_query($hq, 'SELECT count(*) FROM dbq.sales', 1, 'the statement that it reported starts the transfer');
 
 $hq->safe_psql('postgres', q{SET ROLE admin; SELECT drop_service('up')});
-is(implement($hq, '', extra_params => ['--username=other']), '', "a role does not implement another's plans");
+is( implement($hq, '', extra_params => ['--username=other']),
+	'site skip transfer up: its drop belongs to role admin, and is left for that role to implement',
+	"a role does not implement another's plans, and says whose they are");
 is(implement($hq, '', @as_admin), 'site drop transfer up', 'their owner does');
 
 $site->safe_psql('postgres', q{SELECT create_queue('payroll', role => 'source')});

@@ -72,7 +72,9 @@ $hq->query('DROP OWNED BY bob; DROP ROLE bob');
 is($hq->query($owners), $superuser, 'DROP OWNED leaves them to superusers');
 is($hq->query(q{SELECT count(*) FROM health WHERE problem ~ 'its owner is gone'}), 4, 'health names each');
 is($hq->query('SELECT count(deed) FROM _possessions'), 0, 'no OID is left that a restore could give to another role');
-is($hq->implement, 'site join domain retail', "and none is carried out with a superuser's rights");
+is( $hq->implement =~ s/: the owner of its definition is gone.*take_over_domain.*//gr,
+	"site join domain retail\nsite skip queue stock\nsite skip queue more",
+	"and none is carried out with a superuser's rights");
 is($hq->restore('orphans')->query($owners), $superuser, 'such a database restores');
 $hq->query('SELECT take_over_domain()');
 is($hq->query('TABLE health'), '', 'a superuser can take them over');

@@ -50,6 +50,12 @@ lookup_is_needed(const char *host)
 		   resolve(host, AI_NUMERICHOST).count == 0;
 }
 
+bool
+lookup_is_busy(void)
+{
+	return atomic_load(&lookups) >= MAX_LOOKUPS;
+}
+
 /* The thread's function. */
 static void *
 answer(void *argument)

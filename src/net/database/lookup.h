@@ -27,4 +27,7 @@ extern pgsocket lookup_start(const char *host);
 /* Call it once the socket is readable. */
 extern void lookup_read(pgsocket socket, Addresses *addresses);
 
+/* Are so many lookups under way that lookup_start would fail? */
+extern bool lookup_is_busy(void);
+
 #endif

@@ -1,0 +1,64 @@
+-- Wording a site's remedy for someone who is connected to the catalog.
+
+-- Gives the calls in a remedy addresses in place of bare names. An address means the same in every database, whereas
+-- a site's dbqueue.purge('failed') that is pasted at the catalog would empty the catalog's own queue of that name.
+CREATE FUNCTION dbqueue._with_addresses(remedy text, data_source text) RETURNS text
+LANGUAGE sql IMMUTABLE
+RETURN regexp_replace(remedy,
+	E'(dbqueue[.](?:(?:define|set_option)[(]''(?!domain|data_source|message_type)[a-z_]+'', '
+	'|(?!(?:define|set_option|implement|cron_times|[a-z_]*(?:domain|data_source|message_[a-z]+))[(])[a-z][a-z_]*[(])'')'
+	'(?=[^'':]+'')',
+	E'\\1' || data_source || ':', 'g');
+
+-- How the catalog can make a call about a site's entity: "at once", "by plan", or NULL if it cannot. Resuming
+-- a plan only ends a pause, so it would not release a held service, or clear a note of lost messages.
+CREATE FUNCTION dbqueue._reach(place text, report jsonb, function_name text, kind text, name text) RETURNS text
+LANGUAGE sql STABLE
+RETURN CASE
+	WHEN function_name IN ('browse', 'run_now', 'rewind', 'skip_message')
+		THEN CASE WHEN report ->> 'version' <> '0.1.0' THEN 'at once' END
+	WHEN function_name IN ('start_qtm', 'stop_qtm') AND name = 'default' THEN 'by plan'
+	WHEN function_name = 'resume' AND NOT report -> 'services' @> jsonb_build_array(
+			jsonb_build_object('name', name, 'state', 'paused'))
+		THEN NULL
+	WHEN EXISTS (
+		SELECT FROM dbqueue._live_plan p
+		WHERE p.place = _reach.place AND p.name = _reach.name AND CASE
+			WHEN function_name IN ('define', 'set_option') THEN p.kind = _reach.kind
+			WHEN function_name IN ('start_qtm', 'stop_qtm') THEN p.kind = 'qtm'
+			WHEN function_name IN ('pause', 'resume', 'drop_service') THEN dbqueue._family(p.kind) = 'service' END)
+		THEN 'by plan'
+END;
+
+-- A remedy whose calls can all be made from the catalog is given in that form. Any other says where it applies.
+CREATE FUNCTION dbqueue._remedy_at_catalog(place text, report jsonb, remedy text) RETURNS text
+LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	site text := dbqueue._data_source_name(place);
+	addressed text := dbqueue._with_addresses(remedy, site);
+	implementing text := format('SELECT * FROM dbqueue.implement(%L)', ARRAY[site]);
+	at_catalog text := addressed;
+	remainder text := addressed;
+	call record;
+BEGIN
+	FOR call IN
+		SELECT DISTINCT m[1] AS whole, m[2] AS opening, dbqueue._reach(place, report, m[3], m[4], m[5]) AS reach
+		FROM regexp_matches(addressed,
+			'((SELECT |[Cc]all |)dbqueue[.]([a-z_]+)[(](?:''([a-z_]+)'', )?''[^'':]+:([^'':]+)''(?:''[^'']*''|[^''()])*[)])', 'g') m
+	LOOP
+		CONTINUE WHEN call.reach IS NULL;
+		remainder := replace(remainder, call.whole, '');
+		IF call.reach = 'by plan' THEN
+			at_catalog := replace(at_catalog, call.whole, concat(
+				CASE call.opening WHEN 'Call ' THEN 'Run ' WHEN 'call ' THEN 'run ' END,
+				'SELECT ', substr(call.whole, length(call.opening) + 1), '; ', implementing));
+		END IF;
+	END LOOP;
+
+	-- What is left must name no object of the site, and have no other statement.
+	IF remainder <> addressed AND regexp_replace(remainder, 'SELECT [*] FROM', '', 'g') !~ 'dbq(ueue)?[.]|pg_|[A-Z]{4}' THEN
+		RETURN at_catalog;
+	END IF;
+	RETURN format('At data source %s: %s', site, addressed);
+END
+$$;
