@@ -35,6 +35,9 @@ typedef struct Options
 	int64_t wait_ms;
 	bool wants_json;
 	bool checks_health;
+	bool ignores_warnings;
+	bool covers_domain;
+	bool has_wait;
 
 	char **operands; /* ends with NULL */
 } Options;

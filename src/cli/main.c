@@ -28,9 +28,12 @@ static const char help[] =
 	"dbqueue works with message queues in PostgreSQL. It reads and prints JSON Lines.\n"
 	"\n"
 	"Usage:\n"
-	"  dbqueue status [--json] [--check]\n"
+	"  dbqueue status [--json] [--check] [--fail-on error|warning]\n"
+	"                 [--domain [--wait SECONDS]]\n"
 	"      Show queues, services, QTMs and problems; as tables on a terminal.\n"
-	"      With --check, exit with 4 if there is a problem.\n"
+	"      With --check, exit with 4 if there is a problem; with --fail-on error,\n"
+	"      only if there is an error. At a catalog, --domain asks every data source,\n"
+	"      and waits up to --wait (5) for them.\n"
 	"  dbqueue enqueue QUEUE [--type T] [--subject S] [--priority N] [--headers JSON]\n"
 	"                  [--delay SECONDS] [--ttl SECONDS] [FILE]\n"
 	"      Enqueue each line of FILE or standard input as a body: all of them or none.\n"
@@ -50,8 +53,9 @@ static const char help[] =
 	"  dbqueue work URL --worker NAME [--weight N] [--tasks N] [--reject-status N]\n"
 	"               -- COMMAND...\n"
 	"      The same as a member of a worker group, with no database connection.\n"
-	"  dbqueue console [--port N]\n"
+	"  dbqueue console [--port N] [--domain]\n"
 	"      Serve the web console, and print the address to open.\n"
+	"      With --domain, its /metrics cover every data source of the domain.\n"
 	"      DBQUEUE_CONSOLE_TOKEN replaces the random token in that address.\n"
 	"  dbqueue --help | --version\n"
 	"\n"
@@ -74,6 +78,8 @@ static const struct option long_options[] = {
 	{"count", required_argument, NULL, 'c'},
 	{"dbname", required_argument, NULL, 'd'},
 	{"delay", required_argument, NULL, 'D'},
+	{"domain", no_argument, NULL, 'O'},
+	{"fail-on", required_argument, NULL, 'K'},
 	{"headers", required_argument, NULL, 'e'},
 	{"help", no_argument, NULL, 'H'},
 	{"host", required_argument, NULL, 'h'},
@@ -109,7 +115,7 @@ typedef struct Command
 } Command;
 
 static const Command commands[] = {
-	{"status", run_status, "jk", 0, 0, NULL},
+	{"status", run_status, "jkKOa", 0, 0, NULL},
 	{"enqueue", run_enqueue, "tsPeDT", 1, 2, "a queue"},
 	{"dequeue", run_dequeue, "cats", 1, 1, "a queue"},
 	{"consume", run_consume, "c", 1, 1, "a subscription"},
@@ -161,6 +167,16 @@ print_and_exit(const char *text)
 	exit(output_line(text) == EXIT_OK ? output_flush() : EXIT_FAILED);
 }
 
+/* It implies --check. A script that forgot that would otherwise never fail. */
+static void
+set_failing_severity(Options *options)
+{
+	options->checks_health = true;
+	options->ignores_warnings = strcmp(optarg, "error") == 0;
+	if (!options->ignores_warnings && strcmp(optarg, "warning") != 0)
+		report_usage("--fail-on takes error or warning, not \"%s\"", optarg);
+}
+
 static void
 set_option(Options *options, int letter)
 {
@@ -168,7 +184,7 @@ set_option(Options *options, int letter)
 	switch (letter)
 	{
 		case 'A': options->socket.ca_file = optarg; break;
-		case 'a': options->wait_ms = parse_seconds(letter, 0); break;
+		case 'a': options->wait_ms = parse_seconds(letter, 0); options->has_wait = true; break;
 		case 'c': options->count = parse_integer(letter, 1, INT64_MAX); break;
 		case 'D': options->send.delay_ms = parse_seconds(letter, 0); break;
 		case 'd': options->dbname = optarg; break;
@@ -176,10 +192,12 @@ set_option(Options *options, int letter)
 		case 'g': options->weight = (int) parse_integer(letter, 0, INT_MAX); break;
 		case 'h': options->host = optarg; break;
 		case 'j': options->wants_json = true; break;
+		case 'K': set_failing_severity(options); break;
 		case 'k': options->checks_health = true; break;
 		case 'l':
 		case 'r': options->socket.name = optarg; break;
 		case 'n': options->socket.tasks = (int) parse_integer(letter, 1, MAX_WORK_TASKS); break;
+		case 'O': options->covers_domain = true; break;
 		case 'o': options->socket.topic = optarg; break;
 		case 'P': options->send.priority = (int) parse_integer(letter, INT_MIN, INT_MAX); break;
 		case 'p': options->port = optarg; break;
@@ -257,7 +275,7 @@ run_console(Options *options, int argc, char **argv)
 	}
 
 	int first =
-		parse_options(options, &(Command){.name = "console", .options = ""}, common_count, common);
+		parse_options(options, &(Command){.name = "console", .options = "O"}, common_count, common);
 
 	if (first < common_count)
 		report_usage("unexpected argument \"%s\"", common[first]);
@@ -266,7 +284,7 @@ run_console(Options *options, int argc, char **argv)
 
 	uint16_t port = (uint16_t) parse_integer('p', 0, UINT16_MAX);
 	char *conninfo = database_conninfo(options);
-	int status = console_main(conninfo, port);
+	int status = console_main(conninfo, port, options->covers_domain);
 
 	free(conninfo);
 	return status;

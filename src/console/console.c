@@ -9,6 +9,7 @@
 #include "console/routes/database.h"
 #include "console/routes/history.h"
 #include "console/http.h"
+#include "console/routes/metrics.h"
 #include "console/routes/reply.h"
 
 #define ENDING_SECONDS 3
@@ -127,13 +128,15 @@ serve(uint16_t port, const char *access_token)
 }
 
 int
-console_main(const char *conninfo, uint16_t port)
+console_main(const char *conninfo, uint16_t port, bool covers_domain)
 {
 	const char *access_token = choose_access_token();
 
 	if (access_token == NULL)
 		return EXIT_USAGE;
 	database_init(conninfo);
+	if (covers_domain)
+		domain_metrics_enable();
 
 	int status = check_database();
 

@@ -2,24 +2,8 @@
 #include <stdbool.h>
 
 #include "console/routes/database.h"
+#include "console/routes/metrics.h"
 #include "console/routes/routes.h"
-
-#define MAX_METRICS 9
-
-typedef struct Metric
-{
-	const char *name;
-	const char *type;
-	const char *help;
-} Metric;
-
-/* A query whose first `labels` columns are labels. Each further column is one of `metrics`. */
-typedef struct MetricQuery
-{
-	const char *sql;
-	int labels;
-	Metric metrics[MAX_METRICS];
-} MetricQuery;
 
 /* clang-format off */
 static const MetricQuery queries[] = {
@@ -52,8 +36,8 @@ static const MetricQuery queries[] = {
 		{"health_problems", "gauge", "Rows of dbqueue.health."}}}};
 /* clang-format on */
 
-static void
-write_heading(FILE *out, const Metric *metric)
+void
+metrics_write_heading(FILE *out, const Metric *metric)
 {
 	fprintf(out, "# HELP dbqueue_%s %s\n# TYPE dbqueue_%s %s\n", metric->name, metric->help,
 			metric->name, metric->type);
@@ -76,18 +60,17 @@ write_labels(FILE *out, const PGresult *result, int row, int count)
 	fputc('}', out);
 }
 
-/* Returns false if the query failed. */
-static bool
-write_metrics(FILE *out, const MetricQuery *query)
+bool
+metrics_write(FILE *out, const MetricQuery *query, const char *parameter)
 {
-	PGresult *result = database_read(query->sql, 0, NULL);
+	PGresult *result = database_read(query->sql, parameter != NULL, &parameter);
 	bool is_read = PQresultStatus(result) == PGRES_TUPLES_OK;
 
 	for (int column = query->labels; column < PQnfields(result); column++)
 	{
 		const Metric *metric = &query->metrics[column - query->labels];
 
-		write_heading(out, metric);
+		metrics_write_heading(out, metric);
 		for (int row = 0; row < PQntuples(result); row++)
 		{
 			if (PQgetisnull(result, row, column))
@@ -114,9 +97,10 @@ route_metrics(const Request *request)
 
 	(void) request;
 	for (size_t i = 0; is_up && i < sizeof queries / sizeof *queries; i++)
-		is_up = write_metrics(out, &queries[i]);
-	write_heading(out, &(Metric){"up", "gauge", "Whether the database answered every query."});
+		is_up = metrics_write(out, &queries[i], NULL);
+	metrics_write_heading(out, &(Metric){"up", "gauge", "Whether the database answered every query."});
 	fprintf(out, "dbqueue_up %d\n", is_up);
+	domain_metrics_write(out);
 	text_close(out);
 	return reply;
 }

@@ -12,7 +12,7 @@ use PostgreSQL::Test::Utils ();
 
 my $json = JSON::PP->new->utf8->canonical;
 
-# new(NODE, user => ROLE, token => TOKEN)
+# new(NODE, user => ROLE, token => TOKEN, flags => [FLAGS])
 sub new
 {
 	my ($class, $node, %options) = @_;
@@ -22,7 +22,7 @@ sub new
 
 	my $output  = '';
 	my $timer   = IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default);
-	my $process = IPC::Run::start([qw(dbqueue console)], '<', \undef, '>', \$output, $timer);
+	my $process = IPC::Run::start([ qw(dbqueue console), @{ $options{flags} // [] } ], '<', \undef, '>', \$output, $timer);
 	$process->pump until $output =~ /\n/;
 	$timer->reset;
 
