@@ -4,7 +4,7 @@
 -- PUBLIC may execute the other functions.
 CREATE FUNCTION dbqueue._is_closed(function_name name) RETURNS boolean
 LANGUAGE sql IMMUTABLE
-RETURN function_name ~ '^_do_' OR function_name = ANY ('{
+RETURN function_name ~ '^_(act|do|record)(_|$)' OR function_name = ANY ('{
 	accept_transfer, add_scheduler, create_publisher, create_qtm, create_worker_group, drop_qtm, start_qtm,
 	stop_qtm,
 
@@ -23,7 +23,7 @@ RETURN function_name ~ '^_do_' OR function_name = ANY ('{
 	_remove_data_source, _remove_listener, _remove_route, _remove_service, _require_queue, _reread_queue,
 	_reroute, _resume_point, _retention_cutoff, _retire_plan, _rewind_listener_places, _rewind_listeners, _schedule,
 	_set_cursor, _settle_first_place, _settle_handover, _settle_here, _skip_for_listeners, _store_group_secret,
-	_store_qtm, _take_bookmark, _take_plan_turn, _take_queue_turn, _take_turn, _trim_bound}'::name[]);
+	_store_qtm, _take_bookmark, _take_plan_turn, _take_queue_turn, _take_turn, _trim_bound, _trim_events}'::name[]);
 
 -- Only the objects that this script has created are touched: an update keeps the grants that
 -- administrators have made or revoked.
@@ -68,7 +68,7 @@ BEGIN
 				SELECT FROM aclexplode(o.grants) a WHERE a.grantee = 0 AND a.privilege_type = o.public_right)
 			UNION ALL
 			-- For pg_dump. The owner can drop the whole database, and these hold no password, and of messages
-			-- only the crons' bodies.
+			-- only the crons' bodies and what an error in an event quotes.
 			SELECT 3, format('GRANT SELECT ON %s TO pg_database_owner', c.objid::regclass)
 			FROM created c JOIN pg_extension e ON e.extname = 'dbqueue' AND c.objid = ANY (e.extconfig)
 			WHERE c.classid = 'pg_class'::regclass

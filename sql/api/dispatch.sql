@@ -31,7 +31,6 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	options jsonb := dbqueue._with_defaults(kind, name, given);
 	request jsonb := jsonb_build_object('kind', kind, 'name', name, 'options', options, 'if_not_exists', if_not_exists);
-	created CONSTANT jsonb := jsonb_build_object();
 	result jsonb;
 BEGIN
 	result := CASE dbqueue._stored_as(kind, name, options)
@@ -39,19 +38,15 @@ BEGIN
 			'domain', name, 'if_not_exists', if_not_exists))
 		WHEN 'data source' THEN dbqueue._elevate('create_data_source', request)
 		WHEN 'message type' THEN dbqueue._elevate('create_message_type', request)
-		WHEN 'queue' THEN CASE
-			WHEN dbqueue._create_queue(dbqueue._local_name('queue', name), options, if_not_exists) THEN created END
+		WHEN 'queue' THEN dbqueue._witness('create', request)
 		WHEN 'planned queue' THEN dbqueue._elevate('plan_queue', request)
 		WHEN 'qtm' THEN dbqueue._elevate('create_qtm', request)
 		WHEN 'planned qtm' THEN dbqueue._elevate('plan_qtm', request)
 		WHEN 'service' THEN dbqueue._elevate(
 			CASE WHEN kind IN ('worker_group', 'subscription') THEN 'create_' || kind ELSE 'create_service' END, request)
 		WHEN 'planned service' THEN dbqueue._elevate('plan_transfer', request)
-		WHEN 'capture' THEN CASE
-			WHEN dbqueue._create_capture(dbqueue._local_name('capture', name), options, if_not_exists) THEN created END
-		WHEN 'token group' THEN CASE
-			WHEN dbqueue._create_token_group(dbqueue._local_name('token group', name), options, if_not_exists)
-			THEN created END
+		WHEN 'capture' THEN dbqueue._witness('create', request)
+		WHEN 'token group' THEN dbqueue._witness('create', request)
 	END;
 	PERFORM dbqueue._try_poller(name) WHERE kind = 'poller' AND result IS NOT NULL;
 	PERFORM dbqueue._try_cron(name) WHERE kind = 'cron' AND result IS NOT NULL;
@@ -121,14 +116,12 @@ BEGIN
 		WHEN 'domain', 'data source' THEN PERFORM dbqueue._elevate('set_server', request);
 		WHEN 'message type' THEN
 			PERFORM dbqueue._extend_message_type(dbqueue._local_name('message type', name), changes ->> 'columns');
-		WHEN 'queue' THEN PERFORM dbqueue._change_queue(dbqueue._local_name('queue', name), changes);
+		WHEN 'queue', 'capture', 'token group' THEN PERFORM dbqueue._witness('change', request);
 		WHEN 'planned queue' THEN PERFORM dbqueue._elevate('set_queue_plan_option', request);
 		WHEN 'qtm' THEN PERFORM dbqueue._elevate('set_qtm_option', request);
 		WHEN 'planned qtm' THEN PERFORM dbqueue._elevate('change_qtm_plan', request);
 		WHEN 'service' THEN PERFORM dbqueue._elevate('set_service_option', request);
 		WHEN 'planned service' THEN PERFORM dbqueue._elevate('set_transfer_plan_option', request);
-		WHEN 'capture' THEN PERFORM dbqueue._change_capture(dbqueue._local_name('capture', name), changes);
-		WHEN 'token group' THEN PERFORM dbqueue._change_token_group(dbqueue._local_name('token group', name), changes);
 	END CASE;
 	PERFORM dbqueue._try_poller(name) WHERE kind = 'poller';
 	PERFORM dbqueue._try_cron(name) WHERE kind = 'cron';

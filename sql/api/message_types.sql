@@ -87,6 +87,7 @@ BEGIN
 	END LOOP;
 	EXECUTE format('ALTER TYPE %s ADD ATTRIBUTE %I %s', composite, added.name, added.type);
 	PERFORM dbqueue._replace_enq_function(q) FROM unnest(queues) q;
+	PERFORM dbqueue._record('message_type ' || type_name, 'change', format('new column %I %s', added.name, added.type));
 	RETURN dbqueue._do_outdate_type_plans(caller, jsonb_build_object('name', type_name));
 END
 $$;
@@ -156,7 +157,8 @@ BEGIN
 			PERFORM dbqueue._require_execute(quote_ident(current_user)::regrole, 'drop_queue');
 			PERFORM dbqueue._drop_queue(user_name, if_exists => false, force => true);
 		ELSE
-			PERFORM dbqueue._change_queue(user_name, jsonb_build_object('message_types', other_types));
+			PERFORM dbqueue._witness('change', jsonb_build_object(
+				'kind', 'queue', 'name', user_name, 'options', jsonb_build_object('message_types', other_types)));
 		END IF;
 	END LOOP;
 

@@ -1,12 +1,16 @@
 -- Changing and dropping a queue of this database, together with what depends on it.
 
+-- Some changes may drop an index or a trigger, and asking for that lock only then could deadlock.
+CREATE FUNCTION dbqueue._hold_queue_for_change(name text, changes jsonb) RETURNS regclass
+LANGUAGE sql
+RETURN dbqueue._hold_queue(name, CASE
+	WHEN changes ?| ARRAY['ordering', 'key'] OR 'null' IN (changes -> 'concurrency', changes -> 'rate', changes -> 'history')
+	THEN 'rebuild' ELSE 'alter' END);
+
 CREATE FUNCTION dbqueue._change_queue(name text, changes jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	-- These may drop an index or a trigger, and asking for that lock only then could deadlock.
-	may_drop boolean := changes ?| ARRAY['ordering', 'key']
-		OR 'null' IN (changes -> 'concurrency', changes -> 'rate', changes -> 'history');
-	queue regclass := dbqueue._hold_queue(name, CASE WHEN may_drop THEN 'rebuild' ELSE 'alter' END);
+	queue regclass := dbqueue._hold_queue_for_change(name, changes);
 	previous jsonb := dbqueue._queue_options(queue);
 	options jsonb := dbqueue._checked_queue_options(name, previous, changes);
 BEGIN
@@ -50,7 +54,8 @@ BEGIN
 				MESSAGE = format('queue "%s" takes the dead letters of queue "%s"', dead_letter, sender.name),
 				HINT = 'Change that queue''s dead_letter with dbqueue.set_option(), or pass force => true.';
 		ELSIF pg_has_role(sender.owner::oid, 'USAGE') THEN
-			PERFORM dbqueue._change_queue(sender.name, '{"max_attempts": null, "dead_letter": null}');
+			PERFORM dbqueue._witness('change', jsonb_build_object(
+				'kind', 'queue', 'name', sender.name, 'options', '{"max_attempts": null, "dead_letter": null}'::jsonb));
 		END IF;
 	END LOOP;
 END

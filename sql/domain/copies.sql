@@ -30,6 +30,7 @@ BEGIN
 		UPDATE dbqueue._data_source d SET owner = caller WHERE dbqueue._holder(d.owner, d.deed) IS NULL;
 		UPDATE dbqueue._plan p SET owner = caller WHERE dbqueue._holder(p.owner, p.deed) IS NULL;
 	END IF;
+	PERFORM dbqueue._record('domain ' || split_part(dbqueue._here(), ':', 1), 'take_over');
 	RETURN request;
 END
 $$;

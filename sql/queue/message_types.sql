@@ -34,6 +34,7 @@ BEGIN
 	EXECUTE format('COMMENT ON TYPE dbq_type.%I IS %L', type_name, 'message type');
 	EXECUTE format('COMMENT ON TYPE dbq_type.%I IS %L', type_name || '$required',
 				   format('NOT NULL columns of message type %s', type_name));
+	PERFORM dbqueue._record('message_type ' || type_name, 'create', dbqueue._column_list(request -> 'options' ->> 'columns'));
 	RETURN jsonb_build_object();
 END
 $$;

@@ -37,10 +37,9 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION dbqueue.purge(queue text) RETURNS bigint
+CREATE FUNCTION dbqueue._purge(queue_name text) RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	queue_name text := dbqueue._local_name('queue', queue);
 	target regclass := to_regclass(format('dbq.%I', queue_name));
 	removed bigint;
 BEGIN
@@ -69,6 +68,13 @@ BEGIN
 	GET DIAGNOSTICS removed = ROW_COUNT;
 	PERFORM dbqueue._queue_changed(target);
 	RETURN removed;
+END
+$$;
+
+CREATE FUNCTION dbqueue.purge(queue text) RETURNS bigint
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	RETURN dbqueue._witness('purge', jsonb_build_object('queue', queue)) ->> 'removed';
 END
 $$;
 COMMENT ON FUNCTION dbqueue.purge IS 'remove every message of a queue; returns how many';

@@ -8,6 +8,7 @@ DECLARE
 	pauses boolean := (request ->> 'pause')::boolean IS TRUE;
 BEGIN
 	UPDATE dbqueue._service s SET is_paused = pauses WHERE s.id = service.id;
+	PERFORM dbqueue._record_on_service(service, CASE WHEN pauses THEN 'pause' ELSE 'resume' END);
 	IF NOT pauses THEN
 		PERFORM dbqueue._clear_gaps(service.id);
 		DELETE FROM dbqueue._omission o WHERE o.service = service_id;
@@ -110,6 +111,7 @@ BEGIN
 				ELSE 'See its state in dbqueue.services.' END;
 	END IF;
 	PERFORM dbqueue._move_cursor(service, status.blocked_no, is_skip => true) WHERE NOT is_certified;
+	PERFORM dbqueue._record_on_service(service, 'skip', 'message ' || status.blocked_no);
 	RETURN to_jsonb(status.blocked_no);
 END
 $$;
@@ -147,6 +149,7 @@ BEGIN
 	-- Any service that is waiting to retry does so when it hears of this.
 	PERFORM dbqueue._lock_cursor(wanted.id);
 	UPDATE dbqueue._service s SET options = s.options WHERE s.id = wanted.id;
+	PERFORM dbqueue._record_on_service(wanted, 'run_now');
 	IF wanted.options ? 'starts_at' THEN
 		INSERT INTO dbqueue._run (service, is_requested) VALUES (wanted.id, true)
 		ON CONFLICT (service) DO UPDATE SET is_requested = true;

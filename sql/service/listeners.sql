@@ -91,6 +91,7 @@ DECLARE
 BEGIN
 	IF held.kind = 'worker_group' AND listener_name IS NULL THEN
 		PERFORM dbqueue._store_group_secret(held.id, fresh.hash);
+		PERFORM dbqueue._record_on_service(held, 'rotate_secret');
 		RETURN to_jsonb(fresh.secret);
 	END IF;
 

@@ -51,6 +51,7 @@ BEGIN
 
 	PERFORM dbqueue._lock_retention(service.queue);
 	PERFORM dbqueue._go_back(service, greatest(first_no - 1, 0));
+	PERFORM dbqueue._record_on_service(service, 'rewind', format('from message %s to %s', passed + 1, first_no));
 
 	-- A read model that is rebuilt from a part of its messages would be wrong without a word.
 	IF service.kind = 'subscription' AND passed >= greatest(first_no, 1) THEN
@@ -98,6 +99,8 @@ BEGIN
 	ELSE
 		PERFORM dbqueue._rewind_listeners(service.id, first_no - 1) WHERE first_no IS NOT NULL;
 	END IF;
+	PERFORM dbqueue._record_on_service(service, 'rewind', format('from message %s to %s', passed + 1, first_no))
+	WHERE first_no IS NOT NULL;
 	RETURN to_jsonb(first_no);
 END
 $$;
@@ -134,6 +137,8 @@ BEGIN
 	PERFORM dbqueue._lock_retention(publisher.queue);
 	PERFORM dbqueue._move_cursor(publisher, least(passed, last_passed), is_skip => false);
 	PERFORM dbqueue._rewind_listener_places(publisher.id, rewound.id, last_passed);
+	PERFORM dbqueue._record(format('listener %s of %s', listener_name, publisher.name), 'rewind',
+							format('from message %s to %s', rewound.passed + 1, first_no), dbqueue._name_of(publisher.queue));
 	RETURN NULL;
 END
 $$;

@@ -52,6 +52,11 @@ BEGIN
 END
 $$;
 
+CREATE FUNCTION dbqueue._record_on_service(service dbqueue._service, action text, detail text DEFAULT NULL)
+RETURNS void
+LANGUAGE sql
+RETURN dbqueue._record((service).kind || ' ' || (service).name, action, detail, dbqueue._name_of((service).queue));
+
 CREATE FUNCTION dbqueue._remove_service(service_id uuid) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE

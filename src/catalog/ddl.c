@@ -20,6 +20,7 @@
 #include "utils/inval.h"
 #include "utils/syscache.h"
 
+#include "catalog/event.h"
 #include "catalog/extension.h"
 #include "core/role.h"
 #include "core/settings.h"
@@ -88,7 +89,10 @@ dbqueue_guard_ddl(PG_FUNCTION_ARGS)
 		check_schema_names();
 
 	/* A dump must restore as it is, and dbqueue.health then names what is wrong with it. */
-	if (is_restoring && (is_drop || superuser()))
+	if (is_restoring && superuser())
+		PG_RETURN_VOID();
+	event_record_ddl(event, owner_of(fcinfo->flinfo->fn_oid));
+	if (is_restoring && is_drop)
 		PG_RETURN_VOID();
 	if (event->tag == CMDTAG_ALTER_TABLE && !is_drop)
 		give_histories_to_new_owners(owner_of(fcinfo->flinfo->fn_oid));

@@ -7,12 +7,8 @@
  */
 #include "core/compat.h"
 
-#include "catalog/dependency.h"
-#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
-#include "parser/parse_func.h"
 #include "utils/builtins.h"
 
 #include "catalog/elevate.h"
@@ -20,19 +16,6 @@
 #include "core/role.h"
 #include "core/roster.h"
 #include "core/sql.h"
-
-static Oid
-find_action(char *name)
-{
-	const Oid types[] = {REGROLEOID, JSONBOID};
-	Oid function =
-		LookupFuncName(list_make2(makeString(CATALOG_SCHEMA), makeString(name)), 2, types, false);
-
-	if (getExtensionOfObject(ProcedureRelationId, function) != extension_oid())
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("function dbqueue.%s is not part of the extension", name));
-	return function;
-}
 
 PG_FUNCTION_INFO_V1(dbqueue_elevate);
 
@@ -48,7 +31,7 @@ dbqueue_elevate(PG_FUNCTION_ARGS)
 
 	RoleSwitch saved = role_assume(extension_owner());
 
-	fmgr_info(find_action(name), &function);
+	fmgr_info(extension_own_function(name, 2, (Oid[]){REGROLEOID, JSONBOID}), &function);
 	InitFunctionCallInfoData(*call, &function, 2, PG_GET_COLLATION(), NULL, NULL);
 	call->args[0] = SQL_VALUE(ObjectIdGetDatum(caller));
 	call->args[1] = fcinfo->args[1];

@@ -3,11 +3,14 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_proc.h"
 #include "commands/extension.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "parser/parse_func.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/catcache.h"
@@ -103,6 +106,18 @@ extension_own_relation(const char *name)
 				errmsg("relation \"%s.%s\" is missing", CATALOG_SCHEMA, name),
 				errhint("If it was renamed by hand, undo that."));
 	return relid;
+}
+
+Oid
+extension_own_function(char *name, int argument_count, const Oid *types)
+{
+	Oid function = LookupFuncName(list_make2(makeString(CATALOG_SCHEMA), makeString(name)),
+								  argument_count, types, false);
+
+	if (getExtensionOfObject(ProcedureRelationId, function) != extension_oid())
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("function dbqueue.%s is not part of the extension", name));
+	return function;
 }
 
 void

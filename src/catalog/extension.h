@@ -24,6 +24,9 @@ extern Oid extension_relation(const char *schema, const char *name);
 /* One of the extension's own tables or indexes. Raises an error if it is missing. */
 extern Oid extension_own_relation(const char *name);
 
+/* One of the extension's own functions. Raises an error if it is missing, or is someone else's. */
+extern Oid extension_own_function(char *name, int argument_count, const Oid *types);
+
 /*
  * For a function that stands in for a released one, which must not be a way round a REVOKE: raises
  * an error unless the current role may execute dbqueue.NAME.

@@ -47,6 +47,7 @@ extern int run_status(const Options *options);
 extern int run_enqueue(const Options *options);
 extern int run_dequeue(const Options *options);
 extern int run_consume(const Options *options);
+extern int run_export(const Options *options);
 extern int run_subscribe(const Options *options);
 extern int run_work(const Options *options);
 

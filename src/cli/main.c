@@ -53,6 +53,8 @@ static const char help[] =
 	"  dbqueue work URL --worker NAME [--weight N] [--tasks N] [--reject-status N]\n"
 	"               -- COMMAND...\n"
 	"      The same as a member of a worker group, with no database connection.\n"
+	"  dbqueue export\n"
+	"      Print the SQL that makes every queue and service, for version control.\n"
 	"  dbqueue console [--port N] [--domain]\n"
 	"      Serve the web console, and print the address to open.\n"
 	"      With --domain, its /metrics cover every data source of the domain.\n"
@@ -119,6 +121,7 @@ static const Command commands[] = {
 	{"enqueue", run_enqueue, "tsPeDT", 1, 2, "a queue"},
 	{"dequeue", run_dequeue, "cats", 1, 1, "a queue"},
 	{"consume", run_consume, "c", 1, 1, "a subscription"},
+	{"export", run_export, "", 0, 0, NULL},
 	{"subscribe", run_subscribe, "olcA", 1, 1, "a url"},
 	{"work", run_work, "rngAqR", 1, INT_MAX, "a command"},
 };
@@ -332,7 +335,7 @@ main(int argc, char **argv)
 	argv += first;
 	if (argc <= 0)
 		report_usage(
-			"a command is needed: status, enqueue, dequeue, consume, subscribe, work or console");
+			"a command is needed: status, enqueue, dequeue, consume, subscribe, work, export or console");
 	if (strcmp(argv[0], "console") == 0)
 		return run_console(&options, argc, argv);
 

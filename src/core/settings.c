@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "catalog/namespace.h"
+#include "datatype/timestamp.h"
 #include "miscadmin.h"
 #include "utils/bytea.h"
 #include "utils/float.h"
@@ -20,6 +21,7 @@ char *setting_tls_key_file;
 bool setting_direct_index_writes = true;
 bool setting_skip_empty_ranges = true;
 int setting_key_memory = 32 * 1024;
+int setting_event_retention = 30 * SECS_PER_DAY;
 
 /* Read in SQL only. */
 static int health_max_age = 300;
@@ -65,6 +67,9 @@ settings_define(void)
 							"Shared memory in which all queues remember which keys have work.",
 							NULL, &setting_key_memory, 32 * 1024, 0, MAX_KILOBYTES, PGC_SIGHUP,
 							GUC_UNIT_KB, NULL, NULL, NULL);
+	DefineCustomIntVariable("dbqueue.event_retention", "How long dbqueue.events keeps an event.",
+							NULL, &setting_event_retention, 30 * SECS_PER_DAY, 1, INT_MAX, PGC_SIGHUP,
+							GUC_UNIT_S, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("dbqueue");
 }
 

@@ -1,6 +1,6 @@
 /*
  * A database's keeper makes the roster match the catalog's QTMs, sweeps the target queues
- * (queue/take/sweep.h), and trims history and unique keys (queue/job/trim.h). It works in rounds,
+ * (queue/take/sweep.h), and trims history, unique keys (queue/job/trim.h) and events. It works in rounds,
  * and exits if the next round is not soon, so an idle database takes no background worker slot. The
  * launcher starts a new keeper when that round is due.
  */
@@ -19,6 +19,7 @@
 #include "core/locks.h"
 #include "core/role.h"
 #include "core/sql.h"
+#include "qtm/old_events.h"
 #include "qtm/process.h"
 #include "queue/job/trim.h"
 #include "queue/take/sweep.h"
@@ -372,6 +373,7 @@ do_round(MemoryContext memory)
 		meet_unknown_queues(&round);
 		sweep_queues(&round);
 		trim_queues(&round);
+		round.next = alarm_earliest(round.next, old_events_trim());
 	}
 	roster_request_keeper(round.next);
 	MemoryContextReset(memory);

@@ -304,7 +304,11 @@ run_services(void)
 		process_attend();
 	}
 	foreach(cell, services)
+	{
+		if (service_record_trouble(lfirst(cell)))
+			next = ALARM_NOW;
 		next = alarm_earliest(next, ((Service *) lfirst(cell))->alarm);
+	}
 	return next;
 }
 

@@ -37,6 +37,7 @@
 
 #include "core/role.h"
 #include "qtm/status.h"
+#include "qtm/trouble.h"
 #include "queue/store/wait.h"
 
 typedef struct Service Service;
@@ -128,6 +129,7 @@ struct Service
 	int socket_events;
 	int position; /* of its status, among those of this process */
 	ServiceStatus status;
+	Trouble trouble;
 };
 
 /*
@@ -165,6 +167,7 @@ extern void service_define(Service *service, const char *name, Oid queue, Jsonb 
 extern bool service_is_due(Service *service);
 extern bool service_is_backing_off(const Service *service);
 extern void service_run(Service *service);
+extern bool service_record_trouble(Service *service);
 extern void service_destroy(Service *service);
 
 /* Must the loop's wait set be built again? Asking clears the answer. */

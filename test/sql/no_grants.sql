@@ -106,7 +106,7 @@ SELECT count(*) FILTER (WHERE outcome ~ '^42501') > 50 FROM result;
 -- No body, no internal error, and no call that failed for being malformed.
 SELECT * FROM result
 WHERE outcome ~ 'classified|^XX'
-	OR (outcome ~ '^(42883|42725)' AND outcome !~ 'dbqueue\.(_do_)?(kept|log|new)');
+	OR (outcome ~ '^(42883|42725)' AND outcome !~ 'dbqueue\.(_do_|_act_)?(kept|log|new)');
 SELECT pg_temp.contents() = :'before';
 
 SELECT drop_service('kept', force => true), drop_qtm('kept');

@@ -10,6 +10,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/event.h"
 #include "catalog/extension.h"
 #include "core/arguments.h"
 #include "core/settings.h"
@@ -124,6 +125,15 @@ redrive_row(Redrive *redrive, TupleTableSlot *row)
 	return is_moved;
 }
 
+static void
+record_event(const Redrive *redrive)
+{
+	event_record_on_queue(
+		redrive->queue->def->name, "redrive",
+		psprintf("%lld message%s, %s", (long long) redrive->moved, redrive->moved == 1 ? "" : "s",
+				 redrive->to_queue == NULL ? "sent back" : psprintf("sent to %s", redrive->to_queue)));
+}
+
 /* Closes the queue, and returns how many messages have moved. */
 static int64
 finish_redrive(Redrive *redrive)
@@ -133,6 +143,8 @@ finish_redrive(Redrive *redrive)
 	if (redrive->homeless > 0)
 		report_homeless(redrive->queue, redrive->homeless, redrive->gone,
 						redrive->moved == 0 ? ERROR : WARNING);
+	if (redrive->moved > 0)
+		record_event(redrive);
 	transaction_of(redrive->queue)->counters.dequeued += redrive->moved;
 	queue_close(redrive->queue);
 	return redrive->moved;

@@ -1,0 +1,68 @@
+-- The acts that run with their caller's rights, each called by _witness(). They cannot be elevated, since they
+-- may set off users' triggers and index expressions.
+
+CREATE FUNCTION dbqueue._event_of(kind text, name text, action text, detail text, options jsonb) RETURNS jsonb
+LANGUAGE sql STABLE
+RETURN jsonb_build_object('entity', kind || ' ' || name, 'action', action, 'detail', detail,
+						  'queue', CASE kind WHEN 'queue' THEN name ELSE options ->> 'queue' END);
+
+CREATE FUNCTION dbqueue._act_create(request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	kind text := request ->> 'kind';
+	name text := dbqueue._local_name(dbqueue._noun(kind), request ->> 'name');
+	options jsonb := request -> 'options';
+	if_not_exists boolean := request ->> 'if_not_exists';
+	is_created boolean;
+BEGIN
+	is_created := CASE kind
+		WHEN 'queue' THEN dbqueue._create_queue(name, options, if_not_exists)
+		WHEN 'capture' THEN dbqueue._create_capture(name, options, if_not_exists)
+		WHEN 'token_group' THEN dbqueue._create_token_group(name, options, if_not_exists) END;
+	IF is_created IS NOT TRUE THEN
+		RETURN NULL;
+	END IF;
+	options := (dbqueue._present(kind, name)).options;
+	RETURN dbqueue._event_of(kind, name, 'create', dbqueue._list_options(kind, options), options);
+END
+$$;
+
+-- The entity is held first, so that what it had is not changed by another in between.
+CREATE FUNCTION dbqueue._act_change(request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	kind text := request ->> 'kind';
+	name text := dbqueue._local_name(dbqueue._noun(kind), request ->> 'name');
+	changes jsonb := request -> 'options';
+	previous jsonb;
+	options jsonb;
+BEGIN
+	CASE kind
+		WHEN 'queue' THEN PERFORM dbqueue._hold_queue_for_change(name, changes);
+		WHEN 'capture' THEN PERFORM dbqueue._hold_capture(name, false);
+		WHEN 'token_group' THEN PERFORM dbqueue._hold_token_group(name, false);
+	END CASE;
+	previous := (dbqueue._present(kind, name)).options;
+	CASE kind
+		WHEN 'queue' THEN PERFORM dbqueue._change_queue(name, changes);
+		WHEN 'capture' THEN PERFORM dbqueue._change_capture(name, changes);
+		WHEN 'token_group' THEN PERFORM dbqueue._change_token_group(name, changes);
+	END CASE;
+	options := (dbqueue._present(kind, name)).options;
+	RETURN (SELECT dbqueue._event_of(kind, name, 'change', detail, options)
+			FROM dbqueue._list_changes(kind, previous, options) detail WHERE detail IS NOT NULL);
+END
+$$;
+
+CREATE FUNCTION dbqueue._act_purge(request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	name text := dbqueue._local_name('queue', request ->> 'queue');
+	removed bigint;
+BEGIN
+	PERFORM dbqueue._require_execute(quote_ident(current_user)::regrole, 'purge');
+	removed := dbqueue._purge(name);
+	RETURN dbqueue._event_of('queue', name, 'purge', format('%s message%s', removed, CASE WHEN removed <> 1 THEN 's' END),
+							 NULL) || jsonb_build_object('removed', removed);
+END
+$$;

@@ -1,0 +1,65 @@
+/* See trouble.h. */
+#include "core/compat.h"
+
+#include "catalog/pg_type.h"
+
+#include "catalog/extension.h"
+#include "core/role.h"
+#include "core/sql.h"
+#include "qtm/process.h"
+#include "qtm/trouble.h"
+
+/* A new process has not met its service's old trouble yet, so it waits this long to call it over. */
+#define FIRST_DOUBT_MS 3000
+
+#define RETRY_MS 5000
+
+typedef struct Report
+{
+	const ServiceStatus *status;
+	int wait_ms;
+} Report;
+
+static void
+report_state(void *argument)
+{
+	static SqlStatement record = {"SELECT dbqueue._record_trouble($1, $2)", {UUIDOID, BOOLOID}};
+	Report *report = argument;
+
+	if (!extension_is_updated())
+		return;
+
+	RoleSwitch saved = role_assume(extension_owner());
+	SqlResult result = sql_run(
+		&record, SQL_ARGUMENTS(SQL_VALUE(UUIDPGetDatum(&report->status->id)),
+							   SQL_VALUE(BoolGetDatum(report->status->state == SERVICE_RUNNING))));
+
+	report->wait_ms = DatumGetInt32(sql_value(&result, 0, 0).value);
+	role_restore(saved);
+
+	/* No service should wait for a standby because of an event. */
+	process_commit_lazily();
+}
+
+bool
+trouble_attend(Trouble *trouble, const ServiceStatus *status, bool is_undecided)
+{
+	if (status->state != trouble->state || status->blocked_no != trouble->blocked_no)
+	{
+		trouble->doubt_until = trouble->state == SERVICE_SCHEDULED ? clock_in(FIRST_DOUBT_MS) : 0;
+		trouble->state = status->state;
+		trouble->blocked_no = status->blocked_no;
+		trouble->is_news = true;
+	}
+	if (!trouble->is_news || clock_now() < trouble->quiet_until ||
+		(status->state == SERVICE_RUNNING && (is_undecided || clock_now() < trouble->doubt_until)))
+		return false;
+
+	Report report = {.status = status};
+
+	if (process_try(report_state, &report) != NULL)
+		report.wait_ms = RETRY_MS;
+	trouble->is_news = report.wait_ms > 0;
+	trouble->quiet_until = clock_in(report.wait_ms);
+	return true;
+}

@@ -1,0 +1,29 @@
+/*
+ * Writing an event when a service gets into or out of trouble.
+ *
+ * This only notices that the status has changed. sql/events/trouble.sql compares it with the last
+ * event, so a restart repeats none, and it says when a service that flaps may have its next.
+ */
+#ifndef DBQUEUE_TROUBLE_H
+#define DBQUEUE_TROUBLE_H
+
+#include "core/clock.h"
+#include "qtm/status.h"
+
+/* Starts as zeros. */
+typedef struct Trouble
+{
+	ServiceState state; /* these two are as last noticed */
+	int64 blocked_no;
+	bool is_news;		/* the events may not have them yet */
+	Moment quiet_until; /* nothing is written before this */
+	Moment doubt_until; /* nor is a recovery before this */
+} Trouble;
+
+/*
+ * Call it outside a transaction, after each step and about once a second. `is_undecided` says that
+ * a status of "running" means nothing yet. Returns whether it has run a transaction.
+ */
+extern bool trouble_attend(Trouble *trouble, const ServiceStatus *status, bool is_undecided);
+
+#endif

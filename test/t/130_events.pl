@@ -1,0 +1,82 @@
+# The events of services in trouble, their retention, and their way through a dump. test/sql/events.sql has the acts.
+use strict;
+use warnings FATAL => 'all';
+
+use DBQueue::Database;
+use DBQueue::Test qw(new_node);
+use Test::More;
+
+my $node = new_node('main', preload => 1);
+my $db   = DBQueue::Database->new($node, 'shop');
+
+sub troubles
+{
+	my ($service) = @_;
+	return "SELECT string_agg(action, ' ' ORDER BY at) FROM events WHERE entity = 'transfer $service' AND login IS NULL";
+}
+
+$db->query(<<~'SQL');
+	CREATE ROLE watcher;
+	SELECT create_queue('failed'), create_queue('orders', role => 'source', dead_letter => 'failed');
+	SELECT create_queue('parts', role => 'source');
+	SELECT create_queue(name) FROM unnest('{picky,calm,shaky}'::text[]) name;
+	SELECT create_transfer('picky', 'orders', 'picky'), create_transfer('calm', 'orders', 'calm'),
+		   create_transfer('shaky', 'parts', 'shaky');
+	CREATE INDEX ON dbq.picky ((1 / (msg_id / 10 - 1)));
+	SQL
+
+subtest 'into trouble and out of it' => sub {
+	$db->enqueue('orders', 9, 11);
+	$db->await(troubles('picky'), 'blocked', 'a blocked transfer has an event');
+	like($db->query(q{SELECT detail FROM events WHERE action = 'blocked'}), qr/^message \d+: division by zero/, 'with the cause');
+	is($db->query(q{SET ROLE watcher; SELECT entity, detail IS NULL FROM events WHERE action = 'blocked'}),
+		'transfer picky|t', 'which is only for those who may read the queue');
+
+	$node->restart;
+	$db->await(q{SELECT state FROM services WHERE name = 'picky'}, 'blocked', 'it is blocked after a restart too');
+	my $skipped = $db->query(q{SELECT skip('picky')});
+	$db->await(troubles('picky'), 'blocked blocked', 'the next message that blocks it has one, and the restart none');
+	is($db->query(q{SELECT detail FROM events WHERE action = 'skip'}), "message $skipped", 'a skip names its message');
+
+	$db->query(q{SELECT stop_qtm('default'); DROP INDEX dbq.picky_expr_idx});
+	$db->await(q{SELECT count(pid) FROM qtms}, 0, 'its QTM stops');
+	$db->query(q{SELECT start_qtm('default')});
+	$db->await(troubles('picky'), qr/^blocked blocked recovered$/, 'the next process records that it has recovered');
+	is($db->query(troubles('calm')), '', 'a service that is well has none');
+};
+
+subtest 'a service that flaps' => sub {
+	for my $round (1 .. 12)
+	{
+		$db->query("CREATE INDEX fussy ON dbq.shaky ((1 / (msg_id - $round)))");
+		$db->enqueue('parts', $round, $round);
+		$db->await(q{SELECT state FROM services WHERE name = 'shaky'}, 'blocked', "round $round blocks it");
+		$db->query(q{SELECT set_option('queue', 'shaky', 'capacity', 100); DROP INDEX dbq.fussy; SELECT run_now('shaky')});
+		$db->await_ids('shaky', [$round], 'and mends it');
+		$db->query(q{SELECT dequeue('shaky')});
+	}
+	like($db->query(troubles('shaky')), qr/^(?:(?:blocked|retrying|recovered) ){10}flapping$/, 'ten events, and one that says so');
+
+	$db->query(q{UPDATE _event SET at = at - interval '15 min' WHERE entity = 'transfer shaky'});
+	$node->restart;
+	$db->await(troubles('shaky'), qr/flapping recovered$/, 'a quarter of an hour later comes its present state');
+};
+
+subtest 'a dump' => sub {
+	my $all  = 'SELECT at, login, entity, action, detail FROM events';
+	my $copy = $db->restore('copy');
+
+	is($copy->query($all), $db->query($all), 'the events are restored, and the restore adds none');
+	$copy->drop;
+};
+
+subtest 'retention' => sub {
+	$db->query(q{UPDATE _event SET at = at - interval '31 days' WHERE entity <> 'transfer picky'});
+	is($db->query('SELECT DISTINCT entity FROM events'), 'transfer picky', 'the view has thirty days');
+	$node->append_conf('postgresql.conf', "dbqueue.event_retention = '1h'");
+	$db->query(q{UPDATE _event SET at = at - interval '2 h' WHERE action <> 'skip'});
+	$node->restart;
+	$db->await('SELECT action FROM _event', 'skip', 'the keeper removes what is past the setting');
+};
+
+done_testing();

@@ -1,0 +1,154 @@
+# An export makes the same entities in an empty database, exports the same text from there, and can be run again.
+use strict;
+use warnings FATAL => 'all';
+
+use DBQueue::Database;
+use DBQueue::Test           qw(new_node);
+use PostgreSQL::Test::Utils qw(append_to_file run_command slurp_file);
+use Test::More;
+
+my $node = new_node('main');
+$node->safe_psql('postgres', 'CREATE ROLE maker LOGIN; CREATE ROLE reader LOGIN');
+
+# A database with the application's own objects, in which "maker" may make everything. Its QTMs never start.
+sub new_database
+{
+	my ($name) = @_;
+	my $db = DBQueue::Database->new($node, $name);
+	$db->query(<<~'SQL');
+		GRANT CREATE ON SCHEMA dbq, public TO maker;
+		GRANT USAGE ON FOREIGN DATA WRAPPER dbqueue TO maker;
+		GRANT EXECUTE ON FUNCTION create_qtm, stop_qtm, create_publisher, create_worker_group, add_scheduler TO maker;
+		SET ROLE maker;
+		CREATE TABLE "Sales" (id int PRIMARY KEY, state text);
+		CREATE FUNCTION "Ship it"(m dbqueue.message) RETURNS void LANGUAGE sql AS '';
+		SQL
+	return $db;
+}
+
+sub export
+{
+	my ($db, $role) = @_;
+	my ($text, $errors) =
+	  run_command([ 'dbqueue', 'export', '-d', $node->connstr($db->name), '-U', $role // 'maker' ]);
+	return wantarray ? ($text, $errors) : $text;
+}
+
+# Returns what it printed, and its messages.
+sub run_file
+{
+	my ($db, $text, $role) = @_;
+	my $file = PostgreSQL::Test::Utils::tempdir() . '/export.sql';
+	append_to_file($file, $text);
+	return run_command(
+		[ 'psql', '-XAtq1', '-v', 'ON_ERROR_STOP=1', '-f', $file, '-d', $node->connstr($db->name), '-U', $role // 'maker' ]);
+}
+
+# What the other views show, which the export does not read in this form.
+my $topology = <<~'SQL';
+	SELECT name, address, layout, role, message_types, implemented FROM queues ORDER BY address;
+	SELECT to_jsonb(o) - 'expired' - 'estimated' FROM queue_options o;
+	SELECT * FROM service_options ORDER BY name;
+	SELECT name, kind, source, target, qtm FROM services ORDER BY name;
+	TABLE message_types; TABLE data_sources; TABLE captures;
+	SELECT name, tokens FROM token_groups;
+	SELECT name, instances, tokens FROM _all_qtms ORDER BY name;
+	SELECT publisher, listener FROM listeners ORDER BY 1, 2;
+	SELECT worker_group, qtm, weight FROM schedulers ORDER BY 1, 2;
+	SELECT srvname, ARRAY(SELECT unnest(srvoptions) ORDER BY 1) FROM pg_foreign_server ORDER BY 1;
+	SQL
+
+local $ENV{PGCLIENTENCODING} = 'UTF8';
+my $original = new_database('original');
+$original->query(<<~'SQL' . slurp_file('test/perl/DBQueue/everything.sql'));
+	SET ROLE maker;
+	CREATE SERVER away FOREIGN DATA WRAPPER dbqueue OPTIONS (host '/nonexistent', dbname 'it''s');
+	CREATE SERVER home FOREIGN DATA WRAPPER dbqueue;
+	CREATE USER MAPPING FOR maker SERVER away OPTIONS (user 'courier', password 'classified');
+	SQL
+my $secret = $original->query(q{SELECT rotate_secret('pool')});
+
+my ($text, $errors) = export($original);
+is($errors, '', 'the export has no warning');
+unlike($text, qr/classified|\Q$secret\E|dbqueue\._/, 'and holds no secret, and no internal name');
+
+subtest 'it has every kind and every option' => sub {
+	my %statements;
+	$statements{$1} .= $2 while $text =~ /^SELECT dbqueue\.define\('(\w+)'(.*?)^\}'\);$/msg;
+	my @options = split /\n/, $original->query(<<~'SQL');
+		SELECT kind, name, dbqueue._written_value(type, to_jsonb(default_value)) #>> '{}' FROM options
+		SQL
+	my @unused = grep {
+		my ($kind, $name, $default) = split /\|/, $_, 3;
+		my @values = ($statements{$kind} // '') =~ /^    "$name": (.*?),?$/mg;
+		!grep { tr/[]" /{}/dr ne ($default eq '' ? 'null' : $default =~ tr/ //dr) } @values;
+	} @options;
+	cmp_ok(scalar @options, '>', 70, 'there are options');
+	is("@unused", '', 'each is used at a value other than its default');
+};
+
+my $copy = new_database('copy');
+subtest 'in an empty database' => sub {
+	my ($printed, $messages) = run_file($copy, $text);
+	unlike($messages, qr/ERROR|WARNING/, 'it runs');
+	unlike($printed,  qr/[0-9a-f]{64}/,  'and prints no secret');
+	is(export($copy),           $text,                       'that database exports the same text');
+	is($copy->query($topology), $original->query($topology), 'and has the same entities');
+};
+
+subtest 'a second run' => sub {
+	my $acts = 'SELECT count(login) FROM events';
+	my $before = $original->query($acts);
+	my ($printed, $messages) = run_file($original, $text);
+	unlike($messages, qr/ERROR|WARNING/, 'it runs');
+	is(join(' ', grep { $_ ne '' && $_ ne 'unchanged' } split /\n/, $printed), '', 'each entity is unchanged');
+	is($original->query($acts), $before, 'and there is no event');
+};
+
+subtest 'after changes' => sub {
+	$copy->query(<<~'SQL');
+		SET ROLE maker;
+		SELECT define('queue', 'z_last', '{"capacity": 5, "key": "subject", "key_concurrency": 4}'),
+			   define('queue', 'boston:inbox', '{"key": null}'), set_option('handler', 'patient', 'timeout', '1 s'::text),
+			   define('transfer', 'outward', '{"every": "1 h", "subject": "x"}'), set_option('qtm', 'day', 'instances', 2),
+			   drop_scheduler('pool', 'day'), add_scheduler('pool', 'day', 6), drop_listener('feed', 'audit'),
+			   drop_capture('watch'), create_queue('extra');
+		SQL
+	unlike((run_file($copy, $text))[1], qr/ERROR|WARNING/, 'it runs');
+	is($copy->query(q{SELECT count(*) FROM queues WHERE name = 'extra'; SELECT drop_queue('extra')}), "1\n", 'drops nothing');
+	is(export($copy), $text, 'and undoes the changes');
+};
+
+subtest 'whatever the settings' => sub {
+	local $ENV{PGOPTIONS} = '-c datestyle=German -c intervalstyle=sql_standard -c timezone=America/Caracas '
+	  . '-c quote_all_identifiers=on -c standard_conforming_strings=off -c search_path=dbq -c array_nulls=off';
+	is(export($original), $text, 'the text is the same');
+	unlike((run_file($copy, $text))[0], qr/altered|created/, 'and is read the same');
+};
+
+subtest 'other roles' => sub {
+	my ($partial, $warnings) = export($original, 'reader');
+	is($partial, $text =~ s/^SELECT dbqueue\.define\('cron'.*?^\}'\);\n//msgr, 'one that may read no queue gets no crons');
+	like($warnings, qr/WARNING: +cron "report" is left out/, 'and is warned');
+
+	my ($whole, $notices) = export($original, $original->query('SELECT session_user'));
+	is($whole, $text, 'a superuser gets the same text');
+	like($notices, qr/handlers or pollers that belong to maker/, 'and hears whose code is in it');
+};
+
+subtest 'a site' => sub {
+	my ($hq, $site, $blank) = map { DBQueue::Database->new($node, $_) } qw(hq site blank);
+	$hq->add_server($_->name, $_) for $hq, $site;
+	$hq->implement(<<~'SQL');
+		SELECT create_domain('retail', 'hq'), create_data_source('site'), create_queue('takings'),
+			   create_queue('site:till', role => 'source'), create_transfer('inward', 'site:till', 'takings')
+		SQL
+	my $superuser = $site->query('SELECT session_user');
+	my $own       = export($site, $superuser);
+	like($own, qr/"target": "retail:hq:takings"/, 'exports its transfer');
+	unlike((run_file($site, $own, $superuser))[0], qr/altered|created/, 'which changes nothing there');
+	run_file($blank, $own, $superuser);
+	is(export($blank, $superuser), $own, 'and makes the same outside the domain');
+};
+
+done_testing();
