@@ -68,7 +68,7 @@ END;
 CREATE FUNCTION dbqueue._define_statement(kind text, name text, options jsonb) RETURNS text
 LANGUAGE sql STABLE
 BEGIN ATOMIC
-	SELECT format('SELECT dbqueue.define(%L, %L, %L);', kind, name,
+	SELECT format('SELECT dbqueue.define(%L, %L, %L);', kind, _define_statement.name,
 				  E'{\n' || string_agg(format('    %s: %s', to_jsonb(o.name), o.value), E',\n' ORDER BY o.position) || E'\n}')
 	FROM (SELECT w.position, w.name,
 				 CASE WHEN w.name IN ('source', 'target', 'queue') THEN to_jsonb(dbqueue._exported_address(w.value #>> '{}'))
