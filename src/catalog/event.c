@@ -27,9 +27,10 @@ event_record_on_queue(const char *queue, const char *action, const char *detail)
 								  {TEXTOID, TEXTOID, TEXTOID}};
 
 	if (extension_is_updated())
-		run_as(extension_owner(), &record, SQL_ARGUMENTS(SQL_VALUE(CStringGetTextDatum(queue)),
-											SQL_VALUE(CStringGetTextDatum(action)),
-											SQL_VALUE(CStringGetTextDatum(detail))));
+		run_as(extension_owner(), &record,
+			   SQL_ARGUMENTS(SQL_VALUE(CStringGetTextDatum(queue)),
+							 SQL_VALUE(CStringGetTextDatum(action)),
+							 SQL_VALUE(CStringGetTextDatum(detail))));
 }
 
 void
@@ -45,7 +46,7 @@ event_record_ddl(const EventTriggerData *command, Oid owner)
 	else if (IsA(renaming, RenameStmt) &&
 			 (renaming->renameType == OBJECT_TABLE || renaming->renameType == OBJECT_INDEX))
 		run_as(owner, &rename,
-					   SQL_ARGUMENTS(SQL_VALUE(CStringGetTextDatum(renaming->relation->relname))));
+			   SQL_ARGUMENTS(SQL_VALUE(CStringGetTextDatum(renaming->relation->relname))));
 }
 
 PG_FUNCTION_INFO_V1(dbqueue_witness);

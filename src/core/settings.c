@@ -68,8 +68,8 @@ settings_define(void)
 							NULL, &setting_key_memory, 32 * 1024, 0, MAX_KILOBYTES, PGC_SIGHUP,
 							GUC_UNIT_KB, NULL, NULL, NULL);
 	DefineCustomIntVariable("dbqueue.event_retention", "How long dbqueue.events keeps an event.",
-							NULL, &setting_event_retention, 30 * SECS_PER_DAY, 1, INT_MAX, PGC_SIGHUP,
-							GUC_UNIT_S, NULL, NULL, NULL);
+							NULL, &setting_event_retention, 30 * SECS_PER_DAY, 1, INT_MAX,
+							PGC_SIGHUP, GUC_UNIT_S, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("dbqueue");
 }
 

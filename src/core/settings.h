@@ -9,7 +9,7 @@ extern char *setting_tls_cert_file;
 extern char *setting_tls_key_file;
 extern bool setting_direct_index_writes;
 extern bool setting_skip_empty_ranges;
-extern int setting_key_memory; /* in kilobytes */
+extern int setting_key_memory;		/* in kilobytes */
 extern int setting_event_retention; /* in seconds */
 
 extern void settings_define(void);

@@ -1,8 +1,8 @@
 /*
  * A database's keeper makes the roster match the catalog's QTMs, sweeps the target queues
- * (queue/take/sweep.h), and trims history, unique keys (queue/job/trim.h) and events. It works in rounds,
- * and exits if the next round is not soon, so an idle database takes no background worker slot. The
- * launcher starts a new keeper when that round is due.
+ * (queue/take/sweep.h), and trims history, unique keys (queue/job/trim.h) and events. It works in
+ * rounds, and exits if the next round is not soon, so an idle database takes no background worker
+ * slot. The launcher starts a new keeper when that round is due.
  */
 #include "core/compat.h"
 

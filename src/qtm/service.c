@@ -354,11 +354,12 @@ service_run(Service *service)
 		sockets_changed = true;
 }
 
-/* A paused service shows no trouble, and one that waits for a lock has not shown that it is well. */
+/* A paused service shows no trouble, and one that waits for a lock has not shown that it is well.
+ */
 bool
 service_record_trouble(Service *service)
 {
 	return !service->is_paused &&
-		trouble_attend(&service->trouble, &service->status,
-					   service->is_undecided || service_is_backing_off(service));
+		   trouble_attend(&service->trouble, &service->status,
+						  service->is_undecided || service_is_backing_off(service));
 }

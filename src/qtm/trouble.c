@@ -9,7 +9,8 @@
 #include "qtm/process.h"
 #include "qtm/trouble.h"
 
-/* A new process has not met its service's old trouble yet, so it waits this long to call it over. */
+/* A new process has not met its service's old trouble yet, so it waits this long to call it over.
+ */
 #define FIRST_DOUBT_MS 3000
 
 #define RETRY_MS 5000

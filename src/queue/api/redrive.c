@@ -131,7 +131,8 @@ record_event(const Redrive *redrive)
 	event_record_on_queue(
 		redrive->queue->def->name, "redrive",
 		psprintf("%lld message%s, %s", (long long) redrive->moved, redrive->moved == 1 ? "" : "s",
-				 redrive->to_queue == NULL ? "sent back" : psprintf("sent to %s", redrive->to_queue)));
+				 redrive->to_queue == NULL ? "sent back"
+										   : psprintf("sent to %s", redrive->to_queue)));
 }
 
 /* Closes the queue, and returns how many messages have moved. */
