@@ -2,7 +2,7 @@ EXTENSION = dbqueue
 EXTVERSION := $(shell sed -n "s/^default_version *= *'\(.*\)'/\1/p" $(EXTENSION).control)
 
 MODULE_big = dbqueue
-SERVER_FOLDERS = core json catalog message queue/* net net/* qtm service/* service
+SERVER_FOLDERS = core json catalog admin message queue/* net net/* qtm service/* service
 SOURCES := $(sort $(wildcard src/module.c $(SERVER_FOLDERS:%=src/%/*.c)))
 # Sanitized and fuzzing builds link in code of their own.
 SOURCES += $(TEST_SOURCES)

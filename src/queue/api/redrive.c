@@ -10,7 +10,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/event.h"
+#include "admin/event.h"
 #include "catalog/extension.h"
 #include "core/arguments.h"
 #include "core/settings.h"

@@ -20,7 +20,7 @@
 #include "utils/inval.h"
 #include "utils/syscache.h"
 
-#include "catalog/event.h"
+#include "admin/event.h"
 #include "catalog/extension.h"
 #include "core/role.h"
 #include "core/settings.h"

@@ -5,7 +5,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
-#include "catalog/event.h"
+#include "admin/event.h"
 #include "catalog/extension.h"
 #include "core/role.h"
 #include "core/settings.h"
