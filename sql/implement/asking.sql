@@ -23,7 +23,7 @@ CREATE FUNCTION dbqueue._missing_access(server text, OUT problem text, OUT remed
 LANGUAGE sql STABLE
 BEGIN ATOMIC
 	SELECT format('role "%s" has %s', current_user, string_agg(l.lack, ', and ' ORDER BY l.step)),
-		   format('Run %s.', string_agg(l.statement, '; ' ORDER BY l.step))
+		   format('As a superuser or the server''s owner, run %s.', string_agg(l.statement, '; ' ORDER BY l.step))
 	FROM pg_catalog.pg_foreign_server s, LATERAL (
 		SELECT 1, format('no USAGE on foreign server "%s"', server),
 			   format('GRANT USAGE ON FOREIGN SERVER %I TO %I', server, current_user)
@@ -35,7 +35,8 @@ BEGIN ATOMIC
 	WHERE s.srvname = server HAVING count(*) > 0;
 END;
 
--- The reply of a database whose request has ended in an error.
+-- The reply of a database whose request has ended in an error. libpq gives no SQLSTATE for a login that is refused,
+-- so such a cause gets its own remedy only if the site speaks English.
 CREATE FUNCTION dbqueue._failed_reply(place text, server text, code text, message text, detail text, hint text)
 RETURNS dbqueue._reply
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -54,6 +55,10 @@ BEGIN
 		reply.remedy := CASE WHEN server IS NULL THEN format('Grant that right to role %I.', current_user)
 			ELSE format('At data source %s: Grant that right to the role that the user mapping logs in as.',
 						dbqueue._data_source_name(place)) END;
+	ELSIF code = '08001' AND message ~ 'permission denied for database' THEN
+		reply.state := 'denied';
+		reply.remedy := format('At data source %s: Grant CONNECT on its database to the role that the user mapping logs in as.',
+							   dbqueue._data_source_name(place));
 	ELSIF code = '2F003' THEN
 		reply.state := 'denied';
 		reply.remedy := format('Give the user mapping a password, and have the site''s pg_hba.conf ask for it. '

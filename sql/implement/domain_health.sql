@@ -64,10 +64,12 @@ CREATE FUNCTION dbqueue._reported_health(place text, report jsonb, plans jsonb) 
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	is_here boolean := place = dbqueue._here();
+	planned text[] := ARRAY(SELECT dbqueue._health_entity(p.kind, p.name) FROM dbqueue._live_plan p
+							WHERE p.place = _reported_health.place);
 BEGIN
 	RETURN QUERY
 	SELECT h.entity, CASE h.severity WHEN 'warning' THEN h.severity ELSE 'error' END, h.problem,
-		   CASE WHEN is_here THEN h.remedy ELSE dbqueue._remedy_at_catalog(place, report, h.remedy) END
+		   CASE WHEN is_here THEN h.remedy ELSE dbqueue._remedy_at_catalog(place, report, coalesce(h.entity = ANY (planned), false), h.remedy) END
 	FROM jsonb_populate_recordset(NULL::dbqueue._finding, nullif(report -> 'health', 'null')) h;
 	RETURN QUERY SELECT * FROM dbqueue._due_plan_health(place);
 	RETURN QUERY SELECT * FROM dbqueue._deviation_health(place, report, plans);

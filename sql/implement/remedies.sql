@@ -18,6 +18,9 @@ RETURN CASE
 	WHEN function_name IN ('browse', 'run_now', 'rewind', 'skip_message')
 		THEN CASE WHEN report ->> 'version' <> '0.1.0' THEN 'at once' END
 	WHEN function_name IN ('start_qtm', 'stop_qtm') AND name = 'default' THEN 'by plan'
+	WHEN function_name = 'define' AND kind = 'queue' AND NOT report -> 'queues' @> jsonb_build_array(
+			jsonb_build_object('name', name))
+		THEN 'by plan'
 	WHEN function_name = 'resume' AND NOT report -> 'services' @> jsonb_build_array(
 			jsonb_build_object('name', name, 'state', 'paused'))
 		THEN NULL
@@ -31,7 +34,8 @@ RETURN CASE
 END;
 
 -- A remedy whose calls can all be made from the catalog is given in that form. Any other says where it applies.
-CREATE FUNCTION dbqueue._remedy_at_catalog(place text, report jsonb, remedy text) RETURNS text
+-- is_planned: the catalog defines the entity that has the problem.
+CREATE FUNCTION dbqueue._remedy_at_catalog(place text, report jsonb, is_planned boolean, remedy text) RETURNS text
 LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	site text := dbqueue._data_source_name(place);
@@ -57,8 +61,9 @@ BEGIN
 
 	-- What is left must name no object of the site, and have no other statement.
 	IF remainder <> addressed AND regexp_replace(remainder, 'SELECT [*] FROM', '', 'g') !~ 'dbq(ueue)?[.]|pg_|[A-Z]{4}' THEN
-		RETURN at_catalog;
+		RETURN regexp_replace(at_catalog, 'this (server|database)', 'the site', 'g');
 	END IF;
-	RETURN format('At data source %s: %s', site, addressed);
+	RETURN format('At data source %s: %s', site, addressed) || CASE WHEN is_planned AND remedy ~ 'set_option'
+		THEN ' If you change an option, change it at the catalog too, or dbqueue.implement() will put it back.' ELSE '' END;
 END
 $$;
