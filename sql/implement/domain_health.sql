@@ -27,14 +27,18 @@ BEGIN
 END
 $$;
 
--- The definitions that a site should match by now.
+-- The definitions that a site should match by now. They name the later options, as releases.sql explains.
 CREATE FUNCTION dbqueue._implemented_plans(place text) RETURNS jsonb
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
 	RETURN (
-		SELECT dbqueue._unwrap_entities(coalesce(jsonb_agg(dbqueue._wrap_entity(jsonb_build_object(
-			'kind', p.kind, 'name', p.name, 'definition', p.definition, 'is_dropped', false))), '[]'))
-		FROM dbqueue._plan p WHERE p.place = _implemented_plans.place AND p.is_implemented AND NOT p.is_dropped);
+		WITH later AS MATERIALIZED (
+			SELECT o.kind, jsonb_object_agg(o.name, NULL::jsonb) AS nulls FROM dbqueue._option o
+			WHERE o.since IS NOT NULL GROUP BY o.kind)
+		SELECT coalesce(jsonb_agg(jsonb_build_object(
+			'kind', p.kind, 'name', p.name, 'definition', coalesce(l.nulls, '{}') || p.definition)), '[]')
+		FROM dbqueue._plan p LEFT JOIN later l USING (kind)
+		WHERE p.place = _implemented_plans.place AND p.is_implemented AND NOT p.is_dropped);
 END
 $$;
 
@@ -60,26 +64,31 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION dbqueue._reported_health(place text, report jsonb, plans jsonb) RETURNS SETOF dbqueue._finding
+-- A remedy that applies at the site is the quicker to word, so all are given in that form once it is `late`.
+CREATE FUNCTION dbqueue._reported_health(place text, report jsonb, plans jsonb, late timestamptz)
+RETURNS SETOF dbqueue._finding
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+	site text := dbqueue._data_source_name(place);
 	is_here boolean := place = dbqueue._here();
 	planned text[] := ARRAY(SELECT dbqueue._health_entity(p.kind, p.name) FROM dbqueue._live_plan p
 							WHERE p.place = _reported_health.place);
 BEGIN
 	RETURN QUERY
 	SELECT h.entity, CASE h.severity WHEN 'warning' THEN h.severity ELSE 'error' END, h.problem,
-		   CASE WHEN is_here THEN h.remedy ELSE dbqueue._remedy_at_catalog(place, report, coalesce(h.entity = ANY (planned), false), h.remedy) END
+		   CASE WHEN is_here THEN h.remedy ELSE coalesce(
+			   CASE WHEN clock_timestamp() < late THEN dbqueue._remedy_at_catalog(place, report, h.remedy) END,
+			   dbqueue._remedy_at_site(site, h.entity = ANY (planned), h.remedy)) END
 	FROM jsonb_populate_recordset(NULL::dbqueue._finding, nullif(report -> 'health', 'null')) h;
 	RETURN QUERY SELECT * FROM dbqueue._due_plan_health(place);
 	RETURN QUERY SELECT * FROM dbqueue._deviation_health(place, report, plans);
 
 	IF report ->> 'version' = '0.1.0' THEN
-		RETURN NEXT ('data source ' || dbqueue._data_source_name(place), 'warning'::text,
+		RETURN NEXT ('data source ' || site, 'warning'::text,
 					 'it runs version 0.1.0 of dbqueue, whose health misses some faults, '
 					 'and its options cannot be compared with the catalog''s'::text,
 					 format('At data source %s: Install version %s of dbqueue, and run ALTER EXTENSION dbqueue UPDATE.',
-							dbqueue._data_source_name(place), dbqueue._library_version()));
+							site, dbqueue._library_version()));
 	END IF;
 END
 $$;
@@ -114,6 +123,8 @@ CREATE FUNCTION dbqueue._survey_domain(wait interval DEFAULT '5 s')
 RETURNS TABLE (data_source text, state text, problems jsonb, queues jsonb, services jsonb, qtms jsonb)
 LANGUAGE plpgsql ROWS 10 SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
+	began timestamptz := clock_timestamp();
+	reserve interval;
 	deadline timestamptz;
 	max_age text;
 	places text[];
@@ -127,9 +138,6 @@ BEGIN
 			HINT = 'Pass a length of time, such as ''5 s''.';
 	END IF;
 
-	-- The last part of the wait is for putting the answers together.
-	deadline := clock_timestamp() + make_interval(secs => extract(epoch FROM wait - least(wait / 10, '1 s')));
-
 	-- A threshold that the caller has SET holds at the sites too. The setting is listed once the library is loaded.
 	PERFORM dbqueue._library_version();
 	max_age := (SELECT s.setting FROM pg_settings s WHERE s.name = 'dbqueue.health_max_age' AND s.source = 'session');
@@ -138,13 +146,18 @@ BEGIN
 										'max_age', CASE WHEN p.ordinality > 1 THEN max_age END) ORDER BY p.ordinality)
 	INTO places, requests FROM dbqueue._administered_places() WITH ORDINALITY p (place, ordinality);
 
+	-- The last part of the wait is for putting the answers together.
+	reserve := least(wait / 4, interval '250 ms' + cardinality(places) * interval '10 ms');
+	deadline := began + make_interval(secs => extract(epoch FROM wait - reserve));
+
 	FOR reply IN SELECT * FROM dbqueue._ask_places(places, requests, deadline) LOOP
 		data_source := dbqueue._data_source_name(reply.place);
 		IF reply.state = 'up' THEN
 			BEGIN
 				SELECT coalesce(jsonb_agg(h), '[]') INTO problems
 				FROM dbqueue._reported_health(reply.place, reply.answer,
-											  requests[array_position(places, reply.place)] -> 'plans') h;
+											  requests[array_position(places, reply.place)] -> 'plans',
+											  deadline + reserve / 2) h;
 				queues := dbqueue._reported_rows(reply.place, reply.answer, 'queues');
 				services := dbqueue._reported_rows(reply.place, reply.answer, 'services');
 				qtms := dbqueue._reported_rows(reply.place, reply.answer, 'qtms');
@@ -158,7 +171,7 @@ BEGIN
 		END IF;
 		IF reply.state <> 'up' THEN
 			problems := jsonb_build_array(dbqueue._unchecked_health(reply));
-			SELECT '[]', '[]', '[]' INTO queues, services, qtms;
+			SELECT '[]'::jsonb, '[]'::jsonb, '[]'::jsonb INTO queues, services, qtms;
 		END IF;
 		state := reply.state;
 		RETURN NEXT;

@@ -13,29 +13,31 @@ RETURN regexp_replace(remedy,
 -- How the catalog can make a call about a site's entity: "at once", "by plan", or NULL if it cannot. Resuming
 -- a plan only ends a pause, so it would not release a held service, or clear a note of lost messages.
 CREATE FUNCTION dbqueue._reach(place text, report jsonb, function_name text, kind text, name text) RETURNS text
-LANGUAGE sql STABLE
-RETURN CASE
-	WHEN function_name IN ('browse', 'run_now', 'rewind', 'skip_message')
-		THEN CASE WHEN report ->> 'version' <> '0.1.0' THEN 'at once' END
-	WHEN function_name IN ('start_qtm', 'stop_qtm') AND name = 'default' THEN 'by plan'
-	WHEN function_name = 'define' AND kind = 'queue' AND NOT report -> 'queues' @> jsonb_build_array(
-			jsonb_build_object('name', name))
-		THEN 'by plan'
-	WHEN function_name = 'resume' AND NOT report -> 'services' @> jsonb_build_array(
-			jsonb_build_object('name', name, 'state', 'paused'))
-		THEN NULL
-	WHEN EXISTS (
-		SELECT FROM dbqueue._live_plan p
-		WHERE p.place = _reach.place AND p.name = _reach.name AND CASE
-			WHEN function_name IN ('define', 'set_option') THEN p.kind = _reach.kind
-			WHEN function_name IN ('start_qtm', 'stop_qtm') THEN p.kind = 'qtm'
-			WHEN function_name IN ('pause', 'resume', 'drop_service') THEN dbqueue._family(p.kind) = 'service' END)
-		THEN 'by plan'
-END;
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	RETURN CASE
+		WHEN function_name IN ('browse', 'run_now', 'rewind', 'skip_message')
+			THEN CASE WHEN report ->> 'version' <> '0.1.0' THEN 'at once' END
+		WHEN function_name IN ('start_qtm', 'stop_qtm') AND name = 'default' THEN 'by plan'
+		WHEN function_name = 'define' AND _reach.kind = 'queue' AND NOT report -> 'queues' @> jsonb_build_array(
+				jsonb_build_object('name', name))
+			THEN 'by plan'
+		WHEN function_name = 'resume' AND NOT report -> 'services' @> jsonb_build_array(
+				jsonb_build_object('name', name, 'state', 'paused'))
+			THEN NULL
+		WHEN EXISTS (
+			SELECT FROM dbqueue._live_plan p
+			WHERE p.place = _reach.place AND p.name = _reach.name AND CASE
+				WHEN function_name IN ('define', 'set_option') THEN p.kind = _reach.kind
+				WHEN function_name IN ('start_qtm', 'stop_qtm') THEN p.kind = 'qtm'
+				WHEN function_name IN ('pause', 'resume', 'drop_service') THEN dbqueue._family(p.kind) = 'service' END)
+			THEN 'by plan'
+	END;
+END
+$$;
 
--- A remedy whose calls can all be made from the catalog is given in that form. Any other says where it applies.
--- is_planned: the catalog defines the entity that has the problem.
-CREATE FUNCTION dbqueue._remedy_at_catalog(place text, report jsonb, is_planned boolean, remedy text) RETURNS text
+-- The remedy in a form that works at the catalog, or NULL if it has a step that must be taken at the site.
+CREATE FUNCTION dbqueue._remedy_at_catalog(place text, report jsonb, remedy text) RETURNS text
 LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	site text := dbqueue._data_source_name(place);
@@ -63,7 +65,13 @@ BEGIN
 	IF remainder <> addressed AND regexp_replace(remainder, 'SELECT [*] FROM', '', 'g') !~ 'dbq(ueue)?[.]|pg_|[A-Z]{4}' THEN
 		RETURN regexp_replace(at_catalog, 'this (server|database)', 'the site', 'g');
 	END IF;
-	RETURN format('At data source %s: %s', site, addressed) || CASE WHEN is_planned AND remedy ~ 'set_option'
-		THEN ' If you change an option, change it at the catalog too, or dbqueue.implement() will put it back.' ELSE '' END;
+	RETURN NULL;
 END
 $$;
+
+-- is_planned: the catalog defines the entity that has the problem.
+CREATE FUNCTION dbqueue._remedy_at_site(data_source text, is_planned boolean, remedy text) RETURNS text
+LANGUAGE sql IMMUTABLE
+RETURN 'At data source ' || data_source || ': ' || dbqueue._with_addresses(remedy, data_source)
+	|| CASE WHEN is_planned AND remedy ~ 'set_option'
+	   THEN ' If you change an option, change it at the catalog too, or dbqueue.implement() will put it back.' ELSE '' END;

@@ -4,8 +4,17 @@
 CREATE FUNCTION dbqueue._deviation(kind text, name text, present jsonb, definition jsonb) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '50ms' AS $$
 DECLARE
-	wanted jsonb := dbqueue._options_to_apply(kind, definition);
+	wanted jsonb;
 BEGIN
+	-- Options are slow to compare one by one, and a queue's are usually stored just as its definition has them.
+	IF jsonb_strip_nulls(present) = jsonb_strip_nulls(definition) THEN
+		RETURN NULL;
+	END IF;
+	wanted := dbqueue._options_to_apply(kind, definition);
+	IF kind IN ('queue', 'qtm') THEN
+		present := dbqueue._described_options(kind, present);
+	END IF;
+
 	-- A cron's body is hidden from a role that may not read its queue.
 	IF present -> 'body' = 'null' THEN
 		wanted := wanted - 'body';
@@ -19,9 +28,9 @@ CREATE FUNCTION dbqueue._deviations(plans jsonb) RETURNS TABLE (kind text, name 
 LANGUAGE sql
 BEGIN ATOMIC
 	WITH local (kind, name, options, is_paused) AS MATERIALIZED (
-		SELECT 'queue', q.name, dbqueue._described_options('queue', q.options), false FROM dbqueue._queues() q
+		SELECT 'queue', q.name, q.options, false FROM dbqueue._queues() q
 		UNION ALL
-		SELECT 'qtm', q.name, dbqueue._described_options('qtm', to_jsonb(q)), q.is_stopped FROM dbqueue._all_qtms q
+		SELECT 'qtm', q.name, to_jsonb(q), q.is_stopped FROM dbqueue._all_qtms q
 		UNION ALL
 		SELECT d.kind, d.name, d.options, s.state IN ('paused', 'held')
 		FROM dbqueue._service_definitions d JOIN dbqueue.services s USING (name)

@@ -44,13 +44,15 @@ static const Section local_sections[] = {
 	" FROM jsonb_to_recordset($1) s (data_source text, state text, problems jsonb, queues jsonb," \
 	" services jsonb, qtms jsonb)"
 
-/* The rows that the data sources gave for a view, as "r". The JSON is joined by hand, to start with "view". */
+/* The rows that the data sources gave for a view, as "r". The JSON is joined by hand, to start with
+ * "view". */
 #define REPORTED(title, view, rows, columns, order) \
 	{ \
 		title, \
 			"SELECT s.data_source, " columns SOURCES ", jsonb_array_elements(s." rows ") r" order, \
 			"SELECT (SELECT ('{' || string_agg(to_json(key)::text || ':' || value::text, ',') || '}') FROM (" \
-			" VALUES ('view', to_jsonb('" view "'::text)), ('data_source', to_jsonb(s.data_source))" \
+			" VALUES ('view', to_jsonb('" view \
+			"'::text)), ('data_source', to_jsonb(s.data_source))" \
 			" UNION ALL SELECT * FROM jsonb_each(r - 'data_source')) member (key, value))," \
 			" r ->> 'severity' AS severity" SOURCES ", jsonb_array_elements(s." rows ") r" order \
 	}

@@ -1,4 +1,5 @@
-/* A timer that cancels the query, and a subtransaction that catches the cancel; see time_limit.h. */
+/* A timer that cancels the query, and a subtransaction that catches the cancel; see time_limit.h.
+ */
 #include "core/compat.h"
 
 #include "miscadmin.h"

@@ -117,7 +117,9 @@ $site->query('REVOKE SELECT ON health FROM PUBLIC');
 like($hq->query("$as_monitor $all"), qr/permission denied for view health.* \| At data source site: Grant/,
 	'a right that is missing at the site is named');
 like($hq->query($state), qr/\Adenied\|/, 'and the site does not count as unreachable');
-$site->query('GRANT SELECT ON health TO PUBLIC');
+$site->query('GRANT SELECT ON health TO PUBLIC; REVOKE CONNECT ON DATABASE site FROM PUBLIC');
+like($hq->query($state), qr/\Adenied\|.*Grant CONNECT/, 'nor does it for want of CONNECT');
+$site->query('GRANT CONNECT ON DATABASE site TO PUBLIC');
 
 $hq->query(q{GRANT CREATE ON SCHEMA dbq TO monitor; SELECT create_queue('site:new'), create_queue('own', implement => false)});
 $site->query('GRANT CREATE ON SCHEMA dbq TO agent');

@@ -150,7 +150,8 @@ take_answers(Question *question)
 	(void) remote_check(question->link);
 }
 
-/* A cancel is held back, so that any error here is this site's, even one with a cancel's SQLSTATE. */
+/* A cancel is held back, so that any error here is this site's, even one with a cancel's SQLSTATE.
+ */
 static void
 take_steps(void *argument)
 {
