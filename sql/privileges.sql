@@ -33,7 +33,7 @@ DECLARE
 	readable_relations CONSTANT regclass[] := ARRAY(SELECT ('dbqueue.' || name)::regclass FROM unnest('{
 		_all_qtms, _capture_problems, _cron_places, _data_source, _gaps, _implemented, _live_plan, _plan, _routes,
 		_draining_transfers, _omissions, _possessions, _rivals, _standing, _kind, _option, _service_definitions,
-		_site, _subscription_holders}'::text[]) name);
+		_site, _subscription_holders, _lapses, _service_facts}'::text[]) name);
 	command text;
 BEGIN
 	FOR command IN

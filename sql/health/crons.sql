@@ -6,29 +6,22 @@ BEGIN
 	-- The view of services is slow, and is read only if some cron is behind or ahead.
 	RETURN QUERY
 	WITH suspect AS MATERIALIZED (
-		SELECT * FROM dbqueue._cron_places p
-		WHERE p.first_unsent < now() - max_age OR p.passed > clock_timestamp() + max_age
+		SELECT p.*, t.threshold FROM dbqueue._cron_places p JOIN dbqueue._service_facts s USING (name),
+			   coalesce(s.alert_after, max_age) t (threshold)
+		WHERE p.first_unsent < now() - t.threshold OR p.passed > clock_timestamp() + t.threshold
 	), cron AS MATERIALIZED (
 		SELECT p.*, s.state, s.qtm FROM suspect p JOIN dbqueue.services s USING (name) WHERE EXISTS (TABLE suspect))
 	SELECT 'cron ' || c.name, 'warning', f.problem, f.remedy
 	FROM cron c, LATERAL (
-		SELECT format('its tick of %s is overdue', c.first_unsent),
-			   CASE c.state WHEN 'paused' THEN format('Call dbqueue.resume(%L).', c.name)
+		SELECT format('its tick of %s is overdue%s', c.first_unsent, CASE c.state WHEN 'paused' THEN ': it is paused' END),
+			   CASE c.state WHEN 'paused' THEN format('Run SELECT dbqueue.resume(%L).', c.name)
 				   ELSE format('See the state of QTM "%s" in dbqueue.qtms.', c.qtm) END
-		WHERE c.first_unsent < now() - max_age
+		WHERE c.first_unsent < now() - c.threshold
 			AND (c.state IN ('running', 'scheduled') OR (c.state = 'paused' AND c.missed <> 'none'))
 		UNION ALL
 		SELECT format('the clock has gone back, and it sends nothing until after %s', date_trunc('second', c.passed)),
 			   'Check the server''s clock. If that is right, wait, or drop the cron and create it again.'
-		WHERE c.passed > clock_timestamp() + max_age
+		WHERE c.passed > clock_timestamp() + c.threshold
 	) f (problem, remedy);
-
-	RETURN QUERY
-	SELECT 'cron ' || o.name, 'warning',
-		   format('it missed more ticks than it can make up, and gave up some from %s to %s',
-				  to_timestamp(lower(o.numbers)), to_timestamp(upper(o.numbers) - 1)),
-		   format('If they matter, enqueue them yourself; dbqueue.cron_times() lists them. '
-				  'Call dbqueue.resume(%L) to clear this.', o.name)
-	FROM dbqueue._omissions o WHERE o.kind = 'cron';
 END
 $$;

@@ -32,6 +32,8 @@ BEGIN
 	RETURN QUERY SELECT * FROM dbqueue._ddl_health();
 	RETURN QUERY SELECT * FROM dbqueue._privilege_health();
 	RETURN QUERY SELECT s.entity, s.severity, s.problem, s.remedy FROM dbqueue._service_health() s;
+	RETURN QUERY SELECT * FROM dbqueue._loss_health();
+	RETURN QUERY SELECT * FROM dbqueue._qtm_health(max_age);
 	RETURN QUERY SELECT * FROM dbqueue._cron_health(max_age);
 	RETURN QUERY SELECT * FROM dbqueue._membership_health();
 END

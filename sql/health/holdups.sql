@@ -1,7 +1,7 @@
 -- What holds back the messages of a queue that has a key or a limit, and how health words it.
 
--- The causes "failing" and "held" name a key whose messages have waited since `cutoff` or longer, and its head.
--- `key` and `error` are NULL unless the caller may read the queue. The other causes are of the whole queue:
+-- The causes "failing", "postponed" and "held" name a key whose messages have waited since `cutoff` or longer, and
+-- its head. `key` and `error` are NULL unless the caller may read the queue. The other causes are of the whole queue:
 -- "memory", and at most one of "concurrency", "rate" and "keys".
 CREATE FUNCTION dbqueue._find_holdups(queue regclass, cutoff timestamptz)
 RETURNS TABLE (cause text, key text, msg_no bigint, error text, behind bigint, since timestamptz)
@@ -28,8 +28,9 @@ BEGIN ATOMIC
 		   CASE WHEN cause IS NULL THEN 'Check that its consumers are running, or add more of them.'
 				WHEN cause = 'keys'
 					THEN format('More consumers would not help. See which keys wait with SELECT * FROM dbqueue.keys(%L).', queue)
-				ELSE format('More consumers would not help. If the limit is too low, raise %s with dbqueue.set_option().',
-							cause) END;
+				ELSE format('More consumers would not help. To double the limit, run SELECT dbqueue.set_option(''queue'', %L, %L, %L).',
+							queue, cause, least(substring(options ->> cause FROM '^[0-9]+')::bigint * 2, 2147483647)::text
+								|| coalesce(substring(options ->> cause FROM '/.*'), '')) END;
 END;
 
 -- `behind` stops at the same count as `waiting` in dbqueue.keys().
@@ -39,12 +40,15 @@ LANGUAGE sql
 BEGIN ATOMIC
 	SELECT format(CASE cause
 					  WHEN 'failing' THEN '%1$s is blocked by message %2$s, which is retrying and was sent %4$s ago, with %3$s behind it%5$s'
+					  WHEN 'postponed' THEN '%1$s is blocked by message %2$s, which was put off until later, with %3$s behind it for up to %4$s'
 					  ELSE '%1$s is blocked by message %2$s, which is in flight, with %3$s behind it for up to %4$s%5$s' END,
 				  coalesce('key "' || left(key, 100) || CASE WHEN length(key) > 100 THEN '..."' ELSE '"' END, 'a key'),
 				  msg_no, behind::text || CASE WHEN behind >= 1000 THEN ' or more' ELSE '' END, dbqueue._rounded_age(since),
 				  ': ' || error),
 		   format('%s To give the message up, run SELECT dbqueue.discard(%L, %s).',
 				  CASE cause WHEN 'failing' THEN 'Remove the cause, or set max_attempts so that it becomes a dead letter.'
+				  WHEN 'postponed' THEN format('To hand it out now, run SELECT dbqueue.reschedule(%1$L, msg_id, now()) '
+											   'FROM dbq.%1$I WHERE msg_no = %2$s.', queue, msg_no)
 				  ELSE format('Check the consumer that has it. If that is gone, end its lease with SELECT dbqueue.nack(%1$L, '
 							  'msg_no || '':'' || abs(msg_lease), ''0'') FROM dbq.%1$I WHERE msg_no = %2$s AND msg_lease <> 0.',
 							  queue, msg_no) END, queue, msg_no);

@@ -32,10 +32,10 @@ BEGIN
 				ELSE format('message %s cannot become a dead letter%s', m.msg_no, ': ' || m.error) END,
 		   CASE WHEN m.is_set_aside
 				THEN format('Mend the handler, and run SELECT dbqueue.nack(%1$L, msg_no || '':'' || abs(msg_lease), ''0'') '
-							'FROM %2$s WHERE msg_no = %3$s. Or remove it with dbqueue.discard(%1$L, %3$s).',
+							'FROM %2$s WHERE msg_no = %3$s. Or remove it with SELECT dbqueue.discard(%1$L, %3$s).',
 							q.name, q.queue, m.msg_no)
 				WHEN m.msg_no IS NULL THEN 'Remove the cause. It is tried again every 30 seconds.'
-				ELSE format('Change or drop the index that rejects it, or remove it with dbqueue.discard(%L, %s).',
+				ELSE format('Change or drop the index that rejects it, or remove it with SELECT dbqueue.discard(%L, %s).',
 							q.name, m.msg_no) END
 	FROM dbqueue._queues() q CROSS JOIN LATERAL dbqueue._stuck_messages(q.queue) m;
 
@@ -51,6 +51,6 @@ BEGIN
 				  w.pid, make_interval(secs => w.seconds)),
 		   'Use a shorter wait, or a statement that only selects from the call, outside any function.'
 	FROM dbqueue._snapshot_waiters() w JOIN dbqueue._queues() q ON q.queue = w.queue
-	WHERE make_interval(secs => w.seconds) >= max_age;
+	WHERE make_interval(secs => w.seconds) >= dbqueue._threshold(q.options, max_age);
 END
 $$;

@@ -28,7 +28,7 @@ BEGIN ATOMIC
 		   format(CASE WHEN a.datid IS NULL THEN 'a query on the standby served by pid %s'
 				  ELSE 'the transaction of pid %s' END, a.pid),
 		   CASE WHEN a.datid IS NULL THEN 'End the long query on that standby.'
-		   ELSE format('End that transaction, if need be with pg_terminate_backend(%s).', a.pid) END
+		   ELSE format('End that transaction, if need be with SELECT pg_terminate_backend(%s).', a.pid) END
 	FROM pg_catalog.pg_stat_activity a
 	WHERE (a.backend_xmin IS NOT NULL OR a.backend_xid IS NOT NULL)
 		AND (a.datid IS NULL OR a.datname = current_database())
@@ -57,8 +57,8 @@ BEGIN ATOMIC
 	FROM dbqueue._queues() q, pg_catalog.pg_stat_get_dead_tuples(q.queue) dead_rows, blocker b
 	WHERE dead_rows >= 1000
 		AND (b.transactions >= 100000
-			 OR b.since <= greatest(clock_timestamp() - max_age, pg_stat_get_last_vacuum_time(q.queue),
-									pg_stat_get_last_autovacuum_time(q.queue)))
+			 OR b.since <= greatest(clock_timestamp() - dbqueue._threshold(q.options, max_age),
+									pg_stat_get_last_vacuum_time(q.queue), pg_stat_get_last_autovacuum_time(q.queue)))
 	ORDER BY q.name, b.transactions DESC, b.since;
 END;
 
@@ -67,6 +67,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
 	has_services boolean;
 	sources text[];
+	awaited oid[] := ARRAY(SELECT l.relation FROM pg_locks l WHERE NOT l.granted AND l.locktype = 'relation');
 	-- A table that was renamed by hand may have a name that no address allows.
 	address_prefix text := left(dbqueue._full_address('queue', 'q'), -1);
 BEGIN
@@ -75,14 +76,10 @@ BEGIN
 
 	RETURN QUERY
 	WITH queue AS MATERIALIZED (
-		SELECT q.*, c.*, c.ready + c.delayed + c.leased + c.lapsed AS stored,
-			   dbqueue._rounded_age(c.oldest) AS age, q.options ->> 'role' = 'source' AS is_source,
+		SELECT q.*, c.*, c AS figures, c.ready + c.delayed + c.leased + c.lapsed AS stored,
+			   q.options ->> 'role' = 'source' AS is_source,
 			   q.options ->> 'dead_letter' AS dead_letter, (q.options ->> 'capacity')::bigint AS capacity
 		FROM dbqueue._queues() q CROSS JOIN LATERAL dbqueue._census(q.queue) c
-	), holdup AS MATERIALIZED (
-		SELECT q.name, q.options, h.*
-		FROM (SELECT * FROM queue q WHERE q.stored > 0 AND dbqueue._has_limits(q.options) OFFSET 0) q
-		CROSS JOIN LATERAL dbqueue._holdups(q.queue, max_age) h
 	)
 	SELECT q.name, 'error', format('the queue is not usable. %s', q.defect),
 		   'If it is being restored, wait. ' || CASE
@@ -118,42 +115,35 @@ BEGIN
 
 	UNION ALL
 	SELECT q.name, 'error', format('the queue is full, at its capacity of %s', q.capacity),
-		   format('Consume its messages faster,%s or raise the capacity with dbqueue.set_option().',
-				  CASE WHEN q.is_source THEN ' shorten its services'' retention,' END)
+		   format('Consume its messages faster%s. To raise the capacity, run SELECT dbqueue.set_option(''queue'', %L, ''capacity'', %s).',
+				  CASE WHEN q.is_source THEN ', or shorten its services'' retention' END, q.name, 2 * q.stored)
 	FROM queue q WHERE q.stored >= q.capacity * CASE WHEN q.estimated THEN 0.98 ELSE 1 END
 
 	UNION ALL
 	SELECT q.name, 'error', format('its dead-letter queue "%s" %s', q.dead_letter, f.reason),
-		   'Put that right, or choose another dead_letter with dbqueue.set_option().'
+		   CASE WHEN d.queue IS NULL THEN format('To make it again, run SELECT dbqueue.create_queue(%L).', q.dead_letter)
+				WHEN f.reason ~ '^does not allow' THEN format('Run GRANT INSERT ON %s TO %s.', d.queue, q.owner)
+				ELSE 'Put that right, or choose another dead_letter with dbqueue.set_option().' END
 	FROM queue q LEFT JOIN queue d ON d.name = q.dead_letter
 	CROSS JOIN LATERAL dbqueue._dead_letter_defect(q.owner, d.queue, d.defect) f (reason)
 	WHERE q.dead_letter IS NOT NULL AND f.reason IS NOT NULL
 
 	UNION ALL
 	SELECT q.name, 'warning', format('holds dead letters: %s', q.stored),
-		   format('See why with dbqueue.browse(%1$L), then dbqueue.redrive(%1$L) or dbqueue.purge(%1$L).',
-				  q.name)
+		   format('See why with SELECT * FROM dbqueue.browse(%1$L). To send them back, run SELECT dbqueue.redrive(%1$L). '
+				  'To give them up, run SELECT dbqueue.purge(%1$L).', q.name)
 	FROM queue q WHERE q.stored > 0 AND q.name IN (SELECT s.dead_letter FROM queue s)
 
 	UNION ALL
-	SELECT q.name, 'warning', format('%s: %s ready, the oldest for %s', b.problem, q.ready, q.age), b.remedy
-	FROM queue q LEFT JOIN holdup h ON h.name = q.name AND h.cause IN ('concurrency', 'rate', 'keys')
-	CROSS JOIN LATERAL dbqueue._explain_backlog(q.name, q.options, h.cause) b
-	WHERE NOT q.is_source AND q.age >= max_age
-		AND NOT EXISTS (SELECT FROM queue s WHERE s.dead_letter = q.name)
+	SELECT q.name, 'warning', f.problem, f.remedy
+	FROM (SELECT * FROM queue q WHERE q.stored IS NOT NULL OFFSET 0) q,
+		 dbqueue._flow_problems(q.queue, q.name, q.options, q.figures, dbqueue._threshold(q.options, max_age),
+								q.name IN (SELECT s.dead_letter FROM queue s) IS TRUE) f
 
 	UNION ALL
-	SELECT h.name, 'warning', k.problem, k.remedy
-	FROM holdup h CROSS JOIN LATERAL dbqueue._explain_blocked_key(h.name, h.cause, h.key, h.msg_no, h.error,
-																  h.behind, h.since) k
-	WHERE h.cause IN ('failing', 'held')
-
-	UNION ALL
-	SELECT h.name, 'warning',
-		   format('its keys do not all fit into dbqueue.key_memory (%s), so its consumers may be slower',
-				  current_setting('dbqueue.key_memory')),
-		   'Raise dbqueue.key_memory, and reload the server''s configuration.'
-	FROM holdup h WHERE h.cause = 'memory'
+	SELECT q.name, 'warning', l.problem, l.remedy
+	FROM (SELECT * FROM queue q WHERE q.defect IS NULL AND (q.stored IS NULL OR q.queue = ANY (awaited)) OFFSET 0) q,
+		 dbqueue._lock_problem(q.queue, q.name, dbqueue._threshold(q.options, max_age), q.stored IS NULL) l
 
 	UNION ALL
 	SELECT q.name, 'warning', 'no service reads this source queue, so it keeps every message',

@@ -1,100 +1,101 @@
--- Health rows for services and QTMs.
+-- Health rows for services whose messages do not move.
 
--- What lets a transfer go on after another copy of this database has sent in its name. Where it is not
--- known whether the target has some messages, the first statement repeats them rather than lose them.
-CREATE FUNCTION dbqueue._remedy_for_rival(transfer text) RETURNS text
-LANGUAGE sql STABLE
+-- When a schedule first let a message of that time go, or NULL if it never will. A transfer may bring a message that is
+-- older than its arrival, but one that still waits cannot have been there when the backlog was last sent.
+CREATE FUNCTION dbqueue._first_chance(options jsonb, sent timestamptz, drained_at timestamptz) RETURNS timestamptz
+LANGUAGE sql
 BEGIN ATOMIC
-	SELECT format('If this server is the one that should send, stop the other and run SELECT dbqueue.rewind(%L, %s).',
-				  r.name, r.surely_has + 1)
-		|| CASE WHEN r.may_have = r.surely_has THEN '' ELSE
-			format(' If the other also had this server''s messages from there to %s, as a primary has its standby''s, '
-				   'pass %s instead, or they arrive twice.', r.may_have, r.may_have + 1) END
-	FROM dbqueue._rivals r WHERE r.name = transfer AND r.surely_has IS NOT NULL;
+	SELECT CASE WHEN t.arrived < o.closes AND (drained_at >= o.opened AND o.closes <= clock_timestamp()) IS NOT TRUE
+				THEN t.arrived ELSE o.next_opening END
+	FROM (SELECT greatest(sent, drained_at)) t (arrived), dbqueue._openings(options, t.arrived) o;
 END;
 
--- The statement that makes again what a transfer lacks in this database, or NULL.
-CREATE FUNCTION dbqueue._remedy_for_drop(transfer text) RETURNS text
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	route record;
-	server oid;
-BEGIN
-	SELECT r.owner, r.options ->> 'server' AS server, r.options ->> 'target' AS target INTO route
-	FROM dbqueue._routes r WHERE r.name = transfer AND NOT r.is_planned;
-	server := (SELECT s.oid FROM pg_foreign_server s WHERE s.srvname = route.server);
-	RETURN CASE
-		WHEN route.server IS NULL THEN CASE
-			WHEN route.target IS NOT NULL AND to_regclass('dbq.' || quote_ident(route.target)) IS NULL
-			THEN format('If its target was renamed, give the new name to dbqueue.set_option(). '
-						'Otherwise create it again, as with SELECT dbqueue.create_queue(%L).', route.target) END
-		WHEN server IS NULL
-			THEN format('Run CREATE SERVER %I FOREIGN DATA WRAPPER dbqueue '
-						'OPTIONS (host ''...'', port ''...'', dbname ''...'').', route.server)
-		WHEN NOT has_server_privilege(route.owner::oid, server, 'USAGE')
-			THEN format('Run GRANT USAGE ON FOREIGN SERVER %I TO %s.', route.server, route.owner)
-		WHEN NOT EXISTS (SELECT FROM pg_user_mappings m WHERE m.srvid = server AND m.umuser IN (0, route.owner))
-			THEN format('Run CREATE USER MAPPING FOR %s SERVER %I OPTIONS (user ''...'', password ''...'').',
-						route.owner, route.server)
-	END;
-END
-$$;
+-- What health needs beside dbqueue.services. The window is the last that has opened, and `due_at` is the first chance
+-- that a schedule gave the oldest message of the backlog.
+CREATE VIEW dbqueue._service_facts AS
+SELECT s.id, s.name, s.owner::regrole, s.options ? 'certified' AS is_certified,
+	   (dbqueue._queue_options(s.queue) ->> 'alert_after')::interval AS alert_after,
+	   (s.options ->> 'polling_interval_ms')::bigint * interval '1 ms' AS polling_interval,
+	   s.options ? 'starts_at' AS has_schedule, w.is_open, o.opened, o.closes,
+	   CASE WHEN s.options ? 'starts_at' THEN (
+		   SELECT dbqueue._first_chance(s.options, b.oldest, r.drained_at)
+		   FROM dbqueue._backlog(s.queue, (SELECT p.msg_no FROM dbqueue._progress p WHERE p.cursor = s.id
+										   ORDER BY p.at DESC LIMIT 1)) b
+		   WHERE b.oldest IS NOT NULL) END AS due_at
+FROM dbqueue._live_services s
+LEFT JOIN dbqueue._run r ON r.service = s.id
+CROSS JOIN LATERAL dbqueue._window(s.options, r, clock_timestamp()) w
+CROSS JOIN LATERAL dbqueue._openings(s.options, clock_timestamp()) o;
 
-CREATE FUNCTION dbqueue._remedy_for_subscription(subscription text, qtm text) RETURNS text
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	holder text := (SELECT min(h.holder) FROM dbqueue._subscription_holders h WHERE h.name = subscription);
-BEGIN
-	IF holder IS NOT NULL THEN
-		RETURN format('It is held by %s. If that is stuck, end it; if not, make its consumer faster.', holder);
-	END IF;
-	RETURN concat_ws(' ',
-		format('Start its consumer, or see why that fails. If nobody reads it any more, its source grows until '
-			   'you call dbqueue.drop_service(%L, force => true).', subscription),
-		(SELECT format('Also start QTM "%s", which moves it past what a filter leaves out.', qtm)
-		 FROM dbqueue.qtms q WHERE q.name = qtm HAVING bool_and(q.state = 'stopped')));
-END
-$$;
+-- A window has failed if it ended in an error, or has left a message that it should have sent. One that came during
+-- the window counts only after the threshold, since the QTM records a window's success just after its end.
+CREATE FUNCTION dbqueue._has_missed_window(service dbqueue.services, facts dbqueue._service_facts, threshold interval)
+RETURNS boolean
+LANGUAGE sql
+RETURN ((facts).has_schedule AND (service).state IN ('running', 'scheduled') AND (
+	(service).last_error_at IS NOT NULL
+	OR NOT (facts).is_open AND (facts).due_at < (facts).closes
+		AND ((facts).due_at <= (facts).opened OR (facts).closes <= clock_timestamp() - threshold))) IS TRUE;
 
 CREATE FUNCTION dbqueue._service_health()
 RETURNS TABLE (entity text, severity text, problem text, remedy text)
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
-	has_launcher boolean := dbqueue._has_launcher() OR pg_is_in_recovery();
 	max_age interval := current_setting('dbqueue.health_max_age')::interval;
 BEGIN
 	RETURN QUERY
-	SELECT format('%s %s', s.kind, s.name), f.severity, f.problem, f.remedy
-	FROM dbqueue.services s, LATERAL (
+	WITH service AS MATERIALIZED (SELECT s AS whole, s.* FROM dbqueue.services s WHERE s.state IS NOT NULL),
+		 fact AS MATERIALIZED (SELECT f AS whole, f.*, coalesce(f.alert_after, max_age) AS threshold FROM dbqueue._service_facts f)
+	SELECT format('%s %s', s.kind, s.name), p.severity, p.problem, p.remedy
+	FROM service s JOIN fact f USING (name), dbqueue._has_missed_window(s.whole, f.whole, f.threshold) m (has_missed), LATERAL (
 		SELECT 'error', concat_ws(': ', 'it is blocked', s.last_error),
-			   coalesce(dbqueue._remedy_for_rival(s.name), format('Remove the cause, or call dbqueue.skip(%L).', s.name))
+			   dbqueue._remedy_for_block(s.name, s.source,
+										 (SELECT min(t.blocked_no) FROM dbqueue._service_statuses() t WHERE t.id = f.id AND t.blocked_no <> 0))
 		WHERE s.state = 'blocked'
 		UNION ALL
-		SELECT 'warning', concat_ws(': ', 'it is retrying', s.last_error),
-			   coalesce(dbqueue._remedy_for_drop(s.name),
-						CASE WHEN s.last_error IS NULL THEN 'The cause is shown only to a role that may read its queue.'
-						WHEN s.kind = 'cron' AND s.last_error !~ '^waiting for a lock' THEN format(
-							'Make room in queue "%s", or mend it or the cron so that it takes the message. '
-							'The cron then goes on by itself.', s.target)
-						ELSE 'Remove the cause; it then goes on by itself.' END)
+		SELECT 'warning', concat_ws(': ', 'it is retrying', s.last_error), dbqueue._remedy_for_retry(s.whole, f.owner)
 		WHERE s.state = 'retrying'
 		UNION ALL
 		SELECT 'warning', 'it is held, because this database is a copy',
-			   format('If this copy is to take over, stop the original. Then %scall dbqueue.resume(%L).',
-					  'run DROP SUBSCRIPTION ' || quote_ident(dbqueue._feeding_subscription()) || ' and ', s.name)
+			   format('If this copy is to take over, stop the original. Then run %sSELECT dbqueue.resume(%L).',
+					  'DROP SUBSCRIPTION ' || quote_ident(dbqueue._feeding_subscription()) || '; ', s.name)
 		WHERE s.state = 'held'
 		UNION ALL
-		SELECT 'warning', format('%s messages have waited for up to %s', s.backlog, s.oldest_age),
-			   CASE WHEN s.state = 'paused' THEN format('Call dbqueue.resume(%L).', s.name)
-					WHEN s.kind = 'subscription' THEN dbqueue._remedy_for_subscription(s.name, s.qtm)
-					WHEN s.state = 'running' AND s.kind = 'worker_group'
-						THEN 'Check its workers in dbqueue.workers, or start more of them.'
-					WHEN s.state = 'running' AND s.name IN (SELECT l.publisher FROM dbqueue.listeners l)
-						THEN 'See which listener is behind in dbqueue.listeners.'
-					ELSE format('See the state of QTM "%s" in dbqueue.qtms.', s.qtm) END
-		WHERE s.state IN ('running', 'scheduled', 'paused') AND s.oldest_age > max_age
-			AND (s.state <> 'scheduled' OR s.next_run IS NULL)
-	) f (severity, problem, remedy);
+		SELECT 'warning', format('its QTM "%s" is stopped%s', s.qtm,
+								 CASE s.kind WHEN 'subscription' THEN ', so its source is not trimmed' END),
+			   format('Run SELECT dbqueue.start_qtm(%L).', s.qtm)
+		WHERE s.state = 'stopped'
+		UNION ALL
+		SELECT 'warning',
+			   CASE WHEN s.last_error_at IS NOT NULL THEN concat_ws(': ', 'its last window failed', s.last_error)
+					ELSE format('its last window closed at %s, and has left %s unsent', date_trunc('second', f.closes),
+								dbqueue._count_of_messages(s.backlog)) END,
+			   format('%s, run SELECT dbqueue.run_now(%L).',
+					  CASE WHEN s.last_error_at IS NOT NULL THEN 'Remove the cause. To try again before the next window'
+						   ELSE 'If the window is too short, raise its duration. To send them now' END, s.name)
+		WHERE m.has_missed
+		UNION ALL
+		-- A window has the threshold's time to work off what has gathered before it.
+		SELECT 'warning', concat_ws(': ', format('%s %s waited for up to %s', dbqueue._count_of_messages(s.backlog),
+												 CASE s.backlog WHEN 1 THEN 'has' ELSE 'have' END, s.oldest_age), w.cause), w.remedy
+		FROM (SELECT s.whole WHERE s.oldest_age >= f.threshold AND NOT m.has_missed AND CASE
+				  WHEN s.state = 'stopped' THEN s.kind = 'subscription'
+				  WHEN s.state NOT IN ('running', 'scheduled') THEN s.state = 'paused'
+				  WHEN NOT f.is_open THEN s.next_run IS NULL
+				  ELSE NOT f.has_schedule OR f.due_at <= clock_timestamp() - f.threshold END OFFSET 0) late,
+			 dbqueue._explain_wait(late.whole, f.is_certified, f.is_open) w
+		UNION ALL
+		-- Nobody counts a poller's backlog, so it is judged by its last poll.
+		SELECT 'warning', concat_ws(': ', format('it has not polled %s since %s', s.source,
+												 coalesce(date_trunc('second', l.reported_at)::text, 'the server started')), w.cause),
+			   CASE WHEN s.state = 'running'
+					THEN format('See whether another row names QTM "%s", and see the server''s log.', s.qtm) ELSE w.remedy END
+		FROM (SELECT s.whole, l.reported_at FROM dbqueue._ledger_times(f.id) l
+			  WHERE s.kind = 'poller' AND s.qtm IS NOT NULL AND s.state IN ('running', 'scheduled', 'paused')
+				  AND coalesce(l.reported_at < clock_timestamp() - f.polling_interval - greatest(f.threshold, '1 s'),
+							   s.state = 'paused') OFFSET 0) l,
+			 dbqueue._explain_wait(l.whole, false, true) w
+	) p (severity, problem, remedy);
 
 	RETURN QUERY
 	SELECT 'subscription ' || s.name, 'error',
@@ -107,37 +108,9 @@ BEGIN
 	WHERE s.kind = 'subscription' AND dbqueue._cursor_sequence(s.name, t.queue) IS NULL;
 
 	RETURN QUERY
-	SELECT 'transfer ' || g.name, 'error',
-		   format('its target went back in time, and messages %s to %s are no longer retained',
-				  lower(g.missing), upper(g.missing) - 1),
-		   format('Recover them from a backup, then call dbqueue.resume(%L) in its own database to clear this.', g.name)
-	FROM dbqueue._gaps g;
-
-	RETURN QUERY
-	SELECT format('%s %s', o.kind, o.name), 'warning',
-		   format('%s may have missed messages %s to %s, which left the source before it was made again',
-				  coalesce('listener "' || o.listener || '"', 'it'), lower(o.numbers), upper(o.numbers) - 1),
-		   format('If they matter, recover them from another reader or a backup. '
-				  'Call dbqueue.resume(%L) in its own database to clear this.',
-				  o.name)
-	FROM dbqueue._omissions o WHERE o.kind <> 'cron';
-
-	RETURN QUERY
 	SELECT 'queue ' || t.name, 'warning', concat_ws(': ', 'it cannot be trimmed', s.error),
 		   'Remove the cause; trimming then goes on by itself.'
 	FROM dbqueue._service_statuses() s JOIN dbqueue._queue_tables() t ON t.queue = s.queue
 	WHERE s.id = dbqueue._upkeep_id(s.queue) AND s.state = 'retrying';
-
-	RETURN QUERY
-	SELECT coalesce('qtm ' || w.qtm, 'server'), 'error',
-		   CASE WHEN w.qtm IS NULL THEN 'no worker slot is free to start QTMs and to expire messages'
-				ELSE format('no worker slot is free for %s of its instances', count(*)) END,
-		   'Raise max_worker_processes, or put the services into fewer QTMs.'
-	FROM dbqueue._workers() w WHERE w.is_starved GROUP BY w.qtm;
-
-	RETURN QUERY
-	SELECT 'server', 'error', 'the dbqueue launcher is not running',
-		   'It needs a free worker slot: raise max_worker_processes, and see the server''s log.'
-	WHERE NOT has_launcher;
 END
 $$;

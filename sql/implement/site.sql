@@ -274,7 +274,7 @@ BEGIN
 				   NULL AS error
 			FROM dbqueue.queues q WHERE q.implemented AND dbqueue._place_of(q.address) = dbqueue._here()
 			UNION ALL
-			SELECT s.name, s.kind, s.state, s.backlog, s.oldest_age, s.last_error
+			SELECT s.name, s.kind, s.state, s.backlog, s.oldest_age, CASE WHEN s.recovered_at IS NULL THEN s.last_error END
 			FROM dbqueue.services s WHERE s.state IS NOT NULL
 		)
 		SELECT jsonb_agg(s) FROM (

@@ -130,6 +130,12 @@ FROM ROWS FROM (jsonb_to_recordset($$[
 		"rule": "Give an interval from 1 ms to 100 years, such as '7 days'; or NULL to keep none, which drops what has been kept."
 	},
 	{
+		"name": "alert_after", "kinds": ["queue"], "type": "interval", "since": "0.2.0",
+		"help": "How long its messages may wait, fail or be held before health reports it, in place of dbqueue.health_max_age.",
+		"holds": "dbqueue._is_period(value, '0')",
+		"rule": "Give an interval from 0 to 100 years, such as '1 h'; or NULL to go by dbqueue.health_max_age."
+	},
+	{
 		"name": "implement", "kinds": ["queue"], "type": "boolean", "default": "true", "fixed": true,
 		"help": "If false, a new queue is only planned, until implement() creates it.",
 		"normal": "value IS NOT FALSE", "stored": "not at all"

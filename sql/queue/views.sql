@@ -48,7 +48,8 @@ SELECT q.name,
 	   q.options ->> 'key_rate' AS key_rate,
 	   q.options ->> 'rate' AS rate,
 	   nullif(dbqueue._texts(q.options -> 'backoff'), '{}')::interval[] AS backoff,
-	   (q.options ->> 'history')::interval AS history
+	   (q.options ->> 'history')::interval AS history,
+	   (q.options ->> 'alert_after')::interval AS alert_after
 FROM (SELECT * FROM dbqueue._queues() ORDER BY name COLLATE "C") q
 CROSS JOIN LATERAL dbqueue._census(q.queue) c;
 

@@ -12,6 +12,7 @@ BEGIN
 	IF NOT pauses THEN
 		PERFORM dbqueue._clear_gaps(service.id);
 		DELETE FROM dbqueue._omission o WHERE o.service = service_id;
+		DELETE FROM dbqueue._lapse l WHERE l.service = service_id;
 	END IF;
 	IF NOT pauses AND (SELECT s.is_held FROM dbqueue._live_services s WHERE s.id = service.id) THEN
 		PERFORM dbqueue._require_execute(caller, 'create_' || service.kind);
@@ -144,6 +145,9 @@ BEGIN
 		RAISE object_not_in_prerequisite_state USING
 			MESSAGE = format('service "%s" is paused or held', wanted.name),
 			HINT = 'Call dbqueue.resume() first. A held service reaches the real world, so stop the original before.';
+	ELSIF wanted.id IN (SELECT s.id FROM dbqueue._stopped_services s) THEN
+		RAISE WARNING 'service "%" will not run until its QTM is started', wanted.name USING
+			HINT = format('Run SELECT dbqueue.start_qtm(%L).', wanted.qtm);
 	END IF;
 
 	-- Any service that is waiting to retry does so when it hears of this.

@@ -51,6 +51,25 @@ SELECT pg_catalog.pg_extension_config_dump('dbqueue._failure',
 	$$WHERE service IN (SELECT s.id FROM dbqueue._service s JOIN pg_catalog.pg_class c ON c.oid = s.queue
 						WHERE c.relnamespace = 'dbq'::regnamespace)$$);
 
+-- What has run past time_limit since the last resume, for dbqueue.health. The failures above go with their messages.
+CREATE TABLE dbqueue._lapse (
+	service uuid,
+	listener text, -- empty if there was none
+	numbers int8range NOT NULL,
+	failed_before bigint NOT NULL, -- the listener's count at the first of them
+	PRIMARY KEY (service, listener)
+);
+SELECT pg_catalog.pg_extension_config_dump('dbqueue._lapse',
+	$$WHERE service IN (SELECT s.id FROM dbqueue._service s JOIN pg_catalog.pg_class c ON c.oid = s.queue
+						WHERE c.relnamespace = 'dbq'::regnamespace)$$);
+
+-- `messages` is NULL unless the listener exists.
+CREATE VIEW dbqueue._lapses AS
+SELECT s.name AS publisher, nullif(l.listener, '') AS listener, l.numbers,
+	   CASE WHEN p.failed > l.failed_before THEN p.failed - l.failed_before END AS messages
+FROM dbqueue._lapse l JOIN dbqueue._live_services s ON s.id = l.service
+LEFT JOIN dbqueue._listener_places p ON p.service = l.service AND p.name = l.listener;
+
 CREATE FUNCTION dbqueue._move_listener(listener_id uuid, new_passed bigint, new_sent bigint,
 									   new_failed bigint) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_sort = off AS $$
@@ -64,12 +83,17 @@ BEGIN
 END
 $$;
 
+-- It comes before the listener's move.
 CREATE FUNCTION dbqueue._note_failure(service_id uuid, listener_id uuid, from_no bigint, to_no bigint,
 									  oldest_no bigint) RETURNS void
 LANGUAGE sql
 BEGIN ATOMIC
 	DELETE FROM dbqueue._failure f WHERE f.service = service_id AND f.last_no < oldest_no;
 	INSERT INTO dbqueue._failure VALUES (service_id, listener_id, from_no, to_no);
+	INSERT INTO dbqueue._lapse AS l
+	SELECT service_id, coalesce(min(p.name), ''), int8range(from_no, to_no, '[]'), coalesce(min(p.failed), 0)
+	FROM dbqueue._listener_places p WHERE p.service = service_id AND p.id = listener_id
+	ON CONFLICT (service, listener) DO UPDATE SET numbers = range_merge(l.numbers, excluded.numbers);
 END;
 
 -- Has every listener pass over a message. Returns the number before it, or NULL if they already do.
@@ -120,6 +144,7 @@ BEGIN
 	PERFORM dbqueue._lock_cursor(OLD.id);
 	PERFORM dbqueue._remove_listener(OLD, l.id) FROM dbqueue._listener l WHERE l.service = OLD.id;
 	DELETE FROM dbqueue._failure f WHERE f.service = OLD.id;
+	DELETE FROM dbqueue._lapse l WHERE l.service = OLD.id;
 	RETURN NULL;
 END
 $$;

@@ -1,6 +1,7 @@
 -- When a transfer with a schedule may send.
 
--- A window with no duration, like run_now, stays open until the backlog has been sent.
+-- A window with no duration, like run_now, stays open until the backlog has been sent. `drained_at`
+-- lies in the last window or run that sent its backlog.
 CREATE TABLE dbqueue._run (
 	service uuid PRIMARY KEY,
 	drained_at timestamptz NOT NULL DEFAULT '-infinity',
@@ -20,20 +21,17 @@ RETURN CASE
 		'starts_at', coalesce(((service).options ->> 'starts_at')::timestamptz, now()),
 		'time_zone', coalesce((service).options ->> 'time_zone', current_setting('timezone'))) END;
 
--- Each opening is counted from the first, so that one short month or skipped hour moves no other.
-CREATE FUNCTION dbqueue._window(options jsonb, run dbqueue._run, as_of timestamptz,
-								OUT is_open boolean, OUT closes_when_drained boolean,
-								OUT changes_at timestamptz, OUT next_opening timestamptz)
+-- The last opening up to a time, and the next. Each is counted from the first, so that one short month or skipped
+-- hour moves no other.
+CREATE FUNCTION dbqueue._openings(options jsonb, as_of timestamptz,
+								  OUT opened timestamptz, OUT closes timestamptz, OUT next_opening timestamptz)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' AS $$
 DECLARE
 	starts_at timestamptz := (options ->> 'starts_at')::timestamptz;
 	every interval := (options ->> 'every')::interval;
 	passed bigint;
-	opened timestamptz;
-	closes timestamptz;
 BEGIN
 	IF starts_at IS NULL THEN
-		SELECT true, false, 'infinity'::timestamptz INTO is_open, closes_when_drained, changes_at;
 		RETURN;
 	END IF;
 	PERFORM set_config('timezone', options ->> 'time_zone', true);
@@ -53,8 +51,24 @@ BEGIN
 		opened := starts_at + every * passed;
 		next_opening := starts_at + every * (passed + 1);
 	END IF;
-
 	closes := opened + (options ->> 'duration')::interval;
+END
+$$;
+
+CREATE FUNCTION dbqueue._window(options jsonb, run dbqueue._run, as_of timestamptz,
+								OUT is_open boolean, OUT closes_when_drained boolean,
+								OUT changes_at timestamptz, OUT next_opening timestamptz)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	opened timestamptz;
+	closes timestamptz;
+BEGIN
+	IF options ->> 'starts_at' IS NULL THEN
+		SELECT true, false, 'infinity'::timestamptz INTO is_open, closes_when_drained, changes_at;
+		RETURN;
+	END IF;
+
+	SELECT * INTO opened, closes, next_opening FROM dbqueue._openings(options, as_of);
 	closes_when_drained := run.is_requested IS TRUE
 		OR (closes IS NULL AND opened > coalesce(run.drained_at, '-infinity')) IS TRUE;
 	is_open := closes_when_drained OR (as_of < closes) IS TRUE;

@@ -61,6 +61,11 @@ UNION ALL
 SELECT s.id, o.key, o.value::integer
 FROM dbqueue._service s, jsonb_each_text(s.options -> 'schedulers') o WHERE o.key <> s.qtm;
 
+-- The services that no QTM may run, because of stop_qtm.
+CREATE VIEW dbqueue._stopped_services AS
+SELECT c.id FROM dbqueue._schedulers c JOIN dbqueue._all_qtms q ON q.name = c.qtm
+GROUP BY c.id HAVING bool_and(q.is_stopped);
+
 -- The QTMs that should have processes. Order is kept even if two administrators, each unseen by
 -- the other, have given "default" a cursor and a second token.
 CREATE VIEW dbqueue._needed_qtms AS

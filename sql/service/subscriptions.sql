@@ -22,7 +22,7 @@ COMMENT ON FUNCTION dbqueue.confirm IS
 
 -- Those that an open transaction holds. The numbers are those of LOCK_CONSUMER in src/core/locks.c.
 CREATE VIEW dbqueue._subscription_holders AS
-SELECT s.name, coalesce('the open transaction of pid ' || l.pid, 'a prepared transaction') AS holder
+SELECT s.name, l.pid, l.virtualtransaction
 FROM dbqueue._live_services s
 JOIN pg_catalog.pg_locks l ON l.objid = pg_catalog.uuid_hash(s.id)::oid
 JOIN pg_catalog.pg_database d ON d.oid = l.database AND d.datname = pg_catalog.current_database()

@@ -32,12 +32,16 @@ SELECT s.name, s.kind, coalesce((SELECT data_source FROM dbqueue._site), 'local'
 				CASE WHEN k.fills_queue THEN s.queue_name END) AS target,
 	   CASE WHEN s.is_held THEN 'held'
 			WHEN s.is_paused THEN 'paused'
+			WHEN s.id IN (SELECT id FROM dbqueue._stopped_services) THEN 'stopped'
 			WHEN k.fills_queue AND l.has_error THEN 'retrying'
 			WHEN NOT w.is_open THEN 'scheduled'
 			ELSE coalesce(t.state, 'scheduled') END AS state,
 	   b.backlog, date_trunc('second', clock_timestamp() - b.oldest) AS oldest_age,
-	   coalesce(p.delivered, c.delivered, l.delivered) AS delivered, coalesce(t.error, l.error) AS last_error,
-	   coalesce(t.retry_at, w.next_opening, c.next_tick) AS next_run, true AS implemented
+	   coalesce(p.delivered, c.delivered, CASE WHEN NOT k.reads_source THEN l.delivered END) AS delivered,
+	   coalesce(t.error, l.error) AS last_error,
+	   coalesce(t.retry_at, w.next_opening, c.next_tick) AS next_run, true AS implemented,
+	   coalesce(f.at, CASE WHEN l.has_error THEN l.reported_at END) AS last_error_at,
+	   CASE WHEN s.kind = 'handler' AND f.at IS NULL THEN l.recovered_at END AS recovered_at
 FROM dbqueue._live_services s
 JOIN dbqueue._kind k ON k.name = s.kind
 LEFT JOIN dbqueue._active_schedulers() a ON a.id = s.id
@@ -50,14 +54,16 @@ LEFT JOIN LATERAL (SELECT msg_no, delivered FROM dbqueue._progress
 				   WHERE cursor = s.id ORDER BY at DESC LIMIT 1) p ON true
 LEFT JOIN LATERAL (SELECT delivered, dbqueue._next_tick(s.options, greatest(passed, clock_timestamp())) AS next_tick
 				   FROM dbqueue._cron_places WHERE id = s.id) c ON true
-LEFT JOIN LATERAL (SELECT * FROM dbqueue._ledger(s.id) WHERE NOT k.reads_source) l ON true
+LEFT JOIN (SELECT id, max(at) AS at FROM dbqueue._failure_times() GROUP BY id) f ON f.id = s.id
+LEFT JOIN LATERAL (SELECT * FROM dbqueue._ledger(s.id), dbqueue._ledger_times(s.id)
+				   WHERE NOT k.reads_source OR s.options ? 'starts_at') l ON true
 LEFT JOIN LATERAL (SELECT * FROM dbqueue._backlog(s.queue, coalesce(p.msg_no, 0)) WHERE NOT k.fills_queue) b
 	ON true
 UNION ALL
 SELECT p.name, p.kind, split_part(p.address, ':', 2), p.definition ->> 'qtm',
 	   concat(p.place || ':', p.definition ->> 'source'),
 	   concat(CASE WHEN strpos(p.definition ->> 'target', ':') = 0 THEN p.place || ':' END, p.definition ->> 'target'),
-	   NULL, NULL, NULL, NULL, p.error, NULL, p.is_implemented
+	   NULL, NULL, NULL, NULL, p.error, NULL, p.is_implemented, NULL, NULL
 FROM dbqueue._live_plan p WHERE p.kind = 'transfer';
 
 COMMENT ON VIEW dbqueue.services IS 'services of every kind, and how they are doing';
@@ -67,7 +73,8 @@ COMMENT ON COLUMN dbqueue.services.data_source IS 'where it runs';
 COMMENT ON COLUMN dbqueue.services.qtm IS 'the QTM that runs it; of a worker group, the active scheduler';
 COMMENT ON COLUMN dbqueue.services.source IS 'the queue that it reads, a poller''s table, or when a cron ticks';
 COMMENT ON COLUMN dbqueue.services.target IS 'the queue, url or function that it sends to; NULL for a subscription';
-COMMENT ON COLUMN dbqueue.services.state IS 'running, scheduled, paused, retrying, blocked or held; NULL unless it is in this database';
+COMMENT ON COLUMN dbqueue.services.state IS
+	'running, scheduled, paused, stopped (with its QTM), retrying, blocked or held; NULL unless it is in this database';
 COMMENT ON COLUMN dbqueue.services.backlog IS 'messages in the source that it has yet to pass';
 COMMENT ON COLUMN dbqueue.services.oldest_age IS 'age of the oldest of those';
 COMMENT ON COLUMN dbqueue.services.delivered IS
@@ -76,3 +83,5 @@ COMMENT ON COLUMN dbqueue.services.last_error IS
 	'why it is retrying or blocked, for those who may read its queue; of a definition, why implement() failed, for all';
 COMMENT ON COLUMN dbqueue.services.next_run IS 'when it will try again, when its next window opens, or a cron''s next tick';
 COMMENT ON COLUMN dbqueue.services.implemented IS 'false while its definition waits for dbqueue.implement()';
+COMMENT ON COLUMN dbqueue.services.last_error_at IS 'when it last met that error';
+COMMENT ON COLUMN dbqueue.services.recovered_at IS 'when a handler first succeeded after its last_error';

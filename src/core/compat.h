@@ -36,6 +36,7 @@
 	object_aclcheck(DatabaseRelationId, database, role, mode)
 #define schema_aclcheck(schema, role, mode) object_aclcheck(NamespaceRelationId, schema, role, mode)
 #define is_drop_column(subtype) ((subtype) == AT_DropColumn)
+#define backend_status_at(index) pgstat_get_local_beentry_by_index(index)
 #define IndexUpdates TU_UpdateIndexes
 #define all_indexes_need_update(updates) ((updates) == TU_All)
 #define only_summaries_need_update(updates) ((updates) == TU_Summarizing)
@@ -63,6 +64,7 @@ extern PGDLLEXPORT void _PG_init(void);
 #define database_aclcheck pg_database_aclcheck
 #define schema_aclcheck pg_namespace_aclcheck
 #define is_drop_column(subtype) ((subtype) == AT_DropColumn || (subtype) == AT_DropColumnRecurse)
+#define backend_status_at(index) pgstat_fetch_stat_local_beentry(index)
 #define IndexUpdates bool
 #define all_indexes_need_update(updates) (updates)
 #define only_summaries_need_update(updates) false

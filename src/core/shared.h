@@ -30,6 +30,7 @@ typedef struct Shared
 	pg_atomic_uint64 key_bytes; /* what the directories of keys use together */
 	dsa_pointer roster;
 	dsa_pointer statistics;
+	dsa_pointer takers;		   /* see queue/store/holdings.h */
 	dsa_pointer token_holders; /* see service/adapter/token_group.c */
 	Latch *launcher;
 	Moment launcher_requested_at;

@@ -1,15 +1,17 @@
 /*
- * What dbqueue.health asks the engine: which messages wait for an administrator, and which waiting
- * consumers hold a snapshot and so hold up VACUUM.
+ * What dbqueue.health asks the engine: which messages wait for an administrator, which waiting
+ * consumers hold a snapshot and so hold up VACUUM, and which processes are stuck in a step.
  */
 #include "core/compat.h"
 
 #include "funcapi.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
 #include "core/roster.h"
 #include "qtm/status.h"
+#include "queue/store/holdings.h"
 #include "queue/store/row.h"
 #include "queue/store/scan.h"
 #include "queue/store/wait.h"
@@ -145,4 +147,49 @@ dbqueue_trim_error(PG_FUNCTION_ARGS)
 	if (error[0] == '\0')
 		PG_RETURN_NULL();
 	PG_RETURN_TEXT_P(cstring_to_text(error));
+}
+
+static bool
+has_holding(List *holdings, int pid)
+{
+	ListCell *cell;
+
+	foreach(cell, holdings)
+	{
+		if (((Holding *) lfirst(cell))->pid == pid)
+			return true;
+	}
+	return false;
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_running_steps);
+
+/*
+ * Returns rows of (qtm, pid, seconds). A handler's call is left out, since it shows as a
+ * transaction that holds a message.
+ */
+Datum
+dbqueue_running_steps(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	List *holdings = holdings_list(InvalidOid);
+
+	InitMaterializedSRF(fcinfo, 0);
+	roster_lock(LW_SHARED);
+	foreach_process(process)
+	{
+		Moment since = (Moment) pg_atomic_read_u64(&process->busy_since);
+
+		if (process->key.database != MyDatabaseId || since == 0 ||
+			(process->key.kind == PROCESS_COMPANION && has_holding(holdings, process->pid)))
+			continue;
+
+		Datum values[] = {CStringGetTextDatum(NameStr(process->key.qtm)),
+						  Int32GetDatum(process->pid),
+						  Int64GetDatum((clock_now() - since) / USECS_PER_SEC)};
+
+		tuplestore_putvalues(result->setResult, result->setDesc, values, (bool[3]){false});
+	}
+	roster_unlock();
+	return (Datum) 0;
 }

@@ -237,11 +237,11 @@ set_status(Service *service, ServiceState state, const char *error)
 		return false;
 	status->state = state;
 	status->blocked_no = service->blocked_no;
-	status->retry_at =
-		state == SERVICE_RUNNING || !alarm_is_set(service->alarm)
-			? 0
-			: TimestampTzPlusMilliseconds(GetCurrentTimestamp(),
-										  alarm_timeout(service->alarm, PG_INT32_MAX));
+	status->set_at = GetCurrentTimestamp();
+	status->retry_at = state == SERVICE_RUNNING || !alarm_is_set(service->alarm)
+						   ? 0
+						   : TimestampTzPlusMilliseconds(
+								 status->set_at, alarm_timeout(service->alarm, PG_INT32_MAX));
 	strlcpy(status->error, error, length + 1);
 	status_publish(service->position, status);
 	return is_news;

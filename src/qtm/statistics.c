@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
 
 #include "core/roster.h"
 #include "qtm/statistics.h"
@@ -21,6 +22,8 @@ typedef struct Statistics
 	Oid queue;
 	int64 delivered;
 	char error[STATUS_ERROR_BYTES];
+	TimestampTz reported_at;  /* when the error was last set or cleared, or 0 */
+	TimestampTz recovered_at; /* the first delivery since the error was set, or 0 */
 } Statistics;
 
 /* A change that waits for the end of this transaction. */
@@ -79,6 +82,8 @@ apply(const Uncommitted *change)
 	if (entry == NULL)
 		return;
 	entry->delivered += change->delivered;
+	if (entry->error[0] != '\0' && entry->recovered_at == 0)
+		entry->recovered_at = GetCurrentTimestamp();
 	if (change->removes_entry)
 	{
 		*link = entry->next;
@@ -149,8 +154,27 @@ statistics_set_error(const pg_uuid_t *service, Oid queue, const char *error)
 	int length = pg_mbcliplen(text, (int) strlen(text), STATUS_ERROR_BYTES - 1);
 
 	roster_lock(LW_EXCLUSIVE);
-	strlcpy(find_or_add_entry(service, queue)->error, text, length + 1);
+	Statistics *entry = find_or_add_entry(service, queue);
+
+	strlcpy(entry->error, text, length + 1);
+	entry->reported_at = GetCurrentTimestamp();
+	entry->recovered_at = 0;
 	roster_unlock();
+}
+
+/* All zeros if the service has no entry. */
+static Statistics
+copy_entry(const pg_uuid_t *service)
+{
+	Statistics copy = {0};
+
+	roster_lock(LW_SHARED);
+	const Statistics *entry = shared_address(*find_link(service));
+
+	if (entry != NULL)
+		copy = *entry;
+	roster_unlock();
+	return copy;
 }
 
 PG_FUNCTION_INFO_V1(dbqueue_ledger);
@@ -159,20 +183,28 @@ PG_FUNCTION_INFO_V1(dbqueue_ledger);
 Datum
 dbqueue_ledger(PG_FUNCTION_ARGS)
 {
-	Statistics copy = {0};
+	Statistics copy = copy_entry(PG_GETARG_UUID_P(0));
 	TupleDesc columns;
-
-	roster_lock(LW_SHARED);
-	const Statistics *entry = shared_address(*find_link(PG_GETARG_UUID_P(0)));
-
-	if (entry != NULL)
-		copy = *entry;
-	roster_unlock();
-
 	bool has_error = copy.error[0] != '\0';
 	Datum values[] = {Int64GetDatum(copy.delivered), BoolGetDatum(has_error),
 					  CStringGetTextDatum(copy.error)};
 	bool nulls[] = {false, false, !has_error || !status_may_read(copy.queue)};
+
+	(void) get_call_result_type(fcinfo, NULL, &columns);
+	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls));
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_ledger_times);
+
+/* Takes a service's id, and returns (reported_at, recovered_at). */
+Datum
+dbqueue_ledger_times(PG_FUNCTION_ARGS)
+{
+	Statistics copy = copy_entry(PG_GETARG_UUID_P(0));
+	Datum values[] = {TimestampTzGetDatum(copy.reported_at),
+					  TimestampTzGetDatum(copy.recovered_at)};
+	bool nulls[] = {copy.reported_at == 0, copy.recovered_at == 0};
+	TupleDesc columns;
 
 	(void) get_call_result_type(fcinfo, NULL, &columns);
 	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls));

@@ -1,7 +1,8 @@
 /*
  * What pollers, handlers and worker groups have done since the server started. They have no cursor
  * to count in, and any number of processes may work for one of them at once, so the counts are kept
- * in shared memory.
+ * in shared memory. An entry also has an error that outlasts the step which met it: a handler's
+ * last failure, a row that a poller cannot take, or why a transfer's last window failed.
  */
 #ifndef DBQUEUE_STATISTICS_H
 #define DBQUEUE_STATISTICS_H

@@ -119,6 +119,27 @@ dbqueue_service_statuses(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
+PG_FUNCTION_INFO_V1(dbqueue_failure_times);
+
+/* Returns a row for each status with an error: the service's id, and when it last met that. */
+Datum
+dbqueue_failure_times(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach(cell, copy_statuses())
+	{
+		ServiceStatus *status = lfirst(cell);
+		Datum values[] = {UUIDPGetDatum(&status->id), TimestampTzGetDatum(status->set_at)};
+
+		if (status->error[0] != '\0')
+			tuplestore_putvalues(result->setResult, result->setDesc, values, (bool[2]){false});
+	}
+	return (Datum) 0;
+}
+
 PG_FUNCTION_INFO_V1(dbqueue_workers);
 
 /* Returns a row for this database's keeper, which has no QTM name, and for each QTM instance. */

@@ -40,6 +40,7 @@ typedef struct ServiceStatus
 	ServiceState state;
 	int64 blocked_no;	  /* the message that blocks it, or 0 */
 	TimestampTz retry_at; /* 0 if no retry is planned */
+	TimestampTz set_at;	  /* when the state and the error were last set */
 	Candidacy candidacy;
 	char error[STATUS_ERROR_BYTES];
 } ServiceStatus;

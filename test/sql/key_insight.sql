@@ -4,7 +4,9 @@ SET quote_all_identifiers = off;
 
 CREATE ROLE regress_key_reader;
 CREATE VIEW pg_temp.problems AS
-SELECT regexp_replace(problem, '[0-9]+:[0-9:]+', 'AGE') AS problem, remedy FROM health WHERE entity = 'q';
+SELECT regexp_replace(regexp_replace(problem, '[0-9]+:[0-9:]+', 'AGE'), ', by .*', '') AS problem,
+	regexp_replace(remedy, ' WHERE msg_holder.*', '') AS remedy
+FROM health WHERE entity = 'q';
 GRANT SELECT ON pg_temp.problems TO regress_key_reader;
 CREATE FUNCTION pg_temp.listed(max_keys int = 100, key text = NULL) RETURNS SETOF text LANGUAGE sql AS $$
 	SELECT format('%s: %s waiting, %s in flight, age %s, blocked by %s', coalesce(left(k.key, 9), '(none)'), k.waiting,
@@ -72,6 +74,14 @@ SELECT pg_temp.take('q', 1, 'a');
 SELECT pg_temp.listed(key => 'a');
 COMMIT;
 SELECT pg_temp.take('q', subject => 'a'), pg_temp.take('q', subject => 'b');
+TABLE pg_temp.problems;
+
+-- A head that was released has not failed, and is no problem until something waits behind it.
+CALL pg_temp.renew('{"key": "subject"}');
+CALL pg_temp.put('q', 1, 1, 'a');
+SELECT release('q', receipt, '1 day') FROM receive('q');
+TABLE pg_temp.problems;
+CALL pg_temp.put('q', 2, 2, 'a');
 TABLE pg_temp.problems;
 
 -- A long key hides no other, its count stops, and health names only so many keys.

@@ -27,7 +27,8 @@ CALL pg_temp.await_letter(6);
 SELECT dbq.enq_q(7, msg_id => 7, msg_delay => '1 h', msg_ttl => '1 ms');
 CALL pg_temp.await_letter(7);
 
-SELECT msg_id, note ->> 'reason', note ->> 'last_error', note ->> 'holder' = format('%s (pid %s)', session_user, pg_backend_pid())
+SELECT msg_id, note ->> 'reason', note ->> 'last_error', note ->> 'holder' = format('%s (pid %s), %s', session_user, pg_backend_pid(),
+	current_setting('application_name'))
 FROM dbq.dead, LATERAL (SELECT msg_headers -> 'dead_letter') h (note) ORDER BY msg_id;
 
 CREATE FUNCTION pg_temp.numbers(VARIADIC ids int[]) RETURNS bigint[] LANGUAGE sql AS $$

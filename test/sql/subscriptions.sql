@@ -119,7 +119,8 @@ SET LOCAL dbqueue.health_max_age = '1 s';
 SELECT pg_sleep_until(msg_time + '2 s') FROM dbq.log WHERE msg_id = 99;
 SELECT remedy FROM health WHERE entity = 'subscription late';
 SELECT count(*) FROM consume('late', 1);
-SELECT replace(remedy, pg_backend_pid()::text, 'N') FROM health WHERE entity = 'subscription late';
+SELECT problem ~ format('the open transaction of pid %s .* holds it$', pg_backend_pid()), replace(remedy, pg_backend_pid()::text, 'N')
+FROM health WHERE entity = 'subscription late';
 ROLLBACK;
 CALL pg_temp.refused('55000', $$SELECT skip('late')$$);
 

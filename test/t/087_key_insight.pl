@@ -22,7 +22,7 @@ my $keys     = q{SELECT key, waiting, in_flight, blocked_by FROM dbqueue.keys('q
 my $at_rest  = "1|3|0|1\n2|2|1|4\n3|3|0|";
 my $taken    = "1|3|0|1\n2|2|1|4\n3|1|2|7";
 my $problems = q{SET dbqueue.health_max_age = '0';
-	SELECT regexp_replace(problem, '[,:].*', '') FROM dbqueue.health WHERE entity = 'q'};
+	SELECT regexp_replace(problem, '[,:].*', '') FROM dbqueue.health WHERE entity = 'q' AND problem ~ '^(key|is held)'};
 my $blocked = join "\n", 'is held back by its keys',
   map { qq{key "$_->[0]" is blocked by message $_->[1]} } [ 1, 1 ], [ 2, 4 ], [ 3, 7 ];
 

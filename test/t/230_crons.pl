@@ -75,7 +75,7 @@ $db->await(sprintf($health, "full_$_"), qr/queue "small" is full\|Make room/, "h
   for qw(once all none);
 $db->await(sprintf($health, 'refused'), qr/duplicate key.*only_one/, 'and a message that is refused');
 $db->await('SET dbqueue.health_max_age = 1;' . sprintf($health, 'paused_all'),
-	qr/overdue\|Call dbqueue.resume/, 'and ticks that wait for a pause to end');
+	qr/overdue: it is paused\|Run SELECT dbqueue.resume/, 'and ticks that wait for a pause to end');
 await_tick_after($db, 'steady') for 1, 2;
 is($db->query(q{SELECT state FROM services WHERE name = 'refused'}), 'retrying', 'a cron that drops its ticks stays in trouble');
 is($db->query('SELECT count(*) = count(DISTINCT service) FROM dbqueue._tick'), 't', 'a cron has one place');

@@ -39,7 +39,7 @@ static const MetricQuery queries[] = {
 		{"domain_service_delivered_total", "counter", "Messages that the service has sent."}}},
 	{"SELECT data_source, name AS service, kind, k.state, (v.state = k.state)::int"
 	 SOURCES ", jsonb_to_recordset(services) v (name text, kind text, state text), LATERAL ("
-	 "  SELECT unnest('{running,scheduled,paused,retrying,blocked,held}'::text[])"
+	 "  SELECT unnest('{running,scheduled,paused,stopped,retrying,blocked,held}'::text[])"
 	 "  UNION SELECT v.state) k (state)", 4, {
 		{"domain_service_state", "gauge", "1 for the state that the service is in, 0 for the others."}}},
 	{"SELECT data_source, name AS qtm, k.state, count(*) FILTER (WHERE q.state = k.state)"

@@ -1,9 +1,12 @@
 /* The route /metrics, which gives the monitoring views in Prometheus's text format. */
 #include <stdbool.h>
+#include <string.h>
 
 #include "console/routes/database.h"
 #include "console/routes/metrics.h"
 #include "console/routes/routes.h"
+
+#define UNDEFINED_TABLE "42P01"
 
 /* clang-format off */
 static const MetricQuery queries[] = {
@@ -16,24 +19,40 @@ static const MetricQuery queries[] = {
 		{"queue_size_bytes", "gauge", "Size on disk, with indexes."},
 		{"queue_enqueued_total", "counter", "Messages enqueued since the server started."},
 		{"queue_dequeued_total", "counter", "Messages dequeued since the server started."}}},
+	{"SELECT name AS queue, retrying, taken, coalesce(extract(epoch FROM oldest_lease_age), 0),"
+	 "  failed, dead_lettered, rolled_back FROM dbqueue.queue_activity WHERE retrying IS NOT NULL", 1, {
+		{"queue_retrying_messages", "gauge", "Messages that have failed, and wait for another attempt."},
+		{"queue_taken_messages", "gauge", "Messages that open transactions have taken."},
+		{"queue_oldest_lease_age_seconds", "gauge", "How long ago the oldest running lease was granted."},
+		{"queue_failed_total", "counter", "Attempts that have failed since the server started."},
+		{"queue_dead_lettered_total", "counter", "Messages that became dead letters since the server started."},
+		{"queue_rolled_back_total", "counter", "Messages that a rollback has put back since the server started."}}},
+	{"SELECT name AS queue, extract(epoch FROM coalesce(options ->> 'alert_after',"
+	 "  current_setting('dbqueue.health_max_age'))::interval) FROM dbqueue._queues()", 1, {
+		{"queue_alert_after_seconds", "gauge", "How long a problem of the queue must last to be reported."}}},
 	{"SELECT name AS service, kind, backlog, coalesce(extract(epoch FROM oldest_age), 0), delivered "
 	 "FROM dbqueue.services WHERE state IS NOT NULL", 2, {
 		{"service_backlog_messages", "gauge", "Messages that the service has yet to pass."},
 		{"service_oldest_age_seconds", "gauge", "Age of the oldest message in the backlog."},
 		{"service_delivered_total", "counter", "Messages that the service has sent."}}},
 	{"SELECT s.name AS service, s.kind, k.state, (s.state = k.state)::int FROM dbqueue.services s,"
-	 "  unnest('{running,scheduled,paused,retrying,blocked,held}'::text[]) k (state)", 3, {
+	 "  unnest('{running,scheduled,paused,stopped,retrying,blocked,held}'::text[]) k (state)", 3, {
 		{"service_state", "gauge", "1 for the state that the service is in, 0 for the others."}}},
 	{"SELECT name AS qtm, k.state, count(*) FILTER (WHERE q.state = k.state) FROM dbqueue.qtms q,"
 	 "  unnest('{primary,standby,waiting,stopped}'::text[]) k (state) GROUP BY 1, 2", 2, {
 		{"qtm_instances", "gauge", "Instances of the QTM in each state."}}},
-	{"SELECT publisher, listener, backlog FROM dbqueue.listeners", 2, {
-		{"listener_backlog_messages", "gauge", "Messages that the listener has not confirmed."}}},
-	{"SELECT worker_group, count(*) FILTER (WHERE connected) FROM dbqueue.workers GROUP BY 1", 1, {
+	{"SELECT publisher, listener, backlog, failed FROM dbqueue.listeners", 2, {
+		{"listener_backlog_messages", "gauge", "Messages that the listener has not confirmed."},
+		{"listener_failed_total", "counter", "Messages that the listener has missed by time_limit."}}},
+	{"SELECT worker_group, count(*) FILTER (WHERE w.connected) FROM dbqueue.workers w"
+	 "  RIGHT JOIN (SELECT DISTINCT worker_group FROM dbqueue.schedulers) g USING (worker_group) GROUP BY 1", 1, {
 		{"workers_connected", "gauge", "Workers that are connected to the group."}}},
-	{"SELECT severity, count(h.problem) FROM unnest('{error,warning}'::text[]) severity "
-	 "LEFT JOIN dbqueue.health h USING (severity) GROUP BY 1", 1, {
-		{"health_problems", "gauge", "Rows of dbqueue.health."}}}};
+	{"WITH h AS MATERIALIZED (SELECT * FROM dbqueue.health) "
+	 "SELECT severity, NULL AS entity, count(h.problem), NULL FROM unnest('{error,warning}'::text[]) severity"
+	 "  LEFT JOIN h USING (severity) GROUP BY 1 "
+	 "UNION ALL SELECT severity, entity, NULL, count(*) FROM h GROUP BY 1, 2", 2, {
+		{"health_problems", "gauge", "Rows of dbqueue.health."},
+		{"health_entity_problems", "gauge", "Rows of dbqueue.health, for each entity that has some."}}}};
 /* clang-format on */
 
 void
@@ -48,6 +67,8 @@ write_labels(FILE *out, const PGresult *result, int row, int count)
 {
 	for (int column = 0; column < count; column++)
 	{
+		if (PQgetisnull(result, row, column))
+			continue;
 		fprintf(out, "%c%s=\"", column == 0 ? '{' : ',', PQfname(result, column));
 		for (const char *c = PQgetvalue(result, row, column); *c != '\0'; c++)
 		{
@@ -60,11 +81,20 @@ write_labels(FILE *out, const PGresult *result, int row, int count)
 	fputc('}', out);
 }
 
+/* A database that has yet to be updated lacks the newer views, and its health says so. */
+static bool
+lacks_view(const PGresult *result)
+{
+	const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+
+	return state != NULL && strcmp(state, UNDEFINED_TABLE) == 0;
+}
+
 bool
 metrics_write(FILE *out, const MetricQuery *query, const char *parameter)
 {
 	PGresult *result = database_read(query->sql, parameter != NULL, &parameter);
-	bool is_read = PQresultStatus(result) == PGRES_TUPLES_OK;
+	bool is_read = PQresultStatus(result) == PGRES_TUPLES_OK || lacks_view(result);
 
 	for (int column = query->labels; column < PQnfields(result); column++)
 	{
@@ -98,7 +128,8 @@ route_metrics(const Request *request)
 	(void) request;
 	for (size_t i = 0; is_up && i < sizeof queries / sizeof *queries; i++)
 		is_up = metrics_write(out, &queries[i], NULL);
-	metrics_write_heading(out, &(Metric){"up", "gauge", "Whether the database answered every query."});
+	metrics_write_heading(out,
+						  &(Metric){"up", "gauge", "Whether the database answered every query."});
 	fprintf(out, "dbqueue_up %d\n", is_up);
 	domain_metrics_write(out);
 	text_close(out);

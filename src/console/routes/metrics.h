@@ -14,7 +14,10 @@ typedef struct Metric
 	const char *help;
 } Metric;
 
-/* A query whose first `labels` columns are labels. Each further column is one of `metrics`. */
+/*
+ * A query whose first `labels` columns are labels. Each further column is one of `metrics`. A label
+ * or a value that is NULL is left out.
+ */
 typedef struct MetricQuery
 {
 	const char *sql;

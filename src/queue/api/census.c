@@ -25,14 +25,11 @@
 #include "utils/timestamp.h"
 
 #include "core/arguments.h"
+#include "queue/api/census.h"
 #include "queue/history/history.h"
 #include "queue/store/scan.h"
 #include "queue/table/pages.h"
 #include "queue/take/message_state.h"
-
-#define LANE_BUDGET 4096
-#define MAX_EXACT_PAGES 4096
-#define SAMPLE_PAGES 400
 
 /* Spent messages are counted with the expired ones, so there is one figure for all that lapsed. */
 #define LAPSED MESSAGE_EXPIRED
@@ -105,7 +102,7 @@ count_along(Census *census, LaneScan *scan)
 {
 	TupleTableSlot *row;
 
-	scan->budget = LANE_BUDGET;
+	scan->budget = CENSUS_LANE_BUDGET;
 	while ((row = scan_peek(scan)) != NULL)
 	{
 		count_row(census, row);
@@ -168,7 +165,7 @@ static void
 complete_from_table(Census *census, const bool is_complete[PARTS])
 {
 	BlockNumber pages = RelationGetNumberOfBlocks(census->queue->table);
-	BlockNumber wanted = pages <= MAX_EXACT_PAGES ? pages : SAMPLE_PAGES;
+	BlockNumber wanted = census_pages_to_read(pages);
 	double scale = wanted == pages ? 1 : (double) pages / wanted;
 	Census table = *census;
 

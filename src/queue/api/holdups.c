@@ -2,10 +2,7 @@
 #include "core/compat.h"
 
 #include "funcapi.h"
-#include "miscadmin.h"
-#include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/rls.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
@@ -31,30 +28,31 @@ show_cause(ReturnSetInfo *result, const char *cause)
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }
 
-static bool
-may_read(const Queue *queue)
-{
-	return pg_class_aclcheck(queue->def->relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK &&
-		   check_enable_rls(queue->def->relid, InvalidOid, true) != RLS_ENABLED;
-}
-
 /* Even while the head is being tried again, so that the row stays until the key moves. */
 static bool
 is_failing(const Survey *survey, const KeyFacts *key, TimestampTz cutoff)
 {
 	return survey->queue->def->limits.key_concurrency == 1 && key->hash != KEY_HASH_NONE &&
-		   (key->head.has_failed || key->holdup == HOLDUP_BACKOFF) && key->head.sent <= cutoff;
+		   key->head.has_failed && key->head.sent <= cutoff;
+}
+
+/* Its head has not failed, but was put off. With nothing behind it, that is only a delay. */
+static bool
+is_postponed(const KeyFacts *key, TimestampTz cutoff)
+{
+	return key->holdup == HOLDUP_BACKOFF && !key->head.has_failed && key->waiting > 1 &&
+		   key->since <= cutoff;
 }
 
 /*
- * No row says when its lease began. Where consumers are behind, some old key is in flight at any
- * moment through no fault of its own. There a key counts only if its lease has long to run.
+ * Where consumers are behind, some old key is in flight at any moment through no fault of its own.
+ * There a key counts only if its lease is old too.
  */
 static bool
-is_held(const Survey *survey, const KeyFacts *key, TimestampTz cutoff, bool is_queue_behind)
+is_held(const KeyFacts *key, TimestampTz cutoff, bool is_queue_behind)
 {
 	return key->holdup == HOLDUP_PLACES && key->since <= cutoff &&
-		   (!is_queue_behind || key->head.due - survey->now > survey->now - cutoff);
+		   (!is_queue_behind || key->head.leased_at <= cutoff);
 }
 
 /* The key and the error are part of the messages, so only a reader of the queue sees them. */
@@ -66,10 +64,13 @@ show_key(ReturnSetInfo *result, Survey *survey, KeyHash hash, TimestampTz cutoff
 	if (key.text == NULL || key.head.standing == HEAD_NONE)
 		return;
 
-	bool is_secret = !may_read(survey->queue);
+	bool is_secret = !queue_may_be_read(survey->queue);
 	bool has_failed = is_failing(survey, &key, cutoff);
 	bool is_counted = key.head.standing != HEAD_IN_FLIGHT && key.waiting < WAITING_CAP;
-	Datum values[] = {CStringGetTextDatum(has_failed ? "failing" : "held"),
+	bool is_put_off = is_postponed(&key, cutoff);
+	Datum values[] = {CStringGetTextDatum(has_failed   ? "failing"
+										  : is_put_off ? "postponed"
+													   : "held"),
 					  CStringGetTextDatum(key.text),
 					  Int64GetDatum(key.head.number),
 					  PointerGetDatum(key.head.error),
@@ -77,7 +78,7 @@ show_key(ReturnSetInfo *result, Survey *survey, KeyHash hash, TimestampTz cutoff
 					  TimestampTzGetDatum(has_failed ? key.head.sent : key.since)};
 	bool nulls[] = {false, is_secret, false, is_secret || key.head.error == NULL, false, false};
 
-	if (has_failed || key.holdup == HOLDUP_PLACES)
+	if (has_failed || is_put_off || key.holdup == HOLDUP_PLACES)
 		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }
 
@@ -107,8 +108,8 @@ show_blocked_keys(ReturnSetInfo *result, Queue *queue, TimestampTz cutoff, bool 
 
 	for (int i = 0, shown = 0; i < count && shown < KEYS_SHOWN; i++)
 	{
-		if (is_failing(&survey, &keys[i], cutoff) ||
-			is_held(&survey, &keys[i], cutoff, verdict.has_free_key || is_at_limit))
+		if (is_failing(&survey, &keys[i], cutoff) || is_postponed(&keys[i], cutoff) ||
+			is_held(&keys[i], cutoff, verdict.has_free_key || is_at_limit))
 		{
 			show_key(result, &survey, keys[i].hash, cutoff);
 			shown++;

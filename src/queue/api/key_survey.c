@@ -11,6 +11,7 @@
 #include "queue/limit/places.h"
 #include "queue/store/row.h"
 #include "queue/store/scan.h"
+#include "queue/take/receipt.h"
 
 /* A search looks at this many entries of each lane, and at as many more as keys are wanted. */
 #define LANE_BUDGET 4096
@@ -104,6 +105,10 @@ consider_as_head(Reader *reader, HeadStanding standing)
 					  .number = entry.number,
 					  .sent = time_sent(row),
 					  .due = Max(time_sent(row), delivery.due),
+					  .leased_at =
+						  is_running_lease(survey, entry)
+							  ? receipt_lease_start(delivery.lease, time_sent(row), survey->now)
+							  : DT_NOEND,
 					  .has_failed = has_run_out ||
 									(section_of(entry) == SECTION_RETRY && delivery.attempts > 0) ||
 									(section_of(entry) <= SECTION_RETRY && delivery.error != NULL)};

@@ -36,7 +36,8 @@ typedef struct KeyHead
 	HeadStanding standing;
 	int64 number;
 	TimestampTz sent;
-	TimestampTz due; /* when it is or was available; if it is leased, when that ends */
+	TimestampTz due;	   /* when it is or was available; if it is leased, when that ends */
+	TimestampTz leased_at; /* DT_NOEND unless its lease is running */
 	bool has_failed;
 	text *error; /* only after a full reading, and even then it may be NULL */
 } KeyHead;

@@ -6,6 +6,7 @@
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -49,6 +50,15 @@ claim_on_lease(Take *take, Queue *queue, TupleTableSlot *row)
 	return true;
 }
 
+/* Consumers often share a login, and a lease outlasts its pid, so the application is named too. */
+static text *
+this_holder(void)
+{
+	return cstring_to_text(psprintf("%s (pid %d)%s%s", GetUserNameFromId(GetSessionUserId(), false),
+									MyProcPid, *application_name != '\0' ? ", " : "",
+									application_name));
+}
+
 PG_FUNCTION_INFO_V1(dbqueue_receive);
 
 /* (queue, max_messages, lease, wait, subject, id, message_type) */
@@ -60,8 +70,7 @@ dbqueue_receive(PG_FUNCTION_ARGS)
 	TimestampTz now = GetCurrentTimestamp();
 	Receive receive = {
 		.lease_us = argument_later_deadline(fcinfo, 2, "lease", now) - now,
-		.holder = cstring_to_text(
-			psprintf("%s (pid %d)", GetUserNameFromId(GetSessionUserId(), false), MyProcPid)),
+		.holder = this_holder(),
 	};
 	Take take = {.selector = selector_from_arguments(fcinfo, 4, true),
 				 .max_messages = argument_count(fcinfo, 1, "max_messages"),

@@ -2,11 +2,13 @@
 
 #include "access/xact.h"
 #include "access/xlog.h"
+#include "utils/timestamp.h"
 
 #include "core/roster.h"
 #include "queue/send/commit.h"
 #include "queue/send/flush.h"
 #include "queue/send/spool.h"
+#include "queue/store/holdings.h"
 #include "queue/store/numbering.h"
 #include "queue/store/transaction.h"
 #include "queue/store/wait.h"
@@ -87,6 +89,18 @@ report_to_keeper(const QueueTransaction *transaction)
 	return at;
 }
 
+static void
+count_rollback(QueueState *state, int64 messages)
+{
+	Rollbacks *rollbacks = &state->rollbacks;
+
+	rollbacks->messages += messages;
+	rollbacks->in_a_row =
+		rollbacks->dequeued == state->counters.dequeued ? rollbacks->in_a_row + 1 : 1;
+	rollbacks->dequeued = state->counters.dequeued;
+	rollbacks->last_at = GetCurrentTimestamp();
+}
+
 /*
  * Applies what a transaction has done to the shared state of one queue, once others can see the
  * outcome.
@@ -121,14 +135,16 @@ publish(const QueueTransaction *transaction, Outcome outcome)
 		state->stored -= transaction->removed;
 	if (outcome != ABORTED)
 	{
-		state->counters.enqueued += transaction->counters.enqueued;
-		state->counters.dequeued += transaction->counters.dequeued;
-		state->counters.expired += transaction->counters.expired;
+		counters_add(&state->counters, &transaction->counters);
 		keeper_at = report_to_keeper(transaction);
 	}
+	else if (transaction->taken > 0)
+		count_rollback(state, transaction->taken);
 	wait_wake(state, wakeup_for(transaction, outcome));
 	LWLockRelease(&state->lock);
 
+	if (transaction->taken > 0)
+		holdings_subtract(transaction->relid, transaction->taken);
 	if (keeper_at != DT_NOEND)
 		roster_request_keeper(alarm_at_time(keeper_at));
 }

@@ -263,6 +263,13 @@ queue_release(Queue *queue)
 	close_queue(queue, queue->lock_mode);
 }
 
+bool
+queue_may_be_read(const Queue *queue)
+{
+	return pg_class_aclcheck(queue->def->relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK &&
+		   check_enable_rls(queue->def->relid, InvalidOid, true) != RLS_ENABLED;
+}
+
 void
 queue_require_visible(const Queue *queue)
 {

@@ -62,6 +62,9 @@ extern void queue_release(Queue *queue);
 /* For a caller that goes on to use an open queue in another way. */
 extern void queue_check_rights(Oid relid, QueueUse use);
 
+/* Whether the current role may see what its messages hold. */
+extern bool queue_may_be_read(const Queue *queue);
+
 extern void queue_require_visible(const Queue *queue);
 
 extern Relation queue_index(Queue *queue, Lane lane);

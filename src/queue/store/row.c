@@ -43,15 +43,12 @@ row_delivery(const QueueDef *queue, TupleTableSlot *row)
 	};
 }
 
-/* A lease without a holder was no consumer's: it marks a row as spent, or as given up by a handler.
- */
 text *
 row_last_error(const QueueDef *queue, TupleTableSlot *row, TimestampTz now)
 {
 	Delivery delivery = row_delivery(queue, row);
-	bool has_run_out = delivery.lease != 0 && delivery.holder != NULL && delivery.due <= now;
 
-	return has_run_out ? cstring_to_text(LEASE_RAN_OUT) : delivery.error;
+	return delivery_has_run_out(&delivery, now) ? cstring_to_text(LEASE_RAN_OUT) : delivery.error;
 }
 
 bool

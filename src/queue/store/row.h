@@ -27,6 +27,13 @@ typedef struct Delivery
 	bool was_leased; /* in this queue, now or before */
 } Delivery;
 
+/* A lease without a holder is no consumer's: it marks a row as spent, or given up by a handler. */
+static inline bool
+delivery_has_run_out(const Delivery *delivery, TimestampTz now)
+{
+	return delivery->lease != 0 && delivery->holder != NULL && delivery->due <= now;
+}
+
 /* Takes the whole row apart. `due` is DT_NOBEGIN for a row with no msg_due. */
 extern Delivery row_delivery(const QueueDef *queue, TupleTableSlot *row);
 

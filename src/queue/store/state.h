@@ -24,13 +24,34 @@ typedef struct QueueKey
 	Oid relid;
 } QueueKey;
 
-/* Totals since the server started, for dbqueue.queues. */
+/* Totals since the server started, for dbqueue.queues and dbqueue.queue_activity. */
 typedef struct QueueCounters
 {
 	int64 enqueued;
 	int64 dequeued;
 	int64 expired; /* those that were dropped because the queue has no dead-letter queue */
+	int64 failed;  /* attempts that were refused, or whose lease ran out */
+	int64 dead_lettered;
 } QueueCounters;
+
+static inline void
+counters_add(QueueCounters *total, const QueueCounters *more)
+{
+	total->enqueued += more->enqueued;
+	total->dequeued += more->dequeued;
+	total->expired += more->expired;
+	total->failed += more->failed;
+	total->dead_lettered += more->dead_lettered;
+}
+
+/* What consumers have taken and then rolled back. That leaves no trace in the rows. */
+typedef struct Rollbacks
+{
+	int64 messages;
+	int64 in_a_row; /* rollbacks since a message was last dequeued for good */
+	int64 dequeued; /* the queue's counter at the last one */
+	TimestampTz last_at;
+} Rollbacks;
 
 #define SWEEP_ERROR_BYTES 256
 
@@ -117,6 +138,7 @@ typedef struct QueueState
 	dsa_pointer directory; /* made when the queue is first used with a key or a limit */
 
 	QueueCounters counters;
+	Rollbacks rollbacks;
 	dsa_pointer waiters;	 /* see wait.h */
 	RangeSet empty[LANE_ID]; /* for the lanes that have them; see queue/lane/ranges.h */
 } QueueState;

@@ -106,9 +106,8 @@ add_to_outer(const QueueTransaction *transaction)
 	outer->written += transaction->written;
 	outer->removed += transaction->removed;
 	outer->claimed += transaction->claimed;
-	outer->counters.enqueued += transaction->counters.enqueued;
-	outer->counters.dequeued += transaction->counters.dequeued;
-	outer->counters.expired += transaction->counters.expired;
+	outer->taken += transaction->taken;
+	counters_add(&outer->counters, &transaction->counters);
 	outer->sweep_at = Min(outer->sweep_at, transaction->sweep_at);
 	outer->trim_at = Min(outer->trim_at, transaction->trim_at);
 	outer->finished |= transaction->finished;

@@ -27,6 +27,7 @@ typedef struct QueueTransaction
 	int64 written; /* how many consumers to wake at commit */
 	int64 removed; /* messages that leave the queue */
 	int64 claimed; /* rows removed or locked, and so how many consumers to wake at abort */
+	int64 taken;   /* messages handed out, as reported to holdings.h */
 	uint64 count_generation; /* the queue's, at the first removal; see queue/send/capacity.c */
 	QueueCounters counters;
 	int64 open_run;		   /* the number at which it holds the watermark, or 0 */

@@ -46,8 +46,9 @@ lease_grant(Take *take, Queue *queue, TupleTableSlot *row, TimestampTz until, te
 			Receipt *receipt)
 {
 	Delivery delivery = row_delivery(queue->def, row);
+	bool has_run_out = delivery_has_run_out(&delivery, take->now);
 
-	*receipt = (Receipt){DatumGetInt64(row->tts_values[MSG_NO]), receipt_new_nonce()};
+	*receipt = (Receipt){DatumGetInt64(row->tts_values[MSG_NO]), receipt_new_nonce(take->now)};
 	Assert(take->writer != NULL && delivery.due <= take->now && receipt->nonce > 0);
 	if (delivery.lease != 0)
 		delivery.error = cstring_to_text(LEASE_RAN_OUT);
@@ -57,7 +58,11 @@ lease_grant(Take *take, Queue *queue, TupleTableSlot *row, TimestampTz until, te
 	delivery.holder = holder;
 	delivery.lease =
 		queue_def_is_last_attempt(queue->def, delivery.attempts) ? -receipt->nonce : receipt->nonce;
-	return row_change(queue, take->writer, row, &delivery, false);
+	if (!row_change(queue, take->writer, row, &delivery, false))
+		return false;
+	if (has_run_out)
+		transaction_of(queue)->counters.failed++;
+	return true;
 }
 
 static int
@@ -294,8 +299,12 @@ refuse(LeaseAction *action, TupleTableSlot *row, bool wait)
 int
 lease_refuse(Queue *queue, Receipt *receipts, int count, const Refusal *refusal)
 {
-	return act_on_receipts((LeaseAction){.queue = queue, .apply = refuse, .refusal = refusal},
-						   receipts, count, true);
+	int held = act_on_receipts((LeaseAction){.queue = queue, .apply = refuse, .refusal = refusal},
+							   receipts, count, true);
+
+	if (held > 0)
+		transaction_of(queue)->counters.failed += held;
+	return held;
 }
 
 /*

@@ -1,7 +1,7 @@
 /*
  * Leases, by which a consumer holds a message across transactions.
  *
- * A lease is an update of the row. It sets msg_due to the end of the lease, msg_lease to a random
+ * A lease is an update of the row. It sets msg_due to the end of the lease, msg_lease to a new
  * nonce and msg_holder to the consumer, and counts an attempt. Nobody takes a message before its
  * msg_due, so nothing else is needed to keep others away. On the message's last attempt the nonce
  * is stored negated, which puts the row into the sweep lane for the keeper.

@@ -9,10 +9,30 @@
 
 #define MAX_RECEIPT_BYTES (2 * MAXINT8LEN + 1)
 
+/* The high bits of a nonce count ticks, and go round in about four years. */
+#define TICK_US (USECS_PER_SEC / 8)
+#define RANDOM_BITS 33
+#define TICK_MASK (PG_INT64_MAX >> RANDOM_BITS)
+
+/* A lease may seem to begin this far in the future, on a standby or after the clock was set back.
+ */
+#define TICKS_AHEAD (USECS_PER_DAY / TICK_US)
+
 int64
-receipt_new_nonce(void)
+receipt_new_nonce(TimestampTz now)
 {
-	return (int64) pg_prng_uint64_range(&pg_global_prng_state, 1, PG_INT64_MAX);
+	return ((now / TICK_US) & TICK_MASK) << RANDOM_BITS |
+		   (int64) pg_prng_uint64_range(&pg_global_prng_state, 1,
+										(UINT64CONST(1) << RANDOM_BITS) - 1);
+}
+
+TimestampTz
+receipt_lease_start(int64 lease, TimestampTz sent, TimestampTz now)
+{
+	int64 tick = Max(lease, -lease) >> RANDOM_BITS;
+	int64 ticks_ago = ((now / TICK_US + TICKS_AHEAD - tick) & TICK_MASK) - TICKS_AHEAD;
+
+	return Min(Max((now / TICK_US - ticks_ago) * TICK_US, sent), now);
 }
 
 char *

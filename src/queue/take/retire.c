@@ -35,6 +35,7 @@ retire_to(Queue *dead_letters, Queue *queue, TupleTableSlot *row, const char *re
 
 	message_from_row(&message, queue->def, row);
 	dead_letter_add(dead_letters, &message, &note);
+	transaction_of(queue)->counters.dead_lettered++;
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 	return true;
@@ -61,6 +62,16 @@ retire_is_due(const QueueDef *queue, TupleTableSlot *row, TimestampTz now)
 	return reason_to_retire(queue, row, now) != NULL;
 }
 
+/* Nothing is written when a lease runs out, so that failure is counted when the row leaves. */
+static Retirement
+note_retired(Queue *queue, TupleTableSlot *row, TimestampTz now)
+{
+	Delivery delivery = row_delivery(queue->def, row);
+
+	transaction_of(queue)->counters.failed += delivery_has_run_out(&delivery, now);
+	return RETIRE_DONE;
+}
+
 static Retirement
 retire(Queue *queue, TupleTableSlot *row, TimestampTz now, bool only_safely)
 {
@@ -79,7 +90,7 @@ retire(Queue *queue, TupleTableSlot *row, TimestampTz now, bool only_safely)
 			return RETIRE_LATER;
 		history_record(queue, row, ending);
 		transaction_of(queue)->counters.expired++;
-		return RETIRE_DONE;
+		return note_retired(queue, row, now);
 	}
 
 	Queue *dead_letters = dead_letter_open(queue, false);
@@ -96,7 +107,7 @@ retire(Queue *queue, TupleTableSlot *row, TimestampTz now, bool only_safely)
 	bool moved = retire_to(dead_letters, queue, row, reason, ending, false);
 
 	queue_close(dead_letters);
-	return moved ? RETIRE_DONE : RETIRE_LATER;
+	return moved ? note_retired(queue, row, now) : RETIRE_LATER;
 }
 
 Retirement

@@ -105,7 +105,7 @@ mark_as_spent(const Step *step, Queue *queue, Writer *writer)
 	if (delivery.lease == 0 || delivery.due == SET_ASIDE_UNTIL)
 		delivery.due = Min(delivery.due, step->now);
 	delivery.lease =
-		delivery.lease != 0 ? -Max(delivery.lease, -delivery.lease) : -receipt_new_nonce();
+		delivery.lease != 0 ? -Max(delivery.lease, -delivery.lease) : -receipt_new_nonce(step->now);
 	return row_change(queue, writer, step->row, &delivery, false) ? RETIRE_DONE : RETIRE_LATER;
 }
 

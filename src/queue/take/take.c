@@ -6,6 +6,7 @@
 #include "utils/timestamp.h"
 
 #include "core/idle_snapshot.h"
+#include "queue/store/holdings.h"
 #include "queue/store/transaction.h"
 #include "queue/store/wait.h"
 #include "queue/take/retire.h"
@@ -71,17 +72,14 @@ deal_with_lapsed(Picker *picker, Take *take, TupleTableSlot *row, int *retiremen
 		picker_pass_lapsed(picker);
 }
 
-/* One look. Returns how many messages it has taken. `resume` is NULL unless the look is bounded. */
+/* The look of a queue without limits. */
 static int32
-take_once(Take *take, Queue *queue, bool may_sleep, ResumeKeys *resume)
+take_in_order(Take *take, Queue *queue, bool may_sleep, ResumeKeys *resume)
 {
 	TupleTableSlot *row;
 	Picker picker;
 	int32 taken = 0;
 	int retirements_left = RETIREMENTS_PER_LOOK;
-
-	if (queue->def->limits.is_set && !take->ignores_limits)
-		return turns_take(take, queue, resume);
 
 	take->leaves_mark = false;
 	take->rate_allows_at = MOMENT_NEVER;
@@ -114,6 +112,22 @@ take_once(Take *take, Queue *queue, bool may_sleep, ResumeKeys *resume)
 	picker_close(&picker);
 	take->next_due = picker.next_due;
 	take->expects_change = picker.saw_uncommitted;
+	return taken;
+}
+
+/* One look. Returns how many messages it has taken. `resume` is NULL unless the look is bounded. */
+static int32
+take_once(Take *take, Queue *queue, bool may_sleep, ResumeKeys *resume)
+{
+	int32 taken = queue->def->limits.is_set && !take->ignores_limits
+					  ? turns_take(take, queue, resume)
+					  : take_in_order(take, queue, may_sleep, resume);
+
+	if (taken > 0)
+	{
+		transaction_of(queue)->taken += taken;
+		holdings_add(queue->def->relid, taken, take->now);
+	}
 	return taken;
 }
 

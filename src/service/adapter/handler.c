@@ -37,6 +37,7 @@
 #include "qtm/statistics.h"
 #include "queue/send/flush.h"
 #include "queue/store/row.h"
+#include "queue/store/transaction.h"
 #include "queue/take/dead_letter.h"
 #include "queue/take/lease.h"
 #include "queue/take/retire.h"
@@ -247,8 +248,8 @@ refuse(Call *call, Queue *queue, const char *reason)
 		(void) lease_refuse(queue, &call->receipt, 1, &refusal);
 	else if (!has_dead_letters(queue) ||
 			 subtransaction_try(bury, &(Burial){service->queue, call->receipt, refusal}) != NULL)
-		(void) lease_extend(queue, &call->receipt, 1,
-							gives_up ? SET_ASIDE_UNTIL : GetCurrentTimestamp());
+		transaction_of(queue)->counters.failed += lease_extend(
+			queue, &call->receipt, 1, gives_up ? SET_ASIDE_UNTIL : GetCurrentTimestamp());
 	statistics_set_error(
 		&service->id, service->queue,
 		psprintf("message %lld: %.*s", (long long) call->identity.msg_no, length, reason));

@@ -20,7 +20,7 @@ void
 reader_start(Service *service, Jsonb *options)
 {
 	((Reader *) service)->filter = filter_from_options(options);
-	((Reader *) service)->schedule = schedule_from_options(options);
+	schedule_start(&((Reader *) service)->schedule, options);
 	((Reader *) service)->suspect_no = 0;
 }
 

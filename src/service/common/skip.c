@@ -5,6 +5,7 @@
 
 #include "message/message_row.h"
 #include "queue/log/source.h"
+#include "queue/store/transaction.h"
 #include "queue/take/dead_letter.h"
 
 PG_FUNCTION_INFO_V1(dbqueue_dead_letter_next);
@@ -32,6 +33,7 @@ dbqueue_dead_letter_next(PG_FUNCTION_ARGS)
 
 		message_from_row(&message, source->def, row);
 		dead_letter_add(dead_letters, &message, &note);
+		transaction_of(source)->counters.dead_lettered++;
 	}
 	source_end_scan(&scan);
 	queue_close(dead_letters);

@@ -211,6 +211,9 @@ look(Reading *reading, bool is_last, bool *may_sleep)
 	reading->has_turn = false;
 	if (reading->consumes && !is_held)
 	{
+		/* It waits for a lock, but only as a waiter can it say that it keeps a snapshot. */
+		if (!is_last)
+			(void) is_waiting_already(reading, queue);
 		queue_release(queue);
 		return LOOK_BUSY;
 	}
@@ -265,7 +268,7 @@ look_and_wait(Reading *reading)
 		return false;
 	if (result == LOOK_BUSY)
 	{
-		(void) give_up_snapshot(reading);
+		wait_note_snapshot(reading->waiter, !give_up_snapshot(reading));
 		wait_check_client();
 		reading->has_turn = subscription_await_turn(&reading->subscription, reading->deadline);
 	}
