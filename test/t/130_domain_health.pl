@@ -71,8 +71,8 @@ $site->query(q{SELECT set_option('queue', 'jobs', 'capacity', 7), enqueue('jobs'
 like($hq->implement(q{SELECT drop_queue('site:jobs')}), qr/\Asite drop queue jobs: /, 'a site refuses a drop');
 like($hq->query($all), qr/\Asite \| jobs \| warning \| its drop could not be implemented: .*messages/, 'which is a row');
 $hq->implement(q{SELECT create_queue('site:jobs', dead_letter => 'failed', max_attempts => 3, capacity => 1)});
-like($hq->query($all), qr/\Asite \| jobs \| error \| the queue is full.* \| At data source site: [^\n]*\z/,
-	"a site's problem keeps its severity, and says where its remedy applies");
+like($hq->query($all), qr/\Asite \| jobs \| error \| the queue is full.* \| .*'site:jobs', 'capacity'.*implement[^\n]*\z/,
+	"a site's problem keeps its severity, and has a remedy for the catalog");
 is($hq->query('TABLE health'), '', "while the catalog's own health is empty");
 
 $hq->query(q{SELECT enqueue('failed', '1')});
