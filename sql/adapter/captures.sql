@@ -1,93 +1,4 @@
--- A capture is a trigger on the user's table, and has no other record. See src/service/adapter/capture.c.
-
-CREATE FUNCTION dbqueue._capture() RETURNS trigger
-LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_capture';
-
--- NULL for a trigger that was made by hand, with an argument that is not a definition.
-CREATE FUNCTION dbqueue._capture_options(argument bytea) RETURNS jsonb
-LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-	RETURN convert_from(rtrim(argument, decode('00', 'hex')), getdatabaseencoding())::jsonb;
-EXCEPTION WHEN data_exception OR program_limit_exceeded THEN
-	RETURN NULL;
-END
-$$;
-
-CREATE VIEW dbqueue.captures AS
-SELECT o.options ->> 'name' AS name,
-	   t.tgrelid::regclass AS source_table,
-	   o.options ->> 'queue' AS queue,
-	   array_remove(ARRAY[CASE WHEN t.tgtype & 4 <> 0 THEN 'insert' END,
-						  CASE WHEN t.tgtype & 16 <> 0 THEN 'update' END,
-						  CASE WHEN t.tgtype & 8 <> 0 THEN 'delete' END], NULL) AS operations,
-	   CASE WHEN jsonb_typeof(o.options -> 'columns') = 'array'
-			THEN ARRAY(SELECT jsonb_array_elements_text(o.options -> 'columns')) END AS columns,
-	   t.tgenabled IN ('O', 'A') AS enabled,
-	   c.relowner::regrole AS owner,
-	   t.tgname AS trigger_name,
-	   CASE WHEN jsonb_typeof(o.options -> 'key_columns') = 'array'
-			THEN ARRAY(SELECT jsonb_array_elements_text(o.options -> 'key_columns')) END AS key_columns
-FROM (SELECT tgrelid, tgname, tgtype, tgenabled, tgargs FROM pg_catalog.pg_trigger
-	  WHERE tgfoid = 'dbqueue._capture'::regproc AND tgparentid = 0 OFFSET 0) t
-JOIN pg_catalog.pg_class c ON c.oid = t.tgrelid
-CROSS JOIN LATERAL dbqueue._capture_options(t.tgargs) o (options)
-WHERE o.options ->> 'name' IS NOT NULL AND c.relpersistence <> 't'
-ORDER BY o.options ->> 'name' COLLATE "C";
-
-COMMENT ON VIEW dbqueue.captures IS 'triggers that enqueue the changes of a table';
-COMMENT ON COLUMN dbqueue.captures.columns IS 'NULL for all that the table has';
-COMMENT ON COLUMN dbqueue.captures.owner IS 'owner of the table, whose right to enqueue is used';
-
--- Takes no lock, as pg_partition_tree() would.
-CREATE FUNCTION dbqueue._descendants(parent regclass) RETURNS SETOF regclass
-LANGUAGE sql STABLE ROWS 5
-BEGIN ATOMIC
-	WITH RECURSIVE descendant (relation) AS (
-		SELECT i.inhrelid FROM pg_catalog.pg_inherits i WHERE i.inhparent = parent
-		UNION
-		SELECT i.inhrelid FROM descendant d JOIN pg_catalog.pg_inherits i ON i.inhparent = d.relation)
-	SELECT relation::regclass FROM descendant;
-END;
-
-CREATE FUNCTION dbqueue._require_table_owner(caller regrole, name text, source_table regclass)
-RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-	IF NOT EXISTS (SELECT FROM pg_class c
-				   WHERE c.oid = source_table AND pg_has_role(caller::oid, c.relowner, 'USAGE'))
-	THEN
-		RAISE insufficient_privilege USING
-			MESSAGE = format('must be owner of table %s for capture "%s"', source_table, name),
-			HINT = 'Ask its owner to make the change.';
-	END IF;
-END
-$$;
-
--- The TRIGGER privilege alone would otherwise borrow the owner's right to enqueue, on any queue.
--- EXECUTE on the trigger's function cannot be withheld: partitions and restores need it.
--- This runs for every new trigger, so it names nothing that its caller may have no right to.
-CREATE FUNCTION dbqueue._check_capture_maker() RETURNS event_trigger
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	made record;
-BEGIN
-	SELECT t.tgname AS name, t.tgrelid::regclass AS source_table INTO made
-	FROM pg_event_trigger_ddl_commands() d
-	JOIN pg_trigger t ON t.oid = d.objid AND d.classid = 'pg_trigger'::regclass
-	JOIN pg_proc p ON p.oid = t.tgfoid AND p.proname = '_capture'
-	JOIN pg_namespace n ON n.oid = p.pronamespace AND n.nspname = 'dbqueue'
-	JOIN pg_class c ON c.oid = t.tgrelid AND NOT pg_has_role(c.relowner, 'USAGE')
-	LIMIT 1;
-	IF FOUND THEN
-		RAISE insufficient_privilege USING
-			MESSAGE = format('must be owner of table %s for capture "%s"', made.source_table, made.name),
-			HINT = 'Ask its owner to make the change.';
-	END IF;
-END
-$$;
-CREATE EVENT TRIGGER dbqueue_capture_maker ON ddl_command_end WHEN TAG IN ('CREATE TRIGGER')
-EXECUTE FUNCTION dbqueue._check_capture_maker();
-COMMENT ON EVENT TRIGGER dbqueue_capture_maker IS 'only a table''s owner may put a capture on it';
+-- Creating, changing and dropping captures.
 
 CREATE FUNCTION dbqueue._do_hold_capture_name(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -114,12 +25,13 @@ BEGIN
 END
 $$;
 
--- Checks a definition against its table and its queue, and makes or replaces the trigger.
+-- Checks a definition against its table and its queue, and makes or replaces the triggers.
 CREATE FUNCTION dbqueue._put_capture(capture dbqueue.captures) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	target regclass := dbqueue._check_capture_queue(capture.name, capture.queue);
 	owner regrole := (SELECT c.relowner FROM pg_class c WHERE c.oid = capture.source_table);
+	row_operations text[] := array_remove(capture.operations, 'truncate');
 BEGIN
 	IF NOT has_table_privilege(owner::oid, target::oid, 'INSERT') THEN
 		RAISE insufficient_privilege USING MESSAGE = format('permission denied for queue "%s"', capture.queue),
@@ -133,12 +45,27 @@ BEGIN
 		format('A trigger cannot read the virtual column "%s". Name the columns that it is made from.', a.attname))
 	FROM pg_attribute a
 	WHERE a.attrelid = capture.source_table AND a.attname = ANY (capture.key_columns) AND a.attgenerated = 'v';
+	IF 'truncate' = ANY (capture.operations) AND capture.key_columns IS NOT NULL THEN
+		RAISE invalid_parameter_value USING
+			MESSAGE = format('capture "%s" cannot have both key_columns and the operation truncate', capture.name),
+			DETAIL = 'A truncate has no key, so it could not keep its place among the changes of each row.',
+			HINT = 'Leave out one of the two.';
+	END IF;
 
-	EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER %s ON %s '
-				   'FOR EACH ROW EXECUTE FUNCTION dbqueue._capture(%L)',
-				   capture.trigger_name, array_to_string(capture.operations, ' OR '), capture.source_table,
-				   jsonb_strip_nulls(jsonb_build_object('name', capture.name, 'queue', capture.queue,
-														'columns', capture.columns, 'key_columns', capture.key_columns)));
+	EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER %s ON %s FOR EACH ROW %s EXECUTE FUNCTION dbqueue._capture(%L)',
+				   capture.trigger_name, coalesce(nullif(array_to_string(row_operations, ' OR '), ''), 'insert'),
+				   capture.source_table, CASE cardinality(row_operations) WHEN 0 THEN 'WHEN (false)' END,
+				   jsonb_strip_nulls(jsonb_build_object(
+					   'name', capture.name, 'queue', capture.queue, 'columns', capture.columns,
+					   'key_columns', capture.key_columns,
+					   'has_condition', nullif(capture.condition IS NOT NULL, false),
+					   'skip_unchanged', nullif(capture.skip_unchanged, false),
+					   'transaction_header', nullif(capture.transaction_header, false),
+					   'truncate', nullif('truncate' = ANY (capture.operations), false),
+					   'no_rows', nullif(cardinality(row_operations) = 0, false))));
+	PERFORM dbqueue._put_condition(capture.name, capture.source_table, capture.condition)
+	WHERE capture.condition IS NOT NULL;
+	PERFORM dbqueue._elevate('align_triggers', jsonb_build_object('name', capture.name, 'table', capture.source_table::oid));
 END
 $$;
 
@@ -164,6 +91,7 @@ BEGIN
 	-- Triggers fire in the order of their names, and another may change the same row again.
 	capture.trigger_name := '_dbq_capture_' || name;
 	PERFORM dbqueue._put_capture(capture);
+	PERFORM dbqueue._elevate('forget_capture', jsonb_build_object('name', name, 'table', source_table::oid));
 	RETURN true;
 END
 $$;
@@ -182,8 +110,7 @@ BEGIN
 					WHERE c.name = capture.name AND c.source_table = capture.source_table LIMIT 1);
 	END IF;
 	IF capture.name IS NULL AND missing_ok IS NOT TRUE THEN
-		RAISE undefined_object USING MESSAGE = format('capture "%s" does not exist', name),
-			HINT = 'See dbqueue.captures, or call dbqueue.create_capture().';
+		PERFORM dbqueue._refuse_missing_capture(name);
 	END IF;
 	RETURN capture;
 END
@@ -194,11 +121,18 @@ CREATE FUNCTION dbqueue.drop_capture(name text, if_exists boolean DEFAULT false,
 RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	capture dbqueue.captures := dbqueue._hold_capture(dbqueue._local_name('capture', name), if_exists);
+	lost_from regclass := dbqueue._lost_from(dbqueue._local_name('capture', name));
+	capture dbqueue.captures := dbqueue._hold_capture(dbqueue._local_name('capture', name),
+													  if_exists OR lost_from IS NOT NULL);
+	request jsonb := jsonb_build_object('name', dbqueue._local_name('capture', name),
+										'table', coalesce(capture.source_table, lost_from)::oid);
 BEGIN
 	IF capture.name IS NOT NULL THEN
 		EXECUTE format('DROP TRIGGER %I ON %s %s', capture.trigger_name, capture.source_table,
 					   CASE WHEN force THEN 'CASCADE' END);
+	END IF;
+	IF request ->> 'table' IS NOT NULL THEN
+		PERFORM dbqueue._elevate('align_triggers', request), dbqueue._elevate('forget_capture', request);
 	END IF;
 END
 $$;
@@ -208,20 +142,35 @@ CREATE FUNCTION dbqueue._change_capture(name text, changes jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	capture dbqueue.captures := dbqueue._hold_capture(name, false);
-	firing text := (SELECT CASE t.tgenabled WHEN 'A' THEN 'ENABLE ALWAYS' WHEN 'R' THEN 'ENABLE REPLICA'
-											WHEN 'D' THEN 'DISABLE' END
-					FROM pg_trigger t
-					WHERE t.tgrelid = capture.source_table AND t.tgname = capture.trigger_name);
+	-- Replacing a trigger resets when it fires. A table's setting reaches its partitions, so it comes first.
+	firings text := (
+		SELECT string_agg(format('ALTER TABLE %s %s TRIGGER %I', t.relation,
+								 CASE t.firing WHEN 'A' THEN 'ENABLE ALWAYS' WHEN 'R' THEN 'ENABLE REPLICA'
+											   WHEN 'D' THEN 'DISABLE' ELSE 'ENABLE' END, capture.trigger_name),
+						  '; ' ORDER BY (SELECT count(*) FROM pg_partition_ancestors(t.relation)))
+		FROM dbqueue._row_triggers(capture.source_table, capture.trigger_name) t
+		JOIN pg_trigger own ON own.oid = t.trigger LEFT JOIN pg_trigger parent ON parent.oid = own.tgparentid
+		WHERE t.firing <> coalesce(parent.tgenabled, 'O'));
 BEGIN
 	capture := jsonb_populate_record(capture, dbqueue._checked_changes('capture', name, changes));
 	PERFORM dbqueue._put_capture(capture);
-
-	-- Replacing a trigger resets when it fires.
-	IF firing IS NOT NULL THEN
-		EXECUTE format('ALTER TABLE %s %s TRIGGER %I', capture.source_table, firing, capture.trigger_name);
+	IF firings IS NOT NULL THEN
+		EXECUTE firings;
 	END IF;
 END
 $$;
+
+CREATE FUNCTION dbqueue.resume_capture(name text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	capture dbqueue.captures := dbqueue._hold_capture(dbqueue._local_name('capture', name), false);
+BEGIN
+	PERFORM dbqueue._elevate('forget_capture', jsonb_build_object(
+		'name', capture.name, 'table', capture.source_table::oid, 'goes_on', true));
+END
+$$;
+COMMENT ON FUNCTION dbqueue.resume_capture IS
+	'accept what a capture has missed, so that dbqueue.health no longer names it';
 
 -- As DROP ... CASCADE does, this reaches other owners' tables. A capture left behind would stop
 -- their writes, and then feed whoever next made a queue of that name.
@@ -239,6 +188,7 @@ BEGIN
 	END IF;
 	FOR capture IN SELECT * FROM dbqueue.captures c WHERE c.queue = request ->> 'queue' LOOP
 		EXECUTE format('DROP TRIGGER %I ON %s', capture.trigger_name, capture.source_table);
+		PERFORM dbqueue._align_triggers(capture.source_table);
 	END LOOP;
 	RETURN NULL;
 END

@@ -55,7 +55,8 @@ CREATE FUNCTION dbqueue._bring_into_line(kind text, name text, wanted jsonb) RET
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	present record := dbqueue._present(kind, name);
-	differences jsonb := dbqueue._differences(kind, name, present.options, wanted, present.place);
+	differences jsonb := dbqueue._differences(kind, name, present.options,
+											  dbqueue._with_normal_condition(kind, name, wanted), present.place);
 BEGIN
 	IF differences = '{}' THEN
 		RETURN false;
@@ -142,6 +143,6 @@ RETURN CASE WHEN jsonb_typeof(options) <> 'object' THEN options ELSE options || 
 
 CREATE FUNCTION dbqueue.define(kind text, name text, options jsonb DEFAULT '{}') RETURNS text
 LANGUAGE sql
-RETURN dbqueue._define(kind, name, dbqueue._with_qualified_names(options));
+RETURN dbqueue._define(kind, name, dbqueue._with_bound_condition(kind, name, dbqueue._with_qualified_names(options)));
 COMMENT ON FUNCTION dbqueue.define IS
 	'create an entity, or give it these options; returns created, altered or unchanged';

@@ -372,8 +372,8 @@ FROM ROWS FROM (jsonb_to_recordset($$[
 		"name": "operations", "kinds": ["capture"], "type": "text[]", "default": "{insert,update,delete}",
 		"help": "The kinds of change that are enqueued.",
 		"normal": "ARRAY(SELECT DISTINCT lower(o) FROM unnest(value) o ORDER BY 1)",
-		"choices": ["insert", "update", "delete"], "holds": "cardinality(value) > 0",
-		"rule": "Name one or more of insert, update and delete."
+		"choices": ["insert", "update", "delete", "truncate"], "holds": "cardinality(value) > 0",
+		"rule": "Name one or more of insert, update, delete and truncate."
 	},
 	{
 		"name": "columns", "kinds": ["capture"], "type": "text[]",
@@ -386,6 +386,21 @@ FROM ROWS FROM (jsonb_to_recordset($$[
 		"help": "The columns that identify a row. Their values go into the header key, for a queue whose key is headers.key.",
 		"normal": "ARRAY(SELECT unnest(value))", "holds": "cardinality(value) BETWEEN 1 AND 32",
 		"rule": "Name 1 to 32 columns, or pass NULL for none."
+	},
+	{
+		"name": "condition", "kinds": ["capture"], "type": "text", "since": "0.2.0",
+		"help": "An immutable SQL condition on the table's columns, such as amount > 100. Only rows that meet it are sent.",
+		"holds": "value ~ '[^[:space:]]'", "rule": "Give a boolean expression, such as amount > 100; or NULL for all rows."
+	},
+	{
+		"name": "skip_unchanged", "kinds": ["capture"], "type": "boolean", "default": "false", "since": "0.2.0",
+		"help": "Whether an update that changes none of the captured columns goes without a message.",
+		"normal": "value IS TRUE", "rule": "Give true or false."
+	},
+	{
+		"name": "transaction_header", "kinds": ["capture"], "type": "boolean", "default": "false", "since": "0.2.0",
+		"help": "Whether each message has the header transaction, which is the same for all of one transaction's changes.",
+		"normal": "value IS TRUE", "rule": "Give true or false."
 	},
 
 	{

@@ -251,6 +251,7 @@ BEGIN ATOMIC
 	SELECT 'dbqueue', 'warning', format('event trigger "%s" is disabled, so harmful changes are not refused', e.evtname),
 		   format('Run ALTER EVENT TRIGGER %I ENABLE ALWAYS.', e.evtname)
 	FROM pg_catalog.pg_event_trigger e
-	WHERE e.evtname IN ('dbqueue_capture_maker', 'dbqueue_ddl_guard', 'dbqueue_drop_guard')
+	WHERE e.evtname IN ('dbqueue_capture_ddl', 'dbqueue_capture_drops', 'dbqueue_capture_maker', 'dbqueue_ddl_guard',
+						'dbqueue_drop_guard')
 		AND e.evtenabled NOT IN ('O', 'A');
 END;

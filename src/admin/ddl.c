@@ -8,7 +8,6 @@
 #include "access/htup_details.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_proc.h"
 #include "catalog/pg_class.h"
 #include "commands/event_trigger.h"
 #include "commands/tablecmds.h"
@@ -18,25 +17,12 @@
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
-#include "utils/syscache.h"
 
 #include "admin/event.h"
 #include "catalog/extension.h"
 #include "core/role.h"
 #include "core/settings.h"
 #include "core/sql.h"
-
-static Oid
-owner_of(Oid function)
-{
-	HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-
-	if (row == NULL)
-		elog(ERROR, "cache lookup failed for function %u", function);
-	Oid owner = ((Form_pg_proc) GETSTRUCT(row))->proowner;
-	ReleaseSysCache(row);
-	return owner;
-}
 
 static void
 check_schema_names(void)
@@ -91,13 +77,13 @@ dbqueue_guard_ddl(PG_FUNCTION_ARGS)
 	/* A dump must restore as it is, and dbqueue.health then names what is wrong with it. */
 	if (is_restoring && superuser())
 		PG_RETURN_VOID();
-	event_record_ddl(event, owner_of(fcinfo->flinfo->fn_oid));
+	event_record_ddl(event, extension_function_owner(fcinfo->flinfo->fn_oid));
 	if (is_restoring && is_drop)
 		PG_RETURN_VOID();
 	if (event->tag == CMDTAG_ALTER_TABLE && !is_drop)
-		give_histories_to_new_owners(owner_of(fcinfo->flinfo->fn_oid));
+		give_histories_to_new_owners(extension_function_owner(fcinfo->flinfo->fn_oid));
 
-	RoleSwitch saved = role_assume(owner_of(fcinfo->flinfo->fn_oid));
+	RoleSwitch saved = role_assume(extension_function_owner(fcinfo->flinfo->fn_oid));
 	CommandId now = GetCurrentCommandId(false);
 
 	if (!is_drop)

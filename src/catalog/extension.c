@@ -143,3 +143,15 @@ extension_require_execute(const char *name)
 				errhint("An administrator can run: GRANT EXECUTE ON FUNCTION dbqueue.%s TO %s",
 						name, quote_identifier(GetUserNameFromId(GetUserId(), false))));
 }
+
+Oid
+extension_function_owner(Oid function)
+{
+	HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+
+	if (row == NULL)
+		elog(ERROR, "cache lookup failed for function %u", function);
+	Oid owner = ((Form_pg_proc) GETSTRUCT(row))->proowner;
+	ReleaseSysCache(row);
+	return owner;
+}

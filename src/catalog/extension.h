@@ -18,6 +18,9 @@ extern Oid extension_owner(void);
 extern void extension_check_version(void);
 extern bool extension_is_updated(void);
 
+/* For event triggers, which must work with any version of the extension. */
+extern Oid extension_function_owner(Oid function);
+
 /* Invalid if there is no such relation. */
 extern Oid extension_relation(const char *schema, const char *name);
 

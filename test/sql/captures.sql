@@ -64,7 +64,7 @@ SELECT create_capture('orders', 'sales', 'q', if_not_exists => true);
 CALL pg_temp.refused('42704', $$SELECT create_capture('c', 'sales', 'nowhere')$$);
 CALL pg_temp.refused('42809', $$SELECT create_capture('c', 'dbq.q', 'q')$$);
 CALL pg_temp.refused('22', $$SELECT create_capture('c', NULL, 'q')$$);
-CALL pg_temp.refused('22', $$SELECT create_capture('c', 'sales', 'q', '{truncate}')$$);
+CALL pg_temp.refused('22', $$SELECT create_capture('c', 'sales', 'q', '{select}')$$);
 CALL pg_temp.refused('22', $$SELECT create_capture('c', 'sales', 'q', ARRAY['insert', NULL])$$, true);
 CALL pg_temp.refused('22', $$SELECT create_capture('c', 'sales', 'q', columns => '{}')$$);
 CALL pg_temp.refused('42703', $$SELECT create_capture('c', 'sales', 'q', columns => '{ctid}')$$);

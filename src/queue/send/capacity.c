@@ -119,7 +119,7 @@ recount(Queue *queue)
 		transaction_note_removal(queue);
 }
 
-/* Takes nothing unless at least `least` places are free. */
+/* Takes nothing unless at least `least` places are free, which may be more than `most`. */
 static int64
 try_reserve(Queue *queue, int64 least, int64 most)
 {
@@ -157,6 +157,12 @@ int64
 capacity_reserve_up_to(Queue *queue, int64 wanted)
 {
 	return reserve(queue, 1, wanted);
+}
+
+bool
+capacity_reserve_leaving(Queue *queue, int64 spare)
+{
+	return reserve(queue, spare + 1, 1) == 1;
 }
 
 void

@@ -9,6 +9,9 @@
 /* Reserves up to `wanted` places until the transaction ends, and returns how many. */
 extern int64 capacity_reserve_up_to(Queue *queue, int64 wanted);
 
+/* Reserves one place, if that leaves `spare` places for others. */
+extern bool capacity_reserve_leaving(Queue *queue, int64 spare);
+
 /* Reserves all of them, or raises an error. */
 extern void capacity_reserve(Queue *queue, int64 count);
 

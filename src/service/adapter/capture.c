@@ -1,277 +1,115 @@
-/*
- * A capture enqueues a message for each change to a table. It is a row trigger whose argument holds
- * its definition, so it is dumped with its table and copied to each partition. It enqueues with the
- * rights of the table's owner, so those who write to the table need no right on the queue.
- */
+/* The triggers that enqueue a message for each change to a table; see capture_def.h. */
 #include "core/compat.h"
 
-#include "access/genam.h"
-#include "access/htup_details.h"
-#include "access/table.h"
-#include "catalog/pg_trigger.h"
+#include "access/xact.h"
+#include "catalog/partition.h"
 #include "commands/trigger.h"
-#include "miscadmin.h"
-#include "utils/builtins.h"
-#include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
-#include "utils/syscache.h"
+#include "nodes/makefuncs.h"
+#include "utils/datum.h"
+#include "utils/memutils.h"
+#include "utils/partcache.h"
+#include "utils/snapmgr.h"
 
-#include "catalog/cache.h"
-#include "json/json.h"
-#include "json/row_json.h"
-#include "json/row_key.h"
-#include "message/session_headers.h"
+#include "core/role.h"
 #include "queue/api/guard.h"
 #include "queue/send/capacity.h"
-#include "queue/send/compose.h"
-#include "queue/send/enqueue.h"
-
-/* One trigger of one table or partition. */
-typedef struct Capture
-{
-	Oid trigger;
-	Oid table; /* the one that was captured: for a partition, an ancestor */
-	char *name;
-	char *queue;
-	Bitmapset *left_out; /* the columns that are no part of the message */
-	List *key_columns;	 /* see row_key.h; NIL if its messages have no key */
-} Capture;
-
-/* What is cached for one table. */
-typedef struct TableCaptures
-{
-	MemoryContext memory;
-	List *captures; /* those that have fired */
-} TableCaptures;
-
-static void *
-build_table_captures(Oid relid)
-{
-	TableCaptures *table = palloc0(sizeof(TableCaptures));
-
-	table->memory = CurrentMemoryContext;
-	return table;
-}
-
-/*
- * Follows a partition's trigger up to the one that it was copied from, and returns that one's
- * table.
- */
-static Oid
-captured_table(Oid trigger)
-{
-	Relation triggers = table_open(TriggerRelationId, AccessShareLock);
-	Oid table = InvalidOid;
-
-	while (OidIsValid(trigger))
-	{
-		ScanKeyData key;
-
-		ScanKeyInit(&key, Anum_pg_trigger_oid, BTEqualStrategyNumber, F_OIDEQ,
-					ObjectIdGetDatum(trigger));
-
-		SysScanDesc scan = systable_beginscan(triggers, TriggerOidIndexId, true, NULL, 1, &key);
-		HeapTuple row = systable_getnext(scan);
-
-		if (row == NULL)
-			elog(ERROR, "could not find trigger %u", trigger);
-		table = ((Form_pg_trigger) GETSTRUCT(row))->tgrelid;
-		trigger = ((Form_pg_trigger) GETSTRUCT(row))->tgparentid;
-		systable_endscan(scan);
-	}
-	table_close(triggers, AccessShareLock);
-	return table;
-}
-
-/*
- * The columns that were not asked for, and virtual generated ones, whose values a trigger never
- * sees.
- */
-static Bitmapset *
-columns_left_out(TupleDesc columns, List *wanted)
-{
-	Bitmapset *left_out = NULL;
-
-	for (int i = 0; i < columns->natts; i++)
-	{
-		Form_pg_attribute column = TupleDescAttr(columns, i);
-		bool is_wanted = wanted == NIL;
-		ListCell *cell;
-
-		foreach(cell, wanted)
-			is_wanted |= strcmp(lfirst(cell), NameStr(column->attname)) == 0;
-		if (!is_wanted ||
-			(column->attgenerated != '\0' && column->attgenerated != ATTRIBUTE_GENERATED_STORED))
-			left_out = bms_add_member(left_out, i);
-	}
-	return left_out;
-}
-
-static Capture
-read_capture(const TriggerData *event)
-{
-	Jsonb *options = json_parse(event->tg_trigger->tgargs[0]);
-	Capture capture = {
-		.trigger = event->tg_trigger->tgoid,
-		.table = captured_table(event->tg_trigger->tgoid),
-		.name = json_get_text(options, "name"),
-		.queue = json_get_text(options, "queue"),
-		.left_out = columns_left_out(RelationGetDescr(event->tg_relation),
-									 json_get_texts(options, "columns")),
-		.key_columns = row_key_columns(RelationGetDescr(event->tg_relation),
-									   json_get_texts(options, "key_columns")),
-	};
-
-	if (capture.name == NULL || capture.queue == NULL)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("trigger \"%s\" is not a capture", event->tg_trigger->tgname),
-				errhint("Drop it, and call dbqueue.create_capture()."));
-	return capture;
-}
-
-static const Capture *
-find_capture(const TriggerData *event)
-{
-	TableCaptures *table = cache_lookup(RelationGetRelid(event->tg_relation), build_table_captures);
-	ListCell *cell;
-
-	foreach(cell, table->captures)
-	{
-		if (((Capture *) lfirst(cell))->trigger == event->tg_trigger->tgoid)
-			return lfirst(cell);
-	}
-
-	Capture read = read_capture(event);
-	MemoryContext caller = MemoryContextSwitchTo(table->memory);
-	Capture *capture = palloc(sizeof(Capture));
-
-	*capture = (Capture){read.trigger,
-						 read.table,
-						 pstrdup(read.name),
-						 pstrdup(read.queue),
-						 bms_copy(read.left_out),
-						 list_copy(read.key_columns)};
-	table->captures = lappend(table->captures, capture);
-	MemoryContextSwitchTo(caller);
-	return capture;
-}
-
-/*
- * Returns the table's qualified name, and its owner. The name is not cached, since renaming a
- * partitioned table or a schema does not invalidate the partitions.
- */
-static char *
-describe_table(Oid relid, Oid *owner)
-{
-	HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-
-	if (row == NULL)
-		elog(ERROR, "cache lookup failed for relation %u", relid);
-
-	Form_pg_class form = (Form_pg_class) GETSTRUCT(row);
-	char *name = psprintf("%s.%s", get_namespace_name(form->relnamespace), NameStr(form->relname));
-
-	*owner = form->relowner;
-	ReleaseSysCache(row);
-	return name;
-}
-
-/* Opens the queue with that role's rights. No user's code runs under the borrowed identity. */
-static Queue *
-open_queue_as(Oid role, const char *address)
-{
-	Oid user;
-	int security_context;
-
-	GetUserIdAndSecContext(&user, &security_context);
-	SetUserIdAndSecContext(role, security_context | SECURITY_LOCAL_USERID_CHANGE);
-
-	Queue *queue = queue_open(address, QUEUE_ENQUEUE);
-
-	SetUserIdAndSecContext(user, security_context);
-	return queue;
-}
-
-static void
-push_row(JsonbParseState **state, char *key, TupleTableSlot *row, const Capture *capture)
-{
-	JsonbValue name = {.type = jbvString, .val.string = {(int) strlen(key), key}};
-
-	(void) pushJsonbValue(state, WJB_KEY, &name);
-	(void) row_json_push(state, row, capture->left_out);
-}
+#include "service/adapter/capture_condition.h"
+#include "service/adapter/capture_message.h"
 
 /* An insert has no old row, and a delete no new one. The key may be NULL. */
 static void
 enqueue_change(const Capture *capture, TupleTableSlot *old_row, TupleTableSlot *new_row, Jsonb *key)
 {
 	const char *operation = old_row == NULL ? "insert" : new_row == NULL ? "delete" : "update";
-	JsonbParseState *state = NULL;
-	Oid owner;
-	char *table = describe_table(capture->table, &owner);
+	CaptureSender sender;
 
-	(void) pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
-	json_push_text(&state, "op", operation);
-	json_push_text(&state, "table", table);
-	if (old_row != NULL)
-		push_row(&state, "old", old_row, capture);
-	if (new_row != NULL)
-		push_row(&state, "new", new_row, capture);
-
-	Jsonb *body = JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
-	Queue *queue = open_queue_as(owner, capture->queue);
-	Message message;
-
-	enqueue_compose(&message, queue, JSON_MESSAGE_TYPE, psprintf("%s.%s", table, operation), body);
-	if (key != NULL)
-		message_set(&message, MSG_HEADERS, JsonbPGetDatum(json_with_member(NULL, "key", key)),
-					false);
-	if (session_headers_merge(&message))
-		compose_check_size(queue, &message);
-	capacity_reserve(queue, 1);
-	(void) enqueue_send(queue, &message);
-	queue_close(queue);
+	capture_sender_open(&sender, capture, operation);
+	capacity_reserve(sender.queue, 1);
+	capture_send_row(&sender, old_row, new_row, key);
+	capture_sender_close(&sender);
 }
 
-static Jsonb *
-key_of(const Capture *capture, TupleTableSlot *row)
+/* Compares bytes, since values that are equal, such as 1.0 and 1.00, may be sent differently. */
+static bool
+changes_a_captured_column(const Capture *capture, TupleTableSlot *old_row, TupleTableSlot *new_row)
 {
-	return capture->key_columns == NIL ? NULL : row_key(row, capture->key_columns);
+	slot_getallattrs(old_row);
+	slot_getallattrs(new_row);
+	for (int i = 0; i < old_row->tts_tupleDescriptor->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(old_row->tts_tupleDescriptor, i);
+
+		if (column->attisdropped || bms_is_member(i, capture->left_out))
+			continue;
+		if (old_row->tts_isnull[i] != new_row->tts_isnull[i])
+			return true;
+		if (!old_row->tts_isnull[i] &&
+			!datum_image_eq(old_row->tts_values[i], new_row->tts_values[i], column->attbyval,
+							column->attlen))
+			return true;
+	}
+	return false;
 }
 
 /* A message has one key, but a row that changes its key must keep its order under both. */
 static void
 enqueue_update(const Capture *capture, TupleTableSlot *old_row, TupleTableSlot *new_row)
 {
-	Jsonb *old_key = key_of(capture, old_row);
-	Jsonb *new_key = key_of(capture, new_row);
+	Jsonb *old_key = capture_key(capture, old_row);
+	Jsonb *new_key = capture_key(capture, new_row);
 
-	if (old_key == NULL || compareJsonbContainers(&old_key->root, &new_key->root) == 0)
-		enqueue_change(capture, old_row, new_row, old_key);
-	else
+	if (old_key != NULL && compareJsonbContainers(&old_key->root, &new_key->root) != 0)
 	{
 		enqueue_change(capture, old_row, NULL, old_key);
 		enqueue_change(capture, NULL, new_row, new_key);
 	}
+	else if (!capture->skips_unchanged || changes_a_captured_column(capture, old_row, new_row))
+		enqueue_change(capture, old_row, new_row, old_key);
+}
+
+/* Leaves only the rows that meet the condition, which is compiled once for each statement. */
+static void
+apply_condition(const Capture *capture, FunctionCallInfo fcinfo, TupleTableSlot **old_row,
+				TupleTableSlot **new_row)
+{
+	FmgrInfo *function = fcinfo->flinfo;
+	RoleSwitch saved = role_assume(capture_table_owner(capture->table));
+
+	if (function->fn_extra == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(function->fn_mcxt);
+
+		function->fn_extra =
+			condition_compile(((TriggerData *) fcinfo->context)->tg_relation, capture->name);
+		MemoryContextSwitchTo(caller);
+	}
+	if (*old_row != NULL && !condition_holds(function->fn_extra, *old_row))
+		*old_row = NULL;
+	if (*new_row != NULL && !condition_holds(function->fn_extra, *new_row))
+		*new_row = NULL;
+	role_restore(saved);
 }
 
 static void
-enqueue_event(const Capture *capture, const TriggerData *event)
+enqueue_event(const Capture *capture, FunctionCallInfo fcinfo)
 {
-	TupleTableSlot *row = event->tg_trigslot;
+	const TriggerData *event = (TriggerData *) fcinfo->context;
+	TupleTableSlot *old_row = NULL;
+	TupleTableSlot *new_row = event->tg_trigslot;
 
-	if (TRIGGER_FIRED_BY_INSERT(event->tg_event))
-		enqueue_change(capture, NULL, row, key_of(capture, row));
-	else if (TRIGGER_FIRED_BY_UPDATE(event->tg_event))
-		enqueue_update(capture, row, event->tg_newslot);
-	else
-		enqueue_change(capture, row, NULL, key_of(capture, row));
-}
+	if (!TRIGGER_FIRED_BY_INSERT(event->tg_event))
+	{
+		old_row = event->tg_trigslot;
+		new_row = TRIGGER_FIRED_BY_UPDATE(event->tg_event) ? event->tg_newslot : NULL;
+	}
+	if (capture->has_condition)
+		apply_condition(capture, fcinfo, &old_row, &new_row);
 
-static void
-name_capture(void *name)
-{
-	errcontext("capture \"%s\"", (char *) name);
+	if (old_row != NULL && new_row != NULL)
+		enqueue_update(capture, old_row, new_row);
+	else if (old_row != NULL || new_row != NULL)
+		enqueue_change(capture, old_row, new_row,
+					   capture_key(capture, old_row != NULL ? old_row : new_row));
 }
 
 PG_FUNCTION_INFO_V1(dbqueue_capture);
@@ -287,15 +125,122 @@ dbqueue_capture(PG_FUNCTION_ARGS)
 				errmsg("dbqueue._capture() must be an AFTER ROW trigger with one argument"),
 				errhint("Call dbqueue.create_capture()."));
 
-	const Capture *capture = find_capture(event);
+	const Capture *capture = capture_of_trigger(event->tg_relation, event->tg_trigger);
 
 	if (TRIGGER_FIRED_BY_INSERT(event->tg_event) && guard_is_restoring(capture->table))
 		return PointerGetDatum(NULL);
 
-	ErrorContextCallback context = {error_context_stack, name_capture, capture->name};
+	ErrorContextCallback context = {error_context_stack, capture_name_in_error, capture->name};
 
 	error_context_stack = &context;
-	enqueue_event(capture, event);
+	enqueue_event(capture, fcinfo);
+	error_context_stack = context.previous;
+	return PointerGetDatum(NULL);
+}
+
+/* The tables that the latest TRUNCATE has sent a message for. The lists are in step. */
+static struct
+{
+	FullTransactionId transaction;
+	CommandId command;
+	List *captures; /* by their root triggers */
+	List *tables;
+} truncated;
+
+/*
+ * TRUNCATE fires the trigger of a partitioned table, and then those of its partitions. Returns
+ * false for a table that an earlier message of the statement covers.
+ */
+static bool
+note_truncate(const Capture *capture, Oid table)
+{
+	FullTransactionId transaction = GetCurrentFullTransactionId();
+	CommandId command = GetActiveSnapshot()->curcid;
+	List *covering = lappend_oid(get_partition_ancestors(table), table);
+	ListCell *earlier_capture;
+	ListCell *earlier_table;
+
+	if (!FullTransactionIdEquals(truncated.transaction, transaction) ||
+		truncated.command != command)
+	{
+		truncated.transaction = transaction;
+		truncated.command = command;
+		truncated.captures = truncated.tables = NIL;
+	}
+	forboth(earlier_capture, truncated.captures, earlier_table, truncated.tables)
+	{
+		if (lfirst_oid(earlier_capture) == capture->root_trigger &&
+			list_member_oid(covering, lfirst_oid(earlier_table)))
+			return false;
+	}
+
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	truncated.captures = lappend_oid(truncated.captures, capture->root_trigger);
+	truncated.tables = lappend_oid(truncated.tables, table);
+	MemoryContextSwitchTo(caller);
+	return true;
+}
+
+static void
+enqueue_truncate(const Capture *capture, Relation table)
+{
+	char *partition = NULL;
+	char *constraint = NULL;
+	CaptureSender sender;
+	Oid owner;
+
+	if (RelationGetRelid(table) != capture->table)
+	{
+		partition = capture_table_name(RelationGetRelid(table), &owner);
+		constraint =
+			condition_text(table, (Node *) make_ands_explicit(RelationGetPartitionQual(table)));
+	}
+	capture_sender_open(&sender, capture, "truncate");
+	capacity_reserve(sender.queue, 1);
+	capture_send_truncate(&sender, partition, constraint);
+	capture_sender_close(&sender);
+}
+
+static bool
+would_fire(const Trigger *trigger)
+{
+	return trigger->tgenabled == TRIGGER_FIRES_ALWAYS ||
+		   trigger->tgenabled == (SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA
+									  ? TRIGGER_FIRES_ON_REPLICA
+									  : TRIGGER_FIRES_ON_ORIGIN);
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_capture_truncate);
+
+/* Its argument only names the capture. The row trigger on the same table decides all else. */
+Datum
+dbqueue_capture_truncate(PG_FUNCTION_ARGS)
+{
+	const TriggerData *event = (TriggerData *) fcinfo->context;
+
+	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_AFTER(event->tg_event) ||
+		!TRIGGER_FIRED_BY_TRUNCATE(event->tg_event) || event->tg_trigger->tgnargs != 1)
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("dbqueue._capture_truncate() must be an AFTER TRUNCATE trigger with one "
+					   "argument"),
+				errhint("Add truncate to the capture's operations with dbqueue.set_option()."));
+
+	Relation table = event->tg_relation;
+	const Trigger *row_trigger = capture_find_trigger(table, event->tg_trigger->tgargs[0]);
+
+	if (row_trigger == NULL || !would_fire(row_trigger))
+		return PointerGetDatum(NULL);
+
+	const Capture *capture = capture_of_trigger(table, row_trigger);
+
+	if (!capture->sends_truncates || !note_truncate(capture, RelationGetRelid(table)))
+		return PointerGetDatum(NULL);
+
+	ErrorContextCallback context = {error_context_stack, capture_name_in_error, capture->name};
+
+	error_context_stack = &context;
+	enqueue_truncate(capture, table);
 	error_context_stack = context.previous;
 	return PointerGetDatum(NULL);
 }

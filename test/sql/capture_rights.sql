@@ -1,0 +1,97 @@
+-- Whose rights a capture's condition and a backfill use.
+\i test/sql/helpers.psql
+
+CREATE ROLE regress_owner;
+CREATE ROLE regress_writer;
+CREATE TABLE sales (id int PRIMARY KEY) PARTITION BY RANGE (id);
+CREATE TABLE sales_1 PARTITION OF sales DEFAULT;
+INSERT INTO sales VALUES (1), (2);
+CREATE FUNCTION runs_as_owner(id int) RETURNS boolean LANGUAGE plpgsql IMMUTABLE
+	AS $$ BEGIN RETURN current_user = 'regress_owner' AND current_setting('search_path') !~ 'public'; END $$;
+CREATE FUNCTION climbs(id int) RETURNS boolean LANGUAGE plpgsql IMMUTABLE
+	AS $$ BEGIN RETURN set_config('role', 'none', false) IS NOT NULL; END $$;
+REVOKE EXECUTE ON FUNCTION runs_as_owner FROM PUBLIC;
+ALTER TABLE sales OWNER TO regress_owner;
+GRANT ALL ON sales, sales_1 TO regress_writer;
+GRANT TRIGGER ON sales_1 TO regress_owner;
+SELECT create_queue('q');
+GRANT INSERT ON dbq.q TO regress_owner;
+
+-- The condition runs as the table's owner, whoever defines it or writes the row.
+CALL pg_temp.refused('42501',
+	$$SELECT define('capture', 'sales', '{"source_table": "sales", "queue": "q", "condition": "runs_as_owner(id)"}')$$);
+GRANT EXECUTE ON FUNCTION runs_as_owner TO regress_owner;
+SET ROLE regress_owner;
+SELECT define('capture', 'sales', '{"source_table": "sales", "queue": "q", "condition": "runs_as_owner(id)",
+	"operations": ["insert", "delete", "truncate"]}');
+SET ROLE regress_writer;
+INSERT INTO sales VALUES (3);
+DELETE FROM sales WHERE id = 3;
+CALL backfill('sales');
+CALL pg_temp.refused('42501', $$SELECT resume_capture('sales')$$);
+CALL pg_temp.refused('42501', $$SELECT define('capture', 'sales', '{"condition": "true"}')$$);
+CALL pg_temp.refused('42501', $$CREATE OR REPLACE TRIGGER _dbq_where_sales AFTER DELETE ON sales FOR EACH ROW
+	WHEN (CASE WHEN false THEN true END) EXECUTE FUNCTION _keep_condition('sales')$$);
+RESET ROLE;
+CALL backfill('sales');
+SELECT body ->> 'op', coalesce(body -> 'new', body -> 'old') FROM dequeue('q', 100);
+
+REVOKE EXECUTE ON FUNCTION runs_as_owner FROM regress_owner;
+CALL pg_temp.refused('42501', 'INSERT INTO sales VALUES (3)');
+SELECT problem FROM health WHERE entity ~ '^capture';
+SELECT remedy FROM health WHERE entity ~ '^capture' \gexec
+SELECT count(*) FROM health WHERE entity ~ '^capture';
+
+SELECT define('capture', 'sales', '{"condition": "climbs(id)"}');
+CALL pg_temp.refused('42501', 'INSERT INTO sales VALUES (3)', quietly => true);
+SELECT define('capture', 'sales', '{"condition": null}');
+
+-- Policies that apply to the caller stop a backfill before it has sent anything.
+ALTER TABLE sales ENABLE ROW LEVEL SECURITY;
+CREATE POLICY first_only ON sales USING (id = 1);
+SET ROLE regress_owner;
+CALL backfill('sales');
+ALTER TABLE sales FORCE ROW LEVEL SECURITY;
+CALL backfill('sales');
+ALTER TABLE sales DISABLE ROW LEVEL SECURITY;
+REVOKE SELECT ON sales FROM regress_owner;
+CALL backfill('sales');
+RESET ROLE;
+SELECT count(*) FROM dequeue('q', 100);
+
+-- Each right that the owner lacks on the queue has a row, whose remedy mends it.
+REVOKE INSERT ON dbq.q FROM regress_owner;
+CALL backfill('sales');
+CALL pg_temp.unguarded('ALTER TABLE dbq.q ENABLE ROW LEVEL SECURITY');
+SELECT problem FROM health WHERE entity ~ '^capture';
+SELECT remedy FROM health WHERE entity ~ '^capture' \gexec
+SELECT count(*) FROM health WHERE entity ~ '^capture';
+
+-- A role whose sessions fire no ordinary trigger matters if it can write the table.
+ALTER ROLE regress_writer SET session_replication_role = replica;
+SELECT problem FROM health WHERE entity ~ '^capture';
+REVOKE ALL ON sales, sales_1 FROM regress_writer;
+SELECT count(*) FROM health WHERE entity ~ '^capture';
+GRANT INSERT ON sales_1 TO regress_writer;
+SELECT remedy FROM health WHERE entity ~ '^capture' \gexec
+SET ROLE regress_writer;
+SELECT count(*) FROM health WHERE entity ~ '^capture';
+RESET ROLE;
+
+-- A foreign partition can change at its own server.
+CREATE FOREIGN DATA WRAPPER nothing;
+CREATE SERVER nowhere FOREIGN DATA WRAPPER nothing;
+CREATE TABLE spread (id int) PARTITION BY LIST (id);
+CREATE FOREIGN TABLE far PARTITION OF spread DEFAULT SERVER nowhere;
+SELECT create_capture('spread', 'spread', 'q', '{delete,truncate}');
+SELECT problem FROM health WHERE entity ~ '^capture';
+SELECT remedy FROM health WHERE entity ~ '^capture' \gexec
+SELECT count(*) FROM health WHERE entity ~ '^capture';
+
+SELECT drop_queue('q', force => true);
+DROP TABLE sales, spread;
+DROP FOREIGN TABLE far;
+DROP SERVER nowhere;
+DROP FOREIGN DATA WRAPPER nothing;
+DROP FUNCTION runs_as_owner, climbs;
+DROP ROLE regress_owner, regress_writer;
