@@ -36,6 +36,7 @@ $$;
 CREATE FUNCTION dbqueue._begin_backfill(capture text, source_table regclass) RETURNS bigint
 LANGUAGE sql
 BEGIN ATOMIC
+	SELECT dbqueue._record('capture ' || capture, 'backfill');
 	UPDATE dbqueue._capture_gap g SET is_covered = true
 	WHERE (g.capture, g.source_table) = (_begin_backfill.capture, _begin_backfill.source_table)
 		AND g.cause IN ('attached', 'rewritten');
@@ -132,6 +133,8 @@ DECLARE
 	relation regclass := (request ->> 'table')::oid;
 BEGIN
 	PERFORM dbqueue._require_table_owner(caller, name, relation);
+	PERFORM dbqueue._record('capture ' || c.name, 'resume') FROM dbqueue.captures c
+	WHERE request ? 'goes_on' AND c.name = request ->> 'name' AND c.source_table = relation;
 	DELETE FROM dbqueue._capture_gap g WHERE g.capture = name AND g.source_table = relation;
 	DELETE FROM dbqueue._backfill b
 	WHERE b.capture = name AND b.source_table = relation AND NOT (request ? 'goes_on' AND EXISTS (

@@ -135,6 +135,7 @@ BEGIN
 			DELETE FROM dbqueue._capture_gap g WHERE g.capture = gone.capture AND g.source_table = gone.source_table;
 			DELETE FROM dbqueue._backfill b WHERE b.capture = gone.capture AND b.source_table = gone.source_table;
 			PERFORM dbqueue._align_triggers(gone.source_table);
+			PERFORM dbqueue._record('capture ' || gone.capture, 'drop');
 		END IF;
 	END LOOP;
 

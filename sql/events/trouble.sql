@@ -3,13 +3,14 @@
 -- Records the service's state, unless its last event says the same. Returns 0, or the milliseconds after which
 -- to call again, if the service has had its share of events.
 --
--- Several processes may run one service, so the worst of their statuses counts.
-CREATE FUNCTION dbqueue._record_trouble(service_id uuid, seems_well boolean) RETURNS integer
+-- Several processes may run one service, so the worst of their statuses counts. A handler that is failing stays so
+-- until a call succeeds, also through a restart.
+CREATE FUNCTION dbqueue._record_trouble(service_id uuid, is_running boolean, is_failing boolean) RETURNS integer
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
 	most_in_an_hour CONSTANT integer := 10;
 	silence CONSTANT interval := '15 min';
-	states CONSTANT text[] := ARRAY['retrying', 'blocked', 'recovered', 'flapping'];
+	states CONSTANT text[] := ARRAY['retrying', 'blocked', 'failing', 'recovered', 'flapping'];
 	service record;
 	latest record;
 	present record;
@@ -26,7 +27,7 @@ BEGIN
 	INTO latest FROM dbqueue._event e
 	WHERE e.entity = service.entity AND e.action = ANY (states || 'create'::text) ORDER BY e.at DESC LIMIT 1;
 	latest.action := coalesce(latest.action, 'recovered');
-	IF seems_well AND latest.action = 'recovered' THEN
+	IF is_running AND NOT is_failing AND latest.action = 'recovered' THEN
 		RETURN 0;
 	ELSIF latest.action = 'flapping' AND latest.silence_left BETWEEN '1 ms' AND silence THEN
 		RETURN extract(epoch FROM latest.silence_left) * 1000;
@@ -34,6 +35,11 @@ BEGIN
 
 	SELECT s.state, s.error INTO present FROM dbqueue._service_statuses() s
 	WHERE s.id = service_id AND s.state IN ('blocked', 'retrying') ORDER BY s.state LIMIT 1;
+	IF NOT FOUND AND (is_failing OR latest.action = 'failing') THEN
+		SELECT 'failing' AS state, l.error INTO present
+		FROM dbqueue._ledger(service_id) l, dbqueue._ledger_times(service_id) t
+		WHERE CASE WHEN l.has_error THEN t.recovered_at IS NULL ELSE l.delivered = 0 END;
+	END IF;
 	next_action := coalesce(present.state, 'recovered');
 	IF next_action = latest.action AND (next_action <> 'blocked' OR present.error = latest.detail) THEN
 		RETURN 0;

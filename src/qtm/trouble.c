@@ -13,18 +13,23 @@
  */
 #define FIRST_DOUBT_MS 3000
 
+/* So many calls must fail in a row, since any handler meets a bad message now and then. */
+#define FAILING_CALLS 3
+
 #define RETRY_MS 5000
 
 typedef struct Report
 {
 	const ServiceStatus *status;
+	bool is_failing;
 	int wait_ms;
 } Report;
 
 static void
 report_state(void *argument)
 {
-	static SqlStatement record = {"SELECT dbqueue._record_trouble($1, $2)", {UUIDOID, BOOLOID}};
+	static SqlStatement record = {"SELECT dbqueue._record_trouble($1, $2, $3)",
+								  {UUIDOID, BOOLOID, BOOLOID}};
 	Report *report = argument;
 
 	if (!extension_is_updated())
@@ -33,7 +38,8 @@ report_state(void *argument)
 	RoleSwitch saved = role_assume(extension_owner());
 	SqlResult result = sql_run(
 		&record, SQL_ARGUMENTS(SQL_VALUE(UUIDPGetDatum(&report->status->id)),
-							   SQL_VALUE(BoolGetDatum(report->status->state == SERVICE_RUNNING))));
+							   SQL_VALUE(BoolGetDatum(report->status->state == SERVICE_RUNNING)),
+							   SQL_VALUE(BoolGetDatum(report->is_failing))));
 
 	report->wait_ms = DatumGetInt32(sql_value(&result, 0, 0).value);
 	role_restore(saved);
@@ -56,11 +62,24 @@ trouble_attend(Trouble *trouble, const ServiceStatus *status, bool is_undecided)
 		(status->state == SERVICE_RUNNING && (is_undecided || clock_now() < trouble->doubt_until)))
 		return false;
 
-	Report report = {.status = status};
+	Report report = {.status = status, .is_failing = trouble->failed_calls == FAILING_CALLS};
 
 	if (process_try(report_state, &report) != NULL)
 		report.wait_ms = RETRY_MS;
 	trouble->is_news = report.wait_ms > 0;
 	trouble->quiet_until = clock_in(report.wait_ms);
 	return true;
+}
+
+void
+trouble_count_call(Trouble *trouble, bool has_failed)
+{
+	bool was_failing = trouble->failed_calls == FAILING_CALLS;
+
+	trouble->failed_calls = has_failed ? Min(trouble->failed_calls + 1, FAILING_CALLS) : 0;
+
+	/* The first good call may end a trouble that another process has recorded. */
+	trouble->is_news |= was_failing != (trouble->failed_calls == FAILING_CALLS) ||
+						(!has_failed && !trouble->has_good_call);
+	trouble->has_good_call |= !has_failed;
 }

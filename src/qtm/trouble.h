@@ -13,6 +13,8 @@
 /* Starts as zeros. */
 typedef struct Trouble
 {
+	int failed_calls;	/* of a handler's function, in a row */
+	bool has_good_call; /* in this process */
 	ServiceState state; /* these two are as last noticed */
 	int64 blocked_no;
 	bool is_news;		/* the events may not have them yet */
@@ -25,5 +27,8 @@ typedef struct Trouble
  * a status of "running" means nothing yet. Returns whether it has run a transaction.
  */
 extern bool trouble_attend(Trouble *trouble, const ServiceStatus *status, bool is_undecided);
+
+/* A handler whose calls fail is in trouble, though its steps succeed. */
+extern void trouble_count_call(Trouble *trouble, bool has_failed);
 
 #endif

@@ -50,9 +50,14 @@ SELECT unnest(ARRAY[add_listener('feed', 'billing'), rotate_secret('feed', 'bill
 SELECT rewind_listener('feed', 'billing', 0), drop_listener('feed', 'billing');
 SELECT add_scheduler('pool', 'spare', 5), drop_scheduler('pool', 'spare');
 
-CREATE TABLE sales (id int);
+CREATE TABLE sales (id int PRIMARY KEY);
 SELECT create_capture('watch', 'sales', 'jobs'), set_option('capture', 'watch', 'operations', '{insert}'::text[]);
-SELECT drop_capture('watch');
+SELECT resume_capture('watch'), drop_capture('watch');
+SELECT create_capture('copy', 'sales', 'jobs');
+SET client_min_messages = warning;
+CALL backfill('copy');
+RESET client_min_messages;
+DROP TABLE sales;
 
 SELECT create_queue('later', implement => false), set_option('queue', 'later', 'capacity', 5), drop_queue('later');
 

@@ -62,6 +62,22 @@ subtest 'a service that flaps' => sub {
 	$db->await(troubles('shaky'), qr/flapping recovered$/, 'a quarter of an hour later comes its present state');
 };
 
+subtest 'a handler that fails every message' => sub {
+	my $events = q{SELECT action, detail FROM events WHERE entity = 'handler billing' AND login IS NULL};
+
+	$db->query(<<~'SQL');
+		CREATE TABLE rate AS SELECT 0 AS n;
+		CREATE FUNCTION bill(m dbqueue.message) RETURNS int LANGUAGE sql AS 'SELECT 1 / n FROM public.rate';
+		SELECT define('queue', 'bills', '{"backoff": ["1 day"]}'), create_handler('billing', 'bills', 'bill');
+		SQL
+	$db->enqueue('bills', 1, 5);
+	$db->await($events, qr/\Afailing\|message \d+: division by zero\z/, 'has one event');
+	$node->restart;
+	$db->query('UPDATE rate SET n = 1');
+	$db->enqueue('bills', 6, 6);
+	$db->await($events, qr/\Afailing.*\nrecovered\|\z/, 'and another when a call succeeds');
+};
+
 subtest 'a dump' => sub {
 	my $all  = 'SELECT at, login, entity, action, detail FROM events';
 	my $copy = $db->restore('copy');

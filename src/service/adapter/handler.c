@@ -250,6 +250,7 @@ refuse(Call *call, Queue *queue, const char *reason)
 			 subtransaction_try(bury, &(Burial){service->queue, call->receipt, refusal}) != NULL)
 		transaction_of(queue)->counters.failed += lease_extend(
 			queue, &call->receipt, 1, gives_up ? SET_ASIDE_UNTIL : GetCurrentTimestamp());
+	trouble_count_call(&service->trouble, true);
 	statistics_set_error(
 		&service->id, service->queue,
 		psprintf("message %lld: %.*s", (long long) call->identity.msg_no, length, reason));
@@ -275,6 +276,7 @@ handle(Call *call, Queue *queue)
 	{
 		(void) lease_complete(queue, call->receipt, call->result);
 		statistics_count(&service->id, service->queue, 1);
+		trouble_count_call(&service->trouble, false);
 	}
 	pgstat_report_activity(STATE_IDLE, NULL);
 }

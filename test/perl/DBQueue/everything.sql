@@ -14,7 +14,7 @@ SELECT define('queue', 'z_last'), define('queue', 'm_dead', '{"dead_letter": "z_
 SELECT define('queue', 'a_jobs', '{
 	"message_types": ["line", "json"], "capacity": 9007199254740993, "max_attempts": 3, "dead_letter": "m_dead",
 	"key": "headers.o''brien", "key_concurrency": null, "concurrency": 7, "key_rate": "5/10 s", "rate": "200/s",
-	"backoff": ["0", "1.5 s", "1 day 2 h"], "history": "1 year 2 mons"}');
+	"backoff": ["0", "1.5 s", "1 day 2 h"], "history": "1 year 2 mons", "alert_after": "90 s"}');
 SELECT define('queue', 'lines', '{"message_types": ["line"], "layout": "visible", "ordering": "priority"}');
 SELECT define('queue', 'orders', '{"role": "source", "message_types": ["json", "line"]}');
 SELECT define('queue', 'later', '{"implement": false}');
@@ -55,4 +55,5 @@ SELECT define('cron', 'text_body', '{"queue": "z_last", "cron": "100 days", "bod
 SELECT define('cron', 'null_body', '{"queue": "z_last", "cron": "@yearly", "body": "null"}');
 SELECT define('capture', 'watch', '{
 	"source_table": "\"Sales\"", "queue": "orders", "operations": ["insert", "delete"], "columns": ["state", "id"],
-	"key_columns": ["id"]}');
+	"key_columns": ["id"], "condition": "state <> ''it''''s'' AND id > 5", "skip_unchanged": true, "transaction_header": true}');
+SELECT define('capture', 'wipes', '{"source_table": "\"Sales\"", "queue": "z_last", "operations": ["truncate"]}');
