@@ -1,9 +1,10 @@
 /*
- * libdbqueue: the client library of dbqueue, for C and C++.
+ * libdbqueue: the client library of dbqueue. For C++ there is also dbqueue.hpp.
  *
  * All text is UTF-8. Bodies and headers are JSON text, which the library never rewrites.
  * A function that fails returns -1 or NULL and fills in `error`, which may be NULL.
  * In a struct of options, zero means the default; so does a NULL pointer to the struct.
+ * A time that is passed in is the text of a timestamptz, such as "2030-01-31T09:00:00+01:00".
  */
 #ifndef DBQUEUE_H
 #define DBQUEUE_H
@@ -57,7 +58,7 @@ typedef struct dbqueue_message
 	const char *expires; /* or NULL */
 	int attempts;
 	const char *body;
-	const char *receipt; /* NULL unless the message is leased */
+	const char *receipt; /* NULL unless the message is leased or peeked at */
 	const char *json;	 /* the whole message, as a JSON object on one line */
 
 	/* Only from a subscriber. */
@@ -89,7 +90,7 @@ typedef struct dbqueue_send_options
 	const int64_t *id; /* not for a batch */
 	int priority;
 	const char *headers;
-	int64_t delay_ms;
+	int64_t delay_ms; /* not together with a run_at */
 	int64_t ttl_ms;
 } dbqueue_send_options;
 
@@ -109,6 +110,31 @@ int dbqueue_enqueue(PGconn *conn, const char *queue, const char *body,
 					const dbqueue_send_options *options, int64_t *id, dbqueue_error *error);
 int dbqueue_enqueue_batch(PGconn *conn, const char *queue, const char *const *bodies, size_t count,
 						  const dbqueue_send_options *options, int64_t *ids, dbqueue_error *error);
+int dbqueue_enqueue_at(PGconn *conn, const char *queue, const char *run_at, const char *body,
+					   const dbqueue_send_options *options, int64_t *id, dbqueue_error *error);
+
+typedef struct dbqueue_unique_options
+{
+	bool replace; /* on a conflict, rather than skip */
+	int64_t within_ms;
+	int64_t max_delay_ms;
+	const char *run_at;
+} dbqueue_unique_options;
+
+enum
+{
+	DBQUEUE_SKIPPED,
+	DBQUEUE_ENQUEUED,
+	DBQUEUE_REPLACED
+};
+
+/* Returns one of those three. After a conflict, `id` gets the old message's. */
+int dbqueue_enqueue_unique(PGconn *conn, const char *queue, const char *unique_key,
+						   const char *body, const dbqueue_unique_options *unique,
+						   const dbqueue_send_options *options, int64_t *id, dbqueue_error *error);
+
+/* Adds these headers to all that the open transaction enqueues from now on. Returns 0. */
+int dbqueue_set_headers(PGconn *conn, const char *headers, dbqueue_error *error);
 
 /* These return the number of messages. After a failure the list is empty. */
 int dbqueue_dequeue(PGconn *conn, const char *queue, const dbqueue_read_options *options,
@@ -122,10 +148,77 @@ int dbqueue_receive(PGconn *conn, const char *queue, const dbqueue_read_options 
 int dbqueue_ack(PGconn *conn, const char *queue, const char *receipt, dbqueue_error *error);
 int dbqueue_extend_lease(PGconn *conn, const char *queue, const char *receipt, int64_t lease_ms,
 						 dbqueue_error *error);
-/* A negative delay backs off. `reason` may be NULL. Without `retry` it becomes a dead letter.
- */
+/* An ack with a result for the queue's history. `result` is JSON text, or NULL. */
+int dbqueue_complete(PGconn *conn, const char *queue, const char *receipt, const char *result,
+					 dbqueue_error *error);
+/* Gives the message back untried, which spends no attempt. */
+int dbqueue_release(PGconn *conn, const char *queue, const char *receipt, int64_t delay_ms,
+					dbqueue_error *error);
+/* A negative delay backs off. `reason` may be NULL. Without `retry` it becomes a dead letter. */
 int dbqueue_nack(PGconn *conn, const char *queue, const char *receipt, int64_t delay_ms,
 				 const char *reason, bool retry, dbqueue_error *error);
+
+/*
+ * Jobs. `id` is what an enqueue gave, and selects every message that has it.
+ */
+
+/* What has become of a message. Only the library makes one, so later versions may add members. */
+typedef struct dbqueue_job
+{
+	int64_t no;		   /* 0 if this transaction has enqueued it */
+	const char *state; /* such as "ready" or "leased"; once it has finished, its outcome */
+	int attempts;
+	const char *due;				/* or NULL */
+	const char *last_error;			/* or NULL */
+	const char *result;				/* JSON text, or NULL */
+	const char *finished_at;		/* NULL until it has finished */
+	const dbqueue_message *message; /* only from dbqueue_history */
+} dbqueue_job;
+
+typedef struct dbqueue_jobs
+{
+	size_t count;
+	dbqueue_job **items;
+} dbqueue_jobs;
+
+/* Frees the jobs, with their messages, and leaves the list empty. */
+void dbqueue_jobs_free(dbqueue_jobs *jobs);
+
+typedef struct dbqueue_history_options
+{
+	int max_messages;	/* 100 by default */
+	const char *before; /* for the next page, the last job's finished_at */
+	const int64_t *id;
+	const char *subject;
+	const char *outcome; /* "done", "dead", "expired" or "cancelled" */
+} dbqueue_history_options;
+
+/* These return the number of jobs. After a failure the list is empty. */
+int dbqueue_track(PGconn *conn, const char *queue, int64_t id, int64_t wait_ms, dbqueue_jobs *jobs,
+				  dbqueue_error *error);
+int dbqueue_history(PGconn *conn, const char *queue, const dbqueue_history_options *options,
+					dbqueue_jobs *jobs, dbqueue_error *error);
+
+/* These return how many messages they have acted on. `to_queue` may be NULL. */
+int dbqueue_cancel(PGconn *conn, const char *queue, int64_t id, dbqueue_error *error);
+int dbqueue_reschedule(PGconn *conn, const char *queue, int64_t id, const char *run_at,
+					   dbqueue_error *error);
+int64_t dbqueue_redrive_messages(PGconn *conn, const char *queue, const int64_t *msg_nos,
+								 size_t count, const char *to_queue, dbqueue_error *error);
+
+/*
+ * Subscriptions. A `max_messages` of 0 means 100.
+ */
+
+/* These return the number of messages. `after` is a receipt, or NULL to start at the cursor. */
+int dbqueue_consume(PGconn *conn, const char *subscription, int max_messages, int64_t wait_ms,
+					dbqueue_messages *messages, dbqueue_error *error);
+int dbqueue_peek(PGconn *conn, const char *subscription, int max_messages, int64_t wait_ms,
+				 const char *after, dbqueue_messages *messages, dbqueue_error *error);
+
+/* Moves the cursor past the message of that receipt. Returns 1, or 0 if nothing has moved. */
+int dbqueue_confirm(PGconn *conn, const char *subscription, const char *receipt,
+					dbqueue_error *error);
 
 /*
  * Administration, likewise in the connection's current transaction.
@@ -152,12 +245,53 @@ int dbqueue_drop_queue(PGconn *conn, const char *name, const dbqueue_argument *m
 					   dbqueue_error *error);
 int dbqueue_create_transfer(PGconn *conn, const char *name, const char *source, const char *target,
 							const dbqueue_argument *more, dbqueue_error *error);
+int dbqueue_create_cron(PGconn *conn, const char *name, const char *queue, const char *cron,
+						const dbqueue_argument *more, dbqueue_error *error);
+int dbqueue_create_subscription(PGconn *conn, const char *name, const char *queue,
+								const dbqueue_argument *more, dbqueue_error *error);
 int dbqueue_drop_service(PGconn *conn, const char *service, const dbqueue_argument *more,
 						 dbqueue_error *error);
 int dbqueue_pause(PGconn *conn, const char *service, dbqueue_error *error);
 int dbqueue_resume(PGconn *conn, const char *service, dbqueue_error *error);
 int dbqueue_set_option(PGconn *conn, const char *kind, const char *name, const char *option,
 					   const char *value, dbqueue_error *error);
+int dbqueue_rewind_listener(PGconn *conn, const char *publisher, const char *listener,
+							int64_t msg_no, dbqueue_error *error);
+int dbqueue_skip_message(PGconn *conn, const char *service, int64_t msg_no, dbqueue_error *error);
+int dbqueue_take_over_domain(PGconn *conn, dbqueue_error *error);
+
+/* Commits each batch, so no transaction may be open. A `batch_size` of 0 means 1,000. Returns 0. */
+int dbqueue_backfill(PGconn *conn, const char *capture, int batch_size, dbqueue_error *error);
+
+/* Returns the number of the first message that will come again, or 0 if nothing has moved. */
+int64_t dbqueue_rewind_to(PGconn *conn, const char *service, const char *at, dbqueue_error *error);
+
+enum
+{
+	DBQUEUE_UNCHANGED,
+	DBQUEUE_CREATED,
+	DBQUEUE_ALTERED
+};
+
+/* Returns one of those three. `options` is a JSON object, or NULL. */
+int dbqueue_define(PGconn *conn, const char *kind, const char *name, const char *options,
+				   dbqueue_error *error);
+
+/*
+ * These return rows, with the columns shown. Free the result with PQclear. A number that is 0, or
+ * a text that is NULL, gets the SQL function's default.
+ */
+
+/* key, waiting, in_flight, oldest_age_ms, blocked_by */
+PGresult *dbqueue_keys(PGconn *conn, const char *queue, int max_keys, const char *key,
+					   dbqueue_error *error);
+/* at, in ISO 8601 */
+PGresult *dbqueue_cron_times(PGconn *conn, const char *cron, const char *time_zone,
+							 const char *after, int count, dbqueue_error *error);
+/* data_source, entity, severity, problem, remedy */
+PGresult *dbqueue_domain_health(PGconn *conn, int64_t wait_ms, dbqueue_error *error);
+/* definitions, which is one SQL statement in each row */
+PGresult *dbqueue_definitions(PGconn *conn, dbqueue_error *error);
 
 /*
  * The ends of the nng protocols. Opening one succeeds while nothing listens on the url: it
@@ -215,8 +349,9 @@ void dbqueue_listener_close(dbqueue_listener *listener);
 
 /*
  * For any number of threads, until it is closed. A thread of the library extends each message's
- * lease until _done or _fail, which free the message whatever they return: 1, or 0 if the lease
- * was no longer held. They wait up to 30 s for a connection.
+ * lease until _done, _fail or _release, which free the message whatever they return: 1, or 0 if the
+ * lease was no longer held. They wait up to 30 s for a connection. _abandon is a _fail for code
+ * that is cleaning up: it asks only once, and not at all without a connection.
  *
  * A close gives back what is still held. That costs a message an attempt if _next has returned it.
  * Several messages may have been taken at once, and the others are released, except by a server of
@@ -232,6 +367,10 @@ int dbqueue_worker_done(dbqueue_worker *worker, const dbqueue_message *message,
 						dbqueue_error *error);
 int dbqueue_worker_fail(dbqueue_worker *worker, const dbqueue_message *message, const char *reason,
 						bool retry, dbqueue_error *error);
+int dbqueue_worker_release(dbqueue_worker *worker, const dbqueue_message *message,
+						   dbqueue_error *error);
+void dbqueue_worker_abandon(dbqueue_worker *worker, const dbqueue_message *message,
+							const char *reason);
 void dbqueue_worker_stop_taking(dbqueue_worker *worker);
 void dbqueue_worker_close(dbqueue_worker *worker);
 

@@ -7,11 +7,17 @@ use DBQueue::Test    qw(new_node);
 use Test::More;
 
 need_clients();
-connect_to(new_node('main'));
+my $node = new_node('main');
+connect_to($node);
 
 my $program = compile('cc', 'test/client/library.c');
 my $version = (run_program([qw(pkg-config --modversion dbqueue)]))[1];
 is_deeply([ run_program([$program]) ], [ 0, $version, '' ], 'queuing and administration');
+
+$node->safe_psql('postgres', 'CREATE DATABASE jobs');
+$node->safe_psql('jobs',     'CREATE EXTENSION dbqueue');
+local $ENV{PGDATABASE} = 'jobs';
+is(join('', run_program([ compile('cc', 'test/client/jobs.c') ])), '0', 'jobs, keys, crons and subscriptions');
 
 my ($library) = (run_program([ 'ldd', $program ]))[1] =~ /libdbqueue\.so\.0 => (\S+)/;
 my @exports = (run_program([ qw(nm --dynamic --defined-only), $library ]))[1] =~ / T (\w+)/g;

@@ -319,9 +319,9 @@ reason_as_json(const char *reason)
 	return text != NULL ? text : json_null();
 }
 
-int
-worker_settle(dbqueue_worker *worker, const dbqueue_message *message, Settlement settlement,
-			  const char *reason, dbqueue_error *error)
+static int
+settle_within(dbqueue_worker *worker, const dbqueue_message *message, Settlement settlement,
+			  const char *reason, int wait_ms, dbqueue_error *error)
 {
 	/* The reply's `key` counts the leases that the request has ended. */
 	static const struct
@@ -339,12 +339,19 @@ worker_settle(dbqueue_worker *worker, const dbqueue_message *message, Settlement
 						reason_as_json(reason), "retry", settlement == SETTLE_FAIL)
 			: json_pack("{s:s, s:[s]}", "op", op, "receipts", message->receipt);
 	int64_t count = 0;
-	int status = requester_ask_number(&worker->requester, request, deadline_after(SETTLE_WAIT_MS),
+	int status = requester_ask_number(&worker->requester, request, deadline_after(wait_ms),
 									  forms[settlement].key, &count, error);
 
 	if (status == 0)
 		return requester_timed_out(&worker->requester, error);
 	return status < 0 ? -1 : count > 0;
+}
+
+int
+worker_settle(dbqueue_worker *worker, const dbqueue_message *message, Settlement settlement,
+			  const char *reason, dbqueue_error *error)
+{
+	return settle_within(worker, message, settlement, reason, SETTLE_WAIT_MS, error);
 }
 
 int
@@ -365,6 +372,23 @@ dbqueue_worker_fail(dbqueue_worker *worker, const dbqueue_message *message, cons
 
 	worker_forget(worker, message);
 	return was_held;
+}
+
+int
+dbqueue_worker_release(dbqueue_worker *worker, const dbqueue_message *message, dbqueue_error *error)
+{
+	int was_held = worker_settle(worker, message, SETTLE_RELEASE, NULL, error);
+
+	worker_forget(worker, message);
+	return was_held;
+}
+
+/* If the server does not hear of it, the lease ends with the connection, or runs out. */
+void
+dbqueue_worker_abandon(dbqueue_worker *worker, const dbqueue_message *message, const char *reason)
+{
+	(void) settle_within(worker, message, SETTLE_FAIL, reason, 0, NULL);
+	worker_forget(worker, message);
 }
 
 /*

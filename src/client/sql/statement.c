@@ -9,6 +9,9 @@
 
 #define MAX_NAME_BYTES 63
 
+/* This stands in for DBQUEUE_FOREVER, since the end of a wait must fit in a timestamp. */
+#define CENTURY_MS (INT64_C(100) * 365 * 24 * 60 * 60 * 1000)
+
 /* A printed call with more arguments than this has each on a line of its own. */
 #define MAX_ARGUMENTS_IN_LINE 2
 
@@ -68,6 +71,14 @@ void
 statement_add_interval(Statement *statement, const char *name, int64_t milliseconds)
 {
 	set_number(add(statement, name, ARGUMENT_TEXT, NULL), milliseconds, " ms");
+}
+
+void
+statement_add_wait(Statement *statement, int64_t milliseconds)
+{
+	bool is_endless = milliseconds == DBQUEUE_FOREVER || milliseconds > CENTURY_MS;
+
+	statement_add_interval(statement, "wait", is_endless ? CENTURY_MS : milliseconds);
 }
 
 void
@@ -144,8 +155,8 @@ write_call(FILE *out, const Statement *statement, bool is_for_reader)
 	const char *quote = is_for_reader ? "" : "\"";
 	bool breaks_lines = is_for_reader && statement->count > MAX_ARGUMENTS_IN_LINE;
 
-	fputs("SELECT ", out);
-	if (!statement->is_scalar)
+	fputs(statement->is_procedure ? "CALL " : "SELECT ", out);
+	if (!statement->is_scalar && !statement->is_procedure)
 		fprintf(out, "%s FROM ", statement->columns != NULL ? statement->columns : "*");
 	fprintf(out, "dbqueue.%s%s%s(%s", quote, statement->function, quote,
 			breaks_lines ? "\n    " : "");
@@ -253,11 +264,12 @@ statement_send(const Statement *statement, PGconn *conn, dbqueue_error *error)
 	return result;
 }
 
-/* Passes on a result that has rows. Any other becomes an error, and is freed. */
+/* Passes on the result of a success. Any other becomes an error, and is freed. */
 static PGresult *
-require_rows(PGconn *conn, PGresult *result, dbqueue_error *error)
+require_success(PGconn *conn, PGresult *result, dbqueue_error *error)
 {
-	if (result == NULL || PQresultStatus(result) == PGRES_TUPLES_OK)
+	if (result == NULL || PQresultStatus(result) == PGRES_TUPLES_OK ||
+		PQresultStatus(result) == PGRES_COMMAND_OK)
 		return result;
 	error_from_result(error, conn, result);
 	PQclear(result);
@@ -267,7 +279,14 @@ require_rows(PGconn *conn, PGresult *result, dbqueue_error *error)
 PGresult *
 statement_run(const Statement *statement, PGconn *conn, dbqueue_error *error)
 {
-	return require_rows(conn, statement_send(statement, conn, error), error);
+	return require_success(conn, statement_send(statement, conn, error), error);
+}
+
+PGresult *
+statement_run_text(PGconn *conn, const char *query, int count, const char *value,
+				   dbqueue_error *error)
+{
+	return require_success(conn, execute(conn, query, count, NULL, &value, error), error);
 }
 
 PGresult *
@@ -278,5 +297,5 @@ dbqueue_view(PGconn *conn, const char *view, dbqueue_error *error)
 	if (check_name(view, error) < 0)
 		return NULL;
 	snprintf(query, sizeof(query), "SELECT * FROM dbqueue.\"%s\"", view);
-	return require_rows(conn, execute(conn, query, 0, NULL, NULL, error), error);
+	return statement_run_text(conn, query, 0, NULL, error);
 }

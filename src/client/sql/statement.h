@@ -47,6 +47,9 @@ typedef struct Statement
 	/* The function returns a single value, so the call needs no FROM clause. */
 	bool is_scalar;
 
+	/* It is a procedure, which is run by CALL and need return no row. */
+	bool is_procedure;
+
 	/*
 	 * Booleans, integers and lists are sent with the types that they would have as constants.
 	 * Otherwise the server takes each type from the function. It matters to set_option, whose value
@@ -67,6 +70,9 @@ extern void statement_add_interval(Statement *statement, const char *name, int64
 extern void statement_add_list(Statement *statement, const char *name, const char *const *elements,
 							   size_t count);
 
+/* Adds the argument "wait", which may be DBQUEUE_FOREVER. */
+extern void statement_add_wait(Statement *statement, int64_t milliseconds);
+
 /* Adds each argument of the list, which may be NULL. */
 extern void statement_add_all(Statement *statement, const dbqueue_argument *arguments);
 
@@ -78,6 +84,10 @@ extern PGresult *statement_run(const Statement *statement, PGconn *conn, dbqueue
  * there is no result, and `error` then says why.
  */
 extern PGresult *statement_send(const Statement *statement, PGconn *conn, dbqueue_error *error);
+
+/* Runs SQL that is no call of dbqueue's, with at most one parameter, as statement_run does. */
+extern PGresult *statement_run_text(PGconn *conn, const char *query, int count, const char *value,
+									dbqueue_error *error);
 
 /* Writes the call for a person to read, with its values as constants. Returns 0 or -1. */
 extern int statement_print(const Statement *statement, FILE *out, dbqueue_error *error);
