@@ -117,7 +117,7 @@ fuzz:
 lint:
 	@PG_CONFIG='$(PG_CONFIG)' .ci/lint $(FILES)
 format:
-	clang-format -i $(or $(FILES),$$(find src test examples -name '*.[ch]' -o -name '*.cpp'))
+	clang-format -i $(or $(FILES),$$(find src test examples -name '*.[ch]' -o -name '*.[ch]pp'))
 
 include dist.mk
 

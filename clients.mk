@@ -11,6 +11,7 @@ CFLAGS ?= -O2 -g
 version := $(shell sed -n "s/^default_version *= *'\(.*\)'/\1/p" dbqueue.control)
 soname := libdbqueue.so.0
 out := .build/clients
+cxx_parts := $(patsubst src/client/cxx/%,%,$(wildcard src/client/cxx/dbqueue/*.hpp))
 
 packages := libpq jansson libmicrohttpd
 missing := $(foreach package,$(packages),$(shell $(PKG_CONFIG) --exists $(package) 2>/dev/null || echo $(package)))
@@ -66,10 +67,11 @@ $(out)/dbqueue: $(command_objects) $(library_objects)
 	$(CC) $(cflags) $(LDFLAGS) -o $@ $^ $(command_libs)
 
 install: all
-	install -d '$(DESTDIR)$(CLIENT_BINDIR)' '$(DESTDIR)$(CLIENT_INCLUDEDIR)' \
+	install -d '$(DESTDIR)$(CLIENT_BINDIR)' '$(DESTDIR)$(CLIENT_INCLUDEDIR)/dbqueue' \
 		'$(DESTDIR)$(CLIENT_LIBDIR)/pkgconfig'
 	install -m 755 $(out)/dbqueue '$(DESTDIR)$(CLIENT_BINDIR)'
-	install -m 644 src/client/dbqueue.h '$(DESTDIR)$(CLIENT_INCLUDEDIR)'
+	install -m 644 src/client/dbqueue.h src/client/cxx/dbqueue.hpp '$(DESTDIR)$(CLIENT_INCLUDEDIR)'
+	install -m 644 $(addprefix src/client/cxx/,$(cxx_parts)) '$(DESTDIR)$(CLIENT_INCLUDEDIR)/dbqueue'
 	install -m 644 $(out)/$(soname) '$(DESTDIR)$(CLIENT_LIBDIR)'
 	ln -sf $(soname) '$(DESTDIR)$(CLIENT_LIBDIR)/libdbqueue.so'
 	sed -e 's|@libdir@|$(CLIENT_LIBDIR)|' -e 's|@includedir@|$(CLIENT_INCLUDEDIR)|' \
@@ -78,12 +80,15 @@ install: all
 	$(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || /sbin/ldconfig)
 
 print-cppflags:
-	@printf '%s\n' $(cppflags)
+	@printf '%s\n' $(cppflags) -Isrc/client/cxx
 endif
 
 uninstall:
 	rm -f '$(DESTDIR)$(CLIENT_BINDIR)/dbqueue' '$(DESTDIR)$(CLIENT_INCLUDEDIR)/dbqueue.h' \
 		'$(DESTDIR)$(CLIENT_LIBDIR)/$(soname)' '$(DESTDIR)$(CLIENT_LIBDIR)/libdbqueue.so' \
-		'$(DESTDIR)$(CLIENT_LIBDIR)/pkgconfig/dbqueue.pc'
+		'$(DESTDIR)$(CLIENT_LIBDIR)/pkgconfig/dbqueue.pc' \
+		$(patsubst %,'$(DESTDIR)$(CLIENT_INCLUDEDIR)/%',dbqueue.hpp $(cxx_parts))
+	! test -d '$(DESTDIR)$(CLIENT_INCLUDEDIR)/dbqueue' || \
+		rmdir --ignore-fail-on-non-empty '$(DESTDIR)$(CLIENT_INCLUDEDIR)/dbqueue'
 
 .PHONY: all install uninstall print-cppflags FORCE

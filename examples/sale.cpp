@@ -1,52 +1,34 @@
-// c++ sale.cpp $(pkg-config --cflags --libs dbqueue) -o sale && ./sale
+// c++ -std=c++17 sale.cpp $(pkg-config --cflags --libs dbqueue) -o sale && ./sale
 #include <iostream>
-#include <memory>
-#include <stdexcept>
 
-#include <dbqueue.h>
+#include <dbqueue.hpp>
 
-using Connection = std::unique_ptr<PGconn, decltype(&PQfinish)>;
-using Result = std::unique_ptr<PGresult, decltype(&PQclear)>;
-using MessagesGuard = std::unique_ptr<dbqueue_messages, decltype(&dbqueue_messages_free)>;
-
-static void
-execute(PGconn *conn, const char *command)
-{
-	const Result result(PQexec(conn, command), PQclear);
-
-	if (PQresultStatus(result.get()) != PGRES_COMMAND_OK)
-		throw std::runtime_error(PQerrorMessage(conn));
-}
+using namespace std::chrono_literals;
 
 // The message commits, or not, with whatever else the transaction does.
 static void
-send_sale(PGconn *conn)
+send_sale(dbqueue::Connection &db, dbqueue::Queue &sales)
 {
-	const char *sale = R"({"customer": "Jones", "item": "radio", "price": 39.95})";
-	dbqueue_error error;
+	dbqueue::Transaction transaction(db);
 
-	execute(conn, "BEGIN");
-	if (dbqueue_enqueue(conn, "sales", sale, nullptr, nullptr, &error) < 0)
-		throw std::runtime_error(error.message);
-	execute(conn, "COMMIT");
+	sales.enqueue(R"({"customer": "Jones", "item": "radio", "price": 39.95})");
+	transaction.commit();
 }
 
-// An exception before the commit leaves the message in the queue.
+// Printing cannot be rolled back, so it is done under a lease. After an exception the lease goes
+// out of scope, which gives the message back for another attempt.
 static void
-print_sale(PGconn *conn)
+print_sale(dbqueue::Queue &sales)
 {
-	dbqueue_read_options options{};
-	dbqueue_messages messages{};
-	const MessagesGuard guard(&messages, dbqueue_messages_free);
-	dbqueue_error error;
+	const auto lease_time = 30s;
+	const auto wait = 5s;
 
-	options.wait_ms = 5000;
-	execute(conn, "BEGIN");
-	if (dbqueue_dequeue(conn, "sales", &options, &messages, &error) < 0)
-		throw std::runtime_error(error.message);
-	for (size_t i = 0; i < messages.count; i++)
-		std::cout << messages.items[i]->type << ' ' << messages.items[i]->body << '\n';
-	execute(conn, "COMMIT");
+	for (dbqueue::Lease &lease : sales.receive(1, lease_time, wait))
+	{
+		if (!(std::cout << lease->type << ' ' << lease->body << std::endl))
+			throw std::runtime_error("could not print the sale");
+		lease.ack();
+	}
 }
 
 int
@@ -54,16 +36,20 @@ main()
 {
 	try
 	{
-		const Connection conn(PQconnectdb("client_encoding=UTF8"), PQfinish);
+		dbqueue::Connection db;
+		dbqueue::Queue sales(db, "sales");
 
-		if (PQstatus(conn.get()) != CONNECTION_OK)
-			throw std::runtime_error(PQerrorMessage(conn.get()));
-		send_sale(conn.get());
-		print_sale(conn.get());
+		send_sale(db, sales);
+		print_sale(sales);
+		return 0;
 	}
-	catch (const std::exception &failure)
+	catch (const dbqueue::Error &error)
 	{
-		std::cerr << failure.what() << '\n';
-		return 1;
+		std::cerr << error.what() << " (SQLSTATE " << error.sqlstate() << ")\n";
 	}
+	catch (const std::exception &error)
+	{
+		std::cerr << error.what() << '\n';
+	}
+	return 1;
 }
