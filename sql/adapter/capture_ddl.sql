@@ -63,25 +63,30 @@ BEGIN ATOMIC
 	WHERE t.oid = (capture).source_table;
 END;
 
--- Those of a table that has been renamed, or has had a trigger replaced.
+-- Those of a table that has got a new name or schema, or has had a trigger replaced.
 CREATE FUNCTION dbqueue._captures_of_changed_table() RETURNS jsonb
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
 	RETURN to_jsonb(ARRAY(
 		SELECT dbqueue._remember_capture(c) FROM dbqueue.captures c
 		WHERE c.source_table = ANY (ARRAY(
-			SELECT coalesce(t.tgrelid, d.objid) FROM pg_event_trigger_ddl_commands() d
-			LEFT JOIN pg_trigger t ON (t.tableoid, t.oid) = (d.classid, d.objid)))));
+			SELECT unnest(CASE d.classid
+				WHEN 'pg_trigger'::regclass THEN ARRAY(SELECT t.tgrelid FROM pg_trigger t WHERE t.oid = d.objid)
+				WHEN 'pg_namespace'::regclass THEN ARRAY(SELECT t.oid FROM pg_class t WHERE t.relnamespace = d.objid)
+				ELSE ARRAY[d.objid] END)
+			FROM pg_event_trigger_ddl_commands() d))));
 END
 $$;
 
 -- An object for each capture, condition, partition and queue that has gone.
 CREATE FUNCTION dbqueue._dropped_from_captures() RETURNS jsonb
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
 	triggers oid[] := ARRAY(
 		SELECT t.oid FROM pg_event_trigger_dropped_objects() d JOIN pg_trigger t ON t.oid = d.objid
-		WHERE d.classid = 'pg_trigger'::regclass AND t.tgfoid IN ('dbqueue._capture'::regproc, 'dbqueue._keep_condition'::regproc));
+		WHERE d.classid = 'pg_trigger'::regclass
+			AND t.tgfoid IN ('dbqueue._capture'::regproc, 'dbqueue._keep_condition'::regproc));
 	gone jsonb[] := ARRAY(
 		SELECT jsonb_build_object('what', 'queue', 'object', l.options ->> 'queue')
 		FROM pg_event_trigger_dropped_objects() d,
@@ -148,7 +153,8 @@ CREATE FUNCTION dbqueue._follow_ddl() RETURNS event_trigger
 LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_follow_ddl';
 
 CREATE EVENT TRIGGER dbqueue_capture_ddl ON ddl_command_end
-WHEN TAG IN ('ALTER TABLE', 'CREATE SCHEMA', 'CREATE TABLE', 'CREATE TRIGGER') EXECUTE FUNCTION dbqueue._follow_ddl();
+WHEN TAG IN ('ALTER SCHEMA', 'ALTER TABLE', 'CREATE SCHEMA', 'CREATE TABLE', 'CREATE TRIGGER')
+EXECUTE FUNCTION dbqueue._follow_ddl();
 ALTER EVENT TRIGGER dbqueue_capture_ddl ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER dbqueue_capture_ddl IS 'extends captures to new partitions, and notes the rows that they miss';
 

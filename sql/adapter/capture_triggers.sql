@@ -109,7 +109,8 @@ END;
 -- Gives a table and its partitions the triggers for TRUNCATE that their row triggers ask for, and drops the
 -- triggers that no capture needs any more. Those for TRUNCATE fire always, since the row trigger decides.
 CREATE FUNCTION dbqueue._align_triggers(top regclass) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET client_min_messages = warning
+SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
 	command text;
 BEGIN

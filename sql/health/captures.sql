@@ -2,12 +2,12 @@
 -- Nothing here reads a capture's condition, which would wait for a locked table.
 
 -- Why a write to the table would fail.
-CREATE FUNCTION dbqueue._failing_writes(capture text, source_table regclass, owner regrole, queue_name text)
+CREATE FUNCTION dbqueue._failing_writes(capture text, source_table regclass, owner regrole, queue_name text,
+										figures dbqueue._figures)
 RETURNS TABLE (problem text, remedy text)
-LANGUAGE plpgsql ROWS 1 SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql ROWS 1 SET search_path = pg_catalog, pg_temp SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
 	queue record;
-	figures dbqueue._figures;
 	capacity bigint;
 	stored bigint;
 BEGIN
@@ -37,7 +37,6 @@ BEGIN
 		RETURN;
 	END IF;
 
-	figures := dbqueue._census(queue.relation);
 	capacity := queue.options ->> 'capacity';
 	stored := figures.ready + figures.delayed + figures.leased + figures.lapsed;
 	RETURN QUERY
@@ -84,8 +83,9 @@ BEGIN ATOMIC
 		FROM pg_catalog.pg_db_role_setting d, unnest(d.setconfig) setting
 		WHERE d.setdatabase IN (0, dbqueue._this_database()) AND lower(setting) = 'session_replication_role=replica'
 			AND CASE d.setrole WHEN 0 THEN true
-				ELSE has_table_privilege(d.setrole, source_table::oid, 'INSERT, UPDATE, DELETE, TRUNCATE')
-					OR has_table_privilege(d.setrole, relation::oid, 'INSERT, UPDATE, DELETE, TRUNCATE') END
+				ELSE EXISTS (SELECT FROM unnest(ARRAY[source_table, relation]::oid[]) t
+							 WHERE has_any_column_privilege(d.setrole, t, 'INSERT, UPDATE')
+								 OR has_table_privilege(d.setrole, t, 'DELETE, TRUNCATE')) END
 	) w (writer);
 END;
 
@@ -193,15 +193,28 @@ BEGIN ATOMIC
 END;
 
 CREATE VIEW dbqueue._capture_problems AS
+WITH queue AS MATERIALIZED (
+	SELECT q.name, dbqueue._census(q.queue) AS figures FROM dbqueue._queue_tables() q
+	WHERE q.name IN (SELECT c.queue FROM dbqueue.captures c)
+), server AS MATERIALIZED (
+	SELECT bool_or(s.name = 'session_replication_role' AND s.setting = 'replica'
+				   AND s.source IN ('configuration file', 'command line')) AS is_replica,
+		   count(*) FILTER (WHERE (s.name, s.reset_val) IN (('search_path', ''), ('check_function_bodies', 'off'))) = 2
+			   AS looks_like_restore
+	FROM pg_catalog.pg_settings s
+)
 SELECT 'capture ' || c.name AS entity, p.severity, p.problem, p.remedy
-FROM dbqueue.captures c
+FROM dbqueue.captures c LEFT JOIN queue q ON q.name = c.queue
 CROSS JOIN LATERAL (
 	SELECT 'error', format('%s, so writes to %s fail', f.problem, c.source_table), f.remedy
-	FROM dbqueue._failing_writes(c.name, c.source_table, c.owner, c.queue) f
+	FROM dbqueue._failing_writes(c.name, c.source_table, c.owner, c.queue, q.figures) f
 	UNION ALL
-	SELECT 'warning', * FROM dbqueue._silent_triggers(c.name, c.source_table, c.trigger_name, c.queue, EXISTS (
-		SELECT FROM pg_catalog.pg_settings s
-		WHERE s.name = 'session_replication_role' AND s.setting = 'replica' AND s.source IN ('configuration file', 'command line')))
+	SELECT 'warning', * FROM dbqueue._silent_triggers(c.name, c.source_table, c.trigger_name, c.queue,
+													  (SELECT s.is_replica FROM server s))
+	UNION ALL
+	SELECT 'error', format('sessions start with the settings of a restore, so inserts by %s are not captured', c.owner),
+		   format('ALTER DATABASE %I SET check_function_bodies = on; -- and have them connect again', current_database())
+	FROM server s WHERE s.looks_like_restore AND 'insert' = ANY (c.operations)
 	UNION ALL
 	SELECT 'warning', * FROM dbqueue._unseen_parts(c.name, c.source_table, c.operations)
 	UNION ALL

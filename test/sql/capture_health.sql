@@ -92,6 +92,15 @@ INSERT INTO plain VALUES (1, 1, 1);
 INSERT INTO retired VALUES (2, 2, 2);
 TABLE changes;
 DROP TABLE retired;
+CREATE SCHEMA live CREATE TABLE stock (id int);
+SELECT create_capture('stock', 'live.stock', 'q');
+ALTER SCHEMA live RENAME TO archive;
+CREATE SCHEMA live CREATE TABLE stock (id int);
+TABLE problems;
+SELECT resume_capture('stock');
+TABLE problems;
+DROP TABLE live.stock, archive.stock;
+DROP SCHEMA live, archive;
 
 -- What was dropped on purpose is not missed.
 DROP TRIGGER _dbq_capture_plain ON plain;

@@ -5,6 +5,7 @@ use warnings FATAL => 'all';
 use DBQueue::Database;
 use DBQueue::Session;
 use DBQueue::Test qw(new_node);
+use PostgreSQL::Test::Utils qw(slurp_file);
 use Test::More;
 
 my $node     = new_node('main', preload => 1, conf => "wal_level = logical\nmax_wal_senders = 4");
@@ -44,6 +45,14 @@ is($copy->query('TABLE captures'), $db->query('TABLE captures'), 'a restored cap
 is( $copy->query(<<~'SQL'), "unchanged\nunchanged", 'which define() takes as they are');
 	SELECT define('capture', name, to_jsonb(c) - '{name,enabled,owner,trigger_name}'::text[]) FROM captures c
 	SQL
+
+my $export = $db->query('SELECT definitions()');
+my $empty  = $db->restore('empty', undef, '--section=pre-data', '--exclude-schema=dbq');
+is($empty->query(q{SELECT count(*) FROM captures}), 0, 'a database has the tables, but no capture');
+$empty->query("SET timezone = 'Asia/Tokyo'; SET search_path = ''; $export");
+is($empty->query('SELECT definitions()'), $export, 'an export makes the same captures there');
+unlike($empty->query($export), qr/created|altered/, 'and then changes nothing');
+
 is_mended($copy, qr/^partition public.high was attached/, 'the rows that the original had not sent');
 $copy->query('INSERT INTO sales VALUES (1), (11); TRUNCATE high; TRUNCATE sales');
 is($copy->query($changes), 'snapshot 100, insert 11, truncate public.high, truncate', 'it works as before');
@@ -67,6 +76,11 @@ $db->query('ALTER DATABASE shop RESET session_replication_role; ALTER TABLE sale
 $db->query('ALTER SYSTEM SET session_replication_role = replica; SELECT pg_reload_conf()');
 is_mended($db, qr/made by every session, whose session_replication_role is replica$/, q{the server's setting});
 
+$db->query(q{ALTER SYSTEM RESET session_replication_role; ALTER SYSTEM SET check_function_bodies = off; SELECT pg_reload_conf();
+	SELECT set_config('search_path', '', false); ALTER DATABASE shop SET search_path FROM CURRENT});
+is_mended($db, qr/^sessions start with the settings of a restore/, 'sessions that look like a restore');
+$db->query('ALTER DATABASE shop RESET search_path');
+
 # A DETACH CONCURRENTLY that does not finish.
 my $other = DBQueue::Session->new($node, dbname => 'shop');
 $other->query('BEGIN; TABLE sales');
@@ -85,6 +99,20 @@ is($db->query(q{SELECT count(*) FROM pg_trigger WHERE tgrelid IN ('low'::regclas
 $other->query('BEGIN; LOCK sales');
 is($db->query("SET lock_timeout = '10 s'; $problems"), '', 'health does not wait for a locked table');
 $_->quit for $other, $detacher;
+
+my ($start, $consumer) = slurp_file('docs/backfill.md') =~ /^```sql\n(.*?)^```$/msg;
+my $guide = DBQueue::Database->at($node, 'postgres');
+$guide->query(<<~"SQL");
+	CREATE TABLE products (id bigint PRIMARY KEY, name text);
+	CREATE TABLE products_copy (LIKE products INCLUDING ALL);
+	INSERT INTO products VALUES (1, 'lamp'), (2, 'radio'), (3, 'desk');
+	SELECT create_queue('changes');
+	$start
+	UPDATE products SET id = 4 WHERE id = 1;
+	DELETE FROM products WHERE id = 2;
+	$consumer
+	SQL
+$guide->await('SELECT * FROM products_copy ORDER BY id', "3|desk\n4|lamp", q{the manual's example keeps a copy});
 
 SKIP:
 {

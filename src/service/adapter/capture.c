@@ -29,7 +29,17 @@ enqueue_change(const Capture *capture, TupleTableSlot *old_row, TupleTableSlot *
 	capture_sender_close(&sender);
 }
 
-/* Compares bytes, since values that are equal, such as 1.0 and 1.00, may be sent differently. */
+/*
+ * Compares bytes, since values that are equal, such as 1.0 and 1.00, may be sent differently. The
+ * first test spares reading a long value that the update has left where it was.
+ */
+static bool
+is_same_value(Datum before, Datum after, Form_pg_attribute column)
+{
+	return datumIsEqual(before, after, column->attbyval, column->attlen) ||
+		   datum_image_eq(before, after, column->attbyval, column->attlen);
+}
+
 static bool
 changes_a_captured_column(const Capture *capture, TupleTableSlot *old_row, TupleTableSlot *new_row)
 {
@@ -44,8 +54,7 @@ changes_a_captured_column(const Capture *capture, TupleTableSlot *old_row, Tuple
 		if (old_row->tts_isnull[i] != new_row->tts_isnull[i])
 			return true;
 		if (!old_row->tts_isnull[i] &&
-			!datum_image_eq(old_row->tts_values[i], new_row->tts_values[i], column->attbyval,
-							column->attlen))
+			!is_same_value(old_row->tts_values[i], new_row->tts_values[i], column))
 			return true;
 	}
 	return false;

@@ -112,14 +112,16 @@ may_create_partition(const Node *command)
 		   ((const CreateSchemaStmt *) command)->schemaElts != NIL;
 }
 
-/* By renaming the table, or by replacing the capture's trigger. */
+/* By renaming the table or its schema, or by replacing the capture's trigger. */
 static bool
 may_part_capture_from_name(const Node *command)
 {
 	if (IsA(command, CreateTrigStmt))
 		return ((const CreateTrigStmt *) command)->replace;
-	return IsA(command, AlterObjectSchemaStmt) ||
-		   (IsA(command, RenameStmt) && ((const RenameStmt *) command)->renameType == OBJECT_TABLE);
+	if (IsA(command, RenameStmt))
+		return ((const RenameStmt *) command)->renameType == OBJECT_TABLE ||
+			   ((const RenameStmt *) command)->renameType == OBJECT_SCHEMA;
+	return IsA(command, AlterObjectSchemaStmt);
 }
 
 PG_FUNCTION_INFO_V1(dbqueue_follow_ddl);
