@@ -89,11 +89,11 @@ keep_books(SqlStatement *statement, const Backfill *backfill, const char *waitin
 	RoleSwitch saved = role_assume(extension_owner());
 	SqlResult result = sql_run(
 		statement,
-		SQL_ARGUMENTS(SQL_VALUE(CStringGetTextDatum(backfill->name)),
-					  SQL_VALUE(ObjectIdGetDatum(backfill->table)),
-					  SQL_VALUE(Int64GetDatum(backfill->read)),
-					  SQL_VALUE(Int64GetDatum(backfill->sent)),
-					  waiting_for == NULL ? SQL_NULL : SQL_VALUE(CStringGetTextDatum(waiting_for))));
+		SQL_ARGUMENTS(
+			SQL_VALUE(CStringGetTextDatum(backfill->name)),
+			SQL_VALUE(ObjectIdGetDatum(backfill->table)), SQL_VALUE(Int64GetDatum(backfill->read)),
+			SQL_VALUE(Int64GetDatum(backfill->sent)),
+			waiting_for == NULL ? SQL_NULL : SQL_VALUE(CStringGetTextDatum(waiting_for))));
 
 	role_restore(saved);
 	return result;
@@ -167,8 +167,7 @@ warn_of_unseen_keys(const Capture *capture, Relation table)
 static void
 find_capture(Backfill *backfill, const char *address)
 {
-	static SqlStatement find = {"SELECT * FROM dbqueue._capture_to_backfill($1)",
-								{TEXTOID}};
+	static SqlStatement find = {"SELECT * FROM dbqueue._capture_to_backfill($1)", {TEXTOID}};
 	SqlResult found = sql_run(&find, SQL_ARGUMENTS(SQL_VALUE(CStringGetTextDatum(address))));
 	Relation table;
 
@@ -307,10 +306,9 @@ advance(Backfill *backfill)
 						   ? ""
 						   : psprintf(" of about %lld", (long long) backfill->estimated_rows);
 
-		ereport(NOTICE,
-				errmsg("backfill of capture \"%s\" has read %lld%s rows, and sent %lld",
-					   backfill->name, (long long) backfill->read, of_all,
-					   (long long) backfill->sent));
+		ereport(NOTICE, errmsg("backfill of capture \"%s\" has read %lld%s rows, and sent %lld",
+							   backfill->name, (long long) backfill->read, of_all,
+							   (long long) backfill->sent));
 		backfill->noticed_at = clock_now();
 	}
 }
@@ -406,9 +404,8 @@ finish_backfill(const Backfill *backfill)
 	(void) keep_books(&finish, backfill, NULL);
 	SPI_commit();
 	(void) LockRelease(&running, ExclusiveLock, true);
-	ereport(NOTICE,
-			errmsg("backfill of capture \"%s\" is done: %lld read, %lld sent", backfill->name,
-				   (long long) backfill->read, (long long) backfill->sent));
+	ereport(NOTICE, errmsg("backfill of capture \"%s\" is done: %lld read, %lld sent",
+						   backfill->name, (long long) backfill->read, (long long) backfill->sent));
 }
 
 static void

@@ -116,7 +116,8 @@ place_of(const Reading *reading, ItemPointer row)
 	bool isnull;
 
 	if (!table_tuple_fetch_row_version(reading->table, row, reading->snapshot, reading->found))
-		elog(ERROR, "could not read a row of \"%s\" again", RelationGetRelationName(reading->table));
+		elog(ERROR, "could not read a row of \"%s\" again",
+			 RelationGetRelationName(reading->table));
 	for (int i = 0; i < count; i++)
 	{
 		Form_pg_attribute column = key_column(reading, i);

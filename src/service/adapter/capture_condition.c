@@ -132,9 +132,9 @@ bind_to_table(Relation table, const char *text)
 {
 	ParseState *state = make_parsestate(NULL);
 
-	addNSItemToQuery(state,
-					 addRangeTableEntryForRelation(state, table, AccessShareLock, NULL, false, true),
-					 false, true, true);
+	addNSItemToQuery(
+		state, addRangeTableEntryForRelation(state, table, AccessShareLock, NULL, false, true),
+		false, true, true);
 
 	Node *expression = transformExpr(state, parse_expression(text), EXPR_KIND_CHECK_CONSTRAINT);
 
