@@ -48,7 +48,7 @@ BEGIN
 			WHERE d.refclassid = 'pg_extension'::regclass AND d.deptype = 'e' AND e.extname = 'dbqueue'
 				AND d.xmin = e.xmin
 		), object (name, owner, grants, public_right) AS (
-			SELECT 'FUNCTION ' || oid::regprocedure, proowner, coalesce(proacl, acldefault('f', proowner)),
+			SELECT 'ROUTINE ' || oid::regprocedure, proowner, coalesce(proacl, acldefault('f', proowner)),
 				   CASE WHEN NOT dbqueue._is_closed(proname) THEN 'EXECUTE' END
 			FROM pg_proc WHERE (tableoid, oid) IN (TABLE created)
 			UNION ALL

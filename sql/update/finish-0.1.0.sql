@@ -50,12 +50,12 @@ DECLARE
 	command text;
 BEGIN
 	FOR command IN
-		SELECT format('REVOKE EXECUTE ON FUNCTION %s FROM %s CASCADE', p.oid::regprocedure, r.oid::regrole)
+		SELECT format('REVOKE EXECUTE ON ROUTINE %s FROM %s CASCADE', p.oid::regprocedure, r.oid::regrole)
 		FROM pg_proc p JOIN pg_init_privs i ON (i.classoid, i.objoid) = (p.tableoid, p.oid),
 			 aclexplode(i.initprivs) g JOIN pg_roles r ON r.oid = g.grantee
 		WHERE p.oid = ANY (members) AND p.proname ~ '^_' AND dbqueue._is_closed(p.proname) AND g.grantee <> p.proowner
 		UNION ALL
-		SELECT format('GRANT EXECUTE ON FUNCTION %s TO PUBLIC', p.oid::regprocedure) FROM pg_proc p
+		SELECT format('GRANT EXECUTE ON ROUTINE %s TO PUBLIC', p.oid::regprocedure) FROM pg_proc p
 		WHERE p.oid = ANY (members) AND NOT dbqueue._is_closed(p.proname) AND defaults_shut_all
 	LOOP
 		EXECUTE command;
