@@ -1,6 +1,7 @@
 -- Each way in which a capture can miss rows: the row of health appears, its remedy is run, and the row goes.
 -- Those that need roles are in capture_rights, and those that need other sessions in 223_capture_copies.
 \i test/sql/helpers.psql
+SET quote_all_identifiers = off;
 
 CREATE TEMP VIEW problems AS SELECT entity, severity, problem FROM health WHERE entity ~ '^capture';
 CREATE TEMP VIEW remedy AS SELECT remedy FROM health WHERE entity ~ '^capture' LIMIT 1;

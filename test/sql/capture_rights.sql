@@ -1,5 +1,6 @@
 -- Whose rights a capture's condition and a backfill use.
 \i test/sql/helpers.psql
+SET quote_all_identifiers = off;
 
 CREATE ROLE regress_owner;
 CREATE ROLE regress_writer;
