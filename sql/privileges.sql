@@ -10,16 +10,20 @@ RETURN function_name ~ '^_(act|do|record)(_|$)' OR function_name = ANY ('{
 
 	_add_plan, _administers, _advance, _align_triggers, _arrive, _begin_backfill, _begin_epoch,
 	_captures_of_changed_table, _catalog_changed, _change_plan, _check_cron,
-	_check_ddl, _check_drop, _check_handler, _check_no_cycle, _check_poller, _check_publisher, _check_queue_plan,
-	_check_route, _check_subscription, _check_transfer, _check_worker_group, _checked_certification,
+	_check_ddl, _check_drop, _check_handler, _check_no_cycle, _check_planned_qtm,
+	_check_poller, _check_publisher, _check_queue_plan,
+	_check_route, _check_subscription, _check_transfer, _check_worker_group, _checked_attachment,
+	_checked_certification,
 	_checked_local_target, _checked_remote_target, _checked_service, _checked_transfer_plan, _checked_url,
-	_claim_address, _clear_gaps, _close_cursor, _close_ledger, _create_cursor_sequence, _dead_letter_next,
+	_claim_address, _claim_service_name,
+	_clear_gaps, _close_cursor, _close_ledger, _create_cursor_sequence, _dead_letter_next,
 	_deed_of, _dropped_from_captures, _finish_backfill, _finish_run, _first_message_since, _follow_ddl,
 	_follow_drops, _follow_new_partitions, _follow_partition, _follow_rewrite, _forget_cursor, _forget_group_secret,
 	_forget_listeners,
 	_forget_lost_deeds, _forget_unique_keys, _go_back, _guard_ddl, _has_rows, _highest_cursor, _hold_cursor,
 	_hold_for_rewind, _hold_in_copy, _hold_qtm, _hold_service, _inherit_arrival, _latest_places, _leave_bookmark,
-	_lock_cursor, _lock_retention, _move_cursor, _move_listener, _move_service, _name_arrivals, _newest_place,
+	_lock_cursor, _lock_retention, _move_cursor, _move_listener, _move_planned_readers,
+	_move_service, _name_arrivals, _newest_place,
 	_note_backfill, _note_capture_gap, _note_failure, _note_lost_captures, _note_lost_ticks, _note_restore,
 	_note_rival, _omitted, _open_cursor, _own_domain,
 	_own_message_type, _own_plan, _pass_ticks, _places, _position, _prune_bookmarks, _prune_progress,
@@ -38,6 +42,7 @@ DECLARE
 		_all_qtms, _backfill, _capture_problems, _cron_places, _data_source, _gaps, _implemented, _live_plan, _plan,
 		_routes,
 		_draining_transfers, _omissions, _possessions, _rivals, _standing, _kind, _option, _service_definitions,
+		_own_plan_bodies, _paused_services, _planned_services,
 		_site, _subscription_holders, _lapses, _service_facts, _uncaptured_tables}'::text[]) name);
 	command text;
 BEGIN

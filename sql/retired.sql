@@ -49,6 +49,8 @@ BEGIN
 		'_hold_message_types(queue text, message_types text[]) RETURNS jsonb',
 		'_parse_qtm_option(name text, option text, value text) RETURNS jsonb',
 		'_parse_queue_option(queue text, option text, value text) RETURNS jsonb',
+		'_planned_transfer(service text) RETURNS text',
+		'_refuse_planned_transfer(service text) RETURNS void',
 		'_refuse_queue_option(queue text, option text, rule text) RETURNS void',
 		'_require_changeable(name text, option text, layout text) RETURNS void',
 		'_set_capture_option(name text, option text, value text) RETURNS void',

@@ -11,17 +11,36 @@ BEGIN
 END
 $$;
 
+CREATE FUNCTION dbqueue._check_captured_type(name text, queue text, queue_options jsonb) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	IF NOT queue_options -> 'message_types' ? 'json' THEN
+		RAISE wrong_object_type USING
+			MESSAGE = format('queue "%s" would not take the messages of capture "%s"', queue, name),
+			HINT = 'A capture needs a queue with the message type "json".';
+	END IF;
+END
+$$;
+
 CREATE FUNCTION dbqueue._check_capture_queue(name text, queue text) RETURNS regclass
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	target regclass := dbqueue._hold_queue(queue, 'refer');
 BEGIN
-	IF NOT dbqueue._queue_options(target) -> 'message_types' ? 'json' THEN
-		RAISE wrong_object_type USING
-			MESSAGE = format('queue "%s" would not take the messages of capture "%s"', queue, name),
-			HINT = 'A capture needs a queue with the message type "json".';
-	END IF;
+	PERFORM dbqueue._check_captured_type(name, queue, dbqueue._queue_options(target));
 	RETURN target;
+END
+$$;
+
+CREATE FUNCTION dbqueue._check_keyed_truncate(name text, operations text[], key_columns text[]) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	IF 'truncate' = ANY (operations) AND key_columns IS NOT NULL THEN
+		RAISE invalid_parameter_value USING
+			MESSAGE = format('capture "%s" cannot have both key_columns and the operation truncate', name),
+			DETAIL = 'A truncate has no key, so it could not keep its place among the changes of each row.',
+			HINT = 'Leave out one of the two.';
+	END IF;
 END
 $$;
 
@@ -45,12 +64,7 @@ BEGIN
 		format('A trigger cannot read the virtual column "%s". Name the columns that it is made from.', a.attname))
 	FROM pg_attribute a
 	WHERE a.attrelid = capture.source_table AND a.attname = ANY (capture.key_columns) AND a.attgenerated = 'v';
-	IF 'truncate' = ANY (capture.operations) AND capture.key_columns IS NOT NULL THEN
-		RAISE invalid_parameter_value USING
-			MESSAGE = format('capture "%s" cannot have both key_columns and the operation truncate', capture.name),
-			DETAIL = 'A truncate has no key, so it could not keep its place among the changes of each row.',
-			HINT = 'Leave out one of the two.';
-	END IF;
+	PERFORM dbqueue._check_keyed_truncate(capture.name, capture.operations, capture.key_columns);
 
 	EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER %s ON %s FOR EACH ROW %s EXECUTE FUNCTION dbqueue._capture(%L)',
 				   capture.trigger_name, coalesce(nullif(array_to_string(row_operations, ' OR '), ''), 'insert'),
@@ -116,9 +130,7 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION dbqueue.drop_capture(name text, if_exists boolean DEFAULT false,
-									 force boolean DEFAULT false)
-RETURNS void
+CREATE FUNCTION dbqueue._drop_capture(name text, if_exists boolean, force boolean) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	lost_from regclass := dbqueue._lost_from(dbqueue._local_name('capture', name));
@@ -136,7 +148,6 @@ BEGIN
 	END IF;
 END
 $$;
-COMMENT ON FUNCTION dbqueue.drop_capture IS 'stop capturing; the messages stay in their queue';
 
 CREATE FUNCTION dbqueue._change_capture(name text, changes jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -159,18 +170,6 @@ BEGIN
 	END IF;
 END
 $$;
-
-CREATE FUNCTION dbqueue.resume_capture(name text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	capture dbqueue.captures := dbqueue._hold_capture(dbqueue._local_name('capture', name), false);
-BEGIN
-	PERFORM dbqueue._elevate('forget_capture', jsonb_build_object(
-		'name', capture.name, 'table', capture.source_table::oid, 'goes_on', true));
-END
-$$;
-COMMENT ON FUNCTION dbqueue.resume_capture IS
-	'accept what a capture has missed, so that dbqueue.health no longer names it';
 
 -- As DROP ... CASCADE does, this reaches other owners' tables. A capture left behind would stop
 -- their writes, and then feed whoever next made a queue of that name.

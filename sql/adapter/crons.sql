@@ -1,17 +1,28 @@
 -- Checking a cron's definition.
 
--- A new timetable counts from now. Otherwise its ticks since the last of the old one would seem to be missed.
-CREATE FUNCTION dbqueue._check_cron(caller regrole, service dbqueue._service) RETURNS jsonb
+-- The options "cron" and "time_zone". With no zone, it gets the caller's.
+CREATE FUNCTION dbqueue._checked_timetable(options jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	-- A cron takes no bare offset, so a session's "+02:00" becomes "UTC+02:00", which is the same zone.
 	own_zone text := regexp_replace(current_setting('timezone'), '^ *([-+0-9])', E'UTC\\1');
-	timetable jsonb := jsonb_build_object('cron', service.options -> 'cron',
-										  'time_zone', coalesce(service.options ->> 'time_zone', own_zone));
+	timetable jsonb := jsonb_build_object('cron', options -> 'cron',
+										  'time_zone', coalesce(options ->> 'time_zone', own_zone));
+BEGIN
+	PERFORM dbqueue.cron_times(timetable ->> 'cron', timetable ->> 'time_zone', count => 0);
+	RETURN timetable;
+END
+$$;
+
+-- A new timetable counts from now. Otherwise its ticks since the last of the old one would seem to be missed.
+CREATE FUNCTION dbqueue._check_cron(caller regrole, service dbqueue._service) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	timetable jsonb;
 	service_id uuid := service.id;
 BEGIN
 	PERFORM dbqueue._require_queue_owner(caller, service.queue);
-	PERFORM dbqueue.cron_times(timetable ->> 'cron', timetable ->> 'time_zone', count => 0);
+	timetable := dbqueue._checked_timetable(service.options);
 	RETURN timetable || jsonb_build_object(
 		'message_type', dbqueue._checked_poller_type(service, raise_size => 1),
 		'counts_from', coalesce(

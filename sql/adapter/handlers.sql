@@ -1,5 +1,15 @@
 -- Handlers. The function is stored by name, so it can be replaced, or dropped and made again.
 
+CREATE FUNCTION dbqueue._check_handled_queue(queue text, queue_options jsonb) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	IF queue_options ->> 'role' IS DISTINCT FROM 'target' THEN
+		RAISE wrong_object_type USING MESSAGE = format('queue "%s" is not a target queue', queue),
+			HINT = 'Create a transfer to a target queue, and attach the handler there.';
+	END IF;
+END
+$$;
+
 CREATE FUNCTION dbqueue._check_handler(caller regrole, service dbqueue._service) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -8,11 +18,7 @@ DECLARE
 	called pg_proc;
 BEGIN
 	PERFORM dbqueue._require_queue_owner(caller, service.queue);
-	IF dbqueue._queue_options(service.queue) ->> 'role' IS DISTINCT FROM 'target' THEN
-		RAISE wrong_object_type USING
-			MESSAGE = format('queue "%s" is not a target queue', dbqueue._name_of(service.queue)),
-			HINT = 'Create a transfer to a target queue, and attach the handler there.';
-	END IF;
+	PERFORM dbqueue._check_handled_queue(dbqueue._name_of(service.queue), dbqueue._queue_options(service.queue));
 
 	IF function_name NOT LIKE '%)' THEN
 		SELECT * INTO called FROM pg_proc p WHERE p.oid = to_regprocedure(function_name || '(dbqueue.message)');

@@ -8,6 +8,7 @@ COMMENT ON FUNCTION dbqueue.poll IS
 CREATE FUNCTION dbqueue._try_poller(name text) RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_try_poller';
 
+-- The table is NULL if it is at another site.
 CREATE FUNCTION dbqueue._check_poller_strategy(service dbqueue._service, source_table regclass)
 RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -22,7 +23,7 @@ BEGIN
 			'Name the column that tells unread rows from read ones.');
 	ELSIF strategy = 'logical_delete' AND (read_value IS NULL OR read_value = unread_value) THEN
 		PERFORM dbqueue._refuse_option(service, 'read_value', 'Give a value other than the unread_value.');
-	ELSIF status_column IS NOT NULL THEN
+	ELSIF status_column IS NOT NULL AND source_table IS NOT NULL THEN
 		PERFORM dbqueue._require_column('poller', service.name, source_table, status_column);
 	END IF;
 END
@@ -50,10 +51,11 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION dbqueue._checked_poller_type(service dbqueue._service, raise_size integer) RETURNS text
+-- The type of the messages that a poller or a cron puts into its queue.
+CREATE FUNCTION dbqueue._chosen_type(service dbqueue._service, queue_options jsonb, raise_size integer) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	accepted text[] := dbqueue._texts(dbqueue._queue_options(service.queue) -> 'message_types');
+	accepted text[] := dbqueue._texts(queue_options -> 'message_types');
 	chosen text := coalesce(service.options ->> 'message_type',
 							CASE WHEN cardinality(accepted) = 1 THEN accepted[1] END);
 BEGIN
@@ -70,6 +72,10 @@ BEGIN
 	RETURN chosen;
 END
 $$;
+
+CREATE FUNCTION dbqueue._checked_poller_type(service dbqueue._service, raise_size integer) RETURNS text
+LANGUAGE sql
+RETURN dbqueue._chosen_type(service, dbqueue._queue_options((service).queue), raise_size);
 
 CREATE FUNCTION dbqueue._check_poller(caller regrole, service dbqueue._service) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

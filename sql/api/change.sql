@@ -40,6 +40,15 @@ END
 $$;
 COMMENT ON FUNCTION dbqueue.drop_service IS 'drop a service; with force, even if its backlog is lost';
 
+CREATE FUNCTION dbqueue.drop_capture(name text, if_exists boolean DEFAULT false, force boolean DEFAULT false)
+RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._drop('capture', name, if_exists, force);
+END
+$$;
+COMMENT ON FUNCTION dbqueue.drop_capture IS 'stop capturing; the messages stay in their queue';
+
 CREATE FUNCTION dbqueue.drop_qtm(name text, if_exists boolean DEFAULT false, force boolean DEFAULT false)
 RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

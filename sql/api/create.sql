@@ -5,10 +5,16 @@
 CREATE FUNCTION dbqueue._create_once(kind text, name text, if_not_exists boolean, options jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	result jsonb := dbqueue._create(kind, name, options, if_not_exists);
+	result jsonb;
 	present record;
 	detail text;
 BEGIN
+	IF options ? 'source_table' AND dbqueue._attachment_address(kind, name, options) IS NOT NULL THEN
+		RAISE undefined_object USING MESSAGE = format('%s "%s" would not be in this database, but its table is', kind, name),
+			HINT = 'To name a table of a site, call dbqueue.define().';
+	END IF;
+	name := dbqueue._name_by_queue(kind, name, options);
+	result := dbqueue._create(kind, name, options, if_not_exists);
 	IF result IS NOT NULL THEN
 		RETURN result;
 	END IF;
@@ -144,7 +150,9 @@ CREATE FUNCTION dbqueue.create_handler(name text, queue text, function text, qtm
 LANGUAGE sql
 BEGIN ATOMIC
 	SELECT dbqueue._create_once('handler', name, if_not_exists, jsonb_build_object(
-		'queue', queue, 'function', dbqueue._qualified_function(function), 'qtm', qtm, 'timeout', timeout));
+		'queue', queue, 'qtm', qtm, 'timeout', timeout, 'function',
+		CASE WHEN dbqueue._attachment_address('handler', name, jsonb_build_object('queue', queue)) IS NULL
+			 THEN dbqueue._qualified_function(function) ELSE function END));
 	SELECT ''::void;
 END;
 COMMENT ON FUNCTION dbqueue.create_handler IS

@@ -103,6 +103,7 @@ CREATE FUNCTION dbqueue._define(kind text, name text, options jsonb) RETURNS tex
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
 	PERFORM dbqueue._check_definition(kind, name, options);
+	name := dbqueue._name_by_queue(kind, name, options);
 	IF (dbqueue._present(kind, name)).options IS NULL THEN
 		PERFORM dbqueue._require_execute(quote_ident(current_user)::regrole, 'create_' || kind);
 		IF dbqueue._try_to_create(kind, name, options) THEN
@@ -143,6 +144,7 @@ RETURN CASE WHEN jsonb_typeof(options) <> 'object' THEN options ELSE options || 
 
 CREATE FUNCTION dbqueue.define(kind text, name text, options jsonb DEFAULT '{}') RETURNS text
 LANGUAGE sql
-RETURN dbqueue._define(kind, name, dbqueue._with_bound_condition(kind, name, dbqueue._with_qualified_names(options)));
+RETURN dbqueue._define(kind, name, CASE WHEN dbqueue._attachment_address(kind, name, options) IS NULL
+	THEN dbqueue._with_bound_condition(kind, name, dbqueue._with_qualified_names(options)) ELSE options END);
 COMMENT ON FUNCTION dbqueue.define IS
 	'create an entity, or give it these options; returns created, altered or unchanged';

@@ -42,7 +42,7 @@ BEGIN
 		RAISE invalid_parameter_value USING
 			MESSAGE = format('%s "%s" is not at data source "%s"', kind, address,
 							 dbqueue._data_source_name(place)),
-			HINT = 'A queue''s dead-letter queue and the QTM of its transfers are at its own data source.';
+			HINT = 'A queue''s dead-letter queue, its services and their QTMs are at its own data source.';
 	END IF;
 	RETURN split_part(full_address, ':', 3);
 END

@@ -15,6 +15,7 @@ CREATE FUNCTION dbqueue._do_take_over_domain(caller regrole, request jsonb) RETU
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	claimed text := CASE WHEN EXISTS (SELECT FROM dbqueue._site) THEN 'domain' ELSE 'data source' END;
+	inherited text;
 BEGIN
 	PERFORM dbqueue._require_role(caller, dbqueue._owner(p.owner, p.deed), p.kind, p.name)
 	FROM dbqueue._possessions p WHERE p.kind = claimed;
@@ -28,7 +29,16 @@ BEGIN
 	IF pg_has_role(caller::oid, dbqueue._owner(NULL, NULL)::oid, 'USAGE') THEN
 		UPDATE dbqueue._site s SET owner = caller WHERE dbqueue._holder(s.owner, s.deed) IS NULL;
 		UPDATE dbqueue._data_source d SET owner = caller WHERE dbqueue._holder(d.owner, d.deed) IS NULL;
-		UPDATE dbqueue._plan p SET owner = caller WHERE dbqueue._holder(p.owner, p.deed) IS NULL;
+		WITH orphan AS (
+			UPDATE dbqueue._plan p SET owner = caller WHERE dbqueue._holder(p.owner, p.deed) IS NULL RETURNING p.*
+		)
+		SELECT string_agg(format('%s "%s:%s"', o.kind, o.place, o.name), ', ' ORDER BY o.place, o.name) INTO inherited
+		FROM orphan o WHERE dbqueue._needs_owner(o.kind) AND NOT o.is_dropped;
+	END IF;
+	IF inherited IS NOT NULL THEN
+		RAISE WARNING 'you now own definitions of another role that run code or touch tables at sites' USING
+			DETAIL = format('They are: %s.', inherited),
+			HINT = 'Read them in dbqueue.domain_definitions before dbqueue.implement() carries them out with your rights.';
 	END IF;
 	PERFORM dbqueue._record('domain ' || split_part(dbqueue._here(), ':', 1), 'take_over');
 	RETURN request;
@@ -48,18 +58,23 @@ COMMENT ON FUNCTION dbqueue.take_over_domain IS
 CREATE FUNCTION dbqueue._warn_of_forgotten_site(place text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	transfers text[] := ARRAY(SELECT DISTINCT p.name FROM dbqueue._plan p
-							  WHERE p.place = _warn_of_forgotten_site.place AND p.kind = 'transfer' ORDER BY 1);
+	left_running record;
 BEGIN
-	IF transfers <> '{}' AND NOT dbqueue._is_copy() THEN
+	SELECT string_agg(DISTINCT p.name, ', ' ORDER BY p.name) AS names, bool_and(p.kind = 'transfer') AS only_transfers,
+		   string_agg(DISTINCT d.call, ', ' ORDER BY d.call) AS drops
+	INTO left_running
+	FROM dbqueue._plan p JOIN dbqueue._kind k ON k.name = p.kind AND k.queue_option IS NOT NULL,
+		 format('dbqueue.drop_%s(%L, if_exists => true, force => true)', k.family, p.name) d (call)
+	WHERE p.place = _warn_of_forgotten_site.place;
+
+	IF left_running.names IS NOT NULL AND NOT dbqueue._is_copy() THEN
 		RAISE WARNING 'data source "%" goes on sending, and can no longer be seen from here',
 			dbqueue._data_source_name(place) USING
-			DETAIL = format('Its database keeps any of these transfers that were implemented: %s.',
-							array_to_string(transfers, ', ')),
+			DETAIL = format('Its database keeps any of these %s that were implemented: %s.',
+							CASE WHEN left_running.only_transfers THEN 'transfers' ELSE 'services and captures' END,
+							left_running.names),
 			HINT = format('To stop them, run in that database: SELECT %s, dbqueue.drop_domain(%L, if_exists => true, '
-						  'force => true)',
-						  (SELECT string_agg(format('dbqueue.drop_service(%L, if_exists => true, force => true)', t), ', ')
-						   FROM unnest(transfers) t), split_part(place, ':', 1));
+						  'force => true)', left_running.drops, split_part(place, ':', 1));
 	END IF;
 END
 $$;

@@ -19,6 +19,9 @@ BEGIN
 		WHERE address IN (r.source, r.target)
 		  AND (r.is_planned OR dbqueue._place_of(address) <> dbqueue._here())
 		UNION ALL
+		SELECT s.kind, s.address, s.id, s.owner FROM dbqueue._planned_services s
+		WHERE s.queue = _release_queue_plans.address AND s.kind <> 'transfer'
+		UNION ALL
 		SELECT p.kind, p.address, p.id, p.owner FROM dbqueue._live_plan p
 		WHERE p.kind = 'queue' AND dbqueue._place_of(p.address) || ':' || (p.definition ->> 'dead_letter')
 			= _release_queue_plans.address
@@ -39,40 +42,36 @@ BEGIN
 END
 $$;
 
--- Deals with the planned transfers of a QTM that is being dropped.
+-- Deals with the planned services of a QTM that is being dropped.
 CREATE FUNCTION dbqueue._release_qtm_plans(caller regrole, address text, force boolean) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	route dbqueue._routes;
+	service dbqueue._planned_services;
 BEGIN
 	IF split_part(address, ':', 3) = 'default' THEN
 		RAISE dependent_objects_still_exist USING MESSAGE = format('QTM "%s" cannot be dropped', address),
 			HINT = 'It has a process only while it has services. dbqueue.stop_qtm() stops it.';
 	END IF;
-	FOR route IN
-		SELECT * FROM dbqueue._routes r
-		WHERE r.is_planned AND dbqueue._place_of(r.source) || ':' || (r.options ->> 'qtm') = address
-		ORDER BY r.name
+	FOR service IN
+		SELECT * FROM dbqueue._planned_services s WHERE s.place || ':' || s.qtm = _release_qtm_plans.address ORDER BY s.name
 	LOOP
 		IF force IS NOT TRUE THEN
 			RAISE dependent_objects_still_exist USING
-				MESSAGE = format('service "%s" runs in QTM "%s"', route.name, address),
+				MESSAGE = format('service "%s" runs in QTM "%s"', service.name, address),
 				HINT = 'Drop the service or move it to another QTM first, or pass force => true.';
 		END IF;
-		PERFORM dbqueue._require_role(caller, route.owner, 'transfer', route.name);
-		PERFORM dbqueue._retire_plan(route.id, true);
+		PERFORM dbqueue._require_role(caller, service.owner, service.kind, service.name);
+		PERFORM dbqueue._retire_plan(service.id, true);
 	END LOOP;
 END
 $$;
 
--- Drops a queue's, a QTM's or a transfer's plan. Repeating that with force adds force to a drop that
--- is still to be carried out.
+-- Drops a plan. Repeating that with force adds force to a drop that is still to be carried out.
 CREATE FUNCTION dbqueue._do_drop_plan(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	plan_kind text := request ->> 'kind';
-	address text := CASE plan_kind WHEN 'transfer' THEN dbqueue._planned_transfer(request ->> 'name')
-					ELSE dbqueue._full_address(plan_kind, request ->> 'name') END;
+	address text := dbqueue._full_address(plan_kind, request ->> 'name');
 	force boolean := coalesce(request -> 'force' = 'true', false);
 	plan dbqueue._live_plan;
 	was_pending boolean;
@@ -143,6 +142,7 @@ BEGIN
 			PERFORM dbqueue._retire_plan(plan.id, true);
 		ELSE
 			PERFORM dbqueue._change_plan(plan.id, jsonb_build_object('message_types', other_types));
+			PERFORM dbqueue._check_attachments_of(plan.address, jsonb_build_object('message_types', other_types));
 		END IF;
 	END LOOP;
 

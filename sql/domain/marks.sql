@@ -21,10 +21,12 @@ RETURN CASE kind
 		FROM dbqueue._all_qtms q, unnest('{create,drop,start,stop}'::text[]) verb WHERE q.name = _administers.name)
 	ELSE pg_has_role(caller::oid, CASE kind
 		WHEN 'queue' THEN (SELECT t.owner::oid FROM dbqueue._queue_tables() t WHERE t.name = _administers.name)
-		WHEN 'transfer' THEN (SELECT s.owner FROM dbqueue._live_services s WHERE s.name = _administers.name)
+		WHEN 'capture' THEN (SELECT c.owner::oid FROM dbqueue.captures c WHERE c.name = _administers.name
+							 ORDER BY pg_has_role(caller::oid, c.owner::oid, 'USAGE') DESC LIMIT 1)
 		WHEN 'server' THEN (SELECT s.srvowner FROM pg_catalog.pg_foreign_server s WHERE s.srvname = _administers.name)
 		WHEN 'message_type' THEN (SELECT c.relowner FROM pg_catalog.pg_class c
 								  WHERE c.relnamespace = to_regnamespace('dbq_type') AND c.relname = _administers.name)
+		ELSE (SELECT s.owner FROM dbqueue._live_services s WHERE s.name = _administers.name AND s.kind = _administers.kind)
 		END, 'USAGE')
 END;
 

@@ -58,6 +58,7 @@ BEGIN
 	PERFORM dbqueue._redefine_plan(plan.id, options);
 	IF request -> 'options' ? 'message_types' THEN
 		PERFORM dbqueue._check_routes_of(address);
+		PERFORM dbqueue._check_attachments_of(address, options);
 	END IF;
 	RETURN NULL;
 END

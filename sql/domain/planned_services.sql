@@ -1,4 +1,49 @@
--- The plans of transfers and QTMs.
+-- The plans of transfers and QTMs, and what the plans of all services share.
+
+-- Keeps the QTM of a planned service as it is. `reader` is that service, if it must keep its messages in order.
+CREATE FUNCTION dbqueue._check_planned_qtm(place text, qtm_name text, reader text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	tokens integer;
+BEGIN
+	IF place = dbqueue._here() THEN
+		tokens := (dbqueue._hold_qtm(qtm_name)).tokens;
+	ELSE
+		-- "default" cannot be dropped, so those who use it need not wait for one another.
+		PERFORM dbqueue._own_plan(NULL, 'qtm', place || ':' || qtm_name, false) WHERE qtm_name <> 'default';
+		SELECT (p.definition ->> 'tokens')::integer INTO tokens FROM dbqueue._live_plan p
+		WHERE p.kind = 'qtm' AND p.name = qtm_name AND p.place = _check_planned_qtm.place;
+	END IF;
+	PERFORM dbqueue._check_order_kept(qtm_name, tokens, reader);
+END
+$$;
+
+-- For a new plan of a service that reads this source queue.
+CREATE FUNCTION dbqueue._require_one_qtm(source_address text, qtm_name text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	other_qtm text := (
+		SELECT min(reader.qtm) FROM (
+			SELECT r.options ->> 'qtm' FROM dbqueue._routes r WHERE r.source = source_address
+			UNION ALL
+			SELECT s.qtm FROM dbqueue._planned_services s WHERE s.queue = source_address AND s.reads_source) reader (qtm)
+		WHERE reader.qtm <> qtm_name);
+BEGIN
+	IF other_qtm IS NOT NULL THEN
+		RAISE invalid_parameter_value USING MESSAGE = format('queue "%s" is read by QTM "%s"', source_address, other_qtm),
+			DETAIL = 'All the services that read one source queue belong to one QTM.',
+			HINT = format('Pass qtm => %L.', other_qtm);
+	END IF;
+END
+$$;
+
+-- The services that read one source queue can only move together.
+CREATE FUNCTION dbqueue._move_planned_readers(source_address text, qtm_name text) RETURNS void
+LANGUAGE sql
+BEGIN ATOMIC
+	SELECT dbqueue._change_plan(s.id, jsonb_build_object('qtm', qtm_name))
+	FROM dbqueue._planned_services s WHERE s.queue = source_address AND s.reads_source;
+END;
 
 -- Checks a planned transfer's whole definition, new or changed, and returns it as it is to be stored.
 -- Its source is a bare name at `place`, and its target an address as the caller would give it.
@@ -9,21 +54,10 @@ DECLARE
 	options jsonb := dbqueue._checked_options('transfer', name, given - 'source', place);
 	service dbqueue._service := (NULL, name, 'transfer', NULL, NULL, options, false);
 	target text := options ->> 'target';
-	qtm_name text := options ->> 'qtm';
-	tokens integer;
 BEGIN
 	PERFORM dbqueue._check_source(service, source, (dbqueue._require_queue(source)).options);
 	PERFORM dbqueue._check_route(name, source, target, nullif(options -> 'message_types', 'null'));
-
-	IF place = dbqueue._here() THEN
-		tokens := (dbqueue._hold_qtm(qtm_name)).tokens;
-	ELSE
-		-- "default" cannot be dropped, so those who use it need not wait for one another.
-		PERFORM dbqueue._own_plan(NULL, 'qtm', place || ':' || qtm_name, false) WHERE qtm_name <> 'default';
-		SELECT (p.definition ->> 'tokens')::integer INTO tokens FROM dbqueue._live_plan p
-		WHERE p.kind = 'qtm' AND p.name = qtm_name AND p.place = _checked_transfer_plan.place;
-	END IF;
-	PERFORM dbqueue._check_order_kept(qtm_name, tokens, name);
+	PERFORM dbqueue._check_planned_qtm(place, options ->> 'qtm', name);
 
 	RETURN dbqueue._stored_options('transfer', options || dbqueue._checked_schedule(service) || jsonb_build_object(
 		'source', given -> 'source', 'is_paused', given -> 'is_paused',
@@ -40,27 +74,16 @@ DECLARE
 	transfer text := dbqueue._name_at(place, 'transfer', coalesce(request ->> 'name', ''));
 	source_owner regrole := (dbqueue._require_queue(source)).owner;
 	definition jsonb;
-	other_qtm text;
 BEGIN
 	PERFORM dbqueue._require_execute(caller, 'create_transfer');
 	PERFORM dbqueue._require_role(caller, source_owner, 'queue', source);
-	PERFORM dbqueue._take_turn('service ' || transfer);
-	IF EXISTS (SELECT FROM dbqueue._live_services s WHERE s.name = transfer)
-		OR EXISTS (SELECT FROM dbqueue._live_plan p WHERE p.kind = 'transfer' AND p.name = transfer)
-	THEN
-		PERFORM dbqueue._report_duplicate('service', transfer, request -> 'if_not_exists' = 'true');
+	IF NOT dbqueue._claim_service_name(transfer, request -> 'if_not_exists' = 'true') THEN
 		RETURN NULL;
 	END IF;
 
 	definition := dbqueue._checked_transfer_plan(transfer, place,
 		given || jsonb_build_object('source', split_part(source, ':', 3)));
-	SELECT min(r.options ->> 'qtm') INTO other_qtm FROM dbqueue._routes r
-	WHERE r.source = dbqueue._full_address('queue', given ->> 'source') AND r.options -> 'qtm' <> definition -> 'qtm';
-	IF other_qtm IS NOT NULL THEN
-		RAISE invalid_parameter_value USING MESSAGE = format('queue "%s" is read by QTM "%s"', source, other_qtm),
-			DETAIL = 'All the services that read one source queue belong to one QTM.',
-			HINT = format('Pass qtm => %L.', other_qtm);
-	END IF;
+	PERFORM dbqueue._require_one_qtm(source, definition ->> 'qtm');
 	PERFORM dbqueue._add_plan(source_owner, 'transfer', place || ':' || transfer, definition);
 	RETURN jsonb_build_object();
 END
@@ -70,7 +93,7 @@ CREATE FUNCTION dbqueue._do_set_transfer_plan_option(caller regrole, request jso
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	plan dbqueue._live_plan :=
-		dbqueue._own_plan(caller, 'transfer', dbqueue._planned_transfer(request ->> 'name'), false);
+		dbqueue._own_plan(caller, 'transfer', (dbqueue._planned_service(request ->> 'name')).address, false);
 	route dbqueue._routes := (SELECT r FROM dbqueue._routes r WHERE r.id = plan.id);
 	checked jsonb;
 BEGIN
@@ -78,10 +101,7 @@ BEGIN
 	checked := dbqueue._checked_transfer_plan(plan.name, dbqueue._place_of(plan.address),
 		plan.definition || jsonb_build_object('target', route.target) || coalesce(request -> 'options', '{}'));
 	PERFORM dbqueue._redefine_plan(plan.id, checked);
-
-	-- The services that read one source queue can only move together.
-	PERFORM dbqueue._change_plan(r.id, jsonb_build_object('qtm', checked -> 'qtm'))
-	FROM dbqueue._routes r WHERE r.is_planned AND r.source = route.source;
+	PERFORM dbqueue._move_planned_readers(route.source, checked ->> 'qtm');
 	RETURN NULL;
 END
 $$;
@@ -90,10 +110,10 @@ CREATE FUNCTION dbqueue._do_pause_plan(caller regrole, request jsonb) RETURNS js
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	plan dbqueue._live_plan :=
-		dbqueue._own_plan(caller, 'transfer', dbqueue._planned_transfer(request ->> 'name'), false);
+		(SELECT dbqueue._own_plan(caller, s.kind, s.address, false) FROM dbqueue._planned_service(request ->> 'name') s);
 BEGIN
 	PERFORM dbqueue._change_plan(plan.id, jsonb_build_object('is_paused', request -> 'pause' = 'true'));
-	RAISE NOTICE 'transfer "%" is % at the next dbqueue.implement()', plan.name,
+	RAISE NOTICE '% "%" is % at the next dbqueue.implement()', plan.kind, plan.name,
 		CASE request -> 'pause' WHEN 'true' THEN 'paused' ELSE 'resumed' END;
 	RETURN NULL;
 END
@@ -104,8 +124,8 @@ LANGUAGE sql
 BEGIN ATOMIC
 	SELECT dbqueue._check_qtm_size(address, (definition ->> 'instances')::integer,
 								   (definition ->> 'tokens')::integer);
-	SELECT dbqueue._check_order_kept(address, (definition ->> 'tokens')::integer, min(r.name))
-	FROM dbqueue._routes r WHERE dbqueue._place_of(r.source) || ':' || (r.options ->> 'qtm') = address;
+	SELECT dbqueue._check_order_kept(_check_qtm_plan.address, (_check_qtm_plan.definition ->> 'tokens')::integer, min(s.name))
+	FROM dbqueue._planned_services s WHERE s.reads_source AND s.place || ':' || s.qtm = _check_qtm_plan.address;
 END;
 
 -- The options of a site's QTM "default" until the catalog changes them.

@@ -7,6 +7,18 @@ CREATE FUNCTION dbqueue._owns_plan(caller regrole, plan dbqueue._plan) RETURNS b
 LANGUAGE sql STABLE
 RETURN pg_has_role(caller::oid, dbqueue._owner((plan).owner, (plan).deed)::oid, 'USAGE');
 
+-- Whether the current role's dbqueue.implement() carries out a plan. It does that with the role's own user mappings, so
+-- the owner's rights are not enough for a plan that runs code or touches a table. Of a plan whose owner is gone, only
+-- the drop is carried out.
+CREATE FUNCTION dbqueue._may_implement(plan dbqueue._plan) RETURNS boolean
+LANGUAGE sql STABLE
+BEGIN ATOMIC
+	SELECT pg_has_role(dbqueue._owner((plan).owner, (plan).deed)::oid, 'USAGE') AND CASE
+		WHEN holder IS NULL THEN (plan).is_dropped
+		ELSE NOT dbqueue._needs_owner((plan).kind) OR pg_get_userbyid(holder::oid) = current_user END
+	FROM dbqueue._holder((plan).owner, (plan).deed) holder;
+END;
+
 -- Takes the turn, and returns the caller's plan; or a row of NULLs, if it may be missing.
 CREATE FUNCTION dbqueue._own_plan(caller regrole, kind text, address text, missing_ok boolean)
 RETURNS dbqueue._live_plan
@@ -25,7 +37,8 @@ BEGIN
 	ELSIF missing_ok IS NOT TRUE THEN
 		PERFORM dbqueue._require_administered(kind, address);
 		RAISE undefined_object USING MESSAGE = format('%s "%s" is not defined', kind, address),
-			HINT = format('Define it with dbqueue.create_%s().', kind);
+			HINT = CASE WHEN dbqueue._is_attachment(kind) THEN 'See dbqueue.domain_definitions, or call dbqueue.define().'
+				   ELSE format('Define it with dbqueue.create_%s().', kind) END;
 	END IF;
 	RETURN plan;
 END

@@ -66,3 +66,34 @@ BEGIN
 							 NULL) || jsonb_build_object('removed', removed);
 END
 $$;
+
+CREATE FUNCTION dbqueue._act_call_site(request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	function_name text := request ->> 'function';
+	action text := dbqueue._action_of_call(function_name);
+	address text := dbqueue._address_at_site('entity', request ->> 'address');
+	arguments text[] := dbqueue._texts(request -> 'arguments');
+	name text := substr(address, strpos(address, ':') + 1);
+	result text[];
+BEGIN
+	IF action IS NULL OR address IS NULL THEN
+		RAISE invalid_parameter_value USING MESSAGE = 'that is no act at a site';
+	END IF;
+	result := dbqueue._run_at_site(function_name, address, arguments, (request ->> 'blocker')::bigint);
+	IF result[1] IS NULL OR (action = 'redrive' AND result[1] = '0') THEN
+		RETURN NULL;
+	END IF;
+
+	RETURN jsonb_build_object('rows', result, 'action', action, 'entity', CASE
+		WHEN action = 'redrive' THEN 'queue ' || name
+		WHEN action IN ('start', 'stop') THEN 'qtm ' || name
+		WHEN function_name = 'resume_capture' THEN 'capture ' || name
+		WHEN function_name = 'rewind_listener' THEN format('listener %s of %s', arguments[1], name)
+		ELSE coalesce((dbqueue._planned_service(address)).kind, 'service') || ' ' || name END,
+		'detail', CASE action
+		WHEN 'redrive' THEN format('%s message%s', result[1], CASE WHEN result[1] <> '1' THEN 's' END)
+		WHEN 'skip' THEN 'message ' || result[1]
+		WHEN 'rewind' THEN 'to message ' || coalesce(nullif(result[1], ''), arguments[cardinality(arguments)]) END);
+END
+$$;

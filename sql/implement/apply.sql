@@ -45,11 +45,28 @@ BEGIN
 END
 $$;
 
+-- Calls define() as the mapped user would after logging in, so that a name with no schema is found by that user's
+-- search_path. Whatever this function names once that is set has its schema.
+CREATE FUNCTION dbqueue._define_by_own_path(kind text, name text, options jsonb) RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	source_table text := options ->> 'source_table';
+BEGIN
+	SET LOCAL search_path TO DEFAULT;
+	IF source_table IS NOT NULL AND pg_catalog.to_regclass(source_table) IS NULL THEN
+		RAISE undefined_table USING MESSAGE = pg_catalog.format('table %s of %s "%s" does not exist', source_table, kind, name),
+			HINT = 'Create it at the site, or give its name with its schema.';
+	END IF;
+	RETURN dbqueue.define(kind, name, options);
+END
+$$;
+
 -- Has define() do the work, and returns the action as dbqueue.implement() names it.
 CREATE FUNCTION dbqueue._apply_definition(kind text, name text, definition jsonb) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	present record := dbqueue._present(kind, name);
+	options jsonb := dbqueue._options_to_apply(kind, definition);
 BEGIN
 	-- define() would change that plan, and the catalog would believe that the entity exists.
 	IF present.place IS NOT NULL AND present.options IS NOT NULL THEN
@@ -58,7 +75,8 @@ BEGIN
 							 dbqueue._noun(kind), name),
 			HINT = 'In that database, call dbqueue.implement() or drop the definition.';
 	END IF;
-	RETURN CASE dbqueue._define(kind, name, dbqueue._options_to_apply(kind, definition))
+	RETURN CASE CASE WHEN dbqueue._needs_owner(kind) THEN dbqueue._define_by_own_path(kind, name, options)
+					 ELSE dbqueue._define(kind, name, options) END
 		WHEN 'created' THEN 'create' WHEN 'altered' THEN 'alter' END;
 END
 $$;
@@ -139,31 +157,55 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION dbqueue._apply_transfer(name text, wanted jsonb) RETURNS text
+CREATE VIEW dbqueue._paused_services AS
+SELECT s.name FROM dbqueue._live_services s WHERE s.is_paused;
+
+-- A request to resume is made only once. It also releases a held service, and clears its notes of lost messages.
+CREATE FUNCTION dbqueue._apply_service(kind text, name text, wanted jsonb) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	is_paused jsonb := (SELECT r.options -> 'is_paused' FROM dbqueue._routes r
-						WHERE r.name = _apply_transfer.name AND NOT r.is_planned);
-	action text;
+	action text := dbqueue._apply_definition(kind, name, wanted);
 BEGIN
-	-- A new transfer needs real queues. On queues that are still plans, it would become a plan again.
-	PERFORM dbqueue._hold_queue(q, 'refer') FROM unnest(ARRAY[wanted ->> 'source', wanted ->> 'target']) q
-	WHERE is_paused IS NULL AND strpos(q, ':') = 0;
-	action := dbqueue._apply_definition('transfer', name, wanted);
-
-	IF (wanted -> 'is_paused' <> coalesce(is_paused, 'false')) IS NOT TRUE THEN
-		RETURN action;
-	ELSIF wanted -> 'is_paused' = 'true' THEN
+	IF wanted -> 'is_paused' = 'true' AND name NOT IN (SELECT s.name FROM dbqueue._paused_services s) THEN
 		PERFORM dbqueue.pause(name);
-	ELSE
+	ELSIF wanted -> 'is_paused' = 'false' AND action IS DISTINCT FROM 'create' THEN
 		PERFORM dbqueue.resume(name);
+	ELSE
+		RETURN action;
 	END IF;
 	RETURN coalesce(action, 'alter');
 END
 $$;
 
--- Drops a transfer whose source queue is to go too. The last one takes the queue along, with what that
--- only retains: either both go, or the transfer stays and sends.
+CREATE FUNCTION dbqueue._apply_transfer(name text, wanted jsonb) RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	-- A new transfer needs real queues. On queues that are still plans, it would become a plan again.
+	PERFORM dbqueue._hold_queue(q, 'refer') FROM unnest(ARRAY[wanted ->> 'source', wanted ->> 'target']) q
+	WHERE strpos(q, ':') = 0
+	  AND NOT EXISTS (SELECT FROM dbqueue._routes r WHERE r.name = _apply_transfer.name AND NOT r.is_planned);
+	RETURN dbqueue._apply_service('transfer', name, wanted);
+END
+$$;
+
+-- A handler whose queue is to go too stays for as long as that has messages, or may get some from a transfer.
+CREATE FUNCTION dbqueue._require_drained(handler text, queue_name text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	IF dbqueue._has_messages(dbqueue._hold_queue(queue_name, 'rebuild'))
+		OR EXISTS (SELECT FROM dbqueue._routes r WHERE r.target = dbqueue._full_address('queue', queue_name))
+	THEN
+		RAISE dependent_objects_still_exist USING
+			MESSAGE = format('handler "%s" has not had all its messages', handler),
+			DETAIL = format('They would be stranded in queue "%s", which is to be dropped too.', queue_name),
+			HINT = format('Call dbqueue.implement() again once they are done. To give them up, first run: '
+						  'SELECT dbqueue.drop_queue(%L, force => true)', dbqueue._full_address('queue', queue_name));
+	END IF;
+END
+$$;
+
+-- Drops a transfer or a subscription whose source queue is to go too. The last one takes the queue along, with what
+-- that only retains: either both go, or the service stays and sends.
 CREATE FUNCTION dbqueue._apply_drop_with_source(transfer text, source_name text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -176,7 +218,9 @@ BEGIN
 						  'SELECT dbqueue.drop_queue(%L, force => true)', dbqueue._full_address('queue', source_name));
 	END IF;
 	PERFORM dbqueue.drop_service(transfer);
-	IF NOT EXISTS (SELECT FROM dbqueue.services s WHERE s.source = source_name AND s.implemented) THEN
+	IF NOT EXISTS (SELECT FROM dbqueue.services s
+				   WHERE s.source = source_name AND s.implemented AND s.kind NOT IN ('poller', 'cron'))
+	THEN
 		PERFORM dbqueue.purge(source_name);
 		PERFORM dbqueue.drop_queue(source_name);
 	END IF;
@@ -187,10 +231,14 @@ CREATE FUNCTION dbqueue._apply_drop(kind text, name text, force boolean) RETURNS
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
 	CASE kind
-		WHEN 'transfer' THEN PERFORM dbqueue.drop_service(name, true, force);
+		WHEN 'capture' THEN PERFORM dbqueue.drop_capture(name, true, force);
 		WHEN 'queue' THEN PERFORM dbqueue.drop_queue(name, true, force);
 		WHEN 'qtm' THEN PERFORM dbqueue.drop_qtm(name, true, force);
 		WHEN 'message_type' THEN PERFORM dbqueue.drop_message_type(name, true);
+		ELSE
+			-- The site may have given the name to a service of another kind.
+			PERFORM dbqueue.drop_service(s.name, true, force) FROM dbqueue._service_definitions s
+			WHERE s.name = _apply_drop.name AND s.kind = _apply_drop.kind AND s.place IS NULL;
 	END CASE;
 END
 $$;

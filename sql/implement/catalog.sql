@@ -1,9 +1,8 @@
 -- The catalog's side of dbqueue.implement() and dbqueue.domain_status().
 
 -- The current role's plans for a place (NULL for this database), with the servers, data sources and
--- message types that they need, in the order in which to apply them. Transfers are created and dropped
+-- message types that they need, in the order in which to apply them. Services and captures are created and dropped
 -- in the order of those calls, since it decides which of them get the messages that are waiting.
--- A plan whose owner is gone would be carried out with a superuser's rights, so it waits.
 CREATE FUNCTION dbqueue._entities_for(place text) RETURNS jsonb
 LANGUAGE sql
 BEGIN ATOMIC
@@ -11,8 +10,7 @@ BEGIN ATOMIC
 		SELECT p.id, p.place, p.kind, p.name, o.owner, p.definition, p.revision, p.is_dropped, p.is_forced,
 			   p.written_at
 		FROM dbqueue._plan p, dbqueue._owner(p.owner, p.deed) o (owner)
-		WHERE p.place IS NOT DISTINCT FROM _entities_for.place AND pg_has_role(o.owner::oid, 'USAGE')
-		  AND (p.is_dropped OR dbqueue._holder(p.owner, p.deed) IS NOT NULL)
+		WHERE p.place IS NOT DISTINCT FROM _entities_for.place AND dbqueue._may_implement(p)
 	), target AS (
 		SELECT d.place, d.server
 		FROM (SELECT k.place, k.server FROM dbqueue._data_source k
@@ -44,29 +42,15 @@ BEGIN ATOMIC
 	SELECT coalesce(jsonb_agg(
 		e.more || jsonb_build_object('kind', e.kind, 'name', e.name, 'key', e.key,
 									 'definition', e.definition, 'is_dropped', e.is_dropped)
-		ORDER BY array_position('{transfer, qtm, queue, message_type, data_source, server}', e.kind)
-					 * CASE WHEN e.is_dropped AND e.kind <> 'transfer' THEN 1 ELSE -1 END,
+		ORDER BY coalesce(array_position('{qtm, queue, message_type, data_source, server}', e.kind), 0)
+					 * CASE WHEN e.is_dropped THEN 1 ELSE -1 END,
 				 e.written_at, e.name COLLATE "C"), '[]')
 	FROM entity e;
 END;
 
 CREATE FUNCTION dbqueue._send_to_site(place text, request jsonb) RETURNS jsonb
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	server text := (dbqueue._find_data_source(place)).server;
-	missing text := dbqueue._missing_mapping(server);
-BEGIN
-	PERFORM dbqueue._refuse_copy('connects to no site');
-	PERFORM dbqueue._require_server(quote_ident(current_user)::regrole, server);
-	IF missing IS NOT NULL THEN
-		RAISE undefined_object USING MESSAGE = missing;
-	END IF;
-	RETURN dbqueue._ask_site(server::name, request || (
-		SELECT jsonb_build_object('version', 1, 'domain', s.domain, 'id', s.domain_id,
-								  'data_source', split_part(place, ':', 2))
-		FROM dbqueue._site s));
-END
-$$;
+LANGUAGE sql
+RETURN dbqueue._ask_site(dbqueue._way_to(place), request || dbqueue._addressee(place));
 
 -- This database first, then the sites of which it is the catalog.
 CREATE FUNCTION dbqueue._administered_places() RETURNS SETOF text
@@ -82,25 +66,35 @@ CREATE VIEW dbqueue._draining_transfers AS
 SELECT p.name, p.place, p.definition ->> 'target' AS target FROM dbqueue._plan p
 WHERE p.kind = 'transfer' AND p.is_dropped AND NOT p.is_forced AND strpos(p.definition ->> 'target', ':') > 0;
 
--- The outcomes of the drops that a site must not hear of yet: those of queues that another site may
--- still be sending to, and with them those of message types.
+-- The outcomes of the drops that a site must not hear of yet. Those are the drops of queues that another site may still
+-- be sending to, with their handlers, or that a capture may have yet to leave; and with them those of message types.
 CREATE FUNCTION dbqueue._deferred_drops(place text, entities jsonb) RETURNS jsonb
 LANGUAGE sql
 BEGIN ATOMIC
 	WITH awaited AS (
-		SELECT e AS entity, min(t.name) AS transfer
+		SELECT e AS entity, min(format('the drop of transfer "%s"', t.name)) AS obstacle
 		FROM jsonb_array_elements(entities) e
 		JOIN dbqueue._draining_transfers t ON t.target = _deferred_drops.place || ':' || (e ->> 'name')
 		WHERE e @> '{"kind": "queue", "is_dropped": true, "is_forced": false}' AND NOT entities @> jsonb_build_array(
 			jsonb_build_object('kind', 'queue', 'name', e -> 'name', 'is_dropped', false))
 		GROUP BY e
+		UNION ALL
+		SELECT e, min(format('capture "%s", which only its owner implements', c.name))
+		FROM jsonb_array_elements(entities) e
+		JOIN dbqueue._plan q ON q.id::text = e ->> 'id'
+		JOIN dbqueue._plan c ON c.kind = 'capture' AND c.place = q.place AND c.deed = q.deed
+		WHERE e @> '{"kind": "queue", "is_dropped": true, "is_forced": true}'
+		  AND NOT (c.is_dropped OR c.is_implemented OR dbqueue._may_implement(c))
+		GROUP BY e
 	)
-	SELECT coalesce(jsonb_agg(d.entity || jsonb_build_object(
-		'action', 'drop', 'error', format('waits for the drop of transfer "%s"', d.transfer))), '[]')
+	SELECT coalesce(jsonb_agg(d.entity || jsonb_build_object('action', 'drop', 'error', 'waits for ' || d.obstacle)), '[]')
 	FROM (TABLE awaited
 		  UNION ALL
-		  SELECT e, min(a.transfer) FROM jsonb_array_elements(entities) e, awaited a
-		  WHERE e @> '{"kind": "message_type", "is_dropped": true}' GROUP BY e) d;
+		  SELECT e, min(a.obstacle) FROM jsonb_array_elements(entities) e, awaited a
+		  WHERE e @> '{"kind": "message_type", "is_dropped": true}'
+			 OR (e @> '{"kind": "handler", "is_dropped": true, "is_forced": false}'
+				 AND e -> 'definition' -> 'queue' = a.entity -> 'name')
+		  GROUP BY e) d;
 END;
 
 CREATE FUNCTION dbqueue._implement_at(place text, dry_run boolean) RETURNS jsonb
@@ -152,7 +146,7 @@ BEGIN ATOMIC
 		SELECT dbqueue._owner(p.owner, p.deed), NOT p.is_dropped AND dbqueue._holder(p.owner, p.deed) IS NULL
 	) o (owner, is_orphan)
 	WHERE coalesce(p.place, dbqueue._here()) = _skipped_plans.place AND NOT p.is_implemented
-	  AND (o.is_orphan OR NOT pg_has_role(o.owner::oid, 'USAGE'))
+	  AND NOT dbqueue._may_implement(p)
 	ORDER BY p.written_at, p.name COLLATE "C";
 END;
 
@@ -213,7 +207,10 @@ DECLARE
 	site text;
 BEGIN
 	FOR reply IN
-		SELECT * FROM dbqueue._ask_places(places, array_fill('{"op": "status"}'::jsonb, ARRAY[cardinality(places)]), NULL)
+		SELECT * FROM dbqueue._ask_places(places, ARRAY(
+			SELECT jsonb_build_object('op', 'status', 'captures', ARRAY(
+				SELECT p.name FROM dbqueue._plan p WHERE p.kind = 'capture' AND p.place = a.place))
+			FROM unnest(places) WITH ORDINALITY a (place) ORDER BY a.ordinality), NULL)
 	LOOP
 		site := reply.place;
 		RETURN QUERY

@@ -36,8 +36,10 @@ BEGIN
 			SELECT o.kind, jsonb_object_agg(o.name, NULL::jsonb) AS nulls FROM dbqueue._option o
 			WHERE o.since IS NOT NULL GROUP BY o.kind)
 		SELECT coalesce(jsonb_agg(jsonb_build_object(
-			'kind', p.kind, 'name', p.name, 'definition', coalesce(l.nulls, '{}') || p.definition)), '[]')
-		FROM dbqueue._plan p LEFT JOIN later l USING (kind)
+			'kind', p.kind, 'name', p.name, 'definition', CASE
+				WHEN k.is_attachment THEN dbqueue._sent_attachment(p.id, p.kind, p.definition)
+				ELSE coalesce(l.nulls, '{}') || p.definition END)), '[]')
+		FROM dbqueue._plan p LEFT JOIN later l USING (kind) JOIN dbqueue._kind k ON k.name = p.kind
 		WHERE p.place = _implemented_plans.place AND p.is_implemented AND NOT p.is_dropped);
 END
 $$;

@@ -10,28 +10,33 @@ RETURN regexp_replace(remedy,
 	'(?=[^'':]+'')',
 	E'\\1' || data_source || ':', 'g');
 
--- How the catalog can make a call about a site's entity: "at once", "by plan", or NULL if it cannot. Resuming
--- a plan only ends a pause, so it would not release a held service, or clear a note of lost messages.
+-- How the catalog can make a call about a site's entity: "at once", "by plan", or NULL if it cannot. At a site
+-- of 0.1.0, resuming a plan only ends a pause. A site with a held service may be a copy, which takes no orders.
 CREATE FUNCTION dbqueue._reach(place text, report jsonb, function_name text, kind text, name text) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
 	RETURN CASE
-		WHEN function_name IN ('browse', 'run_now', 'rewind', 'skip_message')
-			THEN CASE WHEN report ->> 'version' <> '0.1.0' THEN 'at once' END
+		WHEN function_name IN ('browse', 'discard', 'history', 'inspect', 'keys', 'redrive', 'redrive_messages',
+							   'resume_capture', 'rewind', 'rewind_listener', 'rewind_to', 'run_now', 'skip', 'skip_message')
+			THEN 'at once'
 		WHEN function_name IN ('start_qtm', 'stop_qtm') AND name = 'default' THEN 'by plan'
 		WHEN function_name = 'define' AND _reach.kind = 'queue' AND NOT report -> 'queues' @> jsonb_build_array(
 				jsonb_build_object('name', name))
 			THEN 'by plan'
 		WHEN function_name = 'resume' AND NOT report -> 'services' @> jsonb_build_array(
 				jsonb_build_object('name', name, 'state', 'paused'))
+			AND (report ->> 'version' = '0.1.0' OR report -> 'services' @> jsonb_build_array(
+				jsonb_build_object('name', name, 'state', 'held')))
 			THEN NULL
 		WHEN EXISTS (
 			SELECT FROM dbqueue._live_plan p
 			WHERE p.place = _reach.place AND p.name = _reach.name AND CASE
 				WHEN function_name IN ('define', 'set_option') THEN p.kind = _reach.kind
 				WHEN function_name IN ('start_qtm', 'stop_qtm') THEN p.kind = 'qtm'
+				WHEN function_name = 'drop_capture' THEN p.kind = 'capture'
 				WHEN function_name IN ('pause', 'resume', 'drop_service') THEN dbqueue._family(p.kind) = 'service' END)
 			THEN 'by plan'
+		WHEN function_name IN ('pause', 'resume', 'start_qtm', 'stop_qtm') THEN 'at once'
 	END;
 END
 $$;

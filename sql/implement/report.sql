@@ -19,6 +19,14 @@ BEGIN
 	IF present -> 'body' = 'null' THEN
 		wanted := wanted - 'body';
 	END IF;
+	-- To compare two conditions takes binding one, which may run code, and that is for its owner's call alone.
+	IF present ->> 'condition' <> '<lost>' AND wanted ->> 'condition' IS NOT NULL THEN
+		wanted := wanted - 'condition';
+	END IF;
+	-- A table or a function with no schema was found by the search_path of a role that need not be this one.
+	wanted := wanted - ARRAY(
+		SELECT o FROM unnest('{function,source_table}'::text[]) o, parse_ident(present ->> o) found (parts)
+		WHERE parse_ident(wanted ->> o) = found.parts[cardinality(found.parts):]);
 	RETURN dbqueue._explain_differences(kind, present, dbqueue._differences(kind, name, present, wanted, NULL));
 END
 $$;

@@ -6,17 +6,15 @@ LANGUAGE sql IMMUTABLE
 RETURN concat_ws(' ', message || CASE WHEN detail || hint <> '' THEN '.' ELSE '' END,
 				 nullif(detail, ''), nullif(hint, ''));
 
--- The statement that the current role needs before it can use a server, or NULL.
-CREATE FUNCTION dbqueue._missing_mapping(server text) RETURNS text
-LANGUAGE sql STABLE STRICT
+-- The queue that a service takes its messages from, if the catalog drops that too, and without force.
+CREATE FUNCTION dbqueue._queue_dropped_with(service jsonb, entities jsonb) RETURNS text
+LANGUAGE sql
 BEGIN ATOMIC
-	SELECT format('role "%1$s" has no user mapping for server "%2$s". In database "%3$s", run: '
-				  'CREATE USER MAPPING FOR %1$I SERVER %2$I OPTIONS (user ''...'', password ''...'')',
-				  current_user, server, current_database())
-	FROM pg_catalog.pg_foreign_server s
-	WHERE s.srvname = server AND NOT EXISTS (
-		SELECT FROM pg_catalog.pg_user_mappings m
-		WHERE m.srvid = s.oid AND (m.umuser = 0 OR m.usename = current_user));
+	SELECT e ->> 'name'
+	FROM dbqueue._service_definitions s JOIN dbqueue._kind k ON k.name = s.kind, jsonb_array_elements(entities) e
+	WHERE s.name = service ->> 'name' AND s.kind = service ->> 'kind' AND s.place IS NULL AND NOT k.fills_queue
+	  AND e -> 'name' = s.options -> k.queue_option AND dbqueue._is_marked(e)
+	  AND e @> '{"kind": "queue", "is_dropped": true, "is_forced": false}';
 END;
 
 CREATE FUNCTION dbqueue._apply_entity(entity jsonb, entities jsonb) RETURNS text
@@ -33,13 +31,15 @@ BEGIN
 	IF is_dropped AND NOT is_known THEN
 		RETURN NULL;
 	ELSIF is_dropped THEN
-		IF kind = 'transfer' AND entity -> 'is_forced' IS DISTINCT FROM 'true' THEN
-			SELECT e ->> 'name' INTO dropped_source FROM jsonb_array_elements(entities) e, dbqueue._routes r
-			WHERE r.name = entity_name AND e -> 'name' = r.options -> 'source' AND dbqueue._is_marked(e)
-			  AND e @> '{"kind": "queue", "is_dropped": true, "is_forced": false}';
+		IF entity -> 'is_forced' IS DISTINCT FROM 'true' THEN
+			dropped_source := dbqueue._queue_dropped_with(entity, entities);
 		END IF;
 
-		IF dropped_source IS NOT NULL THEN
+		IF dropped_source IS NOT NULL AND kind = 'handler' THEN
+			PERFORM dbqueue._require_drained(entity_name, dropped_source);
+			PERFORM dbqueue._apply_drop(kind, entity_name, false);
+			action := 'drop';
+		ELSIF dropped_source IS NOT NULL THEN
 			PERFORM dbqueue._apply_drop_with_source(entity_name, dropped_source);
 			action := 'drop';
 		-- A type that the site's own queues have come to use is the site's from now on.
@@ -62,13 +62,20 @@ BEGIN
 		WHEN 'queue' THEN action := dbqueue._apply_queue(entity_name, wanted);
 		WHEN 'qtm' THEN action := dbqueue._apply_qtm(entity_name, wanted);
 		WHEN 'transfer' THEN action := dbqueue._apply_transfer(entity_name, wanted);
+		WHEN 'capture' THEN action := dbqueue._apply_definition(kind, entity_name, wanted);
+		WHEN 'handler', 'poller', 'cron', 'subscription' THEN action := dbqueue._apply_service(kind, entity_name, wanted);
+		ELSE
+			RAISE feature_not_supported USING
+				MESSAGE = format('the site has version %s of dbqueue, which cannot take a %s from the catalog',
+								 dbqueue._library_version(), kind),
+				HINT = 'Install the catalog''s version there, and run ALTER EXTENSION dbqueue UPDATE.';
 	END CASE;
 
 	IF is_known OR entity ->> 'key' IS NULL
 		OR (kind IN ('server', 'message_type') AND action IS DISTINCT FROM 'create')
 	THEN
 		RETURN action;
-	ELSIF kind IN ('queue', 'transfer') AND action IS DISTINCT FROM 'create' AND entity -> 'is_anothers' = 'true' THEN
+	ELSIF kind <> 'qtm' AND action IS DISTINCT FROM 'create' AND entity -> 'is_anothers' = 'true' THEN
 		-- Or a definition would give its owner whatever the caller may reach at the site.
 		RAISE insufficient_privilege USING
 			MESSAGE = format('the site has its own %s "%s", and the definition is that of another role', kind, entity_name),
@@ -100,21 +107,26 @@ END
 $$;
 
 -- Whether an entity must wait for one that has failed, or for a drop that is still to come. It would be
--- built on the wrong thing or, being a forced drop, take along a transfer that was to move elsewhere.
+-- built on the wrong thing or, being a forced drop, take along a service or a capture that was to move elsewhere.
 CREATE FUNCTION dbqueue._holds_back(other jsonb, entity jsonb) RETURNS boolean
 LANGUAGE sql STABLE
 RETURN CASE
 	WHEN entity -> 'is_dropped' = 'true'
-		THEN other @> '{"kind": "transfer", "is_dropped": false}' AND EXISTS (
-			SELECT FROM dbqueue._routes r
-			WHERE r.name = other ->> 'name' AND entity ->> 'name' = r.options ->> CASE entity ->> 'kind'
-				WHEN 'queue' THEN 'target' WHEN 'qtm' THEN 'qtm' END)
+		THEN other -> 'is_dropped' = 'false' AND EXISTS (
+			SELECT FROM dbqueue._service_definitions s
+			WHERE s.name = other ->> 'name' AND s.kind = other ->> 'kind'
+			  AND entity ->> 'name' = s.options ->> CASE entity ->> 'kind' WHEN 'queue' THEN 'target' WHEN 'qtm' THEN 'qtm' END
+			UNION ALL
+			SELECT FROM dbqueue.captures c
+			WHERE other ->> 'kind' = 'capture' AND c.name = other ->> 'name'
+			  AND entity ->> 'kind' = 'queue' AND entity ->> 'name' = c.queue)
 	WHEN other -> 'is_dropped' = 'true'
 		THEN other -> 'kind' = entity -> 'kind' AND other -> 'name' = entity -> 'name'
 	WHEN other ->> 'kind' = 'message_type'
 		THEN entity ->> 'kind' = 'queue' AND entity -> 'definition' -> 'message_types' ? (other ->> 'name')
-	WHEN entity ->> 'kind' = 'transfer' THEN other ->> 'name' = ANY (CASE other ->> 'kind'
-		WHEN 'queue' THEN ARRAY[entity -> 'definition' ->> 'source', entity -> 'definition' ->> 'target']
+	ELSE other ->> 'name' = ANY (CASE other ->> 'kind'
+		WHEN 'queue' THEN ARRAY[entity -> 'definition' ->> 'source', entity -> 'definition' ->> 'target',
+								entity -> 'definition' ->> 'queue']
 		WHEN 'qtm' THEN ARRAY[entity -> 'definition' ->> 'qtm'] END)
 END;
 
@@ -167,28 +179,29 @@ BEGIN
 END
 $$;
 
--- The outcomes of the transfers that were created while another from the same source could not be.
+-- The outcomes of the transfers and subscriptions that were created while another of the same source could not be.
 CREATE FUNCTION dbqueue._premature_transfers(outcomes jsonb) RETURNS jsonb[]
 LANGUAGE sql
 BEGIN ATOMIC
-	WITH transfer AS MATERIALIZED (
-		SELECT o AS outcome, o ->> 'name' AS name, o -> 'definition' ->> 'source' AS source,
-			   o ->> 'error' IS NOT NULL AS has_failed
-		FROM jsonb_array_elements(outcomes) o WHERE o @> '{"kind": "transfer", "is_dropped": false}'
+	WITH reader AS MATERIALIZED (
+		SELECT o AS outcome, k.name AS kind, o ->> 'name' AS name, k.queue_option,
+			   o -> 'definition' ->> k.queue_option AS source, o ->> 'error' IS NOT NULL AS has_failed
+		FROM jsonb_array_elements(outcomes) o JOIN dbqueue._kind k ON k.name = o ->> 'kind' AND k.reads_source
+		WHERE o -> 'is_dropped' = 'false'
 	), missing AS (
-		SELECT t.source, min(t.name) AS name FROM transfer t
+		SELECT t.source, min(format('%s "%s"', t.kind, t.name)) AS reader FROM reader t
 		WHERE t.has_failed AND NOT EXISTS (
-			SELECT FROM dbqueue._routes r
-			WHERE r.name = t.name AND r.options ->> 'source' = t.source AND NOT r.is_planned)
+			SELECT FROM dbqueue._service_definitions s
+			WHERE s.name = t.name AND s.kind = t.kind AND s.options ->> t.queue_option = t.source AND s.place IS NULL)
 		GROUP BY t.source
 	)
 	SELECT array_agg(t.outcome || jsonb_build_object(
-		'error', format('waits for transfer "%s", which reads the same queue', m.name)))
-	FROM transfer t JOIN missing m USING (source)
+		'error', format('waits for %s, which reads the same queue', m.reader)))
+	FROM reader t JOIN missing m USING (source)
 	WHERE NOT t.has_failed AND t.outcome ->> 'action' = 'create';
 END;
 
--- The new transfers of one source start together, or the first would let go what the others are to send.
+-- The new readers of one source start together, or the first would let go what the others are to send.
 CREATE FUNCTION dbqueue._apply_entities(entities jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -200,8 +213,8 @@ BEGIN
 		BEGIN
 			SELECT dbqueue._attempt_entities(coalesce(jsonb_agg(e.value ORDER BY e.ordinality), '[]'))
 			INTO outcomes FROM jsonb_array_elements(entities) WITH ORDINALITY e
-			WHERE NOT (e.value @> '{"kind": "transfer", "is_dropped": false}'
-					   AND e.value -> 'name' IN (SELECT h -> 'name' FROM unnest(held) h));
+			WHERE e.value -> 'is_dropped' = 'true'
+			   OR (e.value -> 'kind', e.value -> 'name') NOT IN (SELECT h -> 'kind', h -> 'name' FROM unnest(held) h);
 			premature := dbqueue._premature_transfers(outcomes);
 			IF premature IS NOT NULL THEN
 				RAISE SQLSTATE 'DQ002';
@@ -215,7 +228,8 @@ BEGIN
 END
 $$;
 
--- Whether this database has joined as the site that the request is meant for. An error if it is another.
+-- Whether this database has joined as the site that the request is meant for. An error if it is another, or if
+-- it is a copy and the request "changes" something.
 CREATE FUNCTION dbqueue._is_enrolled(request jsonb) RETURNS boolean
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -229,8 +243,11 @@ BEGIN
 							 CASE WHEN dbqueue._here() = place THEN ', of another domain with that name' END),
 			DETAIL = 'A database is one data source of one domain.',
 			HINT = 'Correct the foreign server, or call dbqueue.drop_domain() in that database.';
+	ELSIF NOT FOUND THEN
+		RETURN false;
 	END IF;
-	RETURN FOUND;
+	PERFORM dbqueue._refuse_copy('takes no orders from the catalog') WHERE request -> 'changes' = 'true';
+	RETURN true;
 END
 $$;
 
@@ -260,8 +277,8 @@ CREATE TYPE dbqueue._entity_status AS (
 	entity text, kind text, state text, backlog bigint, oldest_age interval, problem text
 );
 
--- The queues and services of this database, and the problems that belong to neither.
-CREATE FUNCTION dbqueue._site_status() RETURNS jsonb
+-- The queues and services of this database, these of its captures, and the problems that belong to none of them.
+CREATE FUNCTION dbqueue._status_with_captures(names jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off SET intervalstyle = iso_8601 AS $$
 BEGIN
 	RETURN (
@@ -276,6 +293,9 @@ BEGIN
 			UNION ALL
 			SELECT s.name, s.kind, s.state, s.backlog, s.oldest_age, CASE WHEN s.recovered_at IS NULL THEN s.last_error END
 			FROM dbqueue.services s WHERE s.state IS NOT NULL
+			UNION ALL
+			SELECT DISTINCT c.name, 'capture', 'implemented', NULL::bigint, NULL::interval, NULL
+			FROM dbqueue.captures c WHERE names ? c.name
 		)
 		SELECT jsonb_agg(s) FROM (
 			SELECT ROW(e.name, e.kind, e.state, e.backlog, e.oldest_age,
@@ -288,6 +308,10 @@ BEGIN
 		) statuses (s));
 END
 $$;
+
+CREATE FUNCTION dbqueue._site_status() RETURNS jsonb
+LANGUAGE sql
+RETURN dbqueue._status_with_captures('[]');
 
 -- What dbqueue._ask_site() calls.
 CREATE FUNCTION dbqueue._answer_catalog(request jsonb) RETURNS jsonb
@@ -308,6 +332,6 @@ BEGIN
 		RETURN dbqueue._carry_out(request, NOT is_enrolled);
 	END IF;
 	RETURN CASE WHEN NOT is_enrolled THEN '[]' WHEN request ->> 'op' = 'health' THEN dbqueue._report(request)
-				ELSE dbqueue._site_status() END;
+				ELSE dbqueue._status_with_captures(request -> 'captures') END;
 END
 $$;

@@ -37,6 +37,24 @@ RETURN coalesce(
 		AND p.pronargs = 1 AND p.proargtypes[0] = 'dbqueue.message'::regtype),
 	name);
 
+-- The name of a site's table or function, with or without its schema, in one spelling; or NULL if it is no such name.
+-- It is not looked up, since this database's objects are not the site's.
+CREATE FUNCTION dbqueue._name_of_site_object(name text) RETURNS text
+LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off AS $$
+BEGIN
+	RETURN (SELECT string_agg(quote_ident(p.part), '.' ORDER BY p.ordinality)
+			FROM unnest(parse_ident(name)) WITH ORDINALITY p (part)
+			HAVING count(*) <= 2 AND max(octet_length(p.part)) < 64);
+EXCEPTION WHEN invalid_parameter_value THEN
+	RETURN NULL;
+END
+$$;
+
+CREATE FUNCTION dbqueue._function_beside(place text, name text) RETURNS text
+LANGUAGE sql
+RETURN CASE WHEN place IS NULL THEN dbqueue._qualified_function(name) ELSE dbqueue._name_of_site_object(
+	regexp_replace(name, '[(] *("?dbqueue"?[.])?"?message"? *[)] *$', '', 'i')) END;
+
 CREATE FUNCTION dbqueue._parse_columns(columns text)
 RETURNS TABLE (name text, type text, is_required boolean)
 LANGUAGE c STABLE ROWS 10 AS 'MODULE_PATHNAME', 'dbqueue_parse_columns';

@@ -2,7 +2,7 @@
 -- plans, the views, the reference and the console's forms all read this list, in this order.
 --
 -- name, kinds     The option, and the kinds that have it.
--- type            The SQL type as which a value is read.
+-- type            The SQL type as which a value is read. In a plan, a regclass is only a name.
 -- help            One line for the reference and the console.
 -- default         As text. It applies when an entity is created without the option.
 -- required        There is no default, and an entity cannot be created without it.
@@ -170,7 +170,7 @@ FROM ROWS FROM (jsonb_to_recordset($$[
 	{
 		"name": "queue", "kinds": ["subscription"], "type": "text", "required": true, "fixed": true,
 		"help": "The source queue whose messages are read.",
-		"normal": "dbqueue._local_name('queue', value)"
+		"normal": "dbqueue._name_beside(place, 'queue', value)"
 	},
 	{
 		"name": "start", "kinds": ["subscription"], "type": "text", "default": "oldest", "fixed": true,
@@ -180,7 +180,7 @@ FROM ROWS FROM (jsonb_to_recordset($$[
 	{
 		"name": "queue", "kinds": ["handler", "worker_group"], "type": "text", "required": true, "fixed": true,
 		"help": "The target queue whose messages are worked on.",
-		"normal": "dbqueue._local_name('queue', value)"
+		"normal": "dbqueue._name_beside(place, 'queue', value)"
 	},
 	{
 		"name": "url", "kinds": ["publisher", "worker_group"], "type": "text", "required": true,
@@ -246,7 +246,7 @@ FROM ROWS FROM (jsonb_to_recordset($$[
 	{
 		"name": "function", "kinds": ["handler"], "type": "text", "required": true,
 		"help": "The function that is called for each message. Its one argument is a dbqueue.message.",
-		"normal": "dbqueue._qualified_function(value)", "rule": "Name a function that takes a dbqueue.message."
+		"normal": "dbqueue._function_beside(place, value)", "rule": "Name a function that takes a dbqueue.message."
 	},
 	{
 		"name": "timeout", "kinds": ["handler"], "type": "interval", "default": "10 min", "may_be_null": true,
@@ -263,7 +263,7 @@ FROM ROWS FROM (jsonb_to_recordset($$[
 	{
 		"name": "queue", "kinds": ["poller"], "type": "text", "required": true, "fixed": true,
 		"help": "The queue that gets the rows.",
-		"normal": "dbqueue._local_name('queue', value)"
+		"normal": "dbqueue._name_beside(place, 'queue', value)"
 	},
 	{
 		"name": "strategy", "kinds": ["poller"], "type": "text", "default": "logical_delete",
@@ -312,7 +312,7 @@ FROM ROWS FROM (jsonb_to_recordset($$[
 	{
 		"name": "queue", "kinds": ["cron"], "type": "text", "required": true, "fixed": true,
 		"help": "The queue that gets a message at each tick.",
-		"normal": "dbqueue._local_name('queue', value)"
+		"normal": "dbqueue._name_beside(place, 'queue', value)"
 	},
 	{
 		"name": "cron", "kinds": ["cron"], "type": "text", "required": true,
@@ -355,7 +355,7 @@ FROM ROWS FROM (jsonb_to_recordset($$[
 	{
 		"name": "qtm", "kinds": ["poller"], "type": "text", "default": "default", "may_be_null": true,
 		"help": "The QTM that runs the poller. With none, it polls only when poll() is called.",
-		"normal": "dbqueue._local_name('QTM', value)"
+		"normal": "dbqueue._name_beside(place, 'QTM', value)"
 	},
 
 	{
@@ -366,7 +366,7 @@ FROM ROWS FROM (jsonb_to_recordset($$[
 	{
 		"name": "queue", "kinds": ["capture"], "type": "text", "required": true,
 		"help": "The queue that gets the changes. It must take the message type json.",
-		"normal": "dbqueue._local_name('queue', value)"
+		"normal": "dbqueue._name_beside(place, 'queue', value)"
 	},
 	{
 		"name": "operations", "kinds": ["capture"], "type": "text[]", "default": "{insert,update,delete}",

@@ -113,6 +113,11 @@ BEGIN
 		SELECT * FROM dbqueue._option o WHERE o.kind = _checked_options.kind AND options ? o.name ORDER BY o.position
 	LOOP
 		value := nullif(options -> option.name, 'null');
+		IF option.type = 'regclass' AND place IS NOT NULL THEN
+			option.type := 'text';
+			option.normal := 'dbqueue._name_of_site_object(value)';
+			option.rule := 'Name a table of that site, such as public.orders.';
+		END IF;
 		IF value IS NOT NULL OR NOT option.may_be_null THEN
 			PERFORM dbqueue._require_type(kind, name, option.name, option.type, option.most, option.rule, value);
 			-- The options of the first release take a bare number, and programs may rely on that.
@@ -164,4 +169,15 @@ BEGIN ATOMIC
 		WHEN 'with 0 for null' THEN nullif(coalesce(_described_options.stored -> o.name, o.default_value::jsonb), '0')
 		ELSE _described_options.stored -> o.name END)
 	FROM dbqueue._option o WHERE o.kind = _described_options.kind AND o.stored IS DISTINCT FROM 'not at all';
+END;
+
+-- Gives back their defaults to those of the described options that are null only because a default is not stored.
+CREATE FUNCTION dbqueue._with_unstored_defaults(kind text, options jsonb) RETURNS jsonb
+LANGUAGE sql STABLE STRICT
+BEGIN ATOMIC
+	SELECT options || coalesce(jsonb_object_agg(o.name, CASE o.type
+		WHEN 'boolean' THEN o.default_value::jsonb ELSE to_jsonb(o.default_value) END), '{}')
+	FROM dbqueue._option o
+	WHERE o.kind = _with_unstored_defaults.kind AND options -> o.name = 'null' AND NOT o.may_be_null
+	  AND o.default_value IS NOT NULL;
 END;

@@ -81,6 +81,18 @@ CREATE FUNCTION dbqueue._dead_letter_next(queue regclass, after bigint, msg_no b
 										  service text) RETURNS boolean
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_dead_letter_next';
 
+CREATE FUNCTION dbqueue._require_blocker(service text, meant bigint, blocking bigint) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	IF meant <> blocking THEN
+		RAISE object_not_in_prerequisite_state USING
+			MESSAGE = format('service "%s" is not blocked by message %s', service, meant),
+			DETAIL = format('Message %s blocks it now.', blocking),
+			HINT = 'Nothing has been skipped. Look at that message before you skip it.';
+	END IF;
+END
+$$;
+
 -- With "msg_no", it skips that message or none. The cursor is held from before that check.
 CREATE FUNCTION dbqueue._do_skip(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -91,12 +103,7 @@ DECLARE
 	status record;
 BEGIN
 	SELECT * INTO status FROM dbqueue._service_statuses() s WHERE s.id = service.id AND s.state = 'blocked';
-	IF status.blocked_no <> (request ->> 'msg_no')::bigint THEN
-		RAISE object_not_in_prerequisite_state USING
-			MESSAGE = format('service "%s" is not blocked by message %s', service.name, request ->> 'msg_no'),
-			DETAIL = format('Message %s blocks it now.', status.blocked_no),
-			HINT = 'Nothing has been skipped. Look at that message before you skip it.';
-	END IF;
+	PERFORM dbqueue._require_blocker(service.name, (request ->> 'msg_no')::bigint, status.blocked_no);
 
 	-- A slow listener keeps the cursor from the message that blocks another.
 	IF is_certified AND status.blocked_no > passed THEN
@@ -116,25 +123,6 @@ BEGIN
 	RETURN to_jsonb(status.blocked_no);
 END
 $$;
-
-CREATE FUNCTION dbqueue.skip(service text) RETURNS bigint
-LANGUAGE sql
-RETURN dbqueue._elevate('skip', jsonb_build_object('name', service))::bigint;
-COMMENT ON FUNCTION dbqueue.skip IS
-	'move the message that blocks a service to its source''s dead-letter queue, and return its msg_no';
-
-CREATE FUNCTION dbqueue.skip_message(service text, msg_no bigint) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-	PERFORM dbqueue._require_execute(quote_ident(current_user)::regrole, 'skip');
-	IF msg_no IS NULL THEN
-		RAISE null_value_not_allowed USING MESSAGE = 'msg_no must not be null',
-			HINT = 'To skip whichever message blocks the service, call dbqueue.skip().';
-	END IF;
-	PERFORM dbqueue._elevate('skip', jsonb_build_object('name', service, 'msg_no', msg_no));
-END
-$$;
-COMMENT ON FUNCTION dbqueue.skip_message IS 'like skip, but fails unless this message is the one that blocks the service';
 
 CREATE FUNCTION dbqueue._do_run_now(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -161,11 +149,3 @@ BEGIN
 	RETURN NULL;
 END
 $$;
-
-CREATE FUNCTION dbqueue.run_now(service text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-	PERFORM dbqueue._elevate('run_now', jsonb_build_object('name', service));
-END
-$$;
-COMMENT ON FUNCTION dbqueue.run_now IS 'have a transfer send its backlog now, whatever its schedule';

@@ -6,7 +6,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	readable record;
 BEGIN
-	PERFORM dbqueue._refuse_planned_transfer(address);
+	PERFORM dbqueue._refuse_planned_service(address);
 	SELECT s.owner, dbqueue._cursor_sequence(s.name, s.queue) AS sequence, s.name INTO readable
 	FROM dbqueue._live_services s
 	WHERE s.name = dbqueue._local_name('service', address) AND s.kind = 'subscription'
@@ -67,14 +67,6 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION dbqueue.rewind(service text, msg_no bigint) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-	PERFORM dbqueue._elevate('rewind', jsonb_build_object('name', service, 'msg_no', msg_no));
-END
-$$;
-COMMENT ON FUNCTION dbqueue.rewind IS 'send again what is still retained, from this message on';
-
 -- A certified publisher's cursor is at its slowest listener, so the others may go back where it does not.
 CREATE FUNCTION dbqueue._do_rewind_to(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -104,12 +96,6 @@ BEGIN
 	RETURN to_jsonb(first_no);
 END
 $$;
-
-CREATE FUNCTION dbqueue.rewind_to(service text, at timestamptz) RETURNS bigint
-LANGUAGE sql
-RETURN dbqueue._elevate('rewind_to', jsonb_build_object('name', service, 'at', at))::bigint;
-COMMENT ON FUNCTION dbqueue.rewind_to IS
-	'send again what is still retained, from the first message of that time or later; returns its msg_no';
 
 CREATE FUNCTION dbqueue._do_rewind_listener(caller regrole, request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -142,12 +128,3 @@ BEGIN
 	RETURN NULL;
 END
 $$;
-
-CREATE FUNCTION dbqueue.rewind_listener(publisher text, listener text, msg_no bigint) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-	PERFORM dbqueue._elevate('rewind_listener', jsonb_build_object(
-		'publisher', publisher, 'listener', listener, 'msg_no', msg_no));
-END
-$$;
-COMMENT ON FUNCTION dbqueue.rewind_listener IS 'send one listener again what is still retained, from this message on';

@@ -115,28 +115,45 @@ BEGIN
 END
 $$;
 
--- The address of the plan that a service's name stands for, or NULL. Names are unique in a catalog.
-CREATE FUNCTION dbqueue._planned_transfer(service text) RETURNS text
+-- The plan that a service's name stands for, or NULLs. Names are unique in a catalog.
+CREATE FUNCTION dbqueue._planned_service(service text, OUT kind text, OUT address text)
 LANGUAGE sql
 BEGIN ATOMIC
-	SELECT coalesce(p.place, dbqueue._here()) || ':' || p.name
-	FROM dbqueue._full_address('service', service) address
-	JOIN dbqueue._plan p ON p.kind = 'transfer' AND p.name = split_part(address, ':', 3)
-	WHERE (strpos(service, ':') = 0 OR coalesce(p.place, dbqueue._here()) = dbqueue._place_of(address))
+	SELECT p.kind, coalesce(p.place, dbqueue._here()) || ':' || p.name
+	FROM dbqueue._full_address('service', service) given
+	JOIN dbqueue._plan p ON p.name = split_part(given, ':', 3) AND dbqueue._family(p.kind) = 'service'
+	WHERE (strpos(service, ':') = 0 OR coalesce(p.place, dbqueue._here()) = dbqueue._place_of(given))
 	  AND NOT (p.is_dropped AND strpos(service, ':') = 0
-			   AND EXISTS (SELECT FROM dbqueue.services s WHERE s.name = p.name))
+			   AND EXISTS (SELECT FROM dbqueue._service_definitions s WHERE s.name = p.name))
 	ORDER BY p.is_dropped LIMIT 1;
 END;
 
-CREATE FUNCTION dbqueue._refuse_planned_transfer(service text) RETURNS void
+CREATE FUNCTION dbqueue._refuse_planned_service(service text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	place text := dbqueue._place_of(dbqueue._planned_transfer(service));
+	kind text;
+	place text;
 BEGIN
+	SELECT s.kind, dbqueue._place_of(s.address) INTO kind, place FROM dbqueue._planned_service(service) s;
 	IF place IS NOT NULL THEN
-		RAISE undefined_object USING MESSAGE = format('transfer "%s" does not run in this database', service),
+		RAISE undefined_object USING MESSAGE = format('%s "%s" does not run in this database', kind, service),
 			HINT = CASE place WHEN dbqueue._here() THEN 'Call dbqueue.implement() first.'
 				   ELSE format('Connect to the database of data source "%s".', split_part(place, ':', 2)) END;
 	END IF;
+END
+$$;
+
+-- Takes the turn, and tells whether the name is free. Services of all kinds and places share their names.
+CREATE FUNCTION dbqueue._claim_service_name(service text, if_not_exists boolean) RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._take_turn('service ' || service);
+	IF EXISTS (SELECT FROM dbqueue._live_services s WHERE s.name = service)
+		OR EXISTS (SELECT FROM dbqueue._live_plan p WHERE p.name = service AND dbqueue._family(p.kind) = 'service')
+	THEN
+		PERFORM dbqueue._report_duplicate('service', service, if_not_exists);
+		RETURN false;
+	END IF;
+	RETURN true;
 END
 $$;

@@ -35,7 +35,7 @@ DECLARE
 	live record;
 	service dbqueue._service;
 BEGIN
-	PERFORM dbqueue._refuse_planned_transfer(address);
+	PERFORM dbqueue._refuse_planned_service(address);
 	service_name := dbqueue._local_name('service', address);
 	SELECT * INTO live FROM dbqueue._live_services s
 	WHERE s.name = service_name AND s.kind = coalesce(wanted_kind, s.kind);
@@ -140,11 +140,7 @@ BEGIN
 	PERFORM dbqueue._remove_service(s.id) FROM dbqueue._service s
 	WHERE s.id NOT IN (SELECT l.id FROM dbqueue._live_services l);
 
-	PERFORM dbqueue._take_turn('service ' || service.name);
-	IF EXISTS (SELECT FROM dbqueue._service s WHERE s.name = service.name)
-		OR EXISTS (SELECT FROM dbqueue._live_plan p WHERE p.kind = 'transfer' AND p.name = service.name)
-	THEN
-		PERFORM dbqueue._report_duplicate('service', service.name, (request ->> 'if_not_exists')::boolean);
+	IF NOT dbqueue._claim_service_name(service.name, (request ->> 'if_not_exists')::boolean) THEN
 		RETURN NULL;
 	END IF;
 	service := dbqueue._checked_service(caller, service);

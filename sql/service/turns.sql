@@ -11,13 +11,13 @@ BEGIN
 
 	DELETE FROM dbqueue._turn d WHERE d.key = ANY (ARRAY(
 		SELECT t.key FROM dbqueue._turn t
-		WHERE t.key ~ '^(service|services of|qtm|transfer|data source) '
+		WHERE t.key ~ '^(service|services of|qtm|transfer|data source) |^(handler|poller|cron|subscription|capture) .*:'
 		  AND t.key NOT IN (
 			  SELECT 'service ' || s.name FROM dbqueue._service s
 			  UNION ALL SELECT 'services of ' || q.name FROM dbqueue._queue_tables() q
 			  UNION ALL SELECT 'qtm ' || q.name FROM dbqueue._all_qtms q
 			  UNION ALL SELECT 'data source ' || s.place FROM dbqueue._data_source s
-			  UNION ALL SELECT 'service ' || p.name FROM dbqueue._plan p WHERE p.kind = 'transfer'
+			  UNION ALL SELECT 'service ' || p.name FROM dbqueue._plan p WHERE dbqueue._family(p.kind) = 'service'
 			  UNION ALL SELECT concat(CASE p.kind WHEN 'queue' THEN 'services of' ELSE p.kind END, ' ',
 									  p.place || ':', p.name) FROM dbqueue._plan p)
 		  AND age(t.xmin) > (SELECT max(age(a.backend_xmin)) FROM pg_stat_get_activity(NULL) a

@@ -61,10 +61,13 @@ LEFT JOIN LATERAL (SELECT * FROM dbqueue._backlog(s.queue, coalesce(p.msg_no, 0)
 	ON true
 UNION ALL
 SELECT p.name, p.kind, split_part(p.address, ':', 2), p.definition ->> 'qtm',
-	   concat(p.place || ':', p.definition ->> 'source'),
-	   concat(CASE WHEN strpos(p.definition ->> 'target', ':') = 0 THEN p.place || ':' END, p.definition ->> 'target'),
+	   coalesce(p.definition ->> 'source_table', p.definition ->> 'cron',
+				concat(p.place || ':', p.definition ->> k.queue_option)),
+	   CASE WHEN k.fills_queue THEN p.place || ':' || (p.definition ->> 'queue')
+			WHEN strpos(p.definition ->> 'target', ':') = 0 THEN concat(p.place || ':', p.definition ->> 'target')
+			ELSE coalesce(p.definition ->> 'target', p.definition ->> 'function') END,
 	   NULL, NULL, NULL, NULL, p.error, NULL, p.is_implemented, NULL, NULL
-FROM dbqueue._live_plan p WHERE p.kind = 'transfer';
+FROM dbqueue._live_plan p JOIN dbqueue._kind k ON k.name = p.kind AND k.family = 'service';
 
 COMMENT ON VIEW dbqueue.services IS 'services of every kind, and how they are doing';
 COMMENT ON COLUMN dbqueue.services.name IS 'the service';

@@ -70,7 +70,7 @@ CALL pg_temp.refused('22', $$SELECT create_transfer('second', 'boston:out', 'rel
 CALL pg_temp.refused('42809', $$SELECT set_option('queue', 'relay', 'message_types', '{note}')$$);
 CALL pg_temp.refused('42809', $$SELECT set_option('queue', 'boston:dead', 'message_types', '{note}')$$);
 CALL pg_temp.refused('42809', $$SELECT set_option('qtm', 'boston:night', 'tokens', 2)$$);
-CALL pg_temp.refused('42704', $$SELECT rewind('up', 1)$$);
+CALL pg_temp.refused('42704', $$SELECT rewind('up', 1)$$, true);
 SELECT name, data_source, qtm, source, target, implemented FROM services ORDER BY 1;
 
 -- The plans of this database become ordinary entities, whatever happens at the sites.

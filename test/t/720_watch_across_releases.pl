@@ -35,7 +35,7 @@ $old->safe_psql('postgres', q{CREATE UNIQUE INDEX ON dbq.jobs (body); SELECT enq
 wait_for_query(
 	$new,
 	"$all WHERE severity = 'error'",
-	qr/\Agone\|error\|.*no longer has it.*\ntransfer move\|error\|it is blocked.*\|At data source site: .*skip\('site:move'\)/s,
+	qr/\Agone\|error\|.*no longer has it.*\ntransfer move\|error\|it is blocked.*\|(?!At data source)[^|]*skip\w*\('site:move'/s,
 	'its problems, and what it lacks, are errors');
 
 connect_to($new);

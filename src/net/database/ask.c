@@ -11,7 +11,7 @@
 #include "utils/wait_event.h"
 
 #include "json/json.h"
-#include "net/database/remote.h"
+#include "net/database/ask.h"
 
 static void
 release_link(void *link)
@@ -19,7 +19,6 @@ release_link(void *link)
 	remote_release(link);
 }
 
-/* The link is released only when the transaction ends, so later requests reuse its connection. */
 static RemoteLink *
 open_for_transaction(const char *server)
 {
@@ -75,8 +74,18 @@ take_answer(RemoteLink *link, int columns)
 	return answer;
 }
 
-static char **
-await_answer(RemoteLink *link, int columns)
+RemoteLink *
+ask_connect(const char *server)
+{
+	RemoteLink *link = open_for_transaction(server);
+
+	while (!remote_check(link))
+		wait_for_link(link);
+	return link;
+}
+
+char **
+ask_await(RemoteLink *link, int columns)
 {
 	char **answer;
 
@@ -101,10 +110,8 @@ dbqueue_ask_site(PG_FUNCTION_ARGS)
 	Jsonb *request = PG_GETARG_JSONB_P(1);
 	RemoteArgument argument = {
 		remote_to_utf8(JsonbToCString(NULL, &request->root, (int) VARSIZE(request)))};
-	RemoteLink *link = open_for_transaction(NameStr(*PG_GETARG_NAME(0)));
+	RemoteLink *link = ask_connect(NameStr(*PG_GETARG_NAME(0)));
 
-	while (!remote_check(link))
-		wait_for_link(link);
 	remote_send(link, "BEGIN ISOLATION LEVEL READ COMMITTED", NULL, 0);
 	remote_send(link,
 				"SELECT pg_catalog.set_config('quote_all_identifiers', 'off', true),"
@@ -115,12 +122,12 @@ dbqueue_ask_site(PG_FUNCTION_ARGS)
 	remote_send(link, "SELECT dbqueue._answer_catalog($1::pg_catalog.jsonb)", &argument, 1);
 	remote_send(link, "COMMIT", NULL, 0);
 
-	(void) await_answer(link, 0);
-	(void) await_answer(link, 0);
+	(void) ask_await(link, 0);
+	(void) ask_await(link, 0);
 
-	char **answer = await_answer(link, 1);
+	char **answer = ask_await(link, 1);
 
-	(void) await_answer(link, 0);
+	(void) ask_await(link, 0);
 	if (answer[0] == NULL)
 		PG_RETURN_NULL();
 	PG_RETURN_JSONB_P(json_parse(answer[0]));

@@ -49,10 +49,36 @@ fail(Pipeline *pipeline, int code, const char *reason)
 	pipeline->on_change(pipeline);
 }
 
+void
+pipeline_abandon(Pipeline *pipeline)
+{
+	if (pipeline->failure_code == 0)
+		fail(pipeline, ERRCODE_CONNECTION_FAILURE, "the connection was given up");
+}
+
 static void
 fail_as_libpq_says(Pipeline *pipeline)
 {
 	fail(pipeline, ERRCODE_CONNECTION_FAILURE, PQerrorMessage(pipeline->connection));
+}
+
+static void
+copy_field(char *to, const PGresult *notice, int field)
+{
+	const char *value = PQresultErrorField(notice, field);
+
+	strlcpy(to, value != NULL ? value : "", PIPELINE_FAILURE_BYTES);
+}
+
+static void
+keep_notice(PipelineNotice *kept, const PGresult *notice)
+{
+	const char *severity = PQresultErrorField(notice, PG_DIAG_SEVERITY_NONLOCALIZED);
+
+	kept->is_warning = severity != NULL && strcmp(severity, "WARNING") == 0;
+	copy_field(kept->message, notice, PG_DIAG_MESSAGE_PRIMARY);
+	copy_field(kept->detail, notice, PG_DIAG_MESSAGE_DETAIL);
+	copy_field(kept->hint, notice, PG_DIAG_MESSAGE_HINT);
 }
 
 /*
@@ -62,10 +88,13 @@ fail_as_libpq_says(Pipeline *pipeline)
 static void
 take_notice(void *argument, const PGresult *notice)
 {
+	Pipeline *pipeline = argument;
 	const char *function = PQresultErrorField(notice, PG_DIAG_SOURCE_FUNCTION);
 
 	if (function != NULL && strcmp(function, "SyncRepWaitForLSN") == 0)
-		((Pipeline *) argument)->is_in_doubt = true;
+		pipeline->is_in_doubt = true;
+	else if (pipeline->notices != NULL && pipeline->notice_count < PIPELINE_MOST_NOTICES)
+		keep_notice(&pipeline->notices[pipeline->notice_count++], notice);
 }
 
 static void

@@ -15,6 +15,16 @@
 
 #define MAX_ARGUMENTS 12
 #define PIPELINE_FAILURE_BYTES 1024
+#define PIPELINE_MOST_NOTICES 8
+
+/* A notice or a warning of the server. A field that it lacks is empty. */
+typedef struct PipelineNotice
+{
+	bool is_warning;
+	char message[PIPELINE_FAILURE_BYTES];
+	char detail[PIPELINE_FAILURE_BYTES];
+	char hint[PIPELINE_FAILURE_BYTES];
+} PipelineNotice;
 
 typedef struct RemoteStatement
 {
@@ -52,6 +62,10 @@ struct Pipeline
 	dlist_head unsent;
 	dlist_head sent;
 
+	/* If the owner sets this to room for PIPELINE_MOST_NOTICES, the first ones are kept there. */
+	PipelineNotice *notices;
+	int notice_count;
+
 	int failure_code; /* an SQLSTATE; 0 until it has failed */
 	char failure[PIPELINE_FAILURE_BYTES];
 };
@@ -61,6 +75,9 @@ extern void pipeline_start(Pipeline *pipeline, const DataSource *source);
 
 /* Closes the connection, and frees the statements that are not answered. */
 extern void pipeline_close(Pipeline *pipeline);
+
+/* Makes it fail, unless it has already. */
+extern void pipeline_abandon(Pipeline *pipeline);
 
 /* Does all the connecting, input and output that is possible now. */
 extern void pipeline_pump(Pipeline *pipeline);

@@ -140,6 +140,12 @@ remote_release(RemoteLink *link)
 }
 
 void
+remote_abandon(RemoteLink *link)
+{
+	pipeline_abandon(&link->remote->pipeline);
+}
+
+void
 remote_pump(RemoteLink *link)
 {
 	pipeline_pump(&link->remote->pipeline);
@@ -160,6 +166,33 @@ readable(const char *text)
 			*at = '?';
 	}
 	return copy;
+}
+
+void
+remote_keep_notices(RemoteLink *link)
+{
+	Pipeline *pipeline = &link->remote->pipeline;
+
+	if (pipeline->notices == NULL)
+		pipeline->notices =
+			MemoryContextAlloc(pipeline->memory, sizeof(PipelineNotice) * PIPELINE_MOST_NOTICES);
+	pipeline->notice_count = 0;
+}
+
+void
+remote_report_notices(RemoteLink *link)
+{
+	const Remote *remote = link->remote;
+
+	for (int i = 0; i < remote->pipeline.notice_count; i++)
+	{
+		const PipelineNotice *notice = &remote->pipeline.notices[i];
+
+		ereport(notice->is_warning ? WARNING : NOTICE,
+				errmsg("server \"%s\" says: %s", remote->source->server, readable(notice->message)),
+				notice->detail[0] != '\0' ? errdetail_internal("%s", readable(notice->detail)) : 0,
+				notice->hint[0] != '\0' ? errhint("%s", readable(notice->hint)) : 0);
+	}
 }
 
 bool

@@ -39,6 +39,13 @@ extern int remote_link_count(void);
 extern void remote_forget_statements(RemoteLink *link);
 extern void remote_release(RemoteLink *link);
 
+/* Closes the connection, so that an open transaction there is rolled back. All its links fail. */
+extern void remote_abandon(RemoteLink *link);
+
+/* The first few notices and warnings that come between these two calls are repeated here. */
+extern void remote_keep_notices(RemoteLink *link);
+extern void remote_report_notices(RemoteLink *link);
+
 /* Does all the input and output that is possible now. Never raises an error. */
 extern void remote_pump(RemoteLink *link);
 

@@ -9,6 +9,7 @@
 
 #include "core/arguments.h"
 #include "queue/api/browse.h"
+#include "queue/api/forward.h"
 #include "queue/api/output.h"
 #include "queue/history/history.h"
 #include "queue/store/row.h"
@@ -93,6 +94,8 @@ PG_FUNCTION_INFO_V1(dbqueue_browse);
 Datum
 dbqueue_browse(PG_FUNCTION_ARGS)
 {
+	if (forward_is_needed(fcinfo))
+		return forward_call(fcinfo);
 	return browse_selected(fcinfo, 1,
 						   queue_open(argument_required_text(fcinfo, 0, "queue"), QUEUE_BROWSE),
 						   output_packed);
@@ -124,6 +127,9 @@ PG_FUNCTION_INFO_V1(dbqueue_inspect);
 Datum
 dbqueue_inspect(PG_FUNCTION_ARGS)
 {
+	if (forward_is_needed(fcinfo))
+		return forward_call(fcinfo);
+
 	Queue *queue = queue_open(argument_required_text(fcinfo, 0, "queue"), QUEUE_BROWSE);
 
 	return browse(fcinfo, queue, argument_count(fcinfo, 1, "max_messages"), &(Selector){0},
@@ -148,6 +154,9 @@ PG_FUNCTION_INFO_V1(dbqueue_discard);
 Datum
 dbqueue_discard(PG_FUNCTION_ARGS)
 {
+	if (forward_is_needed(fcinfo))
+		return forward_call(fcinfo);
+
 	Queue *queue = queue_open(argument_required_text(fcinfo, 0, "queue"), QUEUE_REMOVE);
 	int64 number = DatumGetInt64(argument_required(fcinfo, 1, "msg_no"));
 	TupleTableSlot *row = queue_row_slot(queue);

@@ -7,6 +7,7 @@
 #include "utils/timestamp.h"
 
 #include "core/arguments.h"
+#include "queue/api/forward.h"
 #include "queue/api/output.h"
 #include "queue/history/history_scan.h"
 #include "queue/take/selector.h"
@@ -50,6 +51,9 @@ PG_FUNCTION_INFO_V1(dbqueue_history);
 Datum
 dbqueue_history(PG_FUNCTION_ARGS)
 {
+	if (forward_is_needed(fcinfo))
+		return forward_call(fcinfo);
+
 	Queue *queue = queue_open(argument_required_text(fcinfo, 0, "queue"), QUEUE_BROWSE);
 	int32 wanted = argument_count(fcinfo, 1, "max_messages");
 	int64 id = PG_ARGISNULL(3) ? 0 : PG_GETARG_INT64(3);

@@ -7,6 +7,7 @@
 #include "utils/timestamp.h"
 
 #include "core/arguments.h"
+#include "queue/api/forward.h"
 #include "queue/api/key_survey.h"
 
 /* In whole seconds, as in dbqueue.queues. */
@@ -51,6 +52,9 @@ PG_FUNCTION_INFO_V1(dbqueue_keys);
 Datum
 dbqueue_keys(PG_FUNCTION_ARGS)
 {
+	if (forward_is_needed(fcinfo))
+		return forward_call(fcinfo);
+
 	Queue *queue = queue_open(argument_required_text(fcinfo, 0, "queue"), QUEUE_BROWSE);
 	int32 wanted = argument_count(fcinfo, 1, "max_keys");
 	text *key = argument_optional_text(fcinfo, 2);

@@ -16,6 +16,7 @@
 #include "core/settings.h"
 #include "message/dead_letter_header.h"
 #include "message/message_row.h"
+#include "queue/api/forward.h"
 #include "queue/history/history.h"
 #include "queue/send/capacity.h"
 #include "queue/send/enqueue.h"
@@ -157,6 +158,9 @@ PG_FUNCTION_INFO_V1(dbqueue_redrive);
 Datum
 dbqueue_redrive(PG_FUNCTION_ARGS)
 {
+	if (forward_is_needed(fcinfo))
+		return forward_call(fcinfo);
+
 	Queue *queue = queue_open(argument_required_text(fcinfo, 0, "queue"), QUEUE_CONSUME);
 	int64 wanted = PG_ARGISNULL(1) ? PG_INT64_MAX : argument_count(fcinfo, 1, "max_messages");
 	Selector selector = selector_from_arguments(fcinfo, 2, false);
@@ -208,6 +212,8 @@ Datum
 dbqueue_redrive_messages(PG_FUNCTION_ARGS)
 {
 	extension_require_execute("redrive");
+	if (forward_is_needed(fcinfo))
+		return forward_call(fcinfo);
 
 	Queue *queue = queue_open(argument_required_text(fcinfo, 0, "queue"), QUEUE_CONSUME);
 	Datum *numbers = NULL;
