@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
+#include "admin/error_context.h"
 #include "core/roster.h"
 #include "core/settings.h"
 #include "message/session_headers.h"
@@ -21,6 +22,7 @@ _PG_init(void)
 {
 	session_headers_define();
 	settings_define();
+	error_context_install();
 	commit_register_callbacks();
 	preloaded = process_shared_preload_libraries_in_progress;
 	if (preloaded)

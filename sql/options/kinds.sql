@@ -62,6 +62,8 @@ RETURN EXISTS (SELECT FROM dbqueue._kind k WHERE k.name = _needs_owner.kind AND 
 CREATE FUNCTION dbqueue._require_kind(kind text, left_out text[] DEFAULT '{}') RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
+	-- This may be a session's first call, and only the loaded library keeps an error's CONTEXT short.
+	PERFORM dbqueue._library_version();
 	IF dbqueue._family(kind) IS NULL THEN
 		RAISE invalid_parameter_value USING
 			MESSAGE = format('there is no kind of entity "%s"', left(kind, 64)),

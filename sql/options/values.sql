@@ -118,6 +118,10 @@ BEGIN
 			option.normal := 'dbqueue._name_of_site_object(value)';
 			option.rule := 'Name a table of that site, such as public.orders.';
 		END IF;
+		-- Many programs write 3 as 3.0.
+		IF option.type IN ('integer', 'bigint') AND jsonb_typeof(value) = 'number' THEN
+			value := to_jsonb(trim_scale(value::numeric));
+		END IF;
 		IF value IS NOT NULL OR NOT option.may_be_null THEN
 			PERFORM dbqueue._require_type(kind, name, option.name, option.type, option.most, option.rule, value);
 			-- The options of the first release take a bare number, and programs may rely on that.

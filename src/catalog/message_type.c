@@ -51,6 +51,14 @@ message_type_objection(Oid field_type)
 }
 
 static bool
+is_integer(Oid type)
+{
+	while (OidIsValid(get_element_type(type)))
+		type = get_element_type(type);
+	return type == INT2OID || type == INT4OID || type == INT8OID || type == OIDOID;
+}
+
+static bool
 is_temporal(Oid type)
 {
 	if (OidIsValid(get_element_type(type)))
@@ -75,6 +83,7 @@ describe_field(Field *field, Form_pg_attribute column, Oid required_enum)
 	field->is_array =
 		type_is_array(field->type) && field->type != INT2VECTOROID && field->type != OIDVECTOROID;
 	field->is_temporal = is_temporal(field->type);
+	field->is_integer = is_integer(field->type);
 	field->is_required = SearchSysCacheExists2(ENUMTYPOIDNAME, ObjectIdGetDatum(required_enum),
 											   CStringGetDatum(field->name));
 	getTypeInputInfo(field->type, &input, &field->input_parameter);

@@ -20,6 +20,7 @@ typedef struct Field
 	bool is_required;
 	bool is_array;
 	bool is_temporal; /* what its text means depends on the session's settings and clock */
+	bool is_integer;  /* or an array or vector of integers */
 	FmgrInfo input;
 	Oid input_parameter;
 

@@ -37,6 +37,8 @@
 #define schema_aclcheck(schema, role, mode) object_aclcheck(NamespaceRelationId, schema, role, mode)
 #define is_drop_column(subtype) ((subtype) == AT_DropColumn)
 #define backend_status_at(index) pgstat_get_local_beentry_by_index(index)
+#define next_sorted_datum(sort, value, isnull) \
+	tuplesort_getdatum(sort, true, false, value, isnull, NULL)
 #define IndexUpdates TU_UpdateIndexes
 #define all_indexes_need_update(updates) ((updates) == TU_All)
 #define only_summaries_need_update(updates) ((updates) == TU_Summarizing)
@@ -65,6 +67,7 @@ extern PGDLLEXPORT void _PG_init(void);
 #define schema_aclcheck pg_namespace_aclcheck
 #define is_drop_column(subtype) ((subtype) == AT_DropColumn || (subtype) == AT_DropColumnRecurse)
 #define backend_status_at(index) pgstat_fetch_stat_local_beentry(index)
+#define next_sorted_datum(sort, value, isnull) tuplesort_getdatum(sort, true, value, isnull, NULL)
 #define IndexUpdates bool
 #define all_indexes_need_update(updates) (updates)
 #define only_summaries_need_update(updates) false

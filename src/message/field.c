@@ -84,11 +84,21 @@ is_vector(const JsonbValue *value, Oid type)
 	return first == NULL || !is_json_array(first);
 }
 
+/* The input function of money reads by lc_monetary, in which a point may separate thousands. */
+static char *
+money_text(Numeric number)
+{
+	return DatumGetCString(
+		DirectFunctionCall1(cash_out, DirectFunctionCall1(numeric_cash, NumericGetDatum(number))));
+}
+
 static char *
 value_text(JsonbValue *value, Oid type)
 {
 	if (is_json_type(type))
 		return json_text(value);
+	if (type == MONEYOID && value->type == jbvNumeric)
+		return money_text(value->val.numeric);
 	return is_vector(value, type) ? vector_text(value) : scalar_text(value);
 }
 
@@ -134,6 +144,40 @@ append_array(StringInfo literal, JsonbValue *array, Oid element_type)
 	appendStringInfoChar(literal, '}');
 }
 
+/*
+ * Many programs write every number with a fraction, so 3.0 becomes 3, in arrays too. A string stays
+ * as it is, since "25.000" may mean 25000.
+ */
+static JsonbValue *
+without_zero_fractions(Message *message, JsonbValue *value)
+{
+	if (value->type == jbvNumeric)
+	{
+		Datum number = NumericGetDatum(value->val.numeric);
+
+		if (DatumGetInt32(DirectFunctionCall1(numeric_scale, number)) > 0 &&
+			DatumGetInt32(DirectFunctionCall1(numeric_min_scale, number)) == 0)
+		{
+			value->val.numeric = DatumGetNumeric(DirectFunctionCall1(numeric_trim_scale, number));
+			message->has_zero_fraction = true;
+		}
+	}
+	if (!is_json_array(value))
+		return value;
+
+	JsonbIterator *iterator = JsonbIteratorInit(value->val.binary.data);
+	JsonbParseState *state = NULL;
+	JsonbValue *array = NULL;
+	JsonbIteratorToken token;
+	JsonbValue item;
+
+	while ((token = JsonbIteratorNext(&iterator, &item, false)) != WJB_DONE)
+		array = pushJsonbValue(
+			&state, token, token < WJB_BEGIN_ARRAY ? without_zero_fractions(message, &item) : NULL);
+	JsonbToJsonbValue(JsonbValueToJsonb(array), value);
+	return value;
+}
+
 static Datum
 input_value(Field *field, JsonbValue *value)
 {
@@ -168,6 +212,8 @@ convert_json(Message *message, int position, void *source)
 	message->field_nulls[position] = value == NULL || value->type == jbvNull;
 	if (message->field_nulls[position])
 		return;
+	if (field->is_integer)
+		value = without_zero_fractions(message, value);
 	message->fields[position] = field->type == JSONBOID ? JsonbPGetDatum(JsonbValueToJsonb(value))
 														: input_value(field, value);
 }
@@ -343,6 +389,7 @@ fields_from_json(Message *message, Jsonb *body)
 		given[position] = &members[position];
 		(void) JsonbIteratorNext(&iterator, given[position], true);
 	}
+	message->has_zero_fraction = false;
 	convert_fields(message, convert_json, given);
 }
 

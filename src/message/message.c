@@ -25,19 +25,22 @@ message_pack(Message *message)
 }
 
 static bool
-has_time(const Message *message, int position)
+needs_pinning(const Message *message, int position)
 {
-	return message->type->fields[position].is_temporal && !message->field_nulls[position];
+	const Field *field = &message->type->fields[position];
+
+	return !message->field_nulls[position] &&
+		   (field->is_temporal || (field->is_integer && message->has_zero_fraction));
 }
 
 void
-message_pin_times(Message *message)
+message_pin_values(Message *message)
 {
 	const MessageType *type = message->type;
 	bool has_any = false;
 
 	for (int i = 0; type != NULL && i < type->field_count; i++)
-		has_any |= has_time(message, i);
+		has_any |= needs_pinning(message, i);
 	if (!has_any)
 		return;
 
@@ -52,7 +55,7 @@ message_pin_times(Message *message)
 		int i = message_type_find_field(type, key.val.string.val, key.val.string.len);
 
 		(void) JsonbIteratorNext(&iterator, &value, true);
-		if (has_time(message, i))
+		if (needs_pinning(message, i))
 			value = row_json_value(message->fields[i], type->fields[i].type);
 		(void) pushJsonbValue(&state, WJB_KEY, &key);
 		(void) pushJsonbValue(&state, WJB_VALUE, &value);

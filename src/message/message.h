@@ -15,6 +15,7 @@ typedef struct Message
 	MessageType *type;			 /* not NULL if the fields below are filled in */
 	Datum fields[MAX_FIELDS];
 	bool field_nulls[MAX_FIELDS];
+	bool has_zero_fraction; /* fields_from_body() has read a number such as 3.0 as an integer */
 } Message;
 
 static inline void
@@ -37,9 +38,10 @@ extern void message_pack(Message *message);
 
 /*
  * Rewrites the dates and times in the body from the fields. A value such as "today", or a time with
- * no zone, then means to every reader what it meant to the sender.
+ * no zone, then means to every reader what it meant to the sender. If an integer was
+ * given as 3.0, it also rewrites the integers, since jsonb_populate_record() would refuse that.
  */
-extern void message_pin_times(Message *message);
+extern void message_pin_values(Message *message);
 
 /* Raises an error unless the queue takes messages of this one's type. */
 extern void message_check_accepted(const Message *message, const QueueDef *queue);

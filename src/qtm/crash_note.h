@@ -19,7 +19,7 @@
  * nobody writes to it any more. That is why no lock is needed. But several processes may read the
  * same note, so a reader must check that the note still applies before it acts on it.
  *
- * Handlers (service/adapter/handler_crash.h) and pollers (service/adapter/poll_crash.h) each decide
+ * Handlers (service/adapter/handler_crash.h) and pollers (service/poller/poll_crash.h) each decide
  * what their notes cost.
  */
 #ifndef DBQUEUE_CRASH_NOTE_H

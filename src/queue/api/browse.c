@@ -11,6 +11,7 @@
 #include "queue/api/browse.h"
 #include "queue/api/forward.h"
 #include "queue/api/output.h"
+#include "queue/search/subject_search.h"
 #include "queue/history/history.h"
 #include "queue/store/row.h"
 #include "queue/take/message_state.h"
@@ -61,15 +62,20 @@ browse(FunctionCallInfo fcinfo, Queue *queue, int32 wanted, const Selector *sele
 		narrow_to_id(queue, selector->id, &first, &last);
 
 	IndexScanDesc scan = queue_scan_numbers(queue, GetActiveSnapshot(), first, last);
+	SubjectSearch search = {.queue = queue, .subject = selector->subject};
 
-	while (wanted > 0 && index_getnext_slot(scan, ForwardScanDirection, row))
+	while (wanted > 0 && subject_search_next(&search, scan, row))
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (!selector_matches(selector, row))
-			continue;
-		show(&output, queue, row);
-		wanted--;
+		if (selector_matches(selector, row))
+		{
+			show(&output, queue, row);
+			wanted--;
+		}
+		else
+			subject_search_advance(&search, row, last);
 	}
+	subject_search_end(&search);
 	index_endscan(scan);
 	ExecDropSingleTupleTableSlot(row);
 	PopActiveSnapshot();

@@ -1,5 +1,6 @@
 #include "core/compat.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/jsonb.h"
@@ -76,6 +77,30 @@ due_time(FunctionCallInfo fcinfo, const HeaderArguments *at, TimestampTz now)
 	return argument_time(fcinfo, at->run_at, "run_at");
 }
 
+/*
+ * It is easy to think that ttl counts from when the message is due, and such a message would never
+ * be seen. The functions that lack run_at were released without this check, so they only warn. They
+ * do so once for each statement, which may enqueue millions.
+ */
+static void
+report_early_expiry(int level, bool has_run_at)
+{
+	static TimestampTz warned_statement;
+
+	if (level == WARNING)
+	{
+		if (warned_statement == GetCurrentStatementStartTimestamp())
+			return;
+		warned_statement = GetCurrentStatementStartTimestamp();
+	}
+	ereport(level, errcode(level == ERROR ? ERRCODE_INVALID_PARAMETER_VALUE : ERRCODE_WARNING),
+			errmsg("ttl %s end after %s", level == ERROR ? "must" : "does not",
+				   has_run_at ? "run_at" : "delay"),
+			errdetail("The message %s expire before it is due.", level == ERROR ? "would" : "will"),
+			errhint("A ttl counts from the call, so add %s to it.",
+					has_run_at ? "the time until run_at" : "the delay"));
+}
+
 static void
 set_times(Message *message, FunctionCallInfo fcinfo, const HeaderArguments *at)
 {
@@ -88,19 +113,10 @@ set_times(Message *message, FunctionCallInfo fcinfo, const HeaderArguments *at)
 		return;
 
 	TimestampTz expires = argument_later_deadline(fcinfo, at->ttl, "ttl", now);
-	bool has_run_at = is_given(fcinfo, at->run_at);
 
-	/*
-	 * It is easy to think that ttl counts from when the message is due, and such a message would
-	 * never be seen. The functions that lack run_at were released without this check. With
-	 * max_delay, the message may be due earlier than this call asks.
-	 */
-	if (at->run_at != 0 && expires <= due && !is_given(fcinfo, at->max_delay))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("ttl must end after %s", has_run_at ? "run_at" : "delay"),
-				errdetail("The message would expire before it is due."),
-				errhint("A ttl counts from the call, so add %s to it.",
-						has_run_at ? "the time until run_at" : "the delay"));
+	/* With max_delay, the message may be due earlier than this call asks. */
+	if (expires <= due && !is_given(fcinfo, at->max_delay))
+		report_early_expiry(at->run_at != 0 ? ERROR : WARNING, is_given(fcinfo, at->run_at));
 	set_time(message, MSG_EXPIRES, expires);
 }
 
@@ -149,5 +165,5 @@ compose_body(Message *message, const Queue *queue, NullableDatum body)
 	if (message->type != NULL)
 		fields_check_readable(message, queue->def);
 	if (!queue->def->is_visible)
-		message_pin_times(message);
+		message_pin_values(message);
 }

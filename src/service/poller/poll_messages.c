@@ -9,8 +9,8 @@
 #include "message/message_row.h"
 #include "queue/send/capacity.h"
 #include "queue/send/enqueue.h"
-#include "service/adapter/poll_messages.h"
-#include "service/adapter/poll_query.h"
+#include "service/poller/poll_messages.h"
+#include "service/poller/poll_query.h"
 
 void
 poll_messages_init(PollMessages *messages, Queue *queue, Jsonb *options)

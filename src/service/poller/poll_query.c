@@ -12,7 +12,7 @@
 #include "utils/varlena.h"
 
 #include "json/json.h"
-#include "service/adapter/poll_query.h"
+#include "service/poller/poll_query.h"
 
 #define EQUALS " OPERATOR(pg_catalog.=) "
 #define MAX_KEY_BYTES 100

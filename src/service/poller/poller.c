@@ -15,9 +15,10 @@
 #include "core/sql.h"
 #include "json/json.h"
 #include "qtm/companion.h"
-#include "service/adapter/poll.h"
-#include "service/adapter/poll_crash.h"
-#include "service/adapter/poll_query.h"
+#include "service/poller/poll.h"
+#include "service/poller/poll_crash.h"
+#include "service/poller/poll_query.h"
+#include "service/poller/poll_status.h"
 
 typedef struct Poller
 {
@@ -139,17 +140,25 @@ PG_FUNCTION_INFO_V1(dbqueue_try_poller);
 Datum
 dbqueue_try_poller(PG_FUNCTION_ARGS)
 {
+	const char *name = address_local_name("poller", argument_required_text(fcinfo, 0, "name"));
 	Poll poll;
 
-	if (!find_poller(address_local_name("poller", argument_required_text(fcinfo, 0, "name")),
-					 &poll))
+	if (!find_poller(name, &poll))
 		PG_RETURN_VOID();
-	queue_close(queue_open_table(poll.queue, QUEUE_ENQUEUE));
+
+	Queue *queue = queue_open_table(poll.queue, QUEUE_ENQUEUE);
+	Oid owner = queue->def->owner;
+
+	queue_close(queue);
 
 	int settings = settings_begin_portable();
 
 	SPI_connect();
-	table_close(poll_query_prepare(poll.options).table, NoLock);
+
+	Relation table = poll_query_prepare(poll.options).table;
+
+	poll_status_check(name, table, poll.options, owner);
+	table_close(table, NoLock);
 	SPI_finish();
 	settings_end_portable(settings);
 	PG_RETURN_VOID();

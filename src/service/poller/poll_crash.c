@@ -5,7 +5,7 @@
 #include "common/hashfn.h"
 
 #include "qtm/crash_note.h"
-#include "service/adapter/poll_crash.h"
+#include "service/poller/poll_crash.h"
 
 /* One crash may be chance, such as the kernel's choice of a process to kill. */
 #define CRASHES_TO_BLAME 2

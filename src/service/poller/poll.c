@@ -22,10 +22,10 @@
 #include "qtm/companion.h"
 #include "qtm/statistics.h"
 #include "queue/send/flush.h"
-#include "service/adapter/poll.h"
-#include "service/adapter/poll_crash.h"
-#include "service/adapter/poll_messages.h"
-#include "service/adapter/poll_query.h"
+#include "service/poller/poll.h"
+#include "service/poller/poll_crash.h"
+#include "service/poller/poll_messages.h"
+#include "service/poller/poll_query.h"
 
 /* How many rows that cannot be taken a poll looks past. */
 #define MAX_REFUSED_ROWS 1000
