@@ -15,13 +15,15 @@ cxx_parts := $(patsubst src/client/cxx/%,%,$(wildcard src/client/cxx/dbqueue/*.h
 
 packages := libpq jansson libmicrohttpd
 missing := $(foreach package,$(packages),$(shell $(PKG_CONFIG) --exists $(package) 2>/dev/null || echo $(package)))
+# libcsv has no file for pkg-config.
+missing += $(shell $(CC) $(CPPFLAGS) -E -include csv.h -x c /dev/null >/dev/null 2>&1 || echo libcsv)
 missing := $(strip $(missing))
 
 ifneq ($(shell uname -s),Linux)
 obstacle := they need Linux
 else ifneq ($(missing),)
 obstacle := $(PKG_CONFIG) does not find $(missing) \
-	(on Debian and Ubuntu, install pkgconf libpq-dev libjansson-dev libmicrohttpd-dev)
+	(on Debian and Ubuntu, install pkgconf libpq-dev libjansson-dev libmicrohttpd-dev libcsv-dev)
 else ifeq ($(MAKECMDGOALS) $(origin CLIENT_PREFIX) $(DESTDIR),install file )
 # Someone who installs the extension into a PostgreSQL of their own may not be root.
 obstacle := $(shell test -w $(CLIENT_PREFIX) || echo $(CLIENT_PREFIX) is not writable, so set CLIENT_PREFIX)
@@ -33,13 +35,13 @@ all install:
 else
 objects_in = $(patsubst %.c,$(out)/%.o,$(sort $(wildcard $(1:%=src/%/*.c))))
 library_objects := $(call objects_in,client client/sql client/socket)
-command_objects := $(call objects_in,cli cli/work console console/routes)
+command_objects := $(call objects_in,cli cli/enqueue cli/work console console/routes)
 
 cppflags := -Isrc -Isrc/client -I$(out) -D_GNU_SOURCE -DDBQUEUE_VERSION='"$(version)"' \
 	$(shell $(PKG_CONFIG) --cflags $(packages)) $(CPPFLAGS)
 cflags := -std=c11 -Wall -Wextra -Wmissing-prototypes -fPIC -pthread -fvisibility=hidden $(CFLAGS) $(COPT)
 library_libs := $(shell $(PKG_CONFIG) --libs libpq jansson) -lnng
-command_libs := $(shell $(PKG_CONFIG) --libs libmicrohttpd) $(library_libs)
+command_libs := $(shell $(PKG_CONFIG) --libs libmicrohttpd) -lcsv $(library_libs)
 
 all: $(out)/$(soname) $(out)/dbqueue
 

@@ -17,6 +17,32 @@ typedef enum ExitStatus
 /* The most tasks that the server lets one worker hold. */
 #define MAX_WORK_TASKS 1000
 
+/* The first value of each of these stands for a flag that is not given. */
+typedef enum FileFormat
+{
+	FORMAT_NONE,
+	FORMAT_JSONL,
+	FORMAT_ARRAY,
+	FORMAT_CSV
+} FileFormat;
+
+typedef enum DateOrder
+{
+	DATE_ORDER_NONE,
+	DATE_ORDER_DMY,
+	DATE_ORDER_MDY,
+	DATE_ORDER_YMD
+} DateOrder;
+
+/* How enqueue reads its input. */
+typedef struct FileOptions
+{
+	FileFormat format;
+	char delimiter; /* 0 if not given */
+	DateOrder date_order;
+	bool has_decimal_comma;
+} FileOptions;
+
 /* The parsed command line. Each subcommand uses some of the members. */
 typedef struct Options
 {
@@ -27,6 +53,7 @@ typedef struct Options
 	bool never_prompts;
 
 	dbqueue_send_options send;
+	FileOptions file;
 	dbqueue_socket_options socket;
 	int weight; /* -1 if not given */
 	const char *queue;

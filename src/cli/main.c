@@ -1,4 +1,5 @@
 /* The dbqueue command: its arguments and its help. */
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <getopt.h>
@@ -35,8 +36,11 @@ static const char help[] =
 	"      only if there is an error. At a catalog, --domain asks every data source,\n"
 	"      and waits up to --wait (5) for them.\n"
 	"  dbqueue enqueue QUEUE [--type T] [--subject S] [--priority N] [--headers JSON]\n"
-	"                  [--delay SECONDS] [--ttl SECONDS] [FILE]\n"
+	"                  [--delay SECONDS] [--ttl SECONDS] [--format jsonl|array|csv]\n"
+	"                  [--delimiter C] [--date-order dmy|mdy|ymd] [--decimal-comma] [FILE]\n"
 	"      Enqueue each line of FILE or standard input as a body: all of them or none.\n"
+	"      With --format, each element of a JSON array, or each row of a CSV file whose\n"
+	"      header names the fields. The last three flags say how the file is written.\n"
 	"  dbqueue dequeue QUEUE [--count N] [--wait SECONDS] [--type T] [--subject S]\n"
 	"      Print up to N messages (1), and commit once they are written.\n"
 	"      --wait waits that long for the first one.\n"
@@ -82,6 +86,13 @@ static const struct option long_options[] = {
 	{"delay", required_argument, NULL, 'D'},
 	{"domain", no_argument, NULL, 'O'},
 	{"fail-on", required_argument, NULL, 'K'},
+	/* These two meant --delay before other flags began in the same way. */
+	{"de", required_argument, NULL, 'D'},
+	{"del", required_argument, NULL, 'D'},
+	{"date-order", required_argument, NULL, 'Y'},
+	{"decimal-comma", no_argument, NULL, 'Z'},
+	{"delimiter", required_argument, NULL, 'X'},
+	{"format", required_argument, NULL, 'W'},
 	{"headers", required_argument, NULL, 'e'},
 	{"help", no_argument, NULL, 'H'},
 	{"host", required_argument, NULL, 'h'},
@@ -118,7 +129,7 @@ typedef struct Command
 
 static const Command commands[] = {
 	{"status", run_status, "jkKOa", 0, 0, NULL},
-	{"enqueue", run_enqueue, "tsPeDT", 1, 2, "a queue"},
+	{"enqueue", run_enqueue, "tsPeDTWXYZ", 1, 2, "a queue"},
 	{"dequeue", run_dequeue, "cats", 1, 1, "a queue"},
 	{"consume", run_consume, "c", 1, 1, "a subscription"},
 	{"export", run_export, "", 0, 0, NULL},
@@ -162,6 +173,34 @@ parse_seconds(int letter, double lowest)
 		report_usage("--%s takes a number of seconds from %g to %.0f, not \"%s\"",
 					 option_name(letter), lowest, MAX_SECONDS, optarg);
 	return (int64_t) (seconds * 1000);
+}
+
+/* Returns 1, 2 or 3. */
+static int
+parse_choice(int letter, const char *first, const char *second, const char *third)
+{
+	const char *choices[] = {first, second, third};
+
+	for (int i = 0; i < 3; i++)
+	{
+		if (strcasecmp(optarg, choices[i]) == 0)
+			return i + 1;
+	}
+	report_usage("--%s takes %s, %s or %s, not \"%s\"", option_name(letter), first, second, third,
+				 optarg);
+}
+
+static char
+parse_delimiter(void)
+{
+	unsigned char first = (unsigned char) optarg[0];
+
+	if (strcmp(optarg, "tab") == 0 || strcmp(optarg, "\\t") == 0)
+		return '\t';
+	if (strlen(optarg) != 1 || first > 0x7F || isalnum(first) || strchr("\"\r\n", first) != NULL)
+		report_usage("--delimiter takes one character such as ';', or the word tab, not \"%s\"",
+					 optarg);
+	return optarg[0];
 }
 
 static _Noreturn void
@@ -210,6 +249,10 @@ set_option(Options *options, int letter)
 		case 'T': options->send.ttl_ms = parse_seconds(letter, 0.001); break;
 		case 't': options->send.message_type = optarg; break;
 		case 'U': options->username = optarg; break;
+		case 'W': options->file.format = parse_choice(letter, "jsonl", "array", "csv"); break;
+		case 'X': options->file.delimiter = parse_delimiter(); break;
+		case 'Y': options->file.date_order = parse_choice(letter, "dmy", "mdy", "ymd"); break;
+		case 'Z': options->file.has_decimal_comma = true; break;
 		case 'w': options->never_prompts = true; break;
 		case 'V': print_and_exit("dbqueue " DBQUEUE_VERSION);
 		default: print_and_exit(help);
