@@ -35,7 +35,7 @@ SELECT redrive('dead');
 SELECT msg_no, msg_id, body FROM dequeue('q');
 
 -- A message that expires before it is due: one warning for each statement.
-SELECT count(enqueue('q', '1', delay => '1 h', ttl => '1 s')) FROM generate_series(1, 3);
+SELECT count(enqueue('q', '1', delay => '1 h', ttl => '30 min')) FROM generate_series(1, 3);
 SELECT count(*) FROM enqueue_batch('q', '{1,2}', delay => '1 h', ttl => '1 h');
 SELECT count(enqueue('q', '1', delay => '1 h', ttl => '61 min'));
 
