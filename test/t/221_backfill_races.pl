@@ -29,7 +29,7 @@ sub stall
 		SQL
 	$writer->query(q{BEGIN ISOLATION LEVEL READ COMMITTED; UPDATE items SET note = 'held' WHERE id = 5});
 	$filler->send_query(q{CALL dbqueue.backfill('items', 8)});
-	$db->await("SELECT wait_event FROM pg_stat_activity WHERE pid = $pid", 'transactionid', 'the backfill waits');
+	$db->await('SELECT rows_read FROM backfills', 4, 'the backfill has come to the locked row');
 	return;
 }
 
@@ -48,12 +48,13 @@ $db->await(
 	'SELECT state, waiting_for, rows_read, rows_sent, pid FROM backfills',
 	"waiting|a lock|4|4|$pid",
 	'another connection sees how far it is');
+$db->await("SELECT pg_blocking_pids($pid)", '{' . $writer->pid . '}', 'and whom it waits for');
 is(problems(), '', 'a short wait is no problem');
 $db->await(q{SET dbqueue.health_max_age = '1 s'; SELECT problem FROM health WHERE entity ~ '^capture'},
 	qr/^its backfill has waited for a lock/, 'a long one is');
 like($db->messages(q{CALL backfill('items')}), qr/already being backfilled/, 'a second one is refused');
 ends_exact('UPDATE items SET n = 1 WHERE id < 5; UPDATE items SET id = 90 WHERE id = 5',
-	'the writer can change the rows before it, and the row that it waits for can jump ahead');
+	'the writer can change the rows before it, and the row that it waits for can move ahead');
 like($filler->notices, qr/is waiting for a lock.*is done/s, 'its caller gets notices');
 
 stall();
@@ -71,6 +72,7 @@ ends_exact(q{UPDATE items SET note = 'unseen'; UPDATE items SET n = 1 WHERE id I
 	'rows that change with no message are still sent, unless they have left the condition', 'n = 0');
 
 stall('{"operations": ["insert", "update", "delete", "truncate"]}');
+$db->await("SELECT wait_event FROM pg_stat_activity WHERE pid = $pid", 'transactionid', 'it has blocked');
 ends_exact('TRUNCATE items; INSERT INTO items VALUES (3, 3), (7, 7)', 'it gives way to a writer that wants the whole table');
 
 stall();
@@ -81,6 +83,25 @@ ends_exact(<<~'SQL', 'it passes over a partition that goes', 'id < 100');
 	ALTER TABLE items ATTACH PARTITION late DEFAULT
 	SQL
 like(problems(), qr/late was attached.*not been sent/, 'and does not claim one that came after its start');
+
+# Writers that hand row 5 straight on to one another.
+stall();
+my @rivals = map { DBQueue::Session->new($node) } 1 .. 3;
+$_->send_query(<<~"SQL") for @rivals;
+	SET default_transaction_isolation = 'read committed';
+	DO \$\$ BEGIN
+		WHILE (SELECT state FROM dbqueue.backfills) <> 'done' LOOP
+			UPDATE items SET n = n + 1 WHERE id = 5;
+			PERFORM pg_sleep(0.02);
+			COMMIT;
+		END LOOP;
+	END \$\$
+	SQL
+$db->await(q{SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query ~ '^DO'}, 3, 'writers queue for a row');
+$writer->query('COMMIT');
+$_->wait_result for $filler, @rivals;
+copy_is_exact($db, 'q', 'SELECT id, n FROM items', ['id'], 'they do not starve the backfill');
+$_->quit for @rivals;
 
 for my $case (
 	[ q{SELECT dbqueue.set_option('capture', 'items', 'condition', 'n = 0')}, qr/has been changed during/ ],

@@ -2,9 +2,13 @@
  * dbqueue.backfill(): sends a table's rows through its capture, one partition after another, and
  * each batch in a transaction of its own. backfill_batch.h says why the copy is exact.
  *
- * Between batches it holds no lock that a writer or DDL would wait for. Within one, it gives up any
- * wait well before deadlock_timeout, and tries again. So if a writer comes to wait for its lock on
- * the table, it is the backfill that gives way.
+ * It waits for a lock only between batches, when it holds none that a writer or DDL could want. So
+ * it cannot make one of them the victim of a deadlock, even one that goes on to lock the whole
+ * table. The exception is a row that writers hand straight on to one another, for which it has to
+ * queue.
+ *
+ * A short lock_timeout would be simpler, but PostgreSQL reports a cancel that arrives together with
+ * a timeout as that timeout alone, and the backfill would then go on.
  */
 #include "core/compat.h"
 
@@ -17,6 +21,7 @@
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "storage/latch.h"
+#include "storage/lmgr.h"
 #include "storage/proc.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -37,7 +42,8 @@
 #include "service/adapter/capture_condition.h"
 
 #define MAX_BATCH_SIZE 100000
-#define LONGEST_TRY_MS 250
+#define LONGEST_PAUSE_MS 250
+#define QUEUE_AFTER_HOLDERS 3
 #define RECORD_EVERY_MS 100
 #define NOTICE_EVERY_MS 5000
 #define REPORT_WAIT_AFTER_MS 1000
@@ -64,6 +70,12 @@ typedef struct Backfill
 	Oid partition;
 	BackfillPlace *place;
 	BackfillBatch batch;
+
+	/* What has kept it from advancing. */
+	Oid locked_table;
+	LOCKMODE wanted_mode;
+	TransactionId last_holder;
+	int holders; /* how many transactions have had the next row in turn */
 
 	int64 estimated_rows; /* 0 if unknown */
 	int64 read;
@@ -218,6 +230,17 @@ begin_backfill(Backfill *backfill)
 	return find_all_inheritors(backfill->table, NoLock, NULL);
 }
 
+static bool
+try_lock(Backfill *backfill, Oid table, LOCKMODE mode)
+{
+	if (!OidIsValid(table) || ConditionalLockRelationOid(table, mode))
+		return true;
+	backfill->batch.end = BATCH_BLOCKED;
+	backfill->locked_table = table;
+	backfill->wanted_mode = mode;
+	return false;
+}
+
 /* It may have been dropped or detached since the start, or only have partitions of its own. */
 static void
 read_partition(Backfill *backfill, Oid primary_key)
@@ -243,13 +266,12 @@ static void
 try_batch(void *argument)
 {
 	Backfill *backfill = argument;
-	int longest = Min(LONGEST_TRY_MS, Max(1, DeadlockTimeout / 4));
-	int settings = NewGUCNestLevel();
 	Relation table;
 
-	(void) set_config_option("lock_timeout",
-							 psprintf("%d", LockTimeout > 0 ? Min(LockTimeout, longest) : longest),
-							 PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	if (!try_lock(backfill, backfill->table, RowShareLock) ||
+		!try_lock(backfill, backfill->partition, RowShareLock) ||
+		!try_lock(backfill, extension_relation(QUEUE_SCHEMA, backfill->queue), RowExclusiveLock))
+		return;
 
 	const Trigger *trigger = open_captured_table(backfill, &table);
 
@@ -261,18 +283,13 @@ try_batch(void *argument)
 				errhint("Call dbqueue.backfill() again."));
 	read_partition(backfill, backfill_primary_key(table, backfill->name));
 	table_close(table, NoLock);
-
-	/* The timeout may have struck just as a lock was granted. */
-	CHECK_FOR_INTERRUPTS();
-	AtEOXact_GUC(true, settings);
 }
 
-/* The last is what a row gives that has moved to another partition while it was waited for. */
+/* The second is what a row gives that has moved to another partition while it was waited for. */
 static bool
 is_contention(const ErrorData *error)
 {
-	return error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ||
-		   error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED ||
+	return error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED ||
 		   error->sqlerrcode == ERRCODE_T_R_SERIALIZATION_FAILURE;
 }
 
@@ -297,6 +314,7 @@ advance(Backfill *backfill)
 	backfill->read += backfill->batch.read;
 	backfill->sent += backfill->batch.sent;
 	backfill->advanced_at = clock_now();
+	backfill->holders = 0;
 
 	if (backfill->reported_wait != NULL || clock_has_run(backfill->recorded_at, RECORD_EVERY_MS))
 		record_progress(backfill, NULL);
@@ -313,29 +331,42 @@ advance(Backfill *backfill)
 	}
 }
 
-/* The caller's lock_timeout bounds the whole of a wait, which takes many tries. */
 static bool
 has_waited_too_long(const Backfill *backfill)
 {
 	return LockTimeout > 0 && clock_has_run(backfill->advanced_at, LockTimeout);
 }
 
-static void
+/* Returns whether the wait is long enough to be shown. */
+static bool
 report_wait(Backfill *backfill, const char *reason)
 {
-	if (!clock_has_run(backfill->advanced_at, REPORT_WAIT_AFTER_MS) ||
-		(backfill->reported_wait != NULL && strcmp(backfill->reported_wait, reason) == 0))
-		return;
-	record_progress(backfill, reason);
-	ereport(NOTICE, errmsg("backfill of capture \"%s\" is waiting for %s", backfill->name, reason));
+	if (!clock_has_run(backfill->advanced_at, REPORT_WAIT_AFTER_MS))
+		return false;
+	if (backfill->reported_wait == NULL || strcmp(backfill->reported_wait, reason) != 0)
+	{
+		record_progress(backfill, reason);
+		ereport(NOTICE,
+				errmsg("backfill of capture \"%s\" is waiting for %s", backfill->name, reason));
+	}
+	return true;
 }
 
-/* Looks again after as long as it has waited so far, within bounds. */
+/* Sleeps for as long as it has waited so far, within bounds. */
 static void
-wait_for_room(Backfill *backfill)
+pause_backfill(const Backfill *backfill)
 {
 	long waited_ms = (long) ((clock_now() - backfill->advanced_at) / 1000);
 
+	InvalidateCatalogSnapshot();
+	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+					 Min(LONGEST_PAUSE_MS, Max(1, waited_ms)), PG_WAIT_EXTENSION);
+	ResetLatch(MyLatch);
+}
+
+static void
+wait_for_room(Backfill *backfill)
+{
 	if (has_waited_too_long(backfill))
 		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 				errmsg("queue \"%s\" has no room for the backfill of capture \"%s\"",
@@ -343,34 +374,64 @@ wait_for_room(Backfill *backfill)
 				errdetail("A backfill leaves a tenth of the capacity for live writes, and has "
 						  "waited for as long as lock_timeout allows."),
 				errhint("Start the queue's consumers, or raise its capacity."));
-	report_wait(backfill, WAITING_FOR_ROOM);
-	InvalidateCatalogSnapshot();
-	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-					 Min(LONGEST_TRY_MS, Max(1, waited_ms)), PG_WAIT_EXTENSION);
-	ResetLatch(MyLatch);
+	(void) report_wait(backfill, WAITING_FOR_ROOM);
+	pause_backfill(backfill);
+}
+
+/* It polls until the wait has been reported. Then it blocks, so that pg_locks shows on whom. */
+static void
+wait_for_lock(Backfill *backfill)
+{
+	TransactionId holder = backfill->batch.holder;
+
+	if (has_waited_too_long(backfill))
+		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+				errmsg("backfill of capture \"%s\" has waited for a lock for as long as "
+					   "lock_timeout allows",
+					   backfill->name));
+	if (!OidIsValid(backfill->locked_table) && holder != backfill->last_holder)
+		backfill->holders++;
+	backfill->last_holder = holder;
+
+	bool is_reported = report_wait(backfill, WAITING_FOR_LOCK);
+
+	if (is_reported && OidIsValid(backfill->locked_table))
+	{
+		LockRelationOid(backfill->locked_table, backfill->wanted_mode);
+		UnlockRelationOid(backfill->locked_table, backfill->wanted_mode);
+	}
+	else if (is_reported && TransactionIdIsValid(holder))
+		XactLockTableWait(holder, NULL, NULL, XLTW_None);
+	else
+		pause_backfill(backfill);
 }
 
 /* Returns whether the partition has more rows. */
 static bool
 run_batch(Backfill *backfill)
 {
-	backfill->batch = (BackfillBatch){
-		.after = backfill->place, .size = backfill->batch_size, .memory = backfill->memory};
+	backfill->locked_table = InvalidOid;
+	backfill->batch = (BackfillBatch){.after = backfill->place,
+									  .size = backfill->batch_size,
+									  .may_queue = backfill->holders >= QUEUE_AFTER_HOLDERS,
+									  .memory = backfill->memory};
 
 	ErrorData *error = subtransaction_try(try_batch, backfill);
 
-	if (error != NULL && (!is_contention(error) || has_waited_too_long(backfill)))
+	if (error != NULL && !is_contention(error))
 		ReThrowError(error);
 	next_transaction();
 	if (error != NULL)
 	{
-		report_wait(backfill, WAITING_FOR_LOCK);
+		backfill->holders = 0;
 		return true;
 	}
 	if (backfill->batch.read > 0)
 		advance(backfill);
 	if (backfill->batch.end == BATCH_NO_ROOM)
 		wait_for_room(backfill);
+	else if (backfill->batch.end == BATCH_BLOCKED && backfill->batch.read == 0)
+		wait_for_lock(backfill);
 	return backfill->batch.end != BATCH_TABLE_DONE;
 }
 
@@ -383,6 +444,7 @@ send_partition(Backfill *backfill, Oid partition)
 
 	backfill->partition = partition;
 	backfill->place = NULL;
+	backfill->advanced_at = clock_now();
 	while (has_more)
 	{
 		CHECK_FOR_INTERRUPTS();

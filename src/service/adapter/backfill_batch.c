@@ -197,8 +197,8 @@ static bool
 deal_with_row(Reading *reading)
 {
 	ItemPointerData row = reading->found->tts_tid;
-	bool may_wait = !reading->holds_locks;
-	TM_FailureData failure;
+	bool may_wait = reading->batch->may_queue && !reading->holds_locks;
+	TM_FailureData failure = {0};
 
 	if (!meets_condition(reading, reading->found))
 		return true;
@@ -208,8 +208,14 @@ deal_with_row(Reading *reading)
 										may_wait ? LockWaitBlock : LockWaitSkip,
 										may_wait ? TUPLE_LOCK_FLAG_FIND_LAST_VERSION : 0, &failure);
 
+	if (result == TM_Deleted)
+		return true;
 	if (result != TM_Ok)
-		return result == TM_Deleted;
+	{
+		reading->batch->end = BATCH_BLOCKED;
+		reading->batch->holder = failure.xmax;
+		return false;
+	}
 	reading->holds_locks = true;
 	if (failure.traversed && !meets_condition(reading, reading->locked))
 		return true;

@@ -13,8 +13,9 @@
  *   it at that change. So it does for a row that comes to meet the condition, which is why rows
  *   that do not meet it need no lock.
  *
- * A batch waits only for its first row. At any later one that is locked or has just changed, it
- * ends. So it holds no row's lock while it waits for another, and cannot deadlock over rows.
+ * A batch ends at a row that is locked or has just changed. Only if it is told to queue does it
+ * wait, and then only for its first row. So it never holds one row's lock while it waits for
+ * another.
  */
 #ifndef DBQUEUE_BACKFILL_BATCH_H
 #define DBQUEUE_BACKFILL_BATCH_H
@@ -31,6 +32,7 @@ typedef struct BackfillPlace
 typedef enum BatchEnd
 {
 	BATCH_MORE,		 /* the next batch can go on at once */
+	BATCH_BLOCKED,	 /* a row or a table is locked */
 	BATCH_NO_ROOM,	 /* the queue is nearly full */
 	BATCH_TABLE_DONE /* the table or partition has no more rows */
 } BatchEnd;
@@ -39,13 +41,15 @@ typedef struct BackfillBatch
 {
 	const BackfillPlace *after; /* NULL at the start of a table or partition */
 	int size;
+	bool may_queue;
 	MemoryContext memory; /* for `last` */
 
 	/* The results, which count only once the batch has committed. */
 	BatchEnd end;
 	int read;
 	int sent;
-	BackfillPlace *last; /* NULL if it has read nothing */
+	BackfillPlace *last;  /* NULL if it has read nothing */
+	TransactionId holder; /* of the row that blocks it, if that is known */
 } BackfillBatch;
 
 /* The index of the table's primary key. Raises an error if it has none that gives an order. */
