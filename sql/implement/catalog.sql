@@ -118,9 +118,12 @@ BEGIN
 	outcomes := CASE WHEN own_place IS NULL THEN dbqueue._carry_out(request, false)
 					 ELSE dbqueue._explain_wrapped(dbqueue._send_to_site(place, request)) END || deferred;
 
-	-- A site speaks for its own plans only.
-	PERFORM dbqueue._elevate('settle_plans', jsonb_agg(o))
-	FROM jsonb_to_recordset(outcomes) o (id uuid, revision bigint, error text)
+	-- A site speaks for its own plans only. Anyone may read the error that a plan keeps.
+	PERFORM dbqueue._elevate('settle_plans', jsonb_agg(jsonb_build_object('id', o.id, 'revision', o.revision, 'error', CASE
+		WHEN o.may_quote_body AND o.error IS NOT NULL
+		THEN 'the site refuses its body or another of its values; the result of dbqueue.implement() says why'
+		ELSE o.error END)))
+	FROM jsonb_to_recordset(outcomes) o (id uuid, revision bigint, error text, may_quote_body boolean)
 	JOIN dbqueue._plan p ON p.id = o.id AND p.place IS NOT DISTINCT FROM own_place
 	WHERE NOT dry_run;
 	RETURN outcomes;

@@ -158,13 +158,14 @@ BEGIN
 				action := CASE WHEN entity ? 'owner' THEN dbqueue._apply_own_plan(entity)
 							   ELSE dbqueue._apply_entity(entity, entities) END;
 				done := array_append(done, entity || jsonb_build_object('action', action, 'error', NULL));
-				drops := array_remove(drops, entity - '{action, error}'::text[]);
+				drops := array_remove(drops, entity - '{action, error, may_quote_body}'::text[]);
 			EXCEPTION WHEN OTHERS THEN
 				GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, hint = PG_EXCEPTION_HINT;
 				failed := array_append(failed, entity || jsonb_build_object(
 					'action', CASE WHEN entity -> 'is_dropped' = 'true' THEN 'drop'
 								   WHEN dbqueue._is_marked(entity) THEN 'alter' ELSE 'create' END,
-					'error', dbqueue._explain(SQLERRM, detail, hint)));
+					'error', dbqueue._explain(SQLERRM, detail, hint),
+					'may_quote_body', entity ->> 'kind' = 'cron' AND SQLSTATE ~ '^2[23]'));
 			END;
 		END LOOP;
 		EXIT WHEN cardinality(failed) IN (0, cardinality(pending));

@@ -91,6 +91,14 @@ like($hq->implement(<<~'SQL'), qr/poller lost: table nowhere of .*\n.*handler id
 	SQL
 is($hq->implement(q{SELECT drop_service('lost'), drop_service('idle')}), '', 'and such definitions can be dropped');
 
+like($hq->implement(<<~'SQL'), qr/create cron typed: .*classified/, 'a body that does not fit is quoted to the caller');
+	SELECT create_message_type('count', 'n integer'), create_queue('site:counts', '{count}');
+	SELECT create_cron('site:typed', 'counts', '@yearly', '{"n": "classified"}');
+	SQL
+like($hq->query(q{SELECT error FROM domain_definitions WHERE name = 'typed'}), qr/\A(?!.*classified).*refuses its body/,
+	'but not in a view');
+$hq->implement(q{SELECT drop_service('typed')});
+
 # The site's own queue "taken" is not what the catalog defines.
 $site->query(q{SELECT create_queue('taken', role => 'source'), create_queue('log', role => 'source'), create_queue('spare')});
 $site->query(q{SELECT create_cron('reader', 'spare', '@yearly')});

@@ -77,10 +77,9 @@ return_rows(FunctionCallInfo fcinfo, ArrayIterator rows)
 	{
 		CHECK_FOR_INTERRUPTS();
 
-		HeapTupleData tuple = {
-			.t_data = DatumGetHeapTupleHeader(
-				OidInputFunctionCall(F_RECORD_IN, is_null ? "" : TextDatumGetCString(row),
-									 columns->tdtypeid, columns->tdtypmod))};
+		HeapTupleData tuple = {.t_data = DatumGetHeapTupleHeader(OidInputFunctionCall(
+								   F_RECORD_IN, is_null ? "" : TextDatumGetCString(row),
+								   columns->tdtypeid, columns->tdtypmod))};
 
 		tuple.t_len = HeapTupleHeaderGetDatumLength(tuple.t_data);
 		heap_deform_tuple(&tuple, columns, values, nulls);
