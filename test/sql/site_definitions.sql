@@ -18,7 +18,7 @@ CREATE TEMP TABLE definition (kind, name, options) AS VALUES
 	('handler', 'boston:h', '{"queue": "jobs", "function": "WORK(dbqueue.message)", "timeout": null, "qtm": "wide"}'::jsonb),
 	('cron', 'tick', '{"queue": "boston:jobs", "cron": "@daily", "body": {"secret": null, "n": 1.50}}'),
 	('subscription', 'boston:feed', '{"queue": "boston:out", "start": "newest", "retention": "1 day"}'),
-	('poller', 'boston:p', '{"queue": "notes", "source_table": "shop.\"Out box\"", "strategy": "delete", "qtm": null}'),
+	('poller', 'boston:p', $${"queue": "notes", "source_table": "shop.\"Out box\"", "strategy": "delete", "qtm": null}$$),
 	('capture', 'c', '{"queue": "boston:out", "source_table": "orders", "key_columns": ["id"]}'),
 	('capture', 'chicago:c', '{"queue": "jobs", "source_table": "nowhere", "condition": "theirs(x)", "skip_unchanged": false}');
 SELECT define(kind, name, options) FROM definition;
