@@ -1,12 +1,12 @@
 # The code of docs/recipes.md prints what the page shows, and does what the page says.
 #
-# The "sql" blocks run in order, in one psql. A "text" block is the output of the block before it.
 # The "python" blocks of a section run between a set-up and some checks of this file.
 # Needs: psycopg frameworks
 use strict;
 use warnings FATAL => 'all';
 
 use DBQueue::Command qw(connect_to run_program);
+use DBQueue::Page    qw(check_page);
 use DBQueue::Session;
 use DBQueue::Test           qw(new_node wait_for_query);
 use PostgreSQL::Test::Utils qw(slurp_file);
@@ -41,26 +41,7 @@ sub python_prints
 	return is("$status:$out", "0:$expected", $name) || diag($err);
 }
 
-sub trimmed
-{
-	my ($text) = @_;
-	return $text =~ s/ +$//mgr =~ s/\n+\z//r;
-}
-
-my $outputs = 0;
-$reader->query("\\pset format aligned\n\\pset tuples_only off\n\\pset footer off");
-while ($page =~ /^```sql\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?/msg)
-{
-	my ($sql, $expected) = ($1, $2);
-	my $printed = $reader->query($sql);
-
-	is($reader->notices =~ s/^NOTICE: .*already exists.*//r, '', 'no warning from ' . ($sql =~ s/\n.*//sr));
-	next if !defined $expected;
-	is(trimmed($printed), trimmed($expected), 'it prints what the page shows');
-	$outputs++;
-}
-is($outputs, scalar(() = $page =~ /^```text$/mg), 'each output on the page was compared');
-$reader->query("\\pset format unaligned\n\\pset tuples_only on");
+check_page($reader, $page, notices => qr/^NOTICE: .*already exists/);
 
 subtest 'a double click' => sub {
 	my ($click) = $page =~ /^(SELECT .*enqueue_unique\('payments'.*)/m;

@@ -1,9 +1,8 @@
 # The code of docs/subscriptions.md prints what the page shows, and does what the page says.
-#
-# The "sql" blocks run in order, in one psql. A "text" block is the end of the output of the block before it.
 use strict;
 use warnings FATAL => 'all';
 
+use DBQueue::Page qw(check_page);
 use DBQueue::Session;
 use DBQueue::Test           qw(new_node wait_for_query);
 use PostgreSQL::Test::Utils qw(run_command slurp_file);
@@ -15,25 +14,7 @@ my $reader = DBQueue::Session->new($node);
 
 sub sql { my ($query) = @_; return $node->safe_psql('postgres', $query); }
 
-sub trimmed
-{
-	my ($text) = @_;
-	return $text =~ s/ +$//mgr =~ s/\n+\z//r;
-}
-
-my $outputs = 0;
-$reader->query("\\pset format aligned\n\\pset tuples_only off\n\\pset footer off");
-while ($page =~ /^```sql\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?/msg)
-{
-	my ($sql, $expected) = ($1, $2);
-	my $printed = trimmed($reader->query($sql));
-
-	is($reader->notices, '', 'no warning from ' . ($sql =~ s/\n.*//sr));
-	next if !defined $expected;
-	like($printed, qr/^\Q@{[ trimmed($expected) ]}\E\z/m, 'it prints what the page shows');
-	$outputs++;
-}
-is($outputs, scalar(() = $page =~ /^```text$/mg), 'each output on the page was compared');
+check_page($reader, $page, shows_end => 1);
 
 subtest 'a rebuild beside a running loop' => sub {
 	my ($rebuild) = $page =~ /^(BEGIN;\n.*?COMMIT;)$/ms;
