@@ -78,6 +78,23 @@ subtest 'a handler that fails every message' => sub {
 	$db->await($events, qr/\Afailing.*\nrecovered\|\z/, 'and another when a call succeeds');
 };
 
+subtest "a site's events" => sub {
+	my $site = DBQueue::Database->new($node, 'site');
+	$db->add_server('site', $site);
+	$db->implement(q{SELECT create_domain('retail', 'hq'), create_data_source('site'), create_queue('site:till', capacity => 5)});
+	$site->query(q{ALTER DATABASE site SET datestyle = German; ALTER DATABASE site SET timezone = 'Asia/Tokyo'; SELECT purge('till')});
+	my $portable = q{SET timezone = UTC; SET datestyle = ISO};
+
+	is($db->query("$portable; SELECT * FROM site_events('site')"), $site->query("$portable; SELECT * FROM events ORDER BY at DESC"),
+		'the catalog reads them, newest first');
+	is( $db->query(q{SELECT e.action, e.detail FROM site_events('site', 1) l, site_events('site', 1, before => l.at) e}),
+		'create|capacity 5', 'a page at a time');
+	is($db->query(q{SELECT string_agg(action, ' ' ORDER BY at) FROM site_events('hq') WHERE entity = 'queue site:till'}),
+		'create implement', 'its own have the definition');
+	like($db->messages(q{SET ROLE watcher; SELECT * FROM site_events('site')}), qr/permission denied for server/, 'it takes a way to the site');
+	like($db->messages(q{SELECT * FROM site_events('nowhere')}), qr/data source "nowhere" does not exist/, 'which must exist');
+};
+
 subtest 'a dump' => sub {
 	my $all  = 'SELECT at, login, entity, action, detail FROM events';
 	my $copy = $db->restore('copy');

@@ -51,6 +51,7 @@ my $topology = <<~'SQL';
 	SELECT * FROM service_options ORDER BY name;
 	SELECT name, kind, source, target, qtm FROM services ORDER BY name;
 	TABLE message_types; TABLE data_sources; TABLE captures;
+	SELECT data_source, kind, name, options FROM domain_definitions WHERE (kind, name) <> ('qtm', 'default');
 	SELECT name, tokens FROM token_groups;
 	SELECT name, instances, tokens FROM _all_qtms ORDER BY name;
 	SELECT publisher, listener FROM listeners ORDER BY 1, 2;

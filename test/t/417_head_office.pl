@@ -11,7 +11,7 @@ use Test::More;
 
 need_clients();
 
-my $node = new_node('main');
+my $node = new_node('main', preload => 1);
 $node->safe_psql('postgres', 'CREATE ROLE postgres SUPERUSER LOGIN')
   if $node->safe_psql('postgres', "SELECT to_regrole('postgres')") eq '';
 
@@ -40,7 +40,7 @@ is(check_status(), 4, 'the check of the domain fails');
 is($node->safe_psql('hq', 'SELECT count(*) FROM dbqueue.health'), 0, "the head office's own health is empty");
 
 my ($remedy) = $mending =~ /^```sql\n(.*?);\n```/ms;
-like($broken, qr/\Q@{[ $remedy =~ tr{\n}{ }r ]}\E/, 'the page pastes the remedy that it was given');
+like($broken, qr/\Q$remedy\E/, 'the page pastes the remedy that it was given');
 
 check_page($reader, $mending, %options);
 has_prices($_, 'chair 69.00, lamp 34.95') for qw(hq boston denver);

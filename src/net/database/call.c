@@ -44,6 +44,7 @@ static const SiteFunction site_functions[] = {
 	SITE_FUNCTION("history", 6, "$2, $3, $4, $5, $6, $7", false),
 	SITE_FUNCTION("inspect", 2, "$2, $3", false),
 	SITE_FUNCTION("keys", 3, "$2, $3, $4", false),
+	SITE_FUNCTION("site_events", 3, "$2, $3, $4", false),
 	SITE_FUNCTION("discard", 2, "$2, $3", true),
 	SITE_FUNCTION("pause", 1, "$2", true),
 	SITE_FUNCTION("redrive", 5, "$2, $3, $4, $5, $6", true),

@@ -57,3 +57,10 @@ SELECT define('capture', 'watch', '{
 	"source_table": "\"Sales\"", "queue": "orders", "operations": ["insert", "delete"], "columns": ["state", "id"],
 	"key_columns": ["id"], "condition": "state <> ''it''''s'' AND id > 5", "skip_unchanged": true, "transaction_header": true}');
 SELECT define('capture', 'wipes', '{"source_table": "\"Sales\"", "queue": "z_last", "operations": ["truncate"]}');
+
+-- A site's tables and functions are not looked up here.
+SELECT define('handler', 'boston:applying', '{"queue": "inbox", "function": "shop.\"Apply\"", "timeout": null, "qtm": "late"}');
+SELECT define('poller', 'boston:sweeping', '{"source_table": "shop.outbox", "queue": "inbox", "strategy": "delete"}');
+SELECT define('cron', 'boston:closing', '{"queue": "inbox", "cron": "0 22 * * *", "body": {"till": 1}}');
+SELECT define('subscription', 'boston:books', '{"queue": "till", "start": "newest", "qtm": "late"}');
+SELECT define('capture', 'boston:watch', '{"source_table": "shop.sales", "queue": "till", "condition": "amount>100"}');
