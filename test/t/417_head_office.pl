@@ -47,7 +47,7 @@ has_prices($_, 'chair 69.00, lamp 34.95') for qw(hq boston denver);
 is(check_status(), 0, 'the check passes again');
 
 my ($exported) = run_command([ 'dbqueue', 'export', '-U', 'ops', '-d', $node->connstr('hq') ]);
-is($exported =~ s/^ +OPTIONS .*//mgr, slurp_file('examples/retail/topology.sql') =~ s/^ +OPTIONS .*//mgr,
+is("$exported\n" =~ s/^ +OPTIONS .*//mgr, slurp_file('examples/retail/topology.sql') =~ s/^ +OPTIONS .*//mgr,
 	'the head office exports the file, with its own addresses');
 
 $reader->quit;
