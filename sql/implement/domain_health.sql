@@ -116,13 +116,15 @@ BEGIN ATOMIC
 	FROM jsonb_array_elements(nullif(report -> view_name, 'null')) WITH ORDINALITY r
 	WHERE CASE view_name
 		WHEN 'queues' THEN r.value -> 'implemented' = 'true' AND dbqueue._place_of(r.value ->> 'address') = place
-		ELSE r.value -> 'state' <> 'null' END;
+		WHEN 'services' THEN r.value -> 'state' <> 'null'
+		ELSE true END;
 END;
 
 -- A row for each data source, this database first, with its state as in dbqueue.domain_status(). The other columns
 -- are arrays with the rows of dbqueue.domain_health() and of its own views. The dbqueue command reads them too.
 CREATE FUNCTION dbqueue._survey_domain(wait interval DEFAULT '5 s')
-RETURNS TABLE (data_source text, state text, problems jsonb, queues jsonb, services jsonb, qtms jsonb)
+RETURNS TABLE (data_source text, state text, problems jsonb, queues jsonb, services jsonb, qtms jsonb,
+			   queue_activity jsonb)
 LANGUAGE plpgsql ROWS 10 SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
 	began timestamptz := clock_timestamp();
@@ -163,6 +165,7 @@ BEGIN
 				queues := dbqueue._reported_rows(reply.place, reply.answer, 'queues');
 				services := dbqueue._reported_rows(reply.place, reply.answer, 'services');
 				qtms := dbqueue._reported_rows(reply.place, reply.answer, 'qtms');
+				queue_activity := dbqueue._reported_rows(reply.place, reply.answer, 'queue_activity');
 				IF (reply.answer ? 'health') IS NOT TRUE THEN
 					RAISE data_exception USING MESSAGE = 'it says nothing of its health';
 				END IF;
@@ -173,7 +176,7 @@ BEGIN
 		END IF;
 		IF reply.state <> 'up' THEN
 			problems := jsonb_build_array(dbqueue._unchecked_health(reply));
-			SELECT '[]'::jsonb, '[]'::jsonb, '[]'::jsonb INTO queues, services, qtms;
+			SELECT e, e, e, e INTO queues, services, qtms, queue_activity FROM jsonb_build_array() e;
 		END IF;
 		state := reply.state;
 		RETURN NEXT;

@@ -68,6 +68,7 @@ BEGIN
 		'version', (SELECT e.extversion FROM pg_extension e WHERE e.extname = 'dbqueue'),
 		'health', (SELECT jsonb_agg(h) FROM dbqueue.health h),
 		'queues', (SELECT jsonb_agg(q) FROM dbqueue.queues q),
+		'queue_activity', (SELECT jsonb_agg(a) FROM dbqueue.queue_activity a),
 		'services', (SELECT jsonb_agg(s) FROM dbqueue.services s),
 		'qtms', (SELECT jsonb_agg(q) FROM dbqueue.qtms q),
 		'deviations', CASE WHEN request -> 'plans' <> '[]'

@@ -62,6 +62,7 @@ is(join(' ', map { exit_of(qw(-d site --check), @$_) } [], [qw(--fail-on error)]
 $site->enqueue('jobs', 1, 2);
 is(exit_of(qw(-d site --fail-on error)), 4, 'where an error fails too');
 
+$site->query(q{SELECT nack('jobs', receipt, '0') FROM receive('jobs')});
 unlike(DBQueue::Console->new($node)->get('/metrics')->{content}, qr/dbqueue_domain/, 'a plain console asks no site');
 my $console = DBQueue::Console->new($node, flags => ['--domain']);
 my $metrics;
@@ -89,6 +90,8 @@ has_metrics(
 	'domain_health_problems{data_source="site",severity="warning"} 1',
 	'domain_queue_ready_messages{data_source="hq",queue="own"} 0',
 	'domain_queue_ready_messages{data_source="site",queue="jobs"} 2',
+	'domain_health_entity_problems{data_source="site",severity="error",entity="jobs"} 1',
+	'domain_queue_failed_total{data_source="site",queue="jobs"} 1',
 	'domain_service_delivered_total{data_source="site",service="move",kind="transfer"} 2',
 	'domain_service_state{data_source="site",service="move",kind="transfer",state="blocked"} 0',
 	'domain_qtm_instances{data_source="site",qtm="default",state="primary"} 1');

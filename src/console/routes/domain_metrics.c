@@ -9,7 +9,7 @@
 #define SURVEY "SELECT jsonb_agg(s) FROM dbqueue._survey_domain() s"
 #define SOURCES \
 	" FROM jsonb_to_recordset($1) s (data_source text, state text, problems jsonb, queues jsonb," \
-	"  services jsonb, qtms jsonb)"
+	"  services jsonb, qtms jsonb, queue_activity jsonb)"
 
 /* clang-format off */
 static const MetricQuery queries[] = {
@@ -19,6 +19,9 @@ static const MetricQuery queries[] = {
 	 "  (SELECT count(*) FROM jsonb_array_elements(problems) p WHERE p ->> 'severity' = severity)"
 	 SOURCES ", unnest('{error,warning}'::text[]) severity", 2, {
 		{"domain_health_problems", "gauge", "Rows of dbqueue.domain_health()."}}},
+	{"SELECT data_source, severity, entity, count(*)"
+	 SOURCES ", jsonb_to_recordset(problems) p (severity text, entity text) GROUP BY 1, 2, 3", 3, {
+		{"domain_health_entity_problems", "gauge", "Rows of dbqueue.domain_health(), for each entity that has some."}}},
 	{"SELECT data_source, name AS queue, ready, delayed, leased,"
 	 "  coalesce(extract(epoch FROM oldest_age), 0), size, enqueued, dequeued"
 	 SOURCES ", jsonb_to_recordset(queues) q (name text, ready bigint, delayed bigint, leased bigint,"
@@ -30,6 +33,17 @@ static const MetricQuery queries[] = {
 		{"domain_queue_size_bytes", "gauge", "Size on disk, with indexes."},
 		{"domain_queue_enqueued_total", "counter", "Messages enqueued since the server started."},
 		{"domain_queue_dequeued_total", "counter", "Messages dequeued since the server started."}}},
+	{"SELECT data_source, name AS queue, retrying, taken,"
+	 "  coalesce(extract(epoch FROM oldest_lease_age), 0), failed, dead_lettered, rolled_back"
+	 SOURCES ", jsonb_to_recordset(queue_activity) a (name text, retrying bigint, taken bigint,"
+	 "  oldest_lease_age interval, failed bigint, dead_lettered bigint, rolled_back bigint)"
+	 "  WHERE retrying IS NOT NULL", 2, {
+		{"domain_queue_retrying_messages", "gauge", "Messages that have failed, and wait for another attempt."},
+		{"domain_queue_taken_messages", "gauge", "Messages that open transactions have taken."},
+		{"domain_queue_oldest_lease_age_seconds", "gauge", "How long ago the oldest running lease was granted."},
+		{"domain_queue_failed_total", "counter", "Attempts that have failed since the server started."},
+		{"domain_queue_dead_lettered_total", "counter", "Messages that became dead letters since the server started."},
+		{"domain_queue_rolled_back_total", "counter", "Messages that a rollback has put back since the server started."}}},
 	{"SELECT data_source, name AS service, kind, backlog,"
 	 "  coalesce(extract(epoch FROM oldest_age), 0), delivered"
 	 SOURCES ", jsonb_to_recordset(services) v (name text, kind text, backlog bigint,"
