@@ -222,7 +222,8 @@ BEGIN
 		), reached AS (
 			SELECT bool_or(s.kind = 'data_source' AND s.state IN ('up', 'defined')) AS is_up FROM seen s
 		), plan AS (
-			SELECT DISTINCT ON (p.kind, p.name) p.name AS entity, p.kind, p.is_dropped, p.is_implemented, p.error
+			SELECT DISTINCT ON (p.kind, p.name) p.name AS entity, p.kind, p.is_dropped, p.is_implemented, p.error,
+				   CASE WHEN NOT dbqueue._may_implement(p) THEN dbqueue._owner(p.owner, p.deed) END AS other_owner
 			FROM dbqueue._plan p
 			WHERE coalesce(p.place, dbqueue._here()) = site AND p.kind <> 'message_type'
 			  AND NOT (p.kind = 'qtm' AND p.is_implemented)
@@ -237,7 +238,7 @@ BEGIN
 			   s.backlog, s.oldest_age,
 			   nullif(concat_ws('; ', s.problem, coalesce(p.error, CASE
 				   WHEN NOT p.is_implemented OR (p.is_implemented AND s.state IS NULL AND r.is_up)
-				   THEN 'it differs from the catalog; call dbqueue.implement()' END)), '')
+				   THEN concat('it differs from the catalog; call dbqueue.implement()', ' as role ' || p.other_owner::text) END)), '')
 		FROM seen s FULL JOIN plan p ON p.kind = s.kind AND p.entity = s.entity
 		CROSS JOIN reached r
 		ORDER BY coalesce(s.kind, p.kind) <> 'data_source', 3, coalesce(s.entity, p.entity) COLLATE "C";

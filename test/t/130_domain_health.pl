@@ -125,6 +125,7 @@ $hq->query(q{GRANT CREATE ON SCHEMA dbq TO monitor; SELECT create_queue('site:ne
 $site->query('GRANT CREATE ON SCHEMA dbq TO agent');
 my $owner = $hq->query('SELECT current_user::text::regrole');
 like(remedy_of('new', $as_monitor), qr/\AAs role \Q$owner\E, run /, "a remedy says whose a definition is");
+like($hq->query("$as_monitor SELECT problem FROM domain_status() WHERE entity = 'new'"), qr/ as role \Q$owner\E\z/, 'so does domain_status');
 like(
 	$hq->query("$as_monitor SELECT data_source, action, entity, error FROM implement(dry_run => $_) WHERE kind = 'queue'"),
 	qr/\Ahq\|skip\|own\|.*belongs to role \Q$owner\E.*\nsite\|skip\|new\|.*belongs to role \Q$owner\E.*\z/,

@@ -67,6 +67,7 @@ $site->query(q{SELECT drop_capture('stock')});
 mend('capture stock', 'no longer has it');
 $site->query(q{SELECT set_option('cron', 'yearly', 'cron', '0 0 2 1 *'::text)});
 mend('cron yearly', 'differs');
+$hq->query(q{SELECT purge('sales')});
 $hq->await(sprintf($rows, '*', '3 min'), '', 'after which all is well');
 
 $hq->query(<<~'SQL');
