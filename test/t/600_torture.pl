@@ -2,6 +2,7 @@
 #
 # A round is load with faults, then calm until all has arrived, then an audit. A crash would hide a
 # leak, so the later rounds end only clients and connections, and watch the QTMs' resources.
+# One round has no faults. Torture::Health watches dbqueue.health throughout.
 # Group: extra
 # Needs: repack
 use strict;
@@ -12,6 +13,7 @@ use lib "$FindBin::RealBin/../torture";
 
 use DBQueue::Command qw(need_clients);
 use DBQueue::Random  qw(seed);
+use DBQueue::Test    qw(wait_for);
 use Digest::MD5      qw(md5);
 use List::Util       qw(max pairs);
 use POSIX            qw(fmod);
@@ -20,6 +22,7 @@ use Time::HiRes qw(sleep time);
 use Torture::Audit;
 use Torture::Faults;
 use Torture::Gauge;
+use Torture::Health;
 use Torture::Topology;
 
 need_clients();
@@ -35,6 +38,7 @@ my @sites  = @{ $world->{sites} };
 my $audit  = Torture::Audit->new($world, Torture::Topology::routes());
 my $began  = time;
 my ($rounds, $gauge, %total) = (0);
+my $health = Torture::Health->new($world, \%total);
 
 sub keep_busy_until
 {
@@ -42,11 +46,19 @@ sub keep_busy_until
 	while (1)
 	{
 		$_->keep_busy for @sites;
+		$health->sample;
 		$gauge->sample if $gauge;
 		last           if time + 0.1 > $end;
 		sleep 0.1;
 	}
 	sleep max(0, $end - time);
+	return;
+}
+
+sub keep_busy_until_true
+{
+	my ($condition) = @_;
+	wait_for(sub { keep_busy_until(time + 0.3); $condition->() ? 1 : 0 }, 1, "round $rounds: health has been examined");
 	return;
 }
 
@@ -73,7 +85,17 @@ sub load_with_faults
 		note("$event->{kind}, aimed at $event->{where}");
 		$total{ $event->{kind} }++;
 	}
-	$_->stop_clients for @sites;
+	$health->outlast(\&keep_busy_until_true, $with_crashes);
+	return;
+}
+
+sub load_without_faults
+{
+	$health->without_faults(
+		sub {
+			$_->begin_round("$seed $rounds") for @sites;
+			keep_busy_until_true(@_);
+		});
 	return;
 }
 
@@ -115,10 +137,12 @@ sub check_books
 # A failure ends the run, since later rounds would inherit it.
 sub round
 {
-	my ($with_crashes) = @_;
+	my ($load, @arguments) = @_;
 	my $name = 'round ' . ++$rounds;
 
-	load_with_faults($with_crashes);
+	$load->(@arguments);
+	$_->stop_clients for @sites;
+	is(join("\n", $health->take_faults), '', "$name: health has told the truth");
 	if (is(stranded(), '', "$name: no message is stranded"))
 	{
 		$total{ $_->key } += $_->value for pairs $audit->check($name);
@@ -126,6 +150,7 @@ sub round
 		check_books('audit_ticks',    'ticks',                   "$name: no tick is missing or repeated");
 		check_books('audit_requests', 'absorbed calls',          "$name: no request is lost, and the history is true");
 		check_books('audit_readings', 'reads of subscriptions',  "$name: subscriptions are read in order");
+		$health->await_silence("$name: health is empty again");
 	}
 	is(join("\n", map { $_->take_errors } @sites), '', "$name: no unexpected error");
 	$report->(sprintf '%s: %d s, %d messages', $name, time - $began, $total{messages} // 0);
@@ -135,7 +160,7 @@ sub round
 sub rounds_until
 {
 	my ($seconds, $with_crashes) = @_;
-	while (round($with_crashes))
+	while (round(\&load_with_faults, $with_crashes))
 	{
 		return 1 if time - $began >= $seconds;
 	}
@@ -143,7 +168,7 @@ sub rounds_until
 }
 
 # After a crash, the first round of each kind of work fills a process's caches again.
-if (rounds_until($SECONDS * $SHARE_WITH_CRASHES, 1) && round(0))
+if (rounds_until($SECONDS * $SHARE_WITH_CRASHES, 1) && round(\&load_without_faults) && round(\&load_with_faults, 0))
 {
 	$gauge = Torture::Gauge->new(@sites);
 	if (rounds_until($SECONDS, 0))
@@ -151,6 +176,7 @@ if (rounds_until($SECONDS * $SHARE_WITH_CRASHES, 1) && round(0))
 		$report->(join "\n", 'The median of each quarter of the rounds without crashes:', $gauge->check);
 		my @idle = grep { !$total{$_} } 'deliveries checked for commit order', 'prepared transactions',
 		  'holds of keyed messages', 'ticks', 'absorbed calls', 'reads of subscriptions', 'frames', 'dead letters of mail',
+		  'stalls looked up in health', 'lasting faults', 'readings of health without faults',
 		  map { "messages into $_->[0]" } Torture::Topology::routes();
 		is("@idle", '', 'every part had work');
 	}

@@ -8,7 +8,7 @@ use warnings FATAL => 'all';
 use Cwd           qw(realpath);
 use DBQueue::Test qw(process_kilobytes wait_for);
 use Test::More;
-use Time::HiRes qw(time);
+use Time::HiRes qw(sleep time);
 
 my $SAMPLE_SECONDS = 0.25;
 
@@ -19,6 +19,14 @@ sub new
 {
 	my ($class, @sites) = @_;
 	my @processes;
+
+	# The server keeps a second plan for a statement after five runs, and reading the catalog is a large one. This has
+	# every process read it often enough.
+	for (1 .. 8)
+	{
+		$_->query(q{SELECT dbqueue.start_qtm('default')}) for @sites;
+		sleep 0.1;
+	}
 
 	for my $site (@sites)
 	{

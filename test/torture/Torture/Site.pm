@@ -49,7 +49,7 @@ sub new
 		  . holds_schema()
 		  . requests_schema()
 		  . subscriptions_schema()
-		  . join('', map { slurp_file(dirname(__FILE__) . "/../$_.sql") } qw(site repairs ddl ticks))
+		  . join('', map { slurp_file(dirname(__FILE__) . "/../$_.sql") } qw(site repairs ddl ticks health))
 		  . "ALTER SEQUENCE ids RESTART $first_id");
 	return bless {
 		%queues,

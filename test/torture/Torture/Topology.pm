@@ -13,6 +13,7 @@
 # jobs, mail and tasks have keys. So has the queue "accounts" of each site, which no service feeds.
 # Its queue "wishes" gets calls with unique keys, and has a history. That of south has a key too.
 # Each site also has a cron, which feeds its queue "seconds". That of south runs in two primaries.
+# The queue "chores" is for the lasting faults of Torture::Health.
 package Torture::Topology;
 
 use strict;
@@ -84,7 +85,7 @@ sub build
 	{
 		my $qtm = $site == $south ? 'adapters' : 'default';
 		$site->query(<<~"SQL");
-			SELECT dbqueue.create_queue('seconds');
+			SELECT dbqueue.create_queue('chores'), dbqueue.define('queue', 'seconds', '{"alert_after": "1 day"}');
 			SELECT dbqueue.create_cron('${\ $site->name }_cron', 'seconds', '1 s', missed => 'all', qtm => '$qtm');
 			SQL
 	}
