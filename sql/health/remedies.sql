@@ -136,8 +136,10 @@ BEGIN
 	ELSE
 		remedy := format('See whether another row names queue "%s" or QTM "%s". If none does, it is too slow: %s.',
 						 service.source, service.qtm,
-						 CASE service.kind WHEN 'handler' THEN 'make its function faster, or use a QTM with more tokens'
-						 ELSE 'give it a QTM of its own' END);
+						 CASE WHEN service.kind = 'handler' THEN 'make its function faster, or use a QTM with more tokens'
+							  WHEN service.kind = 'transfer' AND service.target ~ ':'
+								  THEN 'check its target and the network, or give it a QTM of its own'
+							  ELSE 'give it a QTM of its own' END);
 	END IF;
 END
 $$;

@@ -100,8 +100,8 @@ BEGIN
 	RETURN QUERY
 	SELECT 'subscription ' || s.name, 'error',
 		   format('nobody can move its cursor, since the queue''s owner has no sequence %s', n.sequence),
-		   format('If it is being restored, wait. Otherwise run CREATE SEQUENCE %s OWNED BY %s.msg_no as role %s, '
-				  'and grant USAGE on it to its consumers.', n.sequence, t.queue, t.owner)
+		   format('If it is being restored, wait. Otherwise run CREATE SEQUENCE %1$s; ALTER SEQUENCE %1$s OWNER TO %3$s; '
+				  'ALTER SEQUENCE %1$s OWNED BY %2$s.msg_no. Then grant USAGE on it to its consumers.', n.sequence, t.queue, t.owner)
 	FROM dbqueue._service_definitions s
 	JOIN dbqueue._queue_tables() t ON t.name = s.options ->> 'queue'
 	CROSS JOIN LATERAL format('dbq.%I', s.name || '$cursor') n (sequence)

@@ -238,5 +238,6 @@ dbqueue_survey_activity(PG_FUNCTION_ARGS)
 	queue_release(queue);
 
 	(void) get_call_result_type(fcinfo, NULL, &columns);
-	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), figures.values, figures.nulls));
+	return HeapTupleGetDatum(
+		heap_form_tuple(BlessTupleDesc(columns), figures.values, figures.nulls));
 }

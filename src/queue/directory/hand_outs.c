@@ -94,8 +94,10 @@ directory_peek_key(Directory *directory, KeyHash key, Rate rate, Floors *floors)
 	contents_unlock(directory);
 
 	Moment now = clock_now();
+	Pace counted = pace;
 
-	return rate.count > 0 && rate_pace_next(&pace, rate, now) > now;
+	/* What was counted under a slower rate is cut short as soon as a consumer asks. */
+	return rate.count > 0 && rate_pace_next(&pace, rate, now) > now && pace == counted;
 }
 
 bool
