@@ -7,9 +7,9 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "admin/forward.h"
 #include "core/arguments.h"
 #include "queue/api/browse.h"
-#include "queue/api/forward.h"
 #include "queue/api/output.h"
 #include "queue/search/subject_search.h"
 #include "queue/history/history.h"

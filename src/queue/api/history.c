@@ -6,8 +6,8 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "admin/forward.h"
 #include "core/arguments.h"
-#include "queue/api/forward.h"
 #include "queue/api/output.h"
 #include "queue/history/history_scan.h"
 #include "queue/take/selector.h"

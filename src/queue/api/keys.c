@@ -6,8 +6,8 @@
 #include "utils/fmgrprotos.h"
 #include "utils/timestamp.h"
 
+#include "admin/forward.h"
 #include "core/arguments.h"
-#include "queue/api/forward.h"
 #include "queue/api/key_survey.h"
 
 /* In whole seconds, as in dbqueue.queues. */

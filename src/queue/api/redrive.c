@@ -11,12 +11,12 @@
 #include "utils/snapmgr.h"
 
 #include "admin/event.h"
+#include "admin/forward.h"
 #include "catalog/extension.h"
 #include "core/arguments.h"
 #include "core/settings.h"
 #include "message/dead_letter_header.h"
 #include "message/message_row.h"
-#include "queue/api/forward.h"
 #include "queue/history/history.h"
 #include "queue/send/capacity.h"
 #include "queue/send/enqueue.h"

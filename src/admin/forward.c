@@ -1,6 +1,7 @@
 #include "core/compat.h"
 
 #include "catalog/pg_type.h"
+#include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
@@ -8,11 +9,10 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "admin/forward.h"
 #include "catalog/extension.h"
 #include "core/settings.h"
 #include "core/sql.h"
-#include "queue/api/forward.h"
-#include "queue/api/output.h"
 
 /* Null unless the queue is at a site. */
 static NullableDatum
@@ -62,16 +62,18 @@ further_arguments(FunctionCallInfo fcinfo)
 static void
 return_rows(FunctionCallInfo fcinfo, ArrayIterator rows)
 {
-	Output output;
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "dbqueue row", ALLOCSET_DEFAULT_SIZES);
 	Datum row;
 	bool is_null;
 
-	output_begin(&output, fcinfo);
+	InitMaterializedSRF(fcinfo, 0);
 
-	TupleDesc columns = BlessTupleDesc(CreateTupleDescCopy(output.result->setDesc));
+	TupleDesc columns = BlessTupleDesc(CreateTupleDescCopy(result->setDesc));
 	Datum *values = palloc(sizeof(Datum) * columns->natts);
 	bool *nulls = palloc(sizeof(bool) * columns->natts);
-	MemoryContext caller = MemoryContextSwitchTo(output.scratch);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
 
 	while (array_iterate(rows, &row, &is_null))
 	{
@@ -83,10 +85,11 @@ return_rows(FunctionCallInfo fcinfo, ArrayIterator rows)
 
 		tuple.t_len = HeapTupleHeaderGetDatumLength(tuple.t_data);
 		heap_deform_tuple(&tuple, columns, values, nulls);
-		tuplestore_putvalues(output.result->setResult, output.result->setDesc, values, nulls);
-		MemoryContextReset(output.scratch);
+		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
 }
 
 static Datum
