@@ -12,7 +12,7 @@ DECLARE
 	kind text := request ->> 'kind';
 	name text := dbqueue._local_name(dbqueue._noun(kind), request ->> 'name');
 	options jsonb := request -> 'options';
-	if_not_exists boolean := request ->> 'if_not_exists';
+	if_not_exists boolean := (request ->> 'if_not_exists')::boolean;
 	is_created boolean;
 BEGIN
 	is_created := CASE kind

@@ -9,7 +9,7 @@ CREATE FUNCTION dbqueue._record_trouble(service_id uuid, is_running boolean, is_
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
 	most_in_an_hour CONSTANT integer := 10;
-	silence CONSTANT interval := '15 min';
+	silence CONSTANT interval := interval '15 min';
 	states CONSTANT text[] := ARRAY['retrying', 'blocked', 'failing', 'recovered', 'flapping'];
 	service record;
 	latest record;

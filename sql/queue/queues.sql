@@ -74,7 +74,7 @@ $$;
 CREATE FUNCTION dbqueue.purge(queue text) RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-	RETURN dbqueue._witness('purge', jsonb_build_object('queue', queue)) ->> 'removed';
+	RETURN (dbqueue._witness('purge', jsonb_build_object('queue', queue)) -> 'removed')::bigint;
 END
 $$;
 COMMENT ON FUNCTION dbqueue.purge IS 'remove every message of a queue; returns how many';
