@@ -52,12 +52,12 @@ return {
 		my $database = create_database('bench');
 		sql($database, <<~"SQL");
 			SELECT dbqueue.create_queue('copy');
-			CREATE PROCEDURE enqueue_small(last bigint) LANGUAGE plpgsql AS \$\$
+			CREATE PROCEDURE enqueue_small(row_count bigint) LANGUAGE plpgsql AS \$\$
 			BEGIN
-				FOR first IN 1 .. last BY $BATCH LOOP
+				FOR low IN 1 .. row_count BY $BATCH LOOP
 					PERFORM dbqueue.enqueue_batch('copy', ARRAY(
 						SELECT jsonb_build_object('op', 'snapshot', 'table', 'public.small', 'new', s) FROM small s
-						WHERE id BETWEEN first AND first + $BATCH - 1 ORDER BY id), subject => 'public.small.snapshot');
+						WHERE id BETWEEN low AND low + $BATCH - 1 ORDER BY id), subject => 'public.small.snapshot');
 					COMMIT;
 				END LOOP;
 			END \$\$
