@@ -37,7 +37,7 @@ BEGIN
 		RETURN;
 	END IF;
 
-	capacity := queue.options ->> 'capacity';
+	capacity := (queue.options ->> 'capacity')::bigint;
 	stored := figures.ready + figures.delayed + figures.leased + figures.lapsed;
 	RETURN QUERY
 	SELECT format('%s may not enqueue to "%s"', owner, queue_name), format('GRANT INSERT ON %s TO %s', queue.relation, owner)
