@@ -4,6 +4,8 @@ SELECT dbqueue.create_message_type('item', 'n integer not null, name text');
 SELECT dbqueue.create_queue('dead', '{json,item}');
 SELECT dbqueue.create_queue('q0', '{item,json}', capacity => 1000000000,
 	max_attempts => 1, dead_letter => 'dead');
+SELECT dbqueue.define('queue', 'q0',
+	'{"key": "body.n", "key_concurrency": 2, "key_rate": "5/10 s", "rate": "200/s", "backoff": ["1 s", "1 h"]}');
 SELECT dbqueue.create_queue('q1', '{item}', layout => 'visible', ordering => 'priority');
 SELECT dbqueue.create_queue('q2', '{item}', role => 'source');
 
