@@ -51,7 +51,7 @@ like($node->safe_psql('postgres', "SELECT last_error FROM dbqueue.inspect('sales
 
 if ($ENV{SANITIZE})
 {
-	local $ENV{ASAN_OPTIONS} = 'log_path=stderr';
+	local @ENV{qw(ASAN_OPTIONS UBSAN_OPTIONS)} = ('log_path=stderr') x 2;
 	append_to_file("$scratch/leak.cpp", 'int main() { for (int i = 0; i < 99; i++) new int; }');
 	like((run_program([ compile('clang++', "$scratch/leak.cpp", @flags) ]))[2],
 		qr/detected memory leaks/, 'a leak would have been seen');

@@ -407,6 +407,28 @@ blocked_service()
 }
 
 static void
+backfilling()
+{
+	Connection db;
+	Admin admin(db);
+	Queue changes(db, "changes");
+
+	db.execute("CREATE TABLE items (n integer PRIMARY KEY)");
+	db.execute("INSERT INTO items VALUES (1), (2), (3)");
+	admin.create_queue("changes");
+	admin.call("create_capture",
+			   {{"name", "items"}, {"source_table", "items"}, {"queue", "changes"}});
+	admin.backfill("items", 2);
+	CHECK(changes.browse().size() == 3);
+	EQUAL(ask("SELECT count(DISTINCT xmin::text) FROM dbq.changes"), "2");
+	THROWS("42704", admin.backfill("none"));
+
+	const Transaction transaction(db);
+
+	THROWS("25001", admin.backfill("items"));
+}
+
+static void
 definitions()
 {
 	Connection db;
@@ -442,5 +464,5 @@ main()
 					  CASE(header), CASE(filters), CASE(zeros_and_negatives), CASE(times),
 					  CASE(unique_keys), CASE(request_and_reply), CASE(redriving), CASE(keys),
 					  CASE(subscriptions), CASE(administration), CASE(blocked_service),
-					  CASE(definitions), CASE(taking_over)});
+					  CASE(backfilling), CASE(definitions), CASE(taking_over)});
 }
