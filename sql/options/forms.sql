@@ -152,7 +152,8 @@ $$;
 CREATE FUNCTION dbqueue._normal_rate(rate text) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	parts text[] := regexp_match(left(rate, 200), '^ *([0-9]+) */ *([0-9A-Za-z][^/]*)$');
+	parts text[] := regexp_match(CASE WHEN length(rate) <= 200 THEN rate END,
+								 '^ *([0-9]+) */ *([0-9A-Za-z][^/]*)$');
 	period interval;
 	seconds numeric;
 BEGIN

@@ -210,6 +210,7 @@ SELECT rate, pg_temp.outcome('q', 'rate', rate), pg_temp.outcome('q', 'key_rate'
 FROM unnest(ARRAY['', '5', '5/', '/s', '0/s', '-1/s', '1.5/s', '2147483648/s', '5/10', '5/0 s', '5/-1 s', '5/0.9 ms',
 	'5/25 h', '5/month', '5/s/s', '5/parsec', '5/infinity',
 	'5/s', '5/min', '5/h', '5/day', '5/1 ms', '5 / 10 s', '5/60 s', '5/00:02:00', '2147483647/s', NULL]) rate;
+CALL pg_temp.refused('22023', $$SELECT set_option('queue', 'q', 'rate', '5/1 s' || repeat(' ', 200) || '1 h')$$);
 CALL pg_temp.refused('22023', $$SELECT define('queue', 'q', '{"concurrency": 0}')$$);
 CALL pg_temp.refused('22023', $$SELECT define('queue', 'q', '{"key_concurrency": "many"}')$$);
 SELECT value, pg_temp.outcome('q', 'concurrency', value), pg_temp.outcome('q', 'key_concurrency', value)
