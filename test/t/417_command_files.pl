@@ -239,6 +239,7 @@ subtest 'arrays, and the wrong format' => sub {
 
 	refused([$_], $table =~ tr/,/;/r, qr/1: .*--format csv --delimiter ';'/, "CSV as JSON Lines into $_") for qw(sales any);
 	refused([$_], "\n[\n{}\n]\n", qr/2: .*--format array/, "an array as JSON Lines into $_") for qw(sales any);
+	refused([ 'any', '--format', $_ ], "// sales\n[1]\n", qr/1: .*no comments/, "a comment in $_") for qw(jsonl array);
 	gives(['any'], "[1, 2]\n", '[1, 2]', 'an array on one line is one message', qr/1: warning: .*--format array/);
 	gives([qw(any --format jsonl)], "[1, 2]\n", '[1, 2]', 'and may be meant so');
 	refused([ 'any', '--format', $_->[0] ], $_->[1], qr/1: .*--format $_->[2]/, "$_->[2] as $_->[0]")

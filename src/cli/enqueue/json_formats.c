@@ -4,6 +4,13 @@
 #include "cli/enqueue/json_body.h"
 
 #define GIVE_ARRAY "for a message from each element of a JSON array, give --format array"
+#define REMOVE_REMARK "JSON has no comments or code fences, so remove them"
+
+static bool
+starts_remark(char first)
+{
+	return first == '/' || first == '`';
+}
 
 static void
 prepare_advice(Reader *reader, Span start)
@@ -14,6 +21,8 @@ prepare_advice(Reader *reader, Span start)
 	reader->first_line = reader->input.line;
 	if (line.start[0] == '[')
 		snprintf(reader->advice, sizeof(reader->advice), GIVE_ARRAY);
+	else if (starts_remark(line.start[0]))
+		snprintf(reader->advice, sizeof(reader->advice), REMOVE_REMARK);
 	else if (line.start[0] != '{')
 		snprintf(reader->advice, sizeof(reader->advice), "for a CSV file, give --format csv%s%s",
 				 delimiter != NULL ? " " : "", delimiter != NULL ? delimiter : "");
@@ -122,6 +131,8 @@ why_no_array(char first)
 {
 	if (first == '\0')
 		return "the input is empty, and not a JSON array";
+	if (starts_remark(first))
+		return REMOVE_REMARK;
 	if (first == '{')
 		return "the input is not a JSON array; for one value on each line, give --format jsonl, "
 			   "and take an array out of an object first, as with \"jq .items\"";

@@ -71,7 +71,7 @@ excerpt_of(Span text)
 	{
 		excerpt.text[i] = text.start[i];
 		if ((unsigned char) text.start[i] < ' ' || text.start[i] == 0x7F)
-			excerpt.text[i] = '?';
+			excerpt.text[i] = text.start[i] == '\t' ? ' ' : '?';
 	}
 	if (length < span_length(text))
 		memcpy(excerpt.text + length, "...", sizeof("..."));
