@@ -8,7 +8,7 @@
 
 #include "admin/forward.h"
 #include "core/arguments.h"
-#include "queue/api/key_survey.h"
+#include "queue/survey/key_survey.h"
 
 /* In whole seconds, as in dbqueue.queues. */
 static Datum

@@ -7,7 +7,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "queue/api/key_survey.h"
+#include "queue/survey/key_survey.h"
 #include "queue/limit/places.h"
 #include "queue/store/row.h"
 #include "queue/store/scan.h"

@@ -15,7 +15,7 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
-#include "queue/api/census.h"
+#include "queue/survey/census.h"
 #include "queue/store/row.h"
 #include "queue/store/scan.h"
 #include "queue/table/pages.h"

@@ -25,7 +25,7 @@
 #include "utils/timestamp.h"
 
 #include "core/arguments.h"
-#include "queue/api/census.h"
+#include "queue/survey/census.h"
 #include "queue/history/history.h"
 #include "queue/store/scan.h"
 #include "queue/table/pages.h"

@@ -6,7 +6,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "queue/api/key_survey.h"
+#include "queue/survey/key_survey.h"
 #include "queue/limit/places.h"
 
 #define KEYS_TO_READ 500

@@ -17,7 +17,7 @@
 #include "utils/snapmgr.h"
 
 #include "core/locks.h"
-#include "queue/api/census.h"
+#include "queue/survey/census.h"
 #include "queue/store/holdings.h"
 #include "queue/store/numbering.h"
 #include "queue/store/row.h"
