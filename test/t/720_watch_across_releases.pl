@@ -51,7 +51,7 @@ connect_to($old);
 like(join(':', dbqueue([qw(status --domain)])), qr/\A1::.*ALTER EXTENSION dbqueue UPDATE/, '--domain needs an updated database');
 is((dbqueue([qw(status --fail-on error)]))[0], 0, '--fail-on does not');
 like(DBQueue::Console->new($old, flags => ['--domain'])->get('/metrics')->{content},
-	qr/^dbqueue_domain_up 0$/m, 'the metrics say that they lack the domain');
+	qr/^dbqueue_up[ ]1$ .* ^dbqueue_domain_up[ ]0$/msx, 'the metrics cover what it has, and say that they lack the domain');
 
 $old = move_data($old);
 like($new->safe_psql('postgres', $all), qr/^dbqueue\|error\|the dbqueue library is version.*\|At data source site: /m,
