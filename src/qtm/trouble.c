@@ -59,7 +59,8 @@ trouble_attend(Trouble *trouble, const ServiceStatus *status, bool is_undecided)
 		trouble->is_news = true;
 	}
 	if (!trouble->is_news || clock_now() < trouble->quiet_until ||
-		(status->state == SERVICE_RUNNING && (is_undecided || clock_now() < trouble->doubt_until)))
+		(status->state == SERVICE_RUNNING &&
+		 (is_undecided || trouble->is_untried || clock_now() < trouble->doubt_until)))
 		return false;
 
 	Report report = {.status = status, .is_failing = trouble->failed_calls == FAILING_CALLS};

@@ -14,6 +14,7 @@
 typedef struct Trouble
 {
 	int failed_calls;	/* of a handler's function, in a row */
+	bool is_untried;	/* it rests between windows, and the last did not show that it is well */
 	bool has_good_call; /* in this process */
 	ServiceState state; /* these two are as last noticed */
 	int64 blocked_no;

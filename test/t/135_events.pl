@@ -62,6 +62,25 @@ subtest 'a service that flaps' => sub {
 	$db->await(troubles('shaky'), qr/flapping recovered$/, 'a quarter of an hour later comes its present state');
 };
 
+subtest 'a window that fails' => sub {
+	$db->query(<<~'SQL');
+		SELECT create_queue('takings', role => 'source'), create_queue('books');
+		CREATE INDEX strict ON dbq.books ((1 / (msg_id - 1)));
+		SELECT enqueue('takings', '1', id => 1);
+		SELECT create_transfer('nightly', 'takings', 'books', every => '1 year', duration => '1 day');
+		SQL
+	$db->await(troubles('nightly'), 'blocked', 'has an event');
+	$db->query(q{SELECT define('transfer', 'nightly', '{"starts_at": "2999-01-01"}')});
+	$db->await(q{SELECT state FROM services WHERE name = 'nightly'}, 'scheduled', 'the window closes');
+
+	# The QTM attends to its services in turn, so it has looked at that one once this has arrived.
+	$db->enqueue('orders', 100, 100);
+	$db->await(q{SELECT count(*) FROM dbq.calm WHERE msg_id = 100}, 1, 'the QTM goes on');
+	is($db->query(troubles('nightly')), 'blocked', 'which is no recovery');
+	$db->query(q{DROP INDEX dbq.strict; SELECT run_now('nightly')});
+	$db->await(troubles('nightly'), qr/^blocked (?:blocked |retrying )*recovered$/, 'a window that succeeds is');
+};
+
 subtest 'a handler that fails every message' => sub {
 	my $events = q{SELECT action, detail FROM events WHERE entity = 'handler billing' AND login IS NULL};
 

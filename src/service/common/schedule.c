@@ -60,6 +60,7 @@ consult(Schedule *schedule, const Service *service, TimestampTz now)
 bool
 schedule_is_open(Schedule *schedule, Service *service)
 {
+	service->trouble.is_untried = false;
 	if (!schedule->is_set)
 		return true;
 
@@ -72,6 +73,8 @@ schedule_is_open(Schedule *schedule, Service *service)
 	{
 		service_stop_waiting(service, WAIT_WATERMARK);
 		settle_window(schedule, service);
+		service->trouble.is_untried =
+			schedule->outcome == WINDOW_UNFINISHED || schedule->drained_at == 0;
 	}
 	service_wake_at(service, schedule->changes_at);
 	return schedule->is_open;
