@@ -1,8 +1,12 @@
 -- Looking at listeners, deliveries, workers and schedulers.
 
+CREATE FUNCTION dbqueue._connected_listeners() RETURNS SETOF uuid
+LANGUAGE c ROWS 20 AS 'MODULE_PATHNAME', 'dbqueue_connected_listeners';
+
 CREATE VIEW dbqueue.listeners AS
 SELECT s.name AS publisher, l.name AS listener, l.passed AS confirmed, greatest(l.sent, l.passed) AS sent,
-	   b.backlog, date_trunc('second', clock_timestamp() - b.oldest) AS oldest_age, l.failed
+	   b.backlog, date_trunc('second', clock_timestamp() - b.oldest) AS oldest_age, l.failed,
+	   l.id IN (SELECT c.id FROM dbqueue._connected_listeners() c (id)) AS connected
 FROM dbqueue._live_services s
 JOIN dbqueue._listener_places l ON l.service = s.id
 CROSS JOIN LATERAL dbqueue._backlog(s.queue, l.passed) b;
@@ -13,6 +17,7 @@ COMMENT ON COLUMN dbqueue.listeners.sent IS 'the last msg_no that it has fetched
 COMMENT ON COLUMN dbqueue.listeners.backlog IS 'messages in the source after those confirmed';
 COMMENT ON COLUMN dbqueue.listeners.oldest_age IS 'age of the oldest of those';
 COMMENT ON COLUMN dbqueue.listeners.failed IS 'messages that it has missed by time_limit';
+COMMENT ON COLUMN dbqueue.listeners.connected IS 'whether the connection of its latest request is still open';
 
 CREATE FUNCTION dbqueue._passes_filter(options jsonb, subject text, message_type text) RETURNS boolean
 LANGUAGE sql IMMUTABLE

@@ -50,6 +50,68 @@ status_publish(int position, const ServiceStatus *status)
 	roster_unlock();
 }
 
+/* It finds the copy by id, since positions are out of date while a service is being stopped. */
+void
+status_show_listeners(ServiceStatus *status, const pg_uuid_t *listeners, int count)
+{
+	Size size = sizeof(pg_uuid_t) * count;
+	dsa_pointer old = status->listeners;
+
+	if (count == status->listener_count &&
+		(count == 0 || memcmp(shared_address(old), listeners, size) == 0))
+		return;
+	status->listeners = count > 0 ? dsa_allocate(shared_area(), size) : InvalidDsaPointer;
+	status->listener_count = count;
+	if (count > 0)
+		memcpy(shared_address(status->listeners), listeners, size);
+
+	roster_lock(LW_EXCLUSIVE);
+	ServiceStatus *published = shared_address(my_process->statuses);
+
+	for (int i = 0; i < my_process->status_count; i++)
+	{
+		if (memcmp(&published[i].id, &status->id, sizeof(pg_uuid_t)) == 0)
+		{
+			published[i].listeners = status->listeners;
+			published[i].listener_count = count;
+		}
+	}
+	roster_unlock();
+	if (DsaPointerIsValid(old))
+		dsa_free(shared_area(), old);
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_connected_listeners);
+
+/* Returns the id of each listener that is connected to its publisher. */
+Datum
+dbqueue_connected_listeners(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	StringInfo ids = makeStringInfo();
+
+	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+	roster_check_in();
+	roster_lock(LW_SHARED);
+	foreach_process(process)
+	{
+		const ServiceStatus *statuses = shared_address(process->statuses);
+
+		for (int i = 0; process->key.database == MyDatabaseId && i < process->status_count; i++)
+		{
+			if (statuses[i].listener_count > 0)
+				appendBinaryStringInfo(ids, shared_address(statuses[i].listeners),
+									   statuses[i].listener_count * UUID_LEN);
+		}
+	}
+	roster_unlock();
+
+	for (int at = 0; at < ids->len; at += UUID_LEN)
+		tuplestore_putvalues(result->setResult, result->setDesc,
+							 (Datum[]){PointerGetDatum(ids->data + at)}, (bool[]){false});
+	return (Datum) 0;
+}
+
 /* Copies the statuses of all this database's processes. */
 static List *
 copy_statuses(void)

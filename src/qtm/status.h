@@ -42,6 +42,8 @@ typedef struct ServiceStatus
 	TimestampTz retry_at; /* 0 if no retry is planned */
 	TimestampTz set_at;	  /* when the state and the error were last set */
 	Candidacy candidacy;
+	dsa_pointer listeners; /* the ids of a certified publisher's connected listeners */
+	int listener_count;
 	char error[STATUS_ERROR_BYTES];
 } ServiceStatus;
 
@@ -50,6 +52,12 @@ extern void status_publish_all(List *statuses);
 
 /* Replaces the one at a position in that list. */
 extern void status_publish(int position, const ServiceStatus *status);
+
+/*
+ * Replaces the list of connected listeners, in the status and in its published copy. With a count
+ * of 0 it raises no error.
+ */
+extern void status_show_listeners(ServiceStatus *status, const pg_uuid_t *listeners, int count);
 
 /* May the current user see errors that could quote this queue's messages? */
 extern bool status_may_read(Oid queue);

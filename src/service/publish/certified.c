@@ -37,9 +37,10 @@
 typedef struct Trace
 {
 	pg_uuid_t listener;
-	int64 confirmable; /* the highest number that the listener may confirm */
-	int64 unmarked;	   /* the last number sent, if that is not marked yet; or 0 */
-	int64 sending;	   /* the last number in the answers of the step under way, or 0 */
+	int64 confirmable;		 /* the highest number that the listener may confirm */
+	int64 unmarked;			 /* the last number sent, if that is not marked yet; or 0 */
+	int64 sending;			 /* the last number in the answers of the step under way, or 0 */
+	ConnectionId connection; /* of its latest request, or 0 */
 } Trace;
 
 /*
@@ -72,11 +73,18 @@ typedef struct Turn
 } Turn;
 
 static void
+stop_listening(Service *service)
+{
+	responder_stop(service);
+	status_show_listeners(&service->status, NULL, 0);
+}
+
+static void
 stop(Service *service)
 {
 	Certified *publisher = (Certified *) service;
 
-	responder_stop(service);
+	stop_listening(service);
 	hash_destroy(publisher->traces);
 	publisher->traces = NULL;
 }
@@ -93,7 +101,7 @@ start(Service *service, Jsonb *options)
 	publisher->filter = filter_from_options(options);
 	publisher->time_limit_us = json_get_duration(options, "time_limit");
 	if (service->is_paused)
-		responder_stop(service);
+		stop_listening(service);
 	else
 		responder_listen(&publisher->responder, json_get_text(options, "url"));
 }
@@ -136,6 +144,8 @@ confirm(PendingRequest *pending, void *argument)
 	Turn *turn = argument;
 	Listener *listener = listener_of(&turn->listeners, pending);
 	int64 upto = pending->request.upto;
+
+	trace_of(turn, listener)->connection = pending->connection;
 
 	/* After a rewind, a late confirmation of earlier messages must not move it forward again. */
 	if (upto > listener->place.passed && listener->place.sent != REWOUND)
@@ -227,6 +237,7 @@ fetch(PendingRequest *pending, void *argument)
 	SourceScan scan = source_begin_scan(pending->queue, Max(after, pending->watermark - 1));
 
 	source_bound(&scan);
+	trace->connection = pending->connection;
 
 	int64 last = add_messages(turn, pending, &scan);
 
@@ -246,6 +257,26 @@ fetch(PendingRequest *pending, void *argument)
 		turn->must_be_durable = true;
 	}
 	service_wake_in(turn->listeners.service, MARK_DELAY_MS);
+}
+
+/* Publishes, for the views, the listeners whose latest connection is still there. */
+static void
+show_connections(Turn *turn)
+{
+	Responder *responder = &turn->publisher->responder;
+	pg_uuid_t *connected = palloc(sizeof(pg_uuid_t) * turn->listeners.count);
+	int count = 0;
+
+	for (int i = 0; i < turn->listeners.count; i++)
+	{
+		Trace *trace = trace_of(turn, &turn->listeners.each[i]);
+
+		if (trace->connection != 0 && !rep_is_connected(responder->socket, trace->connection))
+			trace->connection = 0;
+		if (trace->connection != 0)
+			connected[count++] = trace->listener;
+	}
+	status_show_listeners(&responder->service.status, connected, count);
 }
 
 /* Tries the requests of one operation, but not a fetch for which nothing new can have come. */
@@ -348,6 +379,7 @@ step(Service *service)
 
 	try_requests(&turn, OP_FETCH, fetch);
 	show_blockage(&turn);
+	show_connections(&turn);
 	queue_close(turn.source);
 	role_restore(saved);
 
