@@ -35,7 +35,7 @@ all install:
 else
 objects_in = $(patsubst %.c,$(out)/%.o,$(sort $(wildcard $(1:%=src/%/*.c))))
 library_objects := $(call objects_in,client client/sql client/socket)
-command_objects := $(call objects_in,cli cli/enqueue cli/work console console/routes)
+command_objects := $(call objects_in,cli cli/enqueue cli/work console console/actions console/routes)
 
 cppflags := -Isrc -Isrc/client -I$(out) -D_GNU_SOURCE -DDBQUEUE_VERSION='"$(version)"' \
 	$(shell $(PKG_CONFIG) --cflags $(packages)) $(CPPFLAGS)

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "console/actions/backfill.h"
+#include "console/actions/ticket.h"
 #include "console/console.h"
 #include "console/routes/database.h"
 #include "console/routes/history.h"
@@ -70,14 +72,16 @@ check_database(void)
 	return status;
 }
 
-/* The body of the thread that records the history for the charts. */
+/* The body of the thread that records the history for the charts, and tidies up. */
 static void *
 keep_sampling(void *unused)
 {
 	(void) unused;
 	do
+	{
 		history_sample();
-	while (database_pause(HISTORY_INTERVAL_SECONDS));
+		backfill_collect();
+	} while (database_pause(HISTORY_INTERVAL_SECONDS));
 	return NULL;
 }
 
@@ -124,6 +128,8 @@ serve(uint16_t port, const char *access_token)
 	http_stop();
 	pthread_join(sampler, NULL);
 	history_fini();
+	ticket_fini();
+	backfill_fini();
 	return EXIT_SUCCESS;
 }
 

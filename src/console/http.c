@@ -13,8 +13,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "console/assets.h"
+#include "console/actions/actions.h"
 #include "console/http.h"
+#include "console/routes/assets.h"
+#include "console/routes/query.h"
 #include "console/routes/routes.h"
 
 #define MAX_BODY_SIZE (16 * 1024 * 1024)
@@ -29,12 +31,14 @@ typedef struct Route
 	Reply (*answer)(const Request *request);
 } Route;
 
+/* Most of what the pages read is not here, since each file of console/queries is a route too. */
 static const Route routes[] = {
-	{"GET", "/api/state", route_state},		{"GET", "/api/domain", route_domain},
-	{"GET", "/api/history", route_history}, {"GET", "/api/messages", route_messages},
-	{"GET", "/api/message", route_message}, {"GET", "/metrics", route_metrics},
-	{"GET", "/api/options", route_options}, {"POST", "/api/preview", route_preview},
-	{"POST", "/api/run", route_run}};
+	{"GET", "/api/history", route_history},	 {"GET", "/api/backfills", route_backfills},
+	{"GET", "/metrics", route_metrics},		 {"POST", "/api/preview", route_preview},
+	{"POST", "/api/run", route_run},		 {"POST", "/api/ticket", route_ticket},
+	{"POST", "/api/act", route_act},		 {"POST", "/api/stop", route_stop},
+	{"POST", "/api/outcome", route_outcome}, {"POST", "/api/forget", route_forget},
+};
 
 static const char *const safety_headers[][2] = {
 	{"Content-Security-Policy",
@@ -199,6 +203,8 @@ dispatch(const Request *request, const char *method, const char *path)
 		if (strcmp(path, routes[i].path) == 0)
 			return strcmp(method, routes[i].method) == 0 ? routes[i].answer(request)
 														 : wrong_method();
+	if (query_has_route(path))
+		return strcmp(method, "GET") == 0 ? query_answer(path, request) : wrong_method();
 	for (const Asset *asset = assets; asset->name != NULL; asset++)
 		if (*path == '/' && strcmp(path + 1, asset->name) == 0)
 			return strcmp(method, "GET") == 0 ? asset_reply(asset) : wrong_method();

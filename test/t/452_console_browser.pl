@@ -2,26 +2,24 @@
 use strict;
 use warnings FATAL => 'all';
 
-use DBQueue::Browser;
 use DBQueue::Console;
-use DBQueue::Test qw(new_node wait_for wait_for_query);
+use DBQueue::Operator qw(confirm fill press shows start submit);
+use DBQueue::Test     qw(new_node wait_for wait_for_query);
 use Test::More;
 
 my $node    = new_node('main', preload => 1);
 my $console = DBQueue::Console->new($node);
-my $browser = DBQueue::Browser->new;
+my $browser = start($console);
 
-sub shows
+sub sql
 {
-	my ($xpath, $expected, $name) = @_;
-	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	return wait_for(sub { $browser->text($xpath) }, $expected, $name);
+	my ($sql) = @_;
+	return $node->safe_psql('postgres', $sql);
 }
 
-sub press
+sub close_only_copy
 {
-	my ($label) = @_;
-	return $browser->click("//main//button[. = '$label']");
+	return press(q{//dialog//input[@name = 'is_kept']}, q{//dialog//button[. = 'Close']});
 }
 
 sub open_page
@@ -34,53 +32,23 @@ sub open_page
 	return shows('//h1', qr/^$name/, "the page of $name");
 }
 
-# Types a string, chooses \'an option', and ticks ['a box'].
-sub fill
-{
-	my (@pairs) = @_;
-	while (my ($name, $value) = splice @pairs, 0, 2)
-	{
-		my $control = "//dialog//*[\@name = '$name']";
-		if    (ref $value eq 'SCALAR') { $browser->click("$control/option[. = '$$value']"); }
-		elsif (ref $value eq 'ARRAY')  { $browser->click($control . "[\@value = '$value->[0]']"); }
-		else                           { $browser->type($control, $value); }
-	}
-	return;
-}
-
-sub confirm
-{
-	return $browser->click('//dialog//footer/button[last()]');
-}
-
-sub submit
-{
-	my (@pairs) = @_;
-	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	fill(@pairs);
-	confirm();
-	return wait_for(sub { $browser->evaluate('document.querySelector("dialog form")?.innerText ?? ""') },
-		'', 'the form is accepted');
-}
-
-$browser->visit($console->address);
 shows('//main', qr/no queues yet/, 'an empty database says so');
 
 press('New type');
-submit(name => 'takeorder', columns => 'product text not null, invoice bigint, price numeric');
+submit('Created message type takeorder.', name => 'takeorder', columns => 'product text not null, invoice bigint, price numeric');
 press('New queue');
 fill(name => 'web', role => \'source', layout => \'visible', message_types => ['takeorder']);
 shows('//dialog//pre', qr/create_queue\(.*'web'.*'source'.*ARRAY\['takeorder'\].*'visible'/s,
 	'a form shows its SQL');
-submit();
+submit('Created queue web.');
 press('New queue');
 fill(name => 'web', message_types => ['takeorder']);
 confirm();
 shows('//dialog', qr/"web" already exists/, 'and the error that it meets');
-submit(name => 'factory');
+submit('Created queue factory.', name => 'Factory');
 press('New service');
 $browser->click(q{//dialog//button[strong = 'Transfer']});
-submit(name => 'ship', source => \'web', target => \'factory');
+submit('Created transfer ship.', name => 'ship', source => \'web', target => \'factory');
 shows(q{//*[@data-key = 'service local:ship']}, qr{transfer.*0/s}s, 'the diagram shows the transfer');
 
 my $markup = '<img src=x onerror="window.ran = 1"><script>window.ran = 1</script>';
@@ -88,8 +56,7 @@ my ($invoice, $price) = ('9007199254740993', '0.12345678901234567890120');
 my $order = qr/(?=.*<img src=x onerror=.*<\/script>)(?=.*: $invoice\b)(?=.*: \Q$price\E\b)/s;
 open_page('Queues', 'web');
 press('Enqueue');
-$browser->click('//dialog//summary');
-submit('takeorder:product' => $markup, 'takeorder:invoice' => $invoice, 'takeorder:price' => $price,
+submit(qr/Enqueued/, 'takeorder:product' => $markup, 'takeorder:invoice' => $invoice, 'takeorder:price' => $price,
 	subject => '<b>rush</b>');
 wait_for_query($node, q{SELECT body ->> 'product', body -> 'invoice', body -> 'price' FROM dbq.factory},
 	"$markup|$invoice|$price", 'the order reaches the target with all its digits');
@@ -112,18 +79,18 @@ for my $search ([ 'kite', qr/No message matches/ ], [ 'ONERROR', qr/rush/ ])
 }
 
 press('Dequeue');
-submit();
+submit(qr/Took 1 message out/);
 shows('//dialog', $order, 'it is dequeued');
 is($browser->evaluate($from_markup), 0, 'still as text');
-confirm();
+close_only_copy();
 is($node->safe_psql('postgres', 'SELECT count(*) FROM dbq.factory'), 0, 'and is gone');
 
 $node->safe_psql('postgres', q{SELECT dbqueue.create_queue('dead')});
 open_page('Queues', 'dead');
 open_page('Queues', 'factory');
 press('Change');
-submit(max_attempts => 1, dead_letter => \'dead');
-$node->safe_psql('postgres', <<~'SQL');
+submit(qr/Changed queue factory/, max_attempts => 1, dead_letter => \'dead');
+sql(<<~'SQL');
 	SELECT dbqueue.enqueue('factory', '{"product": "kite"}');
 	SELECT dbqueue.nack('factory', receipt, reason => '<i>torn</i>') FROM dbqueue.receive('factory');
 	SQL
@@ -134,33 +101,38 @@ shows('//main', qr/queue dead: holds dead letters/, 'also on the first page');
 open_page('Queues', 'dead');
 shows('//main//tbody', qr{<i>torn</i>}, 'the list gives its reason');
 press('Redrive');
-submit();
+submit('Sent 1 message back.');
+is(sql('SELECT count(*) FROM dbq.factory'), 1, 'it is back in its queue');
 open_page('Queues', 'factory');
 press('View');
 $browser->click(q{//dialog//button[. = 'Discard']});
-submit();
+submit(qr/Discarded message/);
+is(sql('SELECT count(*) FROM dbq.factory'), 0, 'and then gone');
 shows('//main', qr/The queue is empty/, 'it is redriven, and then discarded');
 
 open_page('Services', 'ship');
 press('Pause');
-submit();
+submit('Service ship is paused.');
+is(sql('SELECT state FROM dbqueue.services'), 'paused', 'as the database says too');
 shows('//h1', qr/paused/, 'a transfer is paused');
 press('Change');
-submit(subject => 'orders.>');
+submit('Changed transfer ship: subject from none to orders.>.', subject => 'orders.>');
 shows('//main', qr/Subject\s+orders\.>/, 'changed');
 press('Resume');
-submit();
+submit('Service ship is resumed.');
 shows('//h1', qr/running/, 'and resumed');
 
 $node->stop;
 shows(q{//*[@id = 'outage']}, qr/database cannot be reached/, 'the page says that the database is down');
+shows(q{//*[@id = 'outage'][//main[@class = 'stale']]}, qr/as of \d{4}-/, 'and that its figures are old');
 $node->start;
 shows(q{//*[@id = 'outage']}, '', 'and recovers by itself');
 press('Drop');
-submit();
+submit('Dropped transfer ship.');
+is(sql('SELECT count(*) FROM dbqueue.services'), 0, 'and is gone');
 shows('//main', qr/no services yet/, 'the transfer is dropped');
 
-$node->safe_psql('postgres', <<~'SQL');
+sql(<<~'SQL');
 	CREATE TABLE outbox (id int PRIMARY KEY);
 	CREATE FUNCTION ship(dbqueue.message) RETURNS void LANGUAGE sql AS '';
 	SQL
@@ -177,10 +149,14 @@ for my $service (
 	my ($kind, @fields) = @$service;
 	press('New service');
 	$browser->click("//dialog//button[strong = '$kind']");
-	submit(@fields);
+	submit($kind eq 'Worker group' ? qr/secret/ : 'Created ' . lc($kind) . " $fields[1].", @fields);
 }
 shows('//dialog//pre', qr/^\w{32,}$/, 'a secret is shown');
+press(q{//dialog//button[. = 'Copy']});
+shows(q{//*[@id = 'notice']}, 'Copied.', 'and can be copied');
 confirm();
+is(sql(q{SELECT string_agg(name, ' ' ORDER BY name) FROM (SELECT name FROM dbqueue.services UNION SELECT name FROM dbqueue.captures) n}),
+	'audit changes crew drain feed handle leap', 'the database has them all');
 shows('//main', qr/audit.*web \S+ its consumers.*crew.*drain.*feed.*handle.*leap.*changes/s, 'each kind of service has a form');
 
 open_page('Overview');
@@ -193,25 +169,25 @@ wait_for(sub { $browser->evaluate('[...document.querySelectorAll("svg a .name")]
 
 open_page('QTMs');
 press('Change');
-submit(instances => 2);
+submit('Changed QTM default: instances from 1 to 2.', instances => 2);
 shows('//main', qr/standby/, 'a QTM gets a standby');
 open_page('Types');
 press('Add column');
-submit(definition => 'note text');
+submit(qr/note text/, definition => 'note text');
 shows('//main', qr/note text/, 'a type gets a column');
 
 my $site = new_node('site');
 open_page('Domain');
 press('New domain');
-submit(name => 'acme', data_source => 'hq');
+submit('Created domain acme.', name => 'acme', data_source => 'hq');
 press('New data source');
-submit(name => 'boston', host => $site->host, port => $site->port, dbname => 'postgres',
+submit('Created data source boston.', name => 'boston', host => $site->host, port => $site->port, dbname => 'postgres',
 	user => $site->safe_psql('postgres', 'SELECT current_user'));
 open_page('Overview');
 press('New queue');
-submit(name => 'boston:inbox');
+submit(qr/Defined queue boston:inbox.*next Implement/, name => 'boston:inbox');
 press('Implement');
-submit();
+submit(qr/queue inbox\s+create/);
 confirm();
 is($site->safe_psql('postgres', 'SELECT address FROM dbqueue.queues'),
 	'acme:boston:inbox', 'a queue is implemented at another site');

@@ -2,8 +2,8 @@
 use strict;
 use warnings FATAL => 'all';
 
-use DBQueue::Browser;
 use DBQueue::Console;
+use DBQueue::Operator qw(shows start);
 use DBQueue::Proxy;
 use DBQueue::Test qw(new_node wait_for);
 use Test::More;
@@ -16,21 +16,13 @@ $node->safe_psql('postgres', <<~'SQL');
 	SQL
 my $proxy   = DBQueue::Proxy->new($node);
 my $console = DBQueue::Console->new($proxy);
-my $browser = DBQueue::Browser->new;
-
-sub shows
-{
-	my ($xpath, $expected, $name) = @_;
-	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	return wait_for(sub { $browser->text($xpath) }, $expected, $name);
-}
+my $browser = start($console);
 
 sub listed
 {
 	return $browser->evaluate('[...document.querySelectorAll(".messages tbody tr")].map((r) => r.dataset.key).join()');
 }
 
-$browser->visit($console->address);
 shows('//main', qr/xxx1\n.*xxx2\n/s, 'long names can be told apart');
 
 $browser->click(q{//*[@data-key = 'queue default:local:scans']});

@@ -2,68 +2,21 @@
 use strict;
 use warnings FATAL => 'all';
 
-use DBQueue::Browser;
 use DBQueue::Console;
-use DBQueue::Test qw(new_node wait_for);
+use DBQueue::Operator qw(confirm fill in_row new_service open_form shows start submit value_of);
+use DBQueue::Test     qw(new_node);
 use JSON::PP;
 use Test::More;
 
 my $node    = new_node('main');
 my $console = DBQueue::Console->new($node);
-my $browser = DBQueue::Browser->new;
+my $browser = start($console);
 my $sockets = 'ipc://' . $node->host;
 
 sub sql
 {
 	my ($sql) = @_;
 	return $node->safe_psql('postgres', $sql);
-}
-
-sub shows
-{
-	my ($xpath, $expected, $name) = @_;
-	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	return wait_for(sub { $browser->text($xpath) }, $expected, $name);
-}
-
-# Goes to the page, presses the buttons, and waits for the form. A button is a label or an XPath.
-sub open_form
-{
-	my ($page, @buttons) = @_;
-	$browser->evaluate(qq{document.querySelector("dialog")?.close(), location.hash = "#/$page"});
-	DBQueue::Browser::patiently(sub { $browser->evaluate('!document.querySelector("dialog")') or die "still open\n" });
-	$browser->click(m{^//} ? $_ : "//main//button[. = '$_']") for @buttons;
-	return DBQueue::Browser::patiently(sub { $browser->text('//dialog//pre') or die "no preview\n" });
-}
-
-sub new_service
-{
-	my ($kind) = @_;
-	return ('services', 'New service', "//dialog//button[strong = '" . ucfirst($kind =~ tr/_/ /r) . "']");
-}
-
-sub change_in_row
-{
-	my ($key) = @_;
-	return "//main//tr[\@data-key = '$key']//button[. = 'Change']";
-}
-
-sub fill
-{
-	my (%values) = @_;
-	$browser->evaluate('document.querySelector("dialog details")?.setAttribute("open", "")');
-	for my $name (sort keys %values)
-	{
-		my $control = "//dialog//*[\@name = '$name']";
-		if (ref $values{$name}) { $browser->click("$control/option[. = '${ $values{$name} }']"); }
-		else                    { $browser->type($control, $values{$name}); }
-	}
-	return;
-}
-
-sub submit
-{
-	return $browser->click('//dialog//footer/button[last()]');
 }
 
 # The help of each field of the open form, by the field's name.
@@ -92,7 +45,6 @@ sub check_create_form
 	return is_deeply({ %$fields{ keys %$options } }, $options, "a new $kind has every option, with its help");
 }
 
-$browser->visit($console->address);
 check_create_form(domain => 'domain', 'New domain');
 
 sql(<<~"SQL");
@@ -102,7 +54,7 @@ sql(<<~"SQL");
 	SELECT dbqueue.create_domain('acme', 'hq'), dbqueue.create_data_source('boston');
 	SELECT dbqueue.create_queue('dead'), dbqueue.create_queue('news', role => 'source');
 	SELECT dbqueue.create_queue('jobs', capacity => 9007199254740993), dbqueue.create_queue('boston:inbox');
-	SELECT dbqueue.create_qtm('night', instances => 2);
+	SELECT dbqueue.create_qtm('night', instances => 2), dbqueue.create_token_group('lead');
 	SELECT dbqueue.create_transfer('move', 'news', 'jobs', retention => '90 min', every => '1 day');
 	SELECT dbqueue.create_publisher('feed', 'news', '$sockets/feed', message_types => '{json}');
 	SELECT dbqueue.create_handler('ship', 'jobs', 'ship'), dbqueue.create_worker_group('pool', 'dead', '$sockets/pool');
@@ -115,15 +67,17 @@ sql(<<~"SQL");
 my %create = (
 	queue        => [ 'queues', 'New queue' ],
 	qtm          => [ 'qtms',   'New QTM' ],
+	token_group  => [ 'qtms',   'New token group' ],
 	message_type => [ 'types',  'New type' ],
 	data_source  => [ 'domain', 'New data source' ],
 	map { $_ => [ new_service($_) ] } qw(transfer publisher subscription handler worker_group poller cron capture));
 my %change = (
 	queue        => [ 'queue/acme:hq:jobs', 'Change' ],
-	qtm          => [ 'qtms',               change_in_row('night') ],
-	domain       => [ 'domain',             change_in_row('hq') ],
-	data_source  => [ 'domain',             change_in_row('boston') ],
-	capture      => [ 'services',           change_in_row('changes') ],
+	qtm          => [ 'qtms',               in_row('night', 'Change') ],
+	token_group  => [ 'qtms',               in_row('lead', 'Change') ],
+	domain       => [ 'domain',             in_row('hq', 'Change') ],
+	data_source  => [ 'domain',             in_row('boston', 'Change') ],
+	capture      => [ 'services',           in_row('changes', 'Change') ],
 	transfer     => [ 'service/hq:move',    'Change' ],
 	publisher    => [ 'service/hq:feed',    'Change' ],
 	subscription => [ 'service/hq:audit',   'Change' ],
@@ -133,7 +87,7 @@ my %change = (
 	poller       => [ 'service/hq:drain',   'Change' ]);
 
 is(sql('SELECT DISTINCT kind FROM dbqueue.options WHERE changeable ORDER BY 1'),
-	join("\n", sort 'token_group', keys %change), 'only token groups have no form');
+	join("\n", sort keys %change), 'every kind has a form');
 check_create_form($_, @{ $create{$_} }) for sort keys %create;
 for my $kind (sort keys %change)
 {
@@ -142,43 +96,36 @@ for my $kind (sort keys %change)
 }
 
 open_form(@{ $change{queue} });
-is($browser->evaluate('document.querySelector("[name=capacity]").value'), '9007199254740993', 'no number is rounded');
-fill(max_attempts => 3, dead_letter => \'dead', capacity => '');
-submit();
-shows(q{//*[@id = 'notice']}, 'Changed jobs.', 'options that need each other change together');
+is(value_of('capacity'), '9007199254740993', 'no number is rounded');
+submit(qr/Changed queue jobs: capacity from 9007199254740993 to none/, max_attempts => 3, dead_letter => \'dead', capacity => '');
 is(sql(q{SELECT capacity, max_attempts, dead_letter FROM dbqueue.queue_options WHERE name = 'jobs'}),
-	'|3|dead', 'and an emptied one is cleared');
+	'|3|dead', 'options that need each other change together, and an emptied one is cleared');
 
 open_form(@{ $change{queue} });
-fill(backoff => '10 s, 90 min');
-submit();
-wait_for(sub { sql(q{SELECT backoff FROM dbqueue.queue_options WHERE name = 'jobs'}) },
+submit('Changed queue jobs: backoff from none to 10 s, 1 h 30 min.', backoff => '10 s, 90 min');
+is(sql(q{SELECT backoff FROM dbqueue.queue_options WHERE name = 'jobs'}),
 	'{00:00:10,01:30:00}', 'a list of intervals can be typed');
 is(open_form(@{ $change{queue} }), '-- Nothing has changed.', 'and is read back');
-is($browser->evaluate('document.querySelector("[name=backoff]").value') =~ s/, */, /gr, '10 s, 1 h 30 min', 'in words');
+is(value_of('backoff') =~ s/, */, /gr, '10 s, 1 h 30 min', 'in words');
 
 open_form(@{ $change{handler} });
-fill(timeout => '');
-submit();
-shows(q{//*[@id = 'notice']}, 'Changed ship.', 'an option that has a default can be emptied');
-is(sql(q{SELECT options -> 'timeout' FROM dbqueue.service_options WHERE name = 'ship'}), 'null', 'and is then null');
+submit('Changed handler ship: timeout from 10 min to none.', timeout => '');
+is(sql(q{SELECT options -> 'timeout' FROM dbqueue.service_options WHERE name = 'ship'}), 'null', 'an option that has a default can be emptied');
 
 open_form(@{ $change{cron} });
-is($browser->evaluate('document.querySelector("[name=body]").value'), '{"n": 9007199254740993}', 'a body is shown as JSON');
-fill(body => '[9007199254740995]', cron => '0 0 29 2 *');
-submit();
+is(value_of('body'), '{"n": 9007199254740993}', 'a body is shown as JSON');
+submit(qr/Changed cron yearly/, body => '[9007199254740995]', cron => '0 0 29 2 *');
 shows('//main', qr/0 0 29 2 \*.*\[9007199254740995\]/s, 'and changes without being rounded');
 
 open_form('queue/acme:boston:inbox', 'Change');
-fill(capacity => 7, ordering => \'priority');
-submit();
-shows(q{//*[@id = 'notice']}, 'Changed boston:inbox.', 'a planned queue changes too');
+submit(qr/Changed queue boston:inbox.*next Implement/, capacity => 7, ordering => \'priority');
+is(sql(q{SELECT definition -> 'capacity' FROM dbqueue._plan WHERE name = 'inbox'}), 7, 'a planned queue changes too');
 
 open_form(@{ $change{qtm} });
 sql(q{SELECT dbqueue.drop_qtm('night')});
 fill(instances => 3, tokens => 2);
-submit();
-shows('//dialog', qr/"night" does not exist/, 'a change does not bring back what has been dropped');
+confirm();
+shows('//dialog', qr/QTM night no longer exists/, 'a change does not bring back what has been dropped');
 is(sql(q{SELECT count(*) FROM dbqueue.qtms WHERE name = 'night'}), 0, 'which stays away');
 
 # This server now plays a later version, with a new option, and with two that no create_ function takes.
@@ -193,22 +140,20 @@ open_form(@{ $change{queue} });
 shows(q{//dialog//label[select/@name = 'shelf_colour']}, qr/^Shelf colour\b.*red.*green.*The colour of the shelf/s,
 	'a new option gets a field, with its choices and help');
 open_form(@{ $create{queue} });
-is($browser->evaluate('document.querySelector("[name=shelf_colour]").value'), 'red', 'and its default');
+is(value_of('shelf_colour'), 'red', 'and its default');
 
 fill(name => 'dead', capacity => 5);
 shows('//dialog//pre', qr/dbqueue\.define\(.*'dead'.*\{"capacity": 5\}/s, 'an option that is no argument needs define');
-submit();
+confirm();
 shows('//dialog', qr/"dead" already exists/, 'which may not alter a queue that exists');
-fill(name => 'small');
-submit();
-shows(q{//*[@id = 'notice']}, 'Created small.', 'but creates a new one');
+submit('Created queue small.', name => 'small');
 is(sql(q{SELECT name, capacity FROM dbqueue.queue_options WHERE name IN ('dead', 'small') ORDER BY 1}),
 	"dead|\nsmall|5", 'and only that has the option');
 
 open_form(@{ $create{worker_group} });
 fill(name => 'printers', queue => \'small', url => "$sockets/printers", complete_time => '1 min');
 shows('//dialog//pre', qr/dbqueue\.define\(/, 'a worker group can need define too');
-submit();
+submit(qr/secret/);
 shows('//dialog//pre', qr/^\w{32,}$/, 'and its secret is still shown');
 
 is($console->post('run', define => { kind => 'queue', name => 'loose' })->{json}{error}{code},

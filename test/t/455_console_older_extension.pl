@@ -3,9 +3,9 @@
 use strict;
 use warnings FATAL => 'all';
 
-use DBQueue::Browser;
 use DBQueue::Console;
-use DBQueue::Test     qw(new_node wait_for);
+use DBQueue::Operator qw(fill open_form shows start submit);
+use DBQueue::Test     qw(new_node);
 use DBQueue::Versions qw(earlier_commit move_data);
 use Test::More;
 
@@ -16,16 +16,8 @@ $old->safe_psql('postgres', <<~'SQL');
 	SQL
 my $node    = move_data($old);
 my $console = DBQueue::Console->new($node);
-my $browser = DBQueue::Browser->new;
+my $browser = start($console);
 
-sub shows
-{
-	my ($xpath, $expected, $name) = @_;
-	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	return wait_for(sub { $browser->text($xpath) }, $expected, $name);
-}
-
-$browser->visit($console->address);
 for my $page (
 	[ ''                         => qr/2 queues and 1 service/ ],
 	[ 'queues'                   => qr/jobs.*news/s ],
@@ -35,7 +27,9 @@ for my $page (
 	[ 'qtms'                     => qr/default/ ],
 	[ 'domain'                   => qr/stands alone/ ],
 	[ 'health'                   => qr/ALTER EXTENSION/ ],
-	[ 'queue/default:local:jobs' => qr/ready\s+json\s+"kite"/ ])
+	[ 'events'                   => qr/ALTER EXTENSION/ ],
+	[ 'export'                   => qr/Export.*ALTER EXTENSION/s ],
+	[ 'queue/default:local:jobs' => qr/ready\s+"kite"/ ])
 {
 	$browser->evaluate("location.hash = '#/$page->[0]'");
 	shows('//main', $page->[1], "the page /$page->[0] works");
@@ -45,6 +39,17 @@ $browser->click(q{//main//button[. = 'Change']});
 shows('//dialog', qr/run ALTER EXTENSION dbqueue UPDATE/, 'a form asks for the update');
 $browser->click(q{//dialog//button[. = 'Close']});
 is($console->post('run', create_queue => { name => 'made' })->{status}, 200, 'the released routes need none');
+
+open_form('service/local:move', 'Pause');
+submit('Service move is paused.');
+open_form('queue/default:local:news', 'Drop');
+fill(force => []);
+shows('//dialog//ul', qr/Queue news, with 0 messages.*Transfer move/s, 'a forced drop lists what will go');
+submit('Dropped queue news and transfer move.');
+open_form('queue/default:local:jobs', 'Purge');
+submit('Removed 1 message.');
+is($node->safe_psql('postgres', 'SELECT name, ready FROM dbqueue.queues ORDER BY 1'), "jobs|0\nmade|0",
+	'and nor do the forms that act');
 
 $node->safe_psql('postgres', 'ALTER EXTENSION dbqueue UPDATE');
 $browser->click(q{//main//button[. = 'Change']});

@@ -44,8 +44,8 @@ ignore_notice(void *argument, const char *message)
  * The keys before dbname are defaults, and those after it override the user's connection string.
  * The keepalives detect a host that has restarted or vanished during a query.
  */
-static PGconn *
-open_connection(void)
+PGconn *
+database_open(void)
 {
 	const char *keys[] = {"connect_timeout", "keepalives_idle", "keepalives_interval",
 						  "dbname",			 "client_encoding", NULL};
@@ -88,13 +88,23 @@ borrow_slot(void)
 	return slot;
 }
 
+static Slot *
+slot_of(const PGconn *connection)
+{
+	Slot *slot = slots;
+
+	pthread_mutex_lock(&lock);
+	while (slot->connection != connection)
+		slot++;
+	pthread_mutex_unlock(&lock);
+	return slot;
+}
+
 static void
-free_slot_of(const PGconn *connection)
+free_slot(Slot *slot)
 {
 	pthread_mutex_lock(&lock);
-	for (int i = 0; i < POOL_SIZE; i++)
-		if (slots[i].connection == connection)
-			slots[i].is_lent = false;
+	slot->is_lent = false;
 	pthread_cond_signal(&slot_freed);
 	pthread_mutex_unlock(&lock);
 }
@@ -114,7 +124,7 @@ database_take(const char *begin, PGresult **failure)
 	if (PQresultStatus(result) != PGRES_COMMAND_OK)
 	{
 		PQclear(result);
-		replace_connection(slot, open_connection());
+		replace_connection(slot, database_open());
 		result = PQstatus(slot->connection) == CONNECTION_OK
 					 ? PQexec(slot->connection, begin)
 					 : PQmakeEmptyPGresult(slot->connection, PGRES_FATAL_ERROR);
@@ -136,20 +146,35 @@ database_give_back(PGconn *connection)
 
 	if (status == PQTRANS_INTRANS || status == PQTRANS_INERROR)
 		PQclear(PQexec(connection, "ROLLBACK"));
-	free_slot_of(connection);
+	free_slot(slot_of(connection));
+}
+
+void
+database_discard(PGconn *connection)
+{
+	Slot *slot = slot_of(connection);
+
+	replace_connection(slot, NULL);
+	free_slot(slot);
+}
+
+PGconn *
+database_take_to_read(PGresult **failure)
+{
+	return database_take("BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY;"
+						 "SET LOCAL statement_timeout = '15s';"
+						 "SET LOCAL lock_timeout = '2s';"
+						 "SET LOCAL search_path = pg_catalog, pg_temp;"
+						 "SET LOCAL intervalstyle = postgres;"
+						 "SET LOCAL jit = off",
+						 failure);
 }
 
 PGresult *
 database_read(const char *sql, int count, const char *const *parameters)
 {
 	PGresult *result;
-	PGconn *connection = database_take("BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY;"
-									   "SET LOCAL statement_timeout = '15s';"
-									   "SET LOCAL lock_timeout = '2s';"
-									   "SET LOCAL search_path = pg_catalog, pg_temp;"
-									   "SET LOCAL intervalstyle = postgres;"
-									   "SET LOCAL jit = off",
-									   &result);
+	PGconn *connection = database_take_to_read(&result);
 
 	if (connection != NULL)
 	{

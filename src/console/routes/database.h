@@ -8,6 +8,9 @@
 
 void database_init(const char *conninfo);
 
+/* Opens a connection outside the pool. The caller checks its status, and closes it. */
+PGconn *database_open(void);
+
 /* Sleeps, and returns true. It wakes and returns false once database_interrupt has been called. */
 bool database_pause(int seconds);
 
@@ -24,6 +27,12 @@ PGconn *database_take(const char *begin, PGresult **failure);
 
 /* Returns a connection to the pool, and rolls back whatever is not committed. */
 void database_give_back(PGconn *connection);
+
+/* Closes a lent connection instead. A request to cancel may still be on its way to it. */
+void database_discard(PGconn *connection);
+
+/* Like database_take, for a read-only transaction whose statements have a time limit. */
+PGconn *database_take_to_read(PGresult **failure);
 
 /* Runs one statement in a read-only transaction, with a time limit. */
 PGresult *database_read(const char *sql, int count, const char *const *parameters);

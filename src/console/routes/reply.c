@@ -50,8 +50,14 @@ reply_json(unsigned int status, json_t *value)
 	return (Reply){status, JSON_TYPE, body, strlen(body)};
 }
 
-/* A message may come in another encoding, or be cut inside a character. */
-static json_t *
+Reply
+reply_copy(Reply reply)
+{
+	reply.body = memcpy(must(malloc(reply.size)), reply.body, reply.size);
+	return reply;
+}
+
+json_t *
 lenient_string(const char *text)
 {
 	if (text == NULL)

@@ -32,9 +32,13 @@ const char *request_parameter(const Request *request, const char *name);
 Reply reply_json(unsigned int status, json_t *value);
 Reply reply_error(unsigned int status, const char *code, const char *message);
 Reply reply_database_error(const PGresult *result);
+Reply reply_copy(Reply reply);
 
 /* Answers with the result's single value, which is JSON already, or with its error. Frees it. */
 Reply reply_json_result(PGresult *result);
+
+/* A JSON string or null for a message, which may be in another encoding or be cut short. */
+json_t *lenient_string(const char *text);
 
 /* These are open_memstream and fclose, but they end the program if memory runs out. */
 FILE *text_open(char **text, size_t *size);

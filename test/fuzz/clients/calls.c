@@ -1,7 +1,7 @@
 /* The console's forms, as far as their SQL. No text of the user's may stand outside quotes. */
 #include <string.h>
 
-#include "console/routes/routes.h"
+#include "console/actions/actions.h"
 #include "fuzz.h"
 
 static void

@@ -65,6 +65,13 @@ sub post
 	return $self->request('POST', "/$self->{token}/api/$action", { content => $json->encode(\@calls) });
 }
 
+# with_ticket(ROUTE, TICKET, BODY) returns the JSON answer of a route that takes a ticket.
+sub with_ticket
+{
+	my ($self, $route, $ticket, $body) = @_;
+	return $self->request('POST', "/$self->{token}/api/$route?ticket=$ticket", { content => $json->encode($body // {}) })->{json};
+}
+
 # Sends the signal, and returns whether the console then ended with status 0.
 sub stop
 {

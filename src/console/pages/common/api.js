@@ -1,7 +1,7 @@
 // Requests to the console's routes. Their addresses are relative to this module's own, which
 // starts with the access token.
 
-/** An error from the console or the database. `code` is its SQLSTATE. */
+/** An error from the console or the database. `code` is its SQLSTATE, unless the console has not answered. */
 export class Failure extends Error {
 	/** @param {{code?: string, message: string, detail?: string | null, hint?: string | null}} error */
 	constructor(error) {
@@ -12,14 +12,21 @@ export class Failure extends Error {
 	}
 }
 
+/** @typedef {Record<string, string | null | undefined>} Query Those that are empty are left out. */
+
 /**
  * @param {string} path
+ * @param {Query} query
  * @param {RequestInit} options
  */
-async function request(path, options) {
+async function request(path, query, options) {
+	const url = new URL(`../api/${path}`, import.meta.url);
+	for (const [name, value] of Object.entries(query)) {
+		if (value) url.searchParams.set(name, value);
+	}
 	let response, answer;
 	try {
-		response = await fetch(new URL(`../api/${path}`, import.meta.url), options);
+		response = await fetch(url, options);
 		answer = await response.json();
 	} catch {
 		throw new Failure({
@@ -33,17 +40,18 @@ async function request(path, options) {
 
 /**
  * @param {string} path
- * @param {Record<string, string>} parameters
+ * @param {Query} query
  */
-export function get(path, parameters = {}) {
-	return request(`${path}?${new URLSearchParams(parameters)}`, {});
+export function get(path, query = {}) {
+	return request(path, query, {});
 }
 
 /**
- * @param {'preview' | 'run'} path
- * @param {Call[]} calls
+ * @param {string} path
+ * @param {unknown} body
+ * @param {Query} query
  */
-export function post(path, calls) {
+export function post(path, body, query = {}) {
 	const headers = { 'Content-Type': 'application/json' };
-	return request(path, { method: 'POST', headers, body: JSON.stringify(calls) });
+	return request(path, query, { method: 'POST', headers, body: JSON.stringify(body) });
 }

@@ -1,6 +1,6 @@
 // Builds and updates elements. Text only ever becomes a text node, never markup.
 
-const HANDLERS = /** @type {const} */ (['onclick', 'oninput', 'onsubmit']);
+const HANDLERS = /** @type {const} */ (['onchange', 'onclick', 'oninput', 'onsubmit']);
 
 /** @typedef {Record<string, string | number | boolean | null | undefined | ((event: Event) => unknown)>} Attributes */
 
@@ -77,36 +77,57 @@ function copyAttributes(old, fresh) {
 		if (old.getAttribute(name) !== value) old.setAttribute(name, value);
 	}
 	for (const name of HANDLERS) Reflect.set(old, name, Reflect.get(fresh, name));
+	if (old instanceof HTMLInputElement) old.checked = fresh.hasAttribute('checked');
+}
+
+/**
+ * Two nodes can stand for one another only if this is the same for both.
+ * @param {Node} node
+ */
+function identity(node) {
+	return node instanceof Element ? `${node.tagName} ${node.getAttribute('data-key')}` : '';
+}
+
+/**
+ * @param {Node} old
+ * @param {Node} fresh of the same identity
+ */
+function patch(old, fresh) {
+	const kept = lasting.get(fresh);
+	if (old instanceof Element && fresh instanceof Element) {
+		copyAttributes(old, fresh);
+		if (!kept) update(old, [...fresh.childNodes]);
+		else if (old.firstChild !== kept) old.replaceChildren(kept);
+	} else if (old.nodeValue !== fresh.nodeValue) {
+		old.nodeValue = fresh.nodeValue;
+	}
 }
 
 /**
  * Changes an element's content in place, so that focus, selection and scrolling survive. An element
- * whose data-key differs is replaced instead, so that a click never lands on another row's button.
+ * is never reused for one with another data-key, so that a click never lands on another row's button.
  * @param {Element} parent
  * @param {Child} content
  */
 export function update(parent, content) {
-	const olds = [...parent.childNodes];
-	const nodes = nodesOf(content);
-	nodes.forEach((fresh, place) => {
-		const old = olds[place];
-		const kept = lasting.get(fresh);
-		if (old instanceof Element && fresh instanceof Element && old.tagName === fresh.tagName &&
-			old.getAttribute('data-key') === fresh.getAttribute('data-key')) {
-			copyAttributes(old, fresh);
-			if (!kept) update(old, [...fresh.childNodes]);
-			else if (old.firstChild !== kept) old.replaceChildren(kept);
-		} else if (old instanceof Text && fresh instanceof Text) {
-			if (old.data !== fresh.data) old.data = fresh.data;
-		} else {
-			if (old) old.replaceWith(fresh);
-			else parent.append(fresh);
-			if (fresh instanceof Element) {
-				for (const holder of [fresh, ...fresh.querySelectorAll('slot')]) {
-					holder.append(...nodesOf(lasting.get(holder)));
-				}
-			}
+	/** @type {Map<string, ChildNode[]>} */
+	const olds = new Map();
+	for (const old of parent.childNodes) {
+		const peers = olds.get(identity(old));
+		if (peers) peers.push(old);
+		else olds.set(identity(old), [old]);
+	}
+	const pairs = nodesOf(content).map((fresh) => ({ fresh, old: olds.get(identity(fresh))?.shift() }));
+	for (const surplus of [...olds.values()].flat()) surplus.remove();
+
+	let next = parent.firstChild;
+	for (const { fresh, old } of pairs) {
+		if (old && old === next) next = old.nextSibling;
+		else parent.insertBefore(old ?? fresh, next);
+		if (old) {
+			patch(old, fresh);
+		} else if (fresh instanceof Element) {
+			for (const holder of [fresh, ...fresh.querySelectorAll('slot')]) holder.append(...nodesOf(lasting.get(holder)));
 		}
-	});
-	for (const surplus of olds.slice(nodes.length)) surplus.remove();
+	}
 }

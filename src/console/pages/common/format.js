@@ -42,24 +42,22 @@ export function bytes(size) {
 	return inUnits(size, [[2 ** 30, 'GB'], [2 ** 20, 'MB'], [1024, 'kB']]);
 }
 
-/**
- * Rewrites an interval such as P1DT30M in words that PostgreSQL reads too.
- * @param {string} iso
- */
-export function interval(iso) {
-	/** @type {Record<string, string>[]} */
-	const units = [{ Y: 'year', M: 'month', D: 'day' }, { H: 'h', M: 'min', S: 's' }];
-	const parts = iso.slice(1).split('T').flatMap((half, place) =>
-		[...half.matchAll(/(-?[\d.]+)([A-Z])/g)].filter(([, amount]) => Number(amount) !== 0).map(([, amount, unit]) =>
-			`${amount} ${units[place][unit]}${place === 0 && amount !== '1' ? 's' : ''}`));
-	return parts.join(' ') || '0';
-}
+const ISO_INTERVAL = /\bP(?=T?\d)(?:(\d+)Y)?(?:(\d+)M)?(?:(\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?)?(?![\w"])/g;
 
-/** @param {string | null} stamp */
-export function time(stamp) {
-	const date = new Date(stamp ?? NaN);
-	// The Swedish locale writes dates in the order of ISO 8601.
-	return Number.isNaN(date.getTime()) ? (stamp ?? NONE) : date.toLocaleString('sv');
+/**
+ * Rewrites each interval such as P1DT30M in words that PostgreSQL reads too.
+ * @param {string} text
+ */
+export function intervals(text) {
+	return text.replace(ISO_INTERVAL, (_, ...amounts) => {
+		const [years, months, days, hours, minutes, seconds] = amounts.slice(0, 6).map((amount) => Number(amount ?? 0));
+		const total = hours * 3600 + minutes * 60 + seconds;
+		/** @type {[number, string][]} */
+		const parts = [[years, 'year'], [months, 'month'], [days, 'day'],
+			[Math.floor(total / 3600), 'h'], [Math.floor(total / 60) % 60, 'min'], [Number((total % 60).toFixed(6)), 's']];
+		return parts.map(([amount, unit], place) => amount > 0 && `${amount} ${unit}${place < 3 && amount !== 1 ? 's' : ''}`)
+			.filter(Boolean).join(' ') || '0';
+	});
 }
 
 /**
@@ -77,7 +75,7 @@ export function sentence(text) {
 
 /** @param {string} name */
 export function words(name) {
-	return name.replaceAll('_', ' ');
+	return name.replaceAll('_', ' ').replace(/\b(qtm|url)\b/g, (initials) => initials.toUpperCase());
 }
 
 /**
@@ -85,7 +83,20 @@ export function words(name) {
  * @param {string} name
  */
 export function optionLabel(name) {
-	return ['qtm', 'url'].includes(name) ? name.toUpperCase() : sentence(words(name));
+	return sentence(words(name));
+}
+
+/**
+ * Joins items as in "a, b and c".
+ * @param {string[]} items
+ */
+export function listed(items) {
+	return new Intl.ListFormat('en-GB').format(items);
+}
+
+/** @param {(number | null | undefined)[]} figures */
+export function sum(figures) {
+	return figures.reduce((/** @type {number} */ total, figure) => total + (figure ?? 0), 0);
 }
 
 /**

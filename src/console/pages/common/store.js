@@ -1,12 +1,10 @@
-// The latest state of the database, and what follows from it.
+// The latest state of the database, and the names and rates that follow from it.
 
 import { get } from './api.js';
-import { interval } from './format.js';
+import { sum } from './format.js';
 
 const RATE_SECONDS = 6;
 const PATIENCE_MS = 5000;
-const INTERVALS = ['complete_time', 'duration', 'every', 'polling_interval', 'retention', 'time_limit', 'timeout'];
-const FAULTS = ['blocked', 'missing', 'unreachable'];
 export const byName = new Intl.Collator('en', { numeric: true }).compare;
 
 export const store = {
@@ -14,22 +12,60 @@ export const store = {
 	state: /** @type {never} */ (undefined),
 	/** @type {unknown} The error that keeps the state from being refreshed, or null. */
 	outage: null,
-	/** @type {Map<string, Status>} What the other data sources say of themselves. */
-	statuses: new Map(),
 	/** @type {Map<string, Queue>} The queues, by full address. */
 	queues: new Map(),
+	/** @type {Map<string, Service[]>} The services that read each queue, by its full address. */
+	readers: new Map(),
 	/** @type {Map<string, Problem[]>} This database's problems, by entity. */
 	problems: new Map(),
-	// app.js replaces these two, so that other modules can call them without importing it.
+	/** @type {Set<string>} The full addresses of the queues that take another's dead letters. */
+	deadLetterQueues: new Set(),
+	/** @type {Map<string, string>} The SQL type of each option, by kind and name. Empty before the update from 0.1.0. */
+	optionTypes: new Map(),
+	// app.js replaces these three, so that other modules can call them without importing it.
 	redraw() {},
 	async refresh() {},
+	/** @type {(hash: string) => void} Opens a page, and leaves any dialog open above it. */
+	goTo() {},
 };
 
-/** @type {{time: number, counters: Map<string, number | null>}[]} Recent counters, for rates. */
+/** @type {{time: number, counters: Map<string, number | null | undefined>}[]} Recent counters, for rates. */
 let readings = [];
 
 /**
- * Stores a new state, indexes it, and records its counters.
+ * @template T
+ * @param {T[]} items
+ * @param {(item: T) => string} keyOf
+ */
+export function grouped(items, keyOf) {
+	/** @type {Map<string, T[]>} */
+	const groups = new Map();
+	for (const item of items) {
+		const group = groups.get(keyOf(item));
+		if (group) group.push(item);
+		else groups.set(keyOf(item), [item]);
+	}
+	return groups;
+}
+
+/** @param {State} state */
+function recordCounters(state) {
+	const counters = new Map();
+	for (const { id, enqueued, dequeued, failed } of state.queues) {
+		counters.set(`in ${id}`, enqueued).set(`out ${id}`, dequeued).set(`failed ${id}`, failed);
+	}
+	for (const service of state.services) {
+		// A worker group of version 0.1.0 keeps no total of its own.
+		const done = service.kind !== 'worker_group' ? null
+			: sum(state.workers.filter((worker) => worker.worker_group === service.name).map((worker) => worker.done));
+		counters.set(`sent ${serviceKey(service)}`, service.delivered ?? done);
+	}
+	readings = readings.filter((r, i) => r.time > state.time - RATE_SECONDS || i === readings.length - 1);
+	readings.push({ time: state.time, counters });
+}
+
+/**
+ * Stores a new state, and indexes it.
  * @param {State} state
  */
 function accept(state) {
@@ -37,29 +73,16 @@ function accept(state) {
 	state.queues.sort((a, b) => Number(isHere(b)) - Number(isHere(a)) || byName(a.address, b.address));
 	state.services.sort((a, b) => byName(a.name, b.name));
 	store.queues = new Map(state.queues.map((queue) => [queue.address, queue]));
-	store.problems = new Map();
-	for (const problem of state.health) {
-		store.problems.set(problem.entity, [...(store.problems.get(problem.entity) ?? []), problem]);
-	}
+	store.readers = grouped(state.services, (service) => routeOf(service).from ?? '');
+	store.problems = grouped(state.health, (problem) => problem.entity);
+	store.deadLetterQueues = new Set(state.queues.flatMap((queue) => deadLetterAddress(queue) ?? []));
+	recordCounters(state);
+}
 
-	for (const options of state.services.map((service) => service.options ?? {})) {
-		for (const name of INTERVALS) {
-			if (String(options[name]).startsWith('P')) options[name] = interval(String(options[name]));
-		}
-	}
-
-	const counters = new Map();
-	for (const queue of state.queues) {
-		counters.set(`in ${queue.address}`, queue.enqueued).set(`out ${queue.address}`, queue.dequeued);
-	}
-	for (const service of state.services) {
-		// A worker group keeps no total of its own.
-		const done = service.kind !== 'worker_group' ? null : state.workers
-			.reduce((total, worker) => total + (worker.worker_group === service.name ? worker.done : 0), 0);
-		counters.set(`sent ${serviceKey(service)}`, service.delivered ?? done);
-	}
-	readings = readings.filter((r, i) => r.time > state.time - RATE_SECONDS || i === readings.length - 1);
-	readings.push({ time: state.time, counters });
+async function loadOptionTypes() {
+	/** @type {{options: OptionDescription[]}} */
+	const { options } = await get('options');
+	store.optionTypes = new Map(options.map(({ kind, name, type }) => [`${kind} ${name}`, type]));
 }
 
 /** Fetches the state. A failure or a long wait sets `store.outage`, and keeps the old state. */
@@ -71,6 +94,7 @@ export async function loadState() {
 	try {
 		/** @type {State} */
 		const state = await get('state');
+		if (state.is_updated && store.optionTypes.size === 0) await loadOptionTypes();
 		if (!store.state || store.outage || state.time > store.state.time) accept(state);
 		store.outage = null;
 	} catch (error) {
@@ -80,19 +104,11 @@ export async function loadState() {
 	clearTimeout(timer);
 }
 
-/** In a catalog, fetches what the other data sources say of their entities. */
-export async function loadStatuses() {
-	const hasSites = store.state?.is_catalog && store.state.data_sources.length > 1;
-	/** @type {Status[]} */
-	const rows = hasSites ? await get('domain').catch(() => []) : [];
-	store.statuses = new Map(rows.map((row) => [`${row.data_source} ${row.kind} ${row.entity}`, row]));
-}
-
 /**
  * Returns messages a second over the last few seconds, or null if that is unknown. A counter that
  * has gone down means that the server has restarted.
- * @param {'in' | 'out' | 'sent'} what
- * @param {string} key
+ * @param {'in' | 'out' | 'failed' | 'sent'} what
+ * @param {string} key a queue's id, or a service's key
  */
 export function rateOf(what, key) {
 	const [first, last] = [readings[0], readings[readings.length - 1]];
@@ -125,12 +141,20 @@ export function siteOf(address) {
 }
 
 /**
+ * Returns what an entity of that data source is called from here.
+ * @param {string} site
+ * @param {string} name
+ */
+export function nameAt(site, name) {
+	return site === here().name || name.includes(':') ? name : `${site}:${name}`;
+}
+
+/**
  * Leaves out the parts of an address that are the same as for this database.
  * @param {string} address
  */
 export function shortAddress(address) {
-	const name = address.split(':')[2];
-	return siteOf(address) === here().name ? name : `${siteOf(address)}:${name}`;
+	return nameAt(siteOf(address), address.split(':')[2]);
 }
 
 /**
@@ -141,7 +165,7 @@ export function isHere(queue) {
 	return queue.implemented && siteOf(queue.address) === here().name;
 }
 
-/** @param {Service} service */
+/** @param {{data_source: string, name: string}} service */
 export function serviceKey(service) {
 	return `${service.data_source}:${service.name}`;
 }
@@ -152,76 +176,19 @@ export function serviceKey(service) {
  * @param {Service} service
  * @returns {{from?: string, to?: string, outside?: string | null}}
  */
-export function routeOf(service) {
-	const { kind, source, target } = service;
-	if (kind === 'transfer') return { from: fullAddress(source), to: fullAddress(target ?? '') };
-	if (kind === 'poller' || kind === 'cron') return { to: fullAddress(target ?? ''), outside: source };
-	return { from: fullAddress(source), outside: kind === 'subscription' ? 'its consumers' : target };
-}
-
-/**
- * Returns an entity's state, figures and problems. For an entity of another data source they come
- * from that source's status, and otherwise from `local`.
- * @param {string} site
- * @param {string} kind
- * @param {string} name
- * @param {{state: string | null, backlog: number | null, age: number | null}} local
- */
-function conditionOf(site, kind, name, local) {
-	const isLocal = site === here().name;
-	const status = isLocal ? undefined : store.statuses.get(`${site} ${kind} ${name}`);
-	const state = status?.state ?? local.state ?? 'unknown';
-	const isBad = FAULTS.includes(state);
-	const problems = isLocal
-		? (store.problems.get(kind === 'queue' ? name : `${kind} ${name}`) ?? [])
-		: status?.problem ? [problemOf(status)] : [];
-	let tone = '';
-	if (isBad || problems.some((problem) => problem.severity === 'error')) tone = 'error';
-	else if (problems.length > 0 || ['retrying', 'held'].includes(state)) tone = 'warning';
-	return { state, backlog: (status ?? local).backlog, age: (status ?? local).age, problems, tone };
-}
-
-/**
- * @param {Status} status
- * @returns {Problem}
- */
-function problemOf({ data_source, kind, entity, state, problem }) {
-	return {
-		entity: kind === 'data_source' ? `data_source ${entity}` : `${kind} ${data_source}:${entity}`,
-		severity: FAULTS.includes(state) ? 'error' : 'warning',
-		problem: problem ?? state,
-		remedy: null,
-	};
+export function routeOf({ kind, data_source, source, target }) {
+	const address = (/** @type {string | null} */ name) => fullAddress(nameAt(data_source, name ?? ''));
+	if (kind === 'transfer') return { from: address(source), to: address(target) };
+	if (kind === 'poller' || kind === 'cron') return { to: address(target), outside: source };
+	return { from: address(source), outside: kind === 'subscription' ? 'its consumers' : target };
 }
 
 /** @param {Queue} queue */
-export function queueCondition(queue) {
-	const state = isHere(queue) ? 'implemented' : queue.implemented ? null : 'defined';
-	return conditionOf(siteOf(queue.address), 'queue', queue.name,
-		{ state, backlog: queue.ready, age: queue.age });
-}
-
-/** @param {Service} service */
-export function serviceCondition(service) {
-	return conditionOf(service.data_source, service.kind, service.name,
-		{ ...service, state: service.implemented ? service.state : 'defined' });
-}
-
-/** @param {DataSource} source */
-export function sourceCondition(source) {
-	const state = source.is_local ? 'up' : source.is_foreign ? 'foreign' : null;
-	return conditionOf(source.name, 'data_source', source.name, { state, backlog: null, age: null });
-}
-
-/** The problems of this database and of the other data sources, errors first. */
-export function allProblems() {
-	const remote = [...store.statuses.values()].filter((s) => s.problem && s.data_source !== here().name);
-	return [...store.state.health, ...remote.map(problemOf)]
-		.sort((a, b) => a.severity.localeCompare(b.severity));
+export function deadLetterAddress({ address, options }) {
+	return options.dead_letter ? address.replace(/[^:]*$/, () => String(options.dead_letter)) : undefined;
 }
 
 /** @param {Queue} queue */
 export function isDeadLetterQueue(queue) {
-	return store.state.queues.some((other) =>
-		other.options.dead_letter === queue.name && siteOf(other.address) === siteOf(queue.address));
+	return store.deadLetterQueues.has(queue.address);
 }

@@ -1,17 +1,18 @@
 // The parts that pages are made of.
 
-import { Failure } from './api.js';
+import { plainAdvice } from './advice.js';
 import { h } from './dom.js';
-import { count, optionLabel, sentence } from './format.js';
+import { count, intervals, optionLabel, sentence } from './format.js';
 import { serviceKey, shortAddress, store } from './store.js';
+import { time } from './time.js';
 
 /** @type {Record<string, string>} The CSS class that colours each state's badge. */
-const TONES = {
-	running: 'good', primary: 'good', up: 'good', ready: 'good', connected: 'good',
-	leased: 'busy', taken: 'busy', standby: 'busy', scheduled: 'busy', delayed: 'busy',
-	retrying: 'warning', held: 'warning', waiting: 'warning', warning: 'warning', expired: 'warning', spent: 'warning',
-	blocked: 'error', missing: 'error', unreachable: 'error', error: 'error',
-};
+const TONES = Object.fromEntries(Object.entries({
+	good: ['running', 'primary', 'up', 'ready', 'connected', 'enabled', 'done', 'active'],
+	busy: ['leased', 'taken', 'standby', 'scheduled', 'delayed'],
+	warning: ['retrying', 'held', 'waiting', 'warning', 'expired', 'spent', 'interrupted'],
+	error: ['blocked', 'missing', 'unreachable', 'denied', 'error', 'failing', 'failed', 'dead'],
+}).flatMap(([tone, states]) => states.map((state) => [state, tone])));
 
 /**
  * @param {string} state
@@ -27,7 +28,33 @@ export function badge(state, tone = TONES[state] ?? '') {
  * @param {'primary' | 'danger' | ''} style
  */
 export function button(label, onclick, style = '') {
-	return h('button', { type: 'button', class: style, onclick }, label);
+	return h('button', { type: 'button', class: style, onclick, 'data-key': label }, label);
+}
+
+/**
+ * @param {string} text
+ * @param {() => void} [onCopied]
+ */
+export function copyButton(text, onCopied) {
+	return button('Copy', () => navigator.clipboard.writeText(text).then(() => {
+		notify('Copied.');
+		onCopied?.();
+	}, () => notify('The browser did not allow copying. Select the text instead.')));
+}
+
+let noticeTimer = 0;
+
+/**
+ * Shows a notice for a few seconds, also above a dialog.
+ * @param {string} text
+ */
+export function notify(text) {
+	const notice = /** @type {HTMLElement} */ (document.getElementById('notice'));
+	notice.textContent = text;
+	notice.togglePopover(false);
+	notice.togglePopover(true);
+	clearTimeout(noticeTimer);
+	noticeTimer = setTimeout(() => notice.togglePopover(false), 4000 + 50 * text.length);
 }
 
 /**
@@ -36,8 +63,8 @@ export function button(label, onclick, style = '') {
  * @param {Child[]} actions
  */
 export function heading(title, about, ...actions) {
-	return h('div', { class: 'heading' },
-		h('div', {}, h('h1', {}, title), h('p', {}, about)), h('div', { class: 'actions' }, actions));
+	return h('div', { class: 'heading', 'data-key': 'heading' },
+		h('div', {}, h('h1', { tabindex: -1 }, title), h('p', {}, about)), h('div', { class: 'actions' }, actions));
 }
 
 /**
@@ -47,7 +74,7 @@ export function heading(title, about, ...actions) {
  */
 export function section(title, content, ...actions) {
 	return h('section', { 'data-key': title },
-		h('div', { class: 'heading' }, h('h2', {}, title), h('div', { class: 'actions' }, actions)),
+		h('div', { class: 'heading', 'data-key': 'heading' }, h('h2', {}, title), h('div', { class: 'actions' }, actions)),
 		content);
 }
 
@@ -57,24 +84,12 @@ export function empty(...content) {
 }
 
 /**
- * @template T
- * @param {T[]} rows
- * @param {(row: T) => string} key
- * @param {[title: string, cell: (row: T) => Child, style?: string][]} columns
- * @param {string} whenEmpty
+ * @param {([label: string, value: Child, tone?: string | false] | false)[]} figures
+ * @param {boolean} isStale
  */
-export function table(rows, key, columns, whenEmpty) {
-	if (rows.length === 0) return empty(whenEmpty);
-	return h('div', { class: 'card scrolls' }, h('table', {},
-		h('thead', {}, h('tr', {}, columns.map(([title, , style]) => h('th', { class: style }, title)))),
-		h('tbody', {}, rows.map((row) => h('tr', { 'data-key': key(row) },
-			columns.map(([, cell, style]) => h('td', { class: style }, cell(row))))))));
-}
-
-/** @param {[label: string, value: Child][]} figures */
-export function tiles(figures) {
-	return h('dl', { class: 'tiles' }, figures.map(([label, value]) =>
-		h('div', { class: 'card' }, h('dt', {}, label), h('dd', {}, value))));
+export function tiles(figures, isStale = false) {
+	return h('dl', { class: `tiles ${isStale ? 'stale' : ''}`, 'data-key': 'tiles' }, figures.map((figure) => figure &&
+		h('div', { class: 'card' }, h('dt', {}, figure[0]), h('dd', { class: figure[2] && `tone ${figure[2]}` }, figure[1]))));
 }
 
 /**
@@ -87,35 +102,59 @@ export function facts(pairs) {
 }
 
 /**
- * @param {Options} options
+ * Writes an option's value for a person, or returns null if it has none.
+ * @param {string} kind
+ * @param {string} name
+ * @param {Value | undefined} value
+ */
+export function optionText(kind, name, value) {
+	if (value === null || value === undefined) return null;
+	if (typeof value === 'boolean') return value ? 'yes' : 'no';
+	const type = store.optionTypes.get(`${kind} ${name}`) ?? (name === 'starts_at' ? 'timestamptz' : 'interval');
+	const text = Array.isArray(value) ? value.join(', ') : String(value);
+	if (name.endsWith('_ms')) return intervals(`PT${Number(value) / 1000}S`);
+	if (type === 'timestamptz') return time(text);
+	return type.startsWith('interval') || name === 'cron' ? intervals(text) : text;
+}
+
+/**
+ * @param {string} kind
+ * @param {Record<string, Value | undefined>} options
  * @returns {[string, Child][]}
  */
-export function optionFacts(options) {
-	return Object.entries(options).map(([name, value]) => [
-		optionLabel(name),
-		Array.isArray(value) ? value.join(', ') : value === true ? 'yes' : value,
-	]);
+export function optionFacts(kind, options) {
+	return Object.entries(options).map(([name, value]) =>
+		[optionLabel(name.replace(/_ms$/, '')), value !== false && optionText(kind, name, value)]);
+}
+
+/**
+ * @param {string} tone
+ * @param {string} title
+ * @param {Child[]} lines
+ */
+export function alert(tone, title, ...lines) {
+	return h('div', { class: `alert ${tone}` }, h('strong', {}, title), lines.map((line) => line && h('p', {}, line)));
+}
+
+/**
+ * Shows what the database has said, be it an error or a notice.
+ * @param {string} tone
+ * @param {{message: string, detail?: string | null, hint?: string | null}} said
+ */
+export function remark(tone, { message, detail, hint }) {
+	return alert(tone, sentence(message.replace('the next dbqueue.implement()', 'the next Implement')),
+		detail, hint && plainAdvice(hint));
 }
 
 /** @param {unknown} error */
 export function failure(error) {
-	const more = error instanceof Failure ? [error.detail, error.hint] : [];
-	return h('div', { class: 'alert error', role: 'alert' },
-		h('strong', {}, sentence(error instanceof Error ? error.message : String(error))),
-		more.map((text) => text && h('p', {}, text)));
-}
-
-/** @param {Problem[]} problems */
-export function alerts(problems) {
-	return h('div', {}, problems.map(({ severity, problem, remedy }) =>
-		h('div', { class: `alert ${severity}` },
-			h('strong', {}, sentence(problem)), remedy && h('p', {}, remedy))));
+	return remark('error', error instanceof Error ? error : { message: String(error) });
 }
 
 /**
  * Shows a count of the queue's messages, and marks it if it is an estimate.
  * @param {Queue} queue
- * @param {number | null} figure
+ * @param {number | null | undefined} figure
  */
 export function depth(queue, figure) {
 	return queue.estimated && figure
@@ -123,14 +162,22 @@ export function depth(queue, figure) {
 		: count(figure);
 }
 
-/** @param {string} address */
-export function queueHref(address) {
-	return `#/queue/${encodeURIComponent(address)}`;
+/**
+ * @param {string} address
+ * @param {string[]} rest the tab, and its argument
+ */
+export function queueHref(address, ...rest) {
+	return `#/queue/${[address, ...rest].map(encodeURIComponent).join('/')}`;
 }
 
 /** @param {Service} service */
 export function serviceHref(service) {
 	return `#/service/${encodeURIComponent(serviceKey(service))}`;
+}
+
+/** @param {string} name with its data source, if that is another one */
+export function captureHref(name) {
+	return `#/capture/${encodeURIComponent(name)}`;
 }
 
 /** @param {string} address */
@@ -153,12 +200,37 @@ export function filterBox(label, onChange) {
 }
 
 /**
+ * A row of boxes and a button. `onSearch` is given those that are filled in.
+ * @param {[name: string, label: string, choices?: string[]][]} boxes
+ * @param {(filter: Record<string, string>) => void} onSearch
+ * @param {string} verb
+ */
+export function searchForm(boxes, onSearch, verb = 'Search') {
+	const form = h('form', { class: 'search', role: 'search' });
+	const controls = boxes.map(([name, label, choices]) => choices
+		? h('select', { name, 'aria-label': label, onchange: () => form.requestSubmit() },
+			h('option', { value: '' }, label), choices.map((choice) => h('option', {}, choice)))
+		: h('input', { name, type: 'search', placeholder: label, 'aria-label': label }));
+	form.append(...controls, h('button', {}, verb));
+	form.onsubmit = (event) => {
+		event.preventDefault();
+		onSearch(Object.fromEntries(controls.filter(({ value }) => value.trim()).map(({ name, value }) => [name, value])));
+	};
+	return form;
+}
+
+/**
  * Has the browser save the text as a file.
  * @param {string} name
  * @param {string} text
  */
 export function download(name, text) {
-	const href = URL.createObjectURL(new Blob([text], { type: 'application/json' }));
+	const href = URL.createObjectURL(new Blob([text], { type: 'application/octet-stream' }));
 	h('a', { href, download: name }).click();
 	setTimeout(() => URL.revokeObjectURL(href), 60000);
+}
+
+export function needsUpdate() {
+	return empty('This needs a newer version of the extension than the database has. Run ',
+		h('code', {}, 'ALTER EXTENSION dbqueue UPDATE'), '.');
 }

@@ -1,16 +1,11 @@
-// Forms for queues and their messages.
+// Forms for queues.
 
 import { h } from '../common/dom.js';
-import { jsonObject, plural } from '../common/format.js';
-import { messageView } from '../common/message.js';
-import { here, shortAddress, siteOf, store } from '../common/store.js';
-import { button, download } from '../common/widgets.js';
-import { argumentsOf, callForm, dropForm, nameField } from './forms.js';
+import { intervals, plural } from '../common/format.js';
+import { isHere, shortAddress, siteOf, store } from '../common/store.js';
+import { callForm, dropForm, nameField, TAKES_ARRIVALS, valueIn } from './forms.js';
+import { messageCount } from './inventory.js';
 import { changeForm, createForm } from './option-forms.js';
-
-const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
-const NUMBER_TYPE = /^(smallint|integer|bigint|numeric|real|double precision)/;
-const JSON_TYPE = /^jsonb?$|\[\]$/;
 
 /** @param {(queue: Queue) => boolean} isWanted */
 export function queueChoices(isWanted) {
@@ -22,12 +17,30 @@ export function typeChoices() {
 }
 
 /**
+ * The queue's key in the inventory.
+ * @param {Queue} queue
+ */
+export function queueKey(queue) {
+	return `queue ${shortAddress(queue.address)}`;
+}
+
+/**
+ * Ties a form to the queue that the page shows, and not to its name.
+ * @param {Queue} queue
+ * @param {Form['subjects']} others
+ * @returns {Pick<Form, 'subjects' | 'known'>}
+ */
+export function about(queue, others = {}) {
+	return { subjects: { [queueKey(queue)]: ['id'], ...others }, known: { [queueKey(queue)]: queue.id } };
+}
+
+/**
  * @param {Queue} [queue] the one that is being changed
  * @returns {Looks}
  */
 function queueLooks(queue) {
-	/** @param {Options} values */
-	const isTarget = (values) => values.role === 'target';
+	const matters = (/** @type {Options} */ values) => values.role === 'target';
+	const hasKey = (/** @type {Options} */ values) => matters(values) && values.key !== null;
 	const deadLetters = queueChoices((other) => other.layout === 'packaged' && other.role === 'target' &&
 		(!queue || (other.address !== queue.address && siteOf(other.address) === siteOf(queue.address))));
 	return {
@@ -37,13 +50,19 @@ function queueLooks(queue) {
 		},
 		layout: { isBasic: true },
 		role: { isBasic: true, isFirst: true },
-		ordering: { isBasic: true, isShown: isTarget },
+		ordering: { isBasic: true, matters },
 		capacity: { example: 'no limit' },
-		max_attempts: { label: 'Attempts', example: 'no limit', isShown: isTarget },
+		max_attempts: { label: 'Attempts', example: 'no limit', matters },
 		dead_letter: {
 			label: 'Dead-letter queue', offers: queue ? deadLetters.map((name) => name.replace(/.*:/, '')) : deadLetters,
 		},
-		backoff: { example: '10 s, 1 min, 1 h', isShown: isTarget },
+		key: { example: 'none, or body.customer', matters },
+		key_concurrency: { label: 'In flight for one key', example: 'no limit', matters: hasKey },
+		concurrency: { label: 'In flight in all', example: 'no limit', matters },
+		key_rate: { label: 'Rate for one key', example: 'no limit', matters: hasKey },
+		rate: { label: 'Rate in all', example: 'no limit', matters },
+		backoff: { example: '10 s, 1 min, 1 h', matters },
+		history: { example: 'none, or 7 days', matters },
 		implement: { label: 'Implement now' },
 	};
 }
@@ -55,197 +74,40 @@ export function createQueue() {
 
 /** @param {Queue} queue */
 export function changeQueue(queue) {
-	return changeForm('queue', shortAddress(queue.address), queueLooks(queue));
+	return changeForm('queue', shortAddress(queue.address), queueLooks(queue), {
+		id: queue.id,
+		caution(values, present) {
+			if (!present.history || intervals(String(values.history)) === intervals(String(present.history))) return false;
+			return values.history === null ? 'All of the history will be deleted.'
+				: 'The new length also applies to what the history holds. Whatever is older will be deleted.';
+		},
+	});
 }
 
 /** @param {Queue} queue */
 export function dropQueue(queue) {
-	const name = shortAddress(queue.address);
-	return {
-		...dropForm('drop_queue', { name }, `queue ${name}`, 'Its messages and its services go too.'),
-		outcome() {
-			location.hash = '#/queues';
-			return `Dropped queue ${name}.`;
-		},
-	};
+	return dropForm('drop_queue', { name: shortAddress(queue.address) }, queueKey(queue), {
+		force: 'Even if it has messages, or something depends on it. Tick this to see what would go.',
+		reachesQueues: isHere(queue), id: queue.id, then: '#/queues',
+	});
 }
 
 /** @param {Queue} queue */
 export function purge(queue) {
+	const readers = queue.role === 'source' ? store.readers.get(queue.address) ?? [] : [];
 	return callForm('purge', { queue: queue.name }, {
 		title: `Purge ${queue.name}`,
-		about: 'Removes every message in the queue. This cannot be undone.',
+		about: 'Removes every message in the queue, whatever a search shows. This cannot be undone.',
 		verb: 'Purge',
 		isDangerous: true,
-		outcome: ([row]) => `Removed ${plural(Number(row.purge), 'message')}.`,
-	});
-}
-
-/**
- * Checks that the text is JSON, and returns it unchanged, so that its numbers keep their digits.
- * @param {string} label
- * @param {string} text
- */
-function checkedJson(label, text) {
-	try {
-		JSON.parse(text);
-	} catch (error) {
-		throw new Error(`${label} must be JSON: ${error instanceof Error ? error.message : ''}`, { cause: error });
-	}
-	return text;
-}
-
-/**
- * Returns what was typed for a column as JSON text. Anything that is not clearly a number or a
- * boolean goes as a string, for the database to convert or refuse.
- * @param {MessageType['fields'][number]} column
- * @param {string} text
- */
-function columnJson({ name, type }, text) {
-	if (JSON_TYPE.test(type)) return checkedJson(`Field "${name}"`, text);
-	const isBare = type === 'boolean' || (NUMBER_TYPE.test(type) && NUMBER.test(text));
-	return isBare ? text : JSON.stringify(text);
-}
-
-/**
- * The fields for a body of this type. Their names start with the type's, since a form has the
- * fields of all the queue's types.
- * @param {MessageType} type
- * @returns {Field[]}
- */
-function bodyFields(type) {
-	if (type.name === 'json') {
-		return [{ name: 'body', label: 'Body', kind: 'lines', isRequired: true, example: 'Any JSON value' }];
-	}
-	return type.fields.map((column) => ({
-		name: `${type.name}:${column.name}`,
-		label: column.name,
-		kind: column.type === 'boolean' ? 'choice' : undefined,
-		choices: ['true', 'false'],
-		example: JSON_TYPE.test(column.type) ? `${column.type}, written as JSON` : column.type,
-		isRequired: column.is_required,
-	}));
-}
-
-/**
- * @param {MessageType} type
- * @param {Options} values
- */
-function bodyOf(type, values) {
-	if (type.name === 'json') return values.body === null ? null : checkedJson('The body', String(values.body));
-	return jsonObject(type.fields.flatMap((column) => {
-		const text = values[`${type.name}:${column.name}`];
-		return text === null ? [] : [[column.name, columnJson(column, String(text))]];
-	}));
-}
-
-/**
- * @param {Queue} queue
- * @returns {Form}
- */
-export function enqueue(queue) {
-	const types = store.state.types.filter((type) => queue.message_types.includes(type.name));
-	/** @param {Options} values */
-	const typeOf = (values) => types.find((type) => type.name === values.message_type) ?? types[0];
-	/** @type {Field[]} */
-	const header = [
-		{ name: 'subject', label: 'Subject', example: 'orders.eu' },
-		{ name: 'id', label: 'Id', kind: 'integer', example: 'generated' },
-		{ name: 'priority', label: 'Priority', kind: 'integer', example: '0' },
-		{ name: 'headers', label: 'Headers', example: '{"trace": "4bf9"}' },
-		{ name: 'delay', label: 'Delay', example: '5 min' },
-		{ name: 'ttl', label: 'Time to live', example: '1 day' },
-	];
-	return {
-		title: `Enqueue into ${queue.name}`,
-		verb: 'Enqueue',
-		fields: [
-			{ name: 'message_type', label: 'Message type', kind: 'choice', usual: types[0].name,
-				choices: types.map((type) => type.name), isShown: () => types.length > 1 },
-			...types.flatMap((type) => bodyFields(type).map((field) =>
-				/** @type {Field} */ ({ ...field, isShown: (values) => typeOf(values) === type }))),
-			...header.map((field) => ({ ...field, isAdvanced: true })),
-		],
-		calls: (values) => [{
-			function: 'enqueue',
-			arguments: {
-				queue: queue.name,
-				body: bodyOf(typeOf(values), values),
-				...(types.length > 1 && { message_type: typeOf(values).name }),
-				...argumentsOf(header, values),
-			},
-		}],
-		outcome: ([row]) => `Enqueued the message with id ${row.enqueue}.`,
-	};
-}
-
-/** @type {Field[]} */
-const SELECTORS = [
-	{ name: 'subject', label: 'Only with subject', isAdvanced: true },
-	{ name: 'id', label: 'Only with id', kind: 'integer', isAdvanced: true },
-];
-
-/**
- * Writes a dequeued row as a line of JSON. Its numbers and JSON columns are copied as they are.
- * @param {Row} row
- */
-function jsonLine(row) {
-	const bare = ['msg_no', 'msg_id', 'msg_priority', 'msg_attempts', 'msg_headers', 'body'];
-	return `${jsonObject(Object.entries(row).map(([name, text]) =>
-		[name, text !== null && bare.includes(name) ? text : JSON.stringify(text)]))}\n`;
-}
-
-/** @param {Queue} queue */
-export function dequeue(queue) {
-	return callForm('dequeue', { queue: queue.name }, {
-		title: `Dequeue from ${queue.name}`,
-		about: 'Takes the next messages for good, and shows them once.',
-		verb: 'Dequeue',
-		fields: [
-			{ name: 'max_messages', label: 'Messages', kind: 'choice', choices: ['1', '10', '100'], usual: '1' },
-			...SELECTORS,
-			{ name: 'message_type', label: 'Only of type', kind: 'choice', choices: queue.message_types,
-				isAdvanced: true },
-		],
-		outcome: (rows) => rows.length === 0 ? 'No message was ready.' : [
-			h('div', { class: 'heading' },
-				h('p', {}, `Took ${plural(rows.length, 'message')} out of the queue.`),
-				button('Save as JSON Lines', () => download(`${queue.name}.jsonl`, rows.map(jsonLine).join('')))),
-			rows.map((row) => messageView(/** @type {Message} */ (/** @type {unknown} */ (row)))),
-		],
-	});
-}
-
-/**
- * @param {Queue} queue
- * @param {string} number
- */
-export function discard(queue, number) {
-	return callForm('discard', { queue: queue.name, msg_no: number }, {
-		title: `Discard message ${number}`,
-		about: `Removes it from ${queue.name}, whatever its state. This cannot be undone.`,
-		verb: 'Discard',
-		isDangerous: true,
-		outcome: ([row]) => row.discard === 't' ? 'Discarded the message.' : 'The message had already gone.',
-	});
-}
-
-/**
- * @param {Queue} queue
- * @param {string} [id]
- */
-export function redrive(queue, id) {
-	return callForm('redrive', { queue: queue.name, ...(id && { id }) }, {
-		title: `Redrive from ${queue.name}`,
-		about: `Sends ${id ? `the dead letters with id ${id}` : 'dead letters'} back to where they came from.`,
-		verb: 'Redrive',
-		fields: [
-			{ name: 'max_messages', label: 'At most', kind: 'integer', example: 'all' },
-			{ name: 'to_queue', label: 'To another queue', kind: 'choice',
-				choices: queueChoices((other) => siteOf(other.address) === here().name && other.name !== queue.name),
-				help: 'Needed for those that a service skipped.' },
-			...(id ? [] : SELECTORS),
-		],
-		outcome: ([row]) => `Sent back ${plural(Number(row.redrive), 'message')}.`,
+		fields: [TAKES_ARRIVALS],
+		...about(queue),
+		empties: [queueKey(queue)],
+		summary: (shown) => [h('h3', {}, 'What will go'), h('ul', { class: 'losses' },
+			h('li', {}, h('strong', {}, messageCount(shown[queueKey(queue)]).replace(/^a/, 'A'))),
+			readers.map(({ name, backlog }) => Boolean(backlog) &&
+				h('li', {}, `Service ${name} has yet to pass ${plural(Number(backlog), 'message')} of these, and never will.`)))],
+		outcome: (report) => valueIn(report) === '0' ? 'The queue was empty, so nothing has been removed.'
+			: `Removed ${plural(Number(valueIn(report)), 'message')}.`,
 	});
 }

@@ -1,26 +1,47 @@
-// Forms for services, captures and listeners.
+// Forms that create, change and drop services and captures.
 
-import { h } from '../common/dom.js';
+import { get } from '../common/api.js';
 import { words } from '../common/format.js';
-import { isHere, store } from '../common/store.js';
-import { callForm, dropForm, nameField } from './forms.js';
-import { changeForm, createForm } from './option-forms.js';
+import { fullAddress, here, isHere, nameAt, siteOf, store } from '../common/store.js';
+import { time } from '../common/time.js';
+import { dropForm, nameField, secret } from './forms.js';
+import { changeForm, createForm, zoneIn } from './option-forms.js';
 import { queueChoices, typeChoices } from './queue-forms.js';
 
-/** @param {Options} values */
-const marksRows = (values) => values.strategy !== 'delete';
+const TICKS_IN_FORM = 3;
 
-function qtmChoices() {
+export function qtmChoices() {
 	return store.state.qtms.map((qtm) => qtm.name);
 }
 
 /**
  * A picker of the queues in this database.
- * @param {string} [role] if given, only the queues that have it
+ * @param {string} role
  * @returns {Look}
  */
 function localQueue(role) {
-	return { offers: queueChoices((queue) => isHere(queue) && (!role || queue.role === role)) };
+	return { offers: queueChoices((queue) => isHere(queue) && queue.role === role) };
+}
+
+/**
+ * A picker of the queues of the whole domain.
+ * @param {string} [role] if given, only the queues that have it
+ * @returns {Look}
+ */
+function anyQueue(role) {
+	return { offers: queueChoices((queue) => (isHere(queue) || !isAtHome(queue)) && (!role || queue.role === role)) };
+}
+
+/** @param {Queue} queue */
+function isAtHome(queue) {
+	return siteOf(queue.address) === here().name;
+}
+
+/** @param {Options} values */
+async function nextTicks(values) {
+	/** @type {{at: string}[]} */
+	const ticks = await get('ticks', { cron: String(values.cron), time_zone: values.time_zone ? zoneIn(values) : null });
+	return `Next: ${ticks.slice(0, TICKS_IN_FORM).map(({ at }) => time(at, zoneIn(values))).join(', ') || 'never'}.`;
 }
 
 /**
@@ -48,10 +69,10 @@ export const KINDS = {
 		looks: () => ({
 			source: { label: 'From', offers: queueChoices((queue) => queue.role === 'source') },
 			target: { label: 'To', offers: queueChoices(() => true) },
-			starts_at: { label: 'First window opens', example: '2030-01-01 02:00' },
+			starts_at: { label: 'First window opens' },
 			every: { example: '1 day' },
 			duration: { label: 'For', example: 'until the backlog is sent' },
-			time_zone: { example: 'Europe/Paris' },
+			time_zone: { example: store.state.time_zone },
 		}),
 	},
 	publisher: {
@@ -60,14 +81,14 @@ export const KINDS = {
 		looks: () => ({
 			queue: localQueue('source'),
 			certified: { isBasic: true },
-			time_limit: { example: 'none', isShown: (values) => values.certified === true },
+			time_limit: { example: 'none', matters: (values) => values.certified === true },
 		}),
 	},
 	subscription: {
 		about: 'Lets an application read every message of a source queue from SQL.',
 		example: 'billing',
 		looks: () => ({
-			queue: localQueue('source'),
+			queue: anyQueue('source'),
 			start: { isBasic: true },
 			retention: { isBasic: true },
 		}),
@@ -76,7 +97,7 @@ export const KINDS = {
 		about: 'Runs a function for each message of a target queue.',
 		example: 'ship',
 		looks: () => ({
-			queue: localQueue('target'),
+			queue: anyQueue('target'),
 			function: { example: 'public.ship' },
 			timeout: { label: 'Time limit for a message' },
 		}),
@@ -93,11 +114,11 @@ export const KINDS = {
 		about: 'Enqueues the unread rows of a table that an application writes.',
 		example: 'outbox',
 		looks: () => ({
-			queue: localQueue(),
+			queue: anyQueue(),
 			strategy: { isBasic: true },
-			status_column: { isBasic: true, isShown: marksRows },
-			unread_value: { isBasic: true, isShown: marksRows, example: 'NULL' },
-			read_value: { isBasic: true, isShown: marksRows },
+			status_column: { isBasic: true },
+			unread_value: { isBasic: true, example: 'NULL' },
+			read_value: { isBasic: true, matters: (values) => values.strategy !== 'delete' },
 			order_by: { example: 'created, id' },
 			max_transaction_size: { label: 'Rows in a transaction' },
 			max_raise_size: { label: 'Rows in a message' },
@@ -111,10 +132,10 @@ export const KINDS = {
 		about: 'Enqueues a message at each tick of a timetable.',
 		example: 'nightly_report',
 		looks: () => ({
-			queue: localQueue(),
-			cron: { label: 'When', example: '30 2 * * *' },
-			body: { isBasic: true, isLong: true },
-			time_zone: { isBasic: true, example: 'Europe/Paris' },
+			queue: anyQueue(),
+			cron: { label: 'When', example: '30 2 * * *', explain: nextTicks },
+			body: { isBasic: true },
+			time_zone: { isBasic: true, example: store.state.time_zone },
 			missed: { label: 'Missed ticks' },
 			subject: {},
 			message_type: { offers: typeChoices() },
@@ -124,28 +145,39 @@ export const KINDS = {
 		about: 'Enqueues each change to a table, in the transaction that makes it.',
 		example: 'order_changes',
 		looks: () => ({
-			queue: localQueue(),
+			queue: anyQueue(),
 			operations: { isBasic: true },
 			columns: { isBasic: true, example: 'all' },
 			key_columns: { example: 'id' },
+			condition: { example: "status <> 'draft'" },
 		}),
 	},
 };
 
-/** @param {string} kind */
-function looksOf(kind) {
-	return { ...sharedLooks(), ...KINDS[kind].looks() };
+/**
+ * @param {string} kind
+ * @param {string} [site] the data source of an entity that exists, which cannot use another's QTMs and queues
+ * @returns {Looks}
+ */
+function looksOf(kind, site) {
+	const looks = { ...sharedLooks(), ...KINDS[kind].looks() };
+	if (!site) return looks;
+	const isThere = (/** @type {string} */ name) => siteOf(fullAddress(name)) === site;
+	const qtms = qtmChoices().filter(isThere).map((name) => name.replace(/.*:/, ''));
+	return {
+		...looks,
+		qtm: { ...looks.qtm, offers: [...new Set(['default', ...qtms])] },
+		queue: { ...looks.queue, offers: looks.queue?.offers?.filter(isThere) },
+	};
 }
 
 /**
- * The outcome of a call that returns a secret.
- * @param {Row[]} rows
+ * A poller that deletes has no need of a status column, but without one it takes every row.
+ * @param {Options} values
  */
-function secret([row]) {
-	return [
-		h('p', {}, 'This is the secret. It is stored hashed, and cannot be shown again.'),
-		h('pre', { class: 'json' }, Object.values(row)[0]),
-	];
+function pollerCaution({ strategy, status_column, source_table }) {
+	return strategy === 'delete' && !status_column &&
+		`With no status column, every row of ${source_table ?? 'the table'} will be enqueued and then deleted.`;
 }
 
 /**
@@ -155,13 +187,14 @@ function secret([row]) {
  */
 function withForeignTarget(form) {
 	/** @type {Field} */
-	const typed = {
-		name: 'foreign_target', label: 'Or to a queue of another domain', example: 'partner:east:inbox', isAdvanced: true,
-	};
+	const typed = { name: 'foreign_target', label: 'Or to a queue of another domain', example: 'partner:east:inbox' };
 	return {
 		...form,
 		fields: form.fields.flatMap((field) => field.name === 'target' ? [{ ...field, isRequired: false }, typed] : field),
-		calls: (values) => form.calls({ ...values, target: values.foreign_target ?? values.target }),
+		calls(values, shown) {
+			if (values.foreign_target && values.target) throw new Error('Choose a target or type one, but not both');
+			return form.calls({ ...values, target: values.foreign_target ?? values.target }, shown);
+		},
 	};
 }
 
@@ -173,7 +206,7 @@ function withForeignTarget(form) {
 function withSecret(form) {
 	return {
 		...form,
-		calls: (values) => form.calls(values).flatMap((call) => call.function === 'define'
+		calls: (values, shown) => form.calls(values, shown).flatMap((call) => call.function === 'define'
 			? [call, { function: 'rotate_secret', arguments: { service: values.name } }]
 			: call),
 		outcome: secret,
@@ -183,99 +216,50 @@ function withSecret(form) {
 /** @param {string} kind a key of KINDS */
 export async function createService(kind) {
 	const { about, example } = KINDS[kind];
-	const form = await createForm(kind, nameField(example), looksOf(kind), { title: `New ${words(kind)}`, about });
+	const form = await createForm(kind, nameField(example), looksOf(kind),
+		{ title: `New ${words(kind)}`, about, caution: pollerCaution });
 	if (kind === 'worker_group') return withSecret(form);
 	const hasForeign = store.state.data_sources.some((source) => source.is_foreign);
 	return kind === 'transfer' && hasForeign ? withForeignTarget(form) : form;
 }
 
-/** @param {{kind: string, name: string}} service a service or a capture */
-export function changeService({ kind, name }) {
-	return changeForm(kind, name, looksOf(kind));
+/**
+ * What a service or a capture is called from this database.
+ * @param {{data_source: string, name: string}} service
+ */
+export function nameOf({ data_source, name }) {
+	return nameAt(data_source, name);
+}
+
+/**
+ * @param {string} kind
+ * @param {Service | Capture} service
+ */
+export function changeService(kind, service) {
+	const name = nameOf(service);
+	return changeForm(kind, name, looksOf(kind, service.data_source), {
+		key: `${kind === 'capture' ? kind : 'service'} ${name}`,
+		caution: pollerCaution,
+	});
 }
 
 /** @param {Service} service */
-export function dropService({ kind, name }) {
-	return {
-		...dropForm('drop_service', { service: name }, `${words(kind)} ${name}`, 'Even if its backlog is lost.'),
-		outcome() {
-			location.hash = '#/services';
-			return `Dropped ${words(kind)} ${name}.`;
-		},
-	};
-}
-
-/** @type {Record<string, {verb: string, about: string, fields?: Field[], isDangerous?: boolean}>} */
-export const CONTROLS = {
-	pause: { verb: 'Pause', about: 'Its messages wait until it is resumed.' },
-	resume: { verb: 'Resume', about: 'It goes on from where it stopped.' },
-	run_now: { verb: 'Run now', about: 'Sends the backlog, whatever the schedule.' },
-	skip: { verb: 'Skip', about: 'Moves the blocking message to the source\'s dead-letter queue.' },
-	rewind: {
-		verb: 'Rewind',
-		about: 'Sends again what the source still retains. The other end gets those messages twice.',
-		isDangerous: true,
-		fields: [{ name: 'msg_no', label: 'From message number', kind: 'integer', isRequired: true }],
-	},
-};
-
-/**
- * @param {string} name a key of CONTROLS
- * @param {Service} service
- */
-export function control(name, service) {
-	const form = CONTROLS[name];
-	const about = service.state === null ? `${form.about} This takes effect at the next Implement.` : form.about;
-	return callForm(name, { service: service.name }, { ...form, about, title: `${form.verb}: ${service.name}` });
-}
-
-/** @param {string} publisher */
-export function addListener(publisher) {
-	return callForm('add_listener', { publisher }, {
-		title: `New listener of ${publisher}`,
-		about: 'It starts at the oldest message in the queue.',
-		fields: [{ ...nameField('billing'), name: 'listener' }],
-		outcome: secret,
+export function dropService(service) {
+	const name = nameOf(service);
+	const hasCursor = ['transfer', 'publisher', 'subscription'].includes(service.kind);
+	return dropForm('drop_service', { service: name }, `service ${name}`, {
+		title: `${words(service.kind)} ${name}`,
+		about: hasCursor ? undefined : 'The messages in its queue stay.',
+		force: hasCursor ? 'Even if the messages that it has yet to pass are lost to it.' : undefined,
+		then: '#/services',
 	});
 }
 
-/**
- * @param {string} service
- * @param {string} [listener]
- */
-export function rotateSecret(service, listener) {
-	return callForm('rotate_secret', { service, ...(listener && { listener }) }, {
-		title: `New secret for ${listener ?? service}`,
-		about: 'The old secret stops working.',
-		verb: 'Replace',
-		isDangerous: true,
-		outcome: secret,
-	});
-}
-
-/** @returns {Field} */
-function schedulerField() {
-	return { name: 'qtm', label: 'QTM', kind: 'choice', choices: qtmChoices(), isRequired: true };
-}
-
-/** @param {string} worker_group */
-export function addScheduler(worker_group) {
-	return callForm('add_scheduler', { worker_group }, {
-		title: `New scheduler of ${worker_group}`,
-		about: 'The live QTM of highest weight runs the group. Its own has weight 1.',
-		fields: [
-			schedulerField(),
-			{ name: 'weight', label: 'Weight', kind: 'integer', isRequired: true },
-		],
-	});
-}
-
-/** @param {string} worker_group */
-export function dropScheduler(worker_group) {
-	return callForm('drop_scheduler', { worker_group }, {
-		title: `Drop a scheduler of ${worker_group}`,
-		verb: 'Drop',
-		isDangerous: true,
-		fields: [schedulerField()],
+/** @param {Capture} capture */
+export function dropCapture(capture) {
+	const name = nameOf(capture);
+	return dropForm('drop_capture', { name }, `capture ${name}`, {
+		about: `Changes to ${capture.source_table} will no longer be enqueued. The messages in its queue stay.`,
+		then: '#/services',
 	});
 }

@@ -1,185 +1,249 @@
 // Looks through a queue's messages, a page at a time.
 
-import { Failure, get } from '../common/api.js';
+import { get } from '../common/api.js';
 import { h, keep } from '../common/dom.js';
-import { count, time } from '../common/format.js';
-import { messageView } from '../common/message.js';
-import { isDeadLetterQueue, store } from '../common/store.js';
-import { badge, button, download, empty, failure, table } from '../common/widgets.js';
-import { openForm, showOutcome } from '../forms/dialog.js';
-import { discard, redrive } from '../forms/queue-forms.js';
+import { count, plural } from '../common/format.js';
+import { messageView, stateBadge } from '../common/message.js';
+import { resource } from '../common/resource.js';
+import { isDeadLetterQueue, isHere, shortAddress, store } from '../common/store.js';
+import { table } from '../common/table.js';
+import { time } from '../common/time.js';
+import { button, download, failure, notify, queueHref, searchForm } from '../common/widgets.js';
+import { hasDialog, showDialog } from '../forms/dialog.js';
+import { formButton, makeAndOpenForm } from '../forms/form.js';
+import { cancelJob, discard, redrive, redriveAll, rescheduleJob } from '../forms/message-forms.js';
+import { requireSameQueue, stretchReader } from './stretches.js';
 
 const PAGE_SIZE = 25;
-const LONGEST_STRETCH = 20000;
-const REQUEST_MS = 500;
-const TIMED_OUT = '57014';
-// Before the list refreshes itself, it rests this many times as long as the last load took.
-const REST_FACTOR = 5;
+const MAX_REDRIVEN = 100000;
+const SLOW_MS = 500;
+
+/** @typedef {{start: string, messages: Message[], after: string | null}} MessagePage */
+
+/** @param {Queue} queue */
+export function hasJobs(queue) {
+	return store.state.is_updated && isHere(queue) && queue.role === 'target';
+}
+
+/**
+ * @param {Queue} queue
+ * @param {string} msg_no
+ * @returns {Promise<Message>}
+ */
+async function fetchMessage(queue, msg_no) {
+	const [message] = await get('message', { queue: shortAddress(queue.address), msg_no });
+	if (!message) throw new Error('the message has left the queue');
+	requireSameQueue(queue, message);
+	return message;
+}
+
+/**
+ * @param {Queue} queue
+ * @param {Message[]} messages
+ */
+function redriveChosen(queue, messages) {
+	return redrive(queue, messages.map(({ msg_no, home }) => [msg_no, home ?? null]), 'Sends back only what you have chosen.');
+}
 
 /**
  * Opens a dialog that shows one message in full.
  * @param {Queue} queue
  * @param {string} msg_no
  */
-async function view(queue, msg_no) {
-	const title = `Message ${msg_no} in ${queue.name}`;
+export async function viewMessage(queue, msg_no) {
+	const [title, page] = [`Message ${msg_no} in ${shortAddress(queue.address)}`, location.hash];
+	const isWanted = () => location.hash === page && !hasDialog();
 	try {
-		/** @type {Message[]} */
-		const [message] = await get('message', { queue: queue.name, msg_no });
-		if (!message) throw new Error('the message has left the queue');
-		/** @param {Form} form */
-		const goOn = (form) => {
+		const message = await fetchMessage(queue, msg_no);
+		/** @type {(label: string, make: () => Form, style?: 'danger') => Node} */
+		const goOn = (label, make, style) => button(label, () => {
 			dialog.close();
-			openForm(form);
-		};
-		const dialog = showOutcome(title, messageView(message),
-			button('Discard', () => goOn(discard(queue, msg_no)), 'danger'),
-			isDeadLetterQueue(queue) && button('Redrive', () => goOn(redrive(queue, message.msg_id))),
+			makeAndOpenForm(label, make);
+		}, style);
+		const isWaiting = hasJobs(queue) && ['ready', 'delayed'].includes(message.state ?? '');
+		if (!isWanted()) return;
+		const dialog = showDialog(title, messageView(message),
+			isHere(queue) && goOn('Discard', () => discard(queue, [message]), 'danger'),
+			isWaiting && !message.dead_from && [
+				goOn('Cancel job', () => cancelJob(queue, message.msg_id), 'danger'),
+				goOn('Reschedule', () => rescheduleJob(queue, message.msg_id)),
+			],
+			hasJobs(queue) && (message.dead_from || isDeadLetterQueue(queue)) && goOn('Redrive', () => redriveChosen(queue, [message])),
 			button('Save body', () => download(`${queue.name}-${msg_no}.json`, message.body)));
 	} catch (error) {
-		showOutcome(title, failure(error));
+		if (isWanted()) showDialog(title, failure(error));
 	}
 }
 
-function isPointedAt() {
-	return document.querySelector('.messages tbody:hover') !== null;
+/**
+ * @param {Queue} queue
+ * @param {Message[]} messages
+ * @returns {(Column<Message> | false)[]}
+ */
+function columnsFor(queue, messages) {
+	const hasLetters = messages.some(({ dead_from }) => dead_from);
+	const has = (/** @type {keyof Message} */ member) => messages.some((message) => message[member]);
+	return [
+		['No.', ({ msg_no }) => msg_no, 'number'],
+		['Id', ({ msg_id }) => hasJobs(queue) ? h('a', { href: queueHref(queue.address, 'job', msg_id) }, msg_id) : msg_id, 'number'],
+		hasLetters ? ['Failed', ({ dead_at }) => time(dead_at), 'tight'] : ['Enqueued', ({ msg_time }) => time(msg_time), 'tight'],
+		hasLetters && ['From', ({ dead_from, dead_service }) => [dead_from, dead_service && h('small', {}, ` skipped by ${dead_service}`)]],
+		hasLetters && ['Reason', ({ reason, dead_error }) =>
+			[reason, dead_error && dead_error !== reason && h('small', { class: 'line' }, dead_error)], 'reason'],
+		!hasLetters && queue.role === 'target' && has('state') && ['State', ({ state, msg_attempts, msg_due }) => [
+			stateBadge(state, msg_attempts),
+			['delayed', 'leased'].includes(state ?? '') && h('small', { class: 'line tight' }, `until ${time(msg_due)}`),
+		]],
+		!hasLetters && has('msg_attempts') && ['Attempts', ({ msg_attempts }) => msg_attempts, 'number'],
+		!hasLetters && has('msg_error') && ['Last error', ({ msg_error }) => h('small', { class: 'trouble' }, msg_error), 'reason'],
+		(queue.options.ordering === 'priority' || has('msg_priority')) && ['Priority', ({ msg_priority }) => msg_priority, 'number'],
+		queue.message_types.length > 1 && ['Type', ({ msg_type }) => msg_type, 'tight'],
+		has('msg_subject') && ['Subject', ({ msg_subject }) => msg_subject, 'subject'],
+		['Body', ({ body }) => h('code', {}, body), 'body'],
+		['', ({ msg_no }) => button('View', () => viewMessage(queue, msg_no)), 'controls'],
+	];
 }
 
-/** @param {string} name the queue */
-export function messageBrowser(name) {
+/**
+ * @param {Queue} opened the queue as it was when its page was opened
+ * @returns {Tab & {redriveButton: (queue: Queue) => Child}}
+ */
+export function messageBrowser(opened) {
+	const read = stretchReader(opened);
 	/** @type {Record<string, string>} */
 	let filter = {};
 	/** For each page up to the current one, the message number after which it starts. */
 	let starts = [''];
-	/** @type {{messages: Message[], after: string | null} | undefined} */
-	let page;
-	/** @type {unknown} */
-	let trouble;
+	/** @type {Set<string>} */
+	const chosen = new Set();
 	let searched = 0;
-	/** Counts the loads, so that one which has been superseded can tell and stop. */
-	let loads = 0;
-	let isLoading = false;
-	let restsUntil = 0;
-	/** How many messages the next request reads. */
-	let stretch = 2;
 
 	/**
-	 * Makes one request, and sizes the next so that it takes about REQUEST_MS. A fixed size would
-	 * not do, since a message may have a few bytes or many megabytes.
-	 * @param {string} after
-	 * @returns {Promise<{messages: Message[], after: string | null, searched: number}>}
+	 * Fills the current page by as many requests as that takes.
+	 * @param {(part: MessagePage) => void} show
+	 * @param {() => boolean} isWanted
+	 * @returns {Promise<MessagePage>}
 	 */
-	async function readStretch(after) {
-		try {
-			const part = await get('messages', { queue: name, after, stretch: String(stretch), ...filter });
-			const growth = Math.min(16, REQUEST_MS / Math.max(1, part.ms));
-			if (part.searched > 0) stretch = Math.min(LONGEST_STRETCH, Math.ceil(part.searched * growth));
-			return part;
-		} catch (error) {
-			if (!(error instanceof Failure) || error.code !== TIMED_OUT || stretch === 1) throw error;
-			stretch = 1;
-			return { messages: [], after, searched: 0 };
-		}
-	}
-
-	/**
-	 * Fills the current page by as many requests as that takes. Between them, a search can show its
-	 * progress or give way to a newer one.
-	 * @param {boolean} showsProgress
-	 */
-	async function load(showsProgress) {
-		const mine = ++loads;
-		const start = performance.now();
+	async function fillPage(show, isWanted) {
+		const [began, query, start] = [performance.now(), filter, starts[starts.length - 1]];
+		const isNew = list.value?.start !== start;
 		/** @type {Message[]} */
 		let messages = [];
 		/** @type {string | null} */
-		let after = starts[starts.length - 1];
-		isLoading = true;
+		let after = start;
 		searched = 0;
-		try {
-			while (after !== null && messages.length < PAGE_SIZE) {
-				const part = await readStretch(after);
-				if (mine !== loads) return;
-				messages = [...messages, ...part.messages];
-				after = messages.length > PAGE_SIZE ? messages[PAGE_SIZE - 1].msg_no : part.after;
-				searched += part.searched;
-				if (showsProgress && (filter.text || performance.now() - start > REQUEST_MS)) {
-					page = { messages: messages.slice(0, PAGE_SIZE), after };
-					trouble = null;
-					store.redraw();
-				}
-			}
-			page = { messages: messages.slice(0, PAGE_SIZE), after };
-			trouble = null;
-		} catch (error) {
-			if (mine !== loads) return;
-			trouble = error;
+		while (after !== null && messages.length < PAGE_SIZE && isWanted()) {
+			const part = await read(query, after);
+			messages = [...messages, ...part.messages];
+			after = messages.length > PAGE_SIZE ? messages[PAGE_SIZE - 1].msg_no : part.after;
+			messages = messages.slice(0, PAGE_SIZE);
+			searched += part.searched;
+			if (isNew && performance.now() - began > SLOW_MS) show({ start, messages, after });
 		}
-		isLoading = false;
-		restsUntil = trouble ? 0 : performance.now() + REST_FACTOR * (performance.now() - start);
-		store.redraw();
+
+		// The last messages of the queue have gone from under this page.
+		if (messages.length === 0 && starts.length > 1 && isWanted()) {
+			starts = starts.slice(0, -1);
+			return fillPage(show, isWanted);
+		}
+		return { start, messages, after };
 	}
 
-	const inputs = [['text', 'Text in body, subject or headers'], ['subject', 'Subject'], ['id', 'Id'],
-		['type', 'Type'], ['after', 'After number']]
-		.map(([key, label]) => h('input', { name: key, type: 'search', placeholder: label, 'aria-label': label }));
-	const search = h('form', { class: 'search' }, inputs, h('button', {}, 'Search'));
-	search.onsubmit = (event) => {
-		event.preventDefault();
-		const { after = '', ...rest } = Object.fromEntries(
-			inputs.filter((input) => input.value).map((input) => [input.name, input.value]));
-		filter = rest;
-		turnTo([after]);
-	};
+	// A search may take long, and so does a request to another data source.
+	const list = resource(fillPage, () => Object.keys(filter).length === 0 && isHere(opened));
 
 	/** @param {string[]} pages */
 	function turnTo(pages) {
 		starts = pages;
-		load(true);
+		chosen.clear();
+		list.load();
+		store.redraw();
 	}
 
-	/** @param {Queue} queue */
-	function results(queue) {
-		const isFiltered = Object.keys(filter).length > 0 || starts[starts.length - 1] !== '';
-		if (trouble && !store.outage) return failure(trouble);
-		if (!page) return empty('Loading…');
-		return table(page.messages, (message) => message.msg_no, [
-			['No.', (message) => message.msg_no, 'number'],
-			['Id', (message) => message.msg_id, 'number'],
-			['Enqueued', (message) => time(message.msg_time), 'tight'],
-			isDeadLetterQueue(queue)
-				? ['Reason', ({ reason }) => h('span', { title: reason }, reason), 'subject']
-				: ['State', (message) => message.state && badge(message.state)],
-			['Type', (message) => message.msg_type, 'tight'],
-			['Subject', (message) => message.msg_subject, 'subject'],
-			['Body', (message) => h('code', {}, message.body), 'body'],
-			['', (message) => button('View', () => view(queue, message.msg_no)), 'controls'],
-		], isLoading && filter.text ? 'Nothing yet.' : isFiltered ? 'No message matches.' : 'The queue is empty.');
+	/** @type {Parameters<typeof searchForm>[0]} */
+	const boxes = [['text', 'Text in body, subject or headers'], ['subject', 'Subject'], ['id', 'Id']];
+	if (opened.message_types.length > 1) boxes.push(['type', 'Any type', opened.message_types]);
+	if (isDeadLetterQueue(opened)) boxes.push(['origin', 'From queue']);
+	else if (hasJobs(opened)) boxes.push(['state', 'Any state', ['ready', 'delayed', 'retrying', 'leased']]);
+	const search = searchForm([...boxes, ['after', 'After number']], ({ after = '', ...rest }) => {
+		[filter, starts] = [rest, [after.trim()]];
+		chosen.clear();
+		list.restart();
+	});
+
+	/**
+	 * Finds every message that the search matches, so that the form can name each by its number.
+	 * @param {Queue} queue
+	 */
+	async function redriveMatching(queue) {
+		const [query, page] = [filter, location.hash];
+		/** @type {[string, string | null][]} */
+		let letters = [];
+		/** @type {string | null} */
+		let after = starts[0];
+		for (let requests = 0; after !== null && letters.length < MAX_REDRIVEN && location.hash === page; requests += 1) {
+			if (requests > 4) notify(`Found ${plural(letters.length, 'message')} so far…`);
+			const part = await read({ ...query, numbers: 'true' }, after);
+			[letters, after] = [letters.concat(part.numbers), part.after];
+		}
+		const isFiltered = Object.keys(query).length > 0 || starts[0] !== '';
+		if (letters.length === 0) throw new Error(isFiltered ? 'no message matches the search' : 'the queue is empty');
+		const which = isFiltered ? 'the messages that match the search' : 'the messages that the queue holds now';
+		return redrive(queue, letters,
+			after === null ? `Sends back ${which}.` : `Sends back the first ${count(letters.length)} of ${which}. Do it again for the rest.`);
 	}
+
+	/**
+	 * @param {string} label
+	 * @param {Message[]} messages
+	 */
+	function checkbox(label, messages) {
+		const isChecked = messages.every(({ msg_no }) => chosen.has(msg_no));
+		return h('input', { type: 'checkbox', 'aria-label': label, checked: isChecked, onchange() {
+			for (const { msg_no } of messages) chosen[isChecked ? 'delete' : 'add'](msg_no);
+			store.redraw();
+		} });
+	}
+
+	/**
+	 * @param {Queue} queue
+	 * @param {Message[]} messages
+	 */
+	function results(queue, messages) {
+		const isFiltered = Object.keys(filter).length > 0 || starts[0] !== '';
+		return h('div', { class: 'messages' }, table(messages, (message) => message.msg_no, [
+			isHere(queue) && [checkbox('Choose all', messages), (message) => checkbox(`Choose message ${message.msg_no}`, [message]), 'tight'],
+			...columnsFor(queue, messages),
+		], list.value?.after ? 'Nothing so far.' : isFiltered ? 'No message matches.' : 'The queue is empty.'));
+	}
+
+	const hasLetters = (/** @type {Queue} */ queue) =>
+		isDeadLetterQueue(queue) || Boolean(list.value?.messages.some(({ dead_from }) => dead_from));
 
 	return {
-		/**
-		 * Reloads the page after a form has changed something. An unfiltered list also reloads by
-		 * itself, unless the pointer is on it. A search does not, since it may take long.
-		 * @param {boolean} hasChanged
-		 */
-		refresh(hasChanged) {
-			const isIdle = !isLoading && !isPointedAt() && performance.now() > restsUntil;
-			if (hasChanged || (isIdle && Object.keys(filter).length === 0)) load(hasChanged);
-		},
-		stop() {
-			loads += 1;
-		},
-		/** @param {Queue} queue */
+		refresh: list.refresh,
+		stop: list.stop,
+		redriveButton: (queue) => isHere(queue) && queue.role === 'target' && hasLetters(queue) &&
+			formButton('Redrive', () => store.state.is_updated ? redriveMatching(queue) : redriveAll(queue)),
 		render(queue) {
-			const after = page?.after;
-			const isSearching = isLoading && filter.text;
-			return [keep(search), h('div', { class: 'messages' }, results(queue)), h('div', { class: 'heading pager' },
-				h('p', {}, isSearching ? `Searching: ${count(searched)} messages so far…`
-					: isPointedAt() && 'The list stands still while the pointer is on it.'),
-				h('div', { class: 'actions' },
-					starts.length > 1 && button('Previous', () => turnTo(starts.slice(0, -1))),
-					!isSearching && after && button('Next', () => turnTo([...starts, after]))))];
+			const { start, after, messages = [] } = list.value ?? {};
+			const picked = messages.filter(({ msg_no }) => chosen.has(msg_no));
+			const isSearching = list.isLoading && Object.keys(filter).length > 0;
+
+			// A click counts only while its page is the one that is shown, so a double click skips none.
+			const turn = (/** @type {() => string[]} */ pages) => () => start === starts.at(-1) && turnTo(pages());
+			return [keep(search), list.render((page) => results(queue, page.messages),
+				isSearching ? `Searching: ${plural(searched, 'message')} so far…` : starts.length > 1 && `Page ${starts.length}`,
+				isSearching && button('Stop searching', () => {
+					list.stop();
+					store.redraw();
+				}),
+				picked.length > 0 && [
+					hasJobs(queue) && hasLetters(queue) && formButton('Redrive chosen', () => redriveChosen(queue, picked)),
+					formButton('Discard chosen', () => discard(queue, picked), 'danger'),
+				],
+				starts.length > 1 && button('Previous', turn(() => starts.slice(0, -1))),
+				!isSearching && after && button('Next', turn(() => [...starts, after])))];
 		},
 	};
 }

@@ -1,10 +1,14 @@
-// The pages and forms of message types and QTMs.
+// The pages and forms of message types, QTMs and token groups.
 
 import { h } from '../common/dom.js';
-import { plural, time } from '../common/format.js';
-import { here, store } from '../common/store.js';
-import { badge, heading, queueLink, section, table } from '../common/widgets.js';
-import { formButton } from '../forms/dialog.js';
+import { count, plural } from '../common/format.js';
+import { siteNamed } from '../common/sites.js';
+import { nameAt, store } from '../common/store.js';
+import { table } from '../common/table.js';
+import { time } from '../common/time.js';
+import { badge, heading, queueLink, section } from '../common/widgets.js';
+import { stopOrStartQtm } from '../forms/control-forms.js';
+import { formButton } from '../forms/form.js';
 import { callForm, dropForm, nameField } from '../forms/forms.js';
 import { changeForm, createForm } from '../forms/option-forms.js';
 
@@ -20,11 +24,14 @@ export function createType() {
 
 /** @param {string} message_type */
 function addColumn(message_type) {
+	const key = `message_type ${message_type}`;
 	return callForm('add_message_column', { message_type }, {
 		title: `Add a column to ${message_type}`,
 		about: 'Messages that are waiting stay readable, with NULL in the new column.',
 		verb: 'Add',
 		fields: [{ name: 'definition', label: 'Column', isRequired: true, example: 'note text' }],
+		subjects: { [key]: ['id', 'options'] },
+		outcome: ({ changes }) => `Type ${message_type} now has the columns ${changes[key].after?.options.columns}.`,
 	});
 }
 
@@ -40,7 +47,7 @@ function queuesView(type) {
 	const queues = store.state.queues.filter((queue) => queue.message_types.includes(type.name));
 	return [
 		queues.slice(0, MAX_LISTED_QUEUES).map(({ address }, place) => [place > 0 && ', ', queueLink(address)]),
-		queues.length > MAX_LISTED_QUEUES && ` and ${queues.length - MAX_LISTED_QUEUES} more`,
+		queues.length > MAX_LISTED_QUEUES && ` and ${count(queues.length - MAX_LISTED_QUEUES)} more`,
 	];
 }
 
@@ -54,11 +61,11 @@ export function typesPage() {
 			table(store.state.types, (type) => type.name, [
 				['Name', (type) => type.name, 'name'],
 				['Columns', fieldsView, 'tight'],
-				['Queues', queuesView],
+				['Queues', queuesView, 'wraps'],
 				['', ({ name }) => name !== 'json' && [
 					formButton('Add column', () => addColumn(name)),
-					formButton('Drop', () => dropForm('drop_message_type', { name }, `type ${name}`,
-						'Even if queues take this type.'), 'danger'),
+					formButton('Drop', () => dropForm('drop_message_type', { name }, `message_type ${name}`,
+						{ force: 'Even if queues take this type. Tick this to see what would go.', reachesQueues: true }), 'danger'),
 				], 'controls'],
 			], ''),
 		],
@@ -76,31 +83,86 @@ function createQtm() {
 	return createForm('qtm', name, QTM_LOOKS, { title: 'New QTM' });
 }
 
-/** @param {Qtm} qtm */
-function qtmActions({ name, is_stopped }) {
-	const verb = is_stopped ? 'Start' : 'Stop';
-	const about = is_stopped ? 'Its services go on from where they stopped.' : 'Its services wait until it is started.';
-	return [
-		formButton(verb, () => callForm(`${verb.toLowerCase()}_qtm`, { name }, { title: `${verb} ${name}`, verb, about })),
-		formButton('Change', () => changeForm('qtm', name, QTM_LOOKS)),
-		name !== 'default' && formButton('Drop', () => dropForm('drop_qtm', { name }, `QTM ${name}`,
-			'Even if it has services.'), 'danger'),
-	];
+/**
+ * The instances of a QTM, as this database or its own data source reports them.
+ * @param {Qtm} qtm
+ */
+function processesOf({ name, processes }) {
+	const [site, bare] = name.split(':');
+	return bare ? siteNamed(site)?.qtms.get(bare) ?? [] : processes;
 }
 
 /** @param {Qtm} qtm */
 function serviceCount({ name }) {
-	return store.state.services.filter(({ qtm, data_source }) =>
-		(data_source === here().name ? qtm : `${data_source}:${qtm}`) === name).length;
+	return store.state.services.filter(({ qtm, data_source }) => qtm && nameAt(data_source, qtm) === name).length;
+}
+
+/** @param {Qtm} qtm */
+function qtmActions(qtm) {
+	const { name, is_stopped } = qtm;
+
+	// At another data source, it may also have been stopped without the catalog.
+	const processes = processesOf(qtm);
+	const seemsStopped = name.includes(':') && qtm.implemented && serviceCount(qtm) > 0 &&
+		processes.length > 0 && processes.every(({ state }) => state === 'stopped');
+	return [
+		is_stopped || seemsStopped ? formButton('Start', () => stopOrStartQtm('start', name)) : formButton('Stop', () => stopOrStartQtm('stop', name)),
+		!qtm.is_implied && formButton('Change', () => changeForm('qtm', name, QTM_LOOKS)),
+		!/(^|:)default$/.test(name) && formButton('Drop', () => dropForm('drop_qtm', { name }, `qtm ${name}`,
+			{ force: 'Even if it has services. Tick this to see what would go.' }), 'danger'),
+	];
 }
 
 /** @param {Qtm} qtm */
 function processesView(qtm) {
-	if (!qtm.implemented) return badge('defined');
-	if (qtm.processes.length === 0) return h('small', {}, 'In another database');
-	if (!qtm.is_stopped && serviceCount(qtm) === 0) return [badge('idle'), ' ', h('small', {}, 'It has no services.')];
-	return qtm.processes.map(({ instance, state, pid }) => h('div', { class: 'process' },
-		badge(state), ' ', h('small', {}, `instance ${instance}`, pid && `, pid ${pid}`)));
+	const processes = processesOf(qtm);
+	const pending = !qtm.implemented && h('div', { class: 'process' }, badge('defined'));
+	if (processes.length === 0) return pending || badge(qtm.is_stopped ? 'stopped' : 'unknown');
+	if (!qtm.is_stopped && serviceCount(qtm) === 0 && processes.every(({ state }) => state === 'stopped')) {
+		return [badge('idle'), ' ', h('small', {}, 'It has no services.'), pending];
+	}
+	return [processes.map(({ instance, state, pid }) => h('div', { class: 'process' },
+		badge(state), ' ', h('small', {}, `instance ${instance}`, pid && `, pid ${pid}`))), pending];
+}
+
+/**
+ * Each data source has a QTM "default", but the catalog knows it only once it has been changed.
+ * @returns {Qtm[]}
+ */
+function allQtms() {
+	const implied = store.state.data_sources.filter(({ name }) => siteNamed(name)).map(({ name }) => `${name}:default`)
+		.filter((name) => !store.state.qtms.some((qtm) => qtm.name === name));
+	return [...store.state.qtms, ...implied.map((name) =>
+		({ name, instances: 1, tokens: 1, is_stopped: false, implemented: true, processes: [], is_implied: true }))];
+}
+
+function createTokenGroup() {
+	return createForm('token_group', nameField('leader'), { tokens: { isBasic: true } }, {
+		title: 'New token group',
+		about: 'Lets only so many instances of an application be active at once.',
+	});
+}
+
+function tokenSections() {
+	const { token_groups, tokens } = store.state;
+	return [
+		section('Token groups', table(token_groups, (group) => group.name, [
+			['Name', (group) => group.name, 'name'],
+			['Held', (group) => `${group.held} of ${group.tokens}`, 'number'],
+			['', ({ name }) => [
+				formButton('Change', () => changeForm('token_group', name)),
+				formButton('Drop', () => dropForm('drop_token_group', { name }, `token_group ${name}`,
+					{ force: 'Even while a token is held.' }), 'danger'),
+			], 'controls'],
+		], 'There are none. A token group elects the active instances of an application.'), formButton('New token group', createTokenGroup)),
+		tokens.length > 0 && section('Tokens held by applications', table(tokens, (token) => `${token.token_group} ${token.exact_fence}`, [
+			['Group', (token) => token.token_group, 'name'],
+			['Instance', (token) => token.instance, 'wraps'],
+			['Since', (token) => time(token.since), 'tight'],
+			['Pid', (token) => token.pid, 'number'],
+			['Fencing number', (token) => token.exact_fence, 'number'],
+		], '')),
+	];
 }
 
 /** @returns {Page} */
@@ -110,21 +172,14 @@ export function qtmsPage() {
 		render: () => [
 			heading('QTMs', 'Queue transfer managers are the server processes that run services.',
 				formButton('New QTM', createQtm, 'primary')),
-			table(store.state.qtms, (qtm) => qtm.name, [
+			table(allQtms(), (qtm) => qtm.name, [
 				['Name', (qtm) => qtm.name, 'name'],
 				['Instances', processesView],
-				['Runs', (qtm) => plural(serviceCount(qtm), 'service')],
+				['Runs', (qtm) => plural(serviceCount(qtm), 'service'), 'tight'],
 				['Tokens', (qtm) => qtm.tokens, 'number'],
 				['', qtmActions, 'controls'],
 			], ''),
-			store.state.tokens.length > 0 && section('Tokens held by applications',
-				table(store.state.tokens, (token) => `${token.token_group} ${token.fence}`, [
-					['Group', (token) => token.token_group, 'name'],
-					['Instance', (token) => token.instance],
-					['Since', (token) => time(token.since)],
-					['Pid', (token) => token.pid, 'number'],
-					['Fencing number', (token) => token.fence, 'number'],
-				], '')),
+			tokenSections(),
 		],
 	};
 }

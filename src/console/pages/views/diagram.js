@@ -1,12 +1,12 @@
 // The live diagram of data sources, queues and services.
 
+import { captureCondition, queueCondition, serviceCondition, sourceCondition } from '../common/conditions.js';
 import { h, svg } from '../common/dom.js';
 import { count, rate, short, words } from '../common/format.js';
 import {
-	fullAddress, isDeadLetterQueue, isHere, here, queueCondition, rateOf, routeOf, serviceCondition,
-	serviceKey, siteOf, sourceCondition, store,
+	deadLetterAddress, fullAddress, grouped, here, isDeadLetterQueue, nameAt, routeOf, serviceKey, siteOf, store,
 } from '../common/store.js';
-import { empty, queueHref, serviceHref } from '../common/widgets.js';
+import { captureHref, empty, queueHref, serviceHref } from '../common/widgets.js';
 import { layOut, linkKey } from './layout.js';
 
 const QUEUE = { width: 184, height: 66 };
@@ -16,9 +16,11 @@ const MIN_SCALE = 0.7;
 const KEPT_LETTERS = 7;
 // Lines from more queues than this to one dead-letter queue would hide the routes.
 const MAX_DEAD_LETTER_LINES = 3;
+// More could be neither read nor laid out quickly.
+const MAX_BOXES = 120;
 
 /**
- * @typedef {import('./layout.js').Box & {name: string, style: string, href?: string, tip: string, texts: Node[]}} Shape
+ * @typedef {import('./layout.js').Box & {name: string, style: string, href?: string, tip: string, isBusy?: boolean, texts: () => Node[]}} Shape
  * @typedef {import('./layout.js').Link & {style: string}} Line
  */
 
@@ -57,24 +59,24 @@ function tipOf(name, problems) {
  * @returns {Shape}
  */
 function queueShape(queue) {
-	const { state, backlog, tone, problems } = queueCondition(queue);
-	const flow = `in ${rate(rateOf('in', queue.address))} · out ${rate(rateOf('out', queue.address))}`;
+	const { state, backlog, tone, problems, rateIn, rateOut, isStale } = queueCondition(queue);
+	const flow = () => `in ${rate(rateIn)} · out ${rate(rateOut)}`;
 	const role = isDeadLetterQueue(queue) ? 'dead letters' : `${queue.role} queue`;
-	const figure = (backlog ?? 0) < 100000 ? count(backlog) : short(backlog);
-	const remote = { defined: 'not implemented', implemented: 'in another database' }[state] ?? state;
+	const figure = () => (backlog ?? 0) < 100000 ? count(backlog) : short(backlog);
 	return {
 		...QUEUE,
 		id: `queue ${queue.address}`,
 		site: siteOf(queue.address),
 		name: queue.name,
-		style: `queue ${tone} ${state}`,
+		style: `queue ${tone} ${state} ${isStale ? 'stale' : ''}`,
+		isBusy: Boolean(backlog || rateIn),
 		href: queueHref(queue.address),
 		tip: tipOf(queue.address, problems),
-		texts: [
+		texts: () => [
 			label('name', 12, 20, queue.name),
 			label('minor', 12, 39, role),
-			label('figure', QUEUE.width - 12, 40, `${queue.estimated ? '≈' : ''}${figure}`),
-			label('minor', 12, 56, isHere(queue) ? flow : remote),
+			label('figure', QUEUE.width - 12, 40, `${queue.estimated ? '≈' : ''}${figure()}`),
+			label('minor', 12, 56, state === 'implemented' ? flow() : state.replace('defined', 'not implemented')),
 		],
 	};
 }
@@ -88,7 +90,7 @@ function strangerShape(address) {
 	const name = address.split(':')[2];
 	return {
 		...QUEUE, id: `queue ${address}`, site: siteOf(address), name, style: 'queue defined', tip: address,
-		texts: [label('name', 12, 20, name), label('minor', 12, 39, 'defined elsewhere')],
+		texts: () => [label('name', 12, 20, name), label('minor', 12, 39, 'defined elsewhere')],
 	};
 }
 
@@ -97,8 +99,7 @@ function strangerShape(address) {
  * @returns {Shape}
  */
 function serviceShape(service) {
-	const { state, backlog, tone, problems } = serviceCondition(service);
-	const speed = rateOf('sent', serviceKey(service));
+	const { state, backlog, tone, problems, rate: speed, isStale } = serviceCondition(service);
 	const doing = state === 'running' && speed !== null ? rate(speed) : state === 'defined' ? 'not implemented' : state;
 	const summary = backlog ? `${doing} · ${short(backlog)} waiting` : `${words(service.kind)} · ${doing}`;
 	return {
@@ -106,10 +107,10 @@ function serviceShape(service) {
 		id: `service ${serviceKey(service)}`,
 		site: service.data_source,
 		name: service.name,
-		style: `service ${tone} ${state} ${speed && state === 'running' ? 'flowing' : ''}`,
+		style: `service ${tone} ${state} ${speed && state === 'running' ? 'flowing' : ''} ${isStale ? 'stale' : ''}`,
 		href: serviceHref(service),
 		tip: tipOf(`${words(service.kind)} ${service.name}`, problems),
-		texts: [
+		texts: () => [
 			svg('circle', { class: 'lamp', cx: 18, cy: 23, r: 4.5 }),
 			label('name', 30, 20, service.name),
 			label('minor', 30, 36, summary),
@@ -121,11 +122,14 @@ function serviceShape(service) {
  * @param {Capture} capture
  * @returns {Shape}
  */
-function captureShape({ name, source_table, enabled }) {
+function captureShape(capture) {
+	const { name, data_source, source_table } = capture;
+	const { state, tone, problems } = captureCondition(capture);
 	return {
-		...SERVICE, id: `capture ${name}`, site: here().name, name, href: '#/services',
-		style: `service ${enabled ? 'running' : 'paused'}`, tip: `capture ${name} of ${source_table}`,
-		texts: [
+		...SERVICE, id: `capture ${serviceKey(capture)}`, site: data_source, name, href: captureHref(nameAt(data_source, name)),
+		style: `service ${tone} ${['enabled', 'implemented'].includes(state) ? 'running' : state}`,
+		tip: tipOf(`capture ${name} of ${source_table}`, problems),
+		texts: () => [
 			svg('circle', { class: 'lamp', cx: 18, cy: 23, r: 4.5 }),
 			label('name', 30, 20, name),
 			label('minor', 30, 36, `capture · ${source_table}`),
@@ -156,15 +160,12 @@ function topology() {
 	for (const capture of captures) {
 		const shape = captureShape(capture);
 		shapes.set(shape.id, shape);
-		lines.push({ from: shape.id, to: queueId(fullAddress(capture.queue)), style: '' });
+		lines.push({ from: shape.id, to: queueId(fullAddress(nameAt(capture.data_source, capture.queue))), style: '' });
 	}
-	const letters = queues.filter((queue) => queue.options.dead_letter).map(({ address, options }) => ({
-		from: queueId(address),
-		to: queueId(address.replace(/[^:]*$/, () => String(options.dead_letter))),
-		style: 'dead-letter',
-	}));
-	lines.push(...letters.filter(({ to }) =>
-		letters.filter((other) => other.to === to).length <= MAX_DEAD_LETTER_LINES));
+	for (const [address, senders] of grouped(queues, (queue) => deadLetterAddress(queue) ?? '')) {
+		if (!address || senders.length > MAX_DEAD_LETTER_LINES) continue;
+		lines.push(...senders.map((sender) => ({ from: queueId(sender.address), to: queueId(address), style: 'dead-letter' })));
+	}
 	return { shapes: [...shapes.values()], lines };
 }
 
@@ -210,9 +211,31 @@ function frame(site, area, isRepeated) {
  */
 function routesThrough(ids, lines) {
 	const [downstream, upstream] = [new Set(ids), new Set(ids)];
-	for (const id of downstream) lines.filter(({ from }) => from === id).forEach(({ to }) => downstream.add(to));
-	for (const id of upstream) lines.filter(({ to }) => to === id).forEach(({ from }) => upstream.add(from));
+	const [leaving, entering] = [grouped(lines, ({ from }) => from), grouped(lines, ({ to }) => to)];
+	for (const id of downstream) leaving.get(id)?.forEach(({ to }) => downstream.add(to));
+	for (const id of upstream) entering.get(id)?.forEach(({ from }) => upstream.add(from));
 	return new Set([...downstream, ...upstream]);
+}
+
+/**
+ * Returns as many of the boxes as can be drawn: first the routes that have a fault, then those with
+ * services, and then the busy queues.
+ * @param {Shape[]} shapes
+ * @param {Line[]} lines
+ */
+function worthDrawing(shapes, lines) {
+	if (shapes.length <= MAX_BOXES) return shapes;
+	const ranks = [hasFault, (/** @type {Shape} */ { id }) => !id.startsWith('queue'), (/** @type {Shape} */ shape) => shape.isBusy];
+	const ids = new Set([...ranks.flatMap((isRanked) => shapes.filter(isRanked).slice(0, MAX_BOXES)
+		.flatMap(({ id }) => [id, ...lines.flatMap(({ from, to }) => from === id ? to : to === id ? from : [])])),
+	...shapes.map(({ id }) => id)]);
+	const chosen = new Set([...ids].slice(0, MAX_BOXES));
+	return shapes.filter(({ id }) => chosen.has(id));
+}
+
+/** @param {{style: string}} shape */
+function hasFault({ style }) {
+	return /\b(error|warning)\b/.test(style);
 }
 
 /** @type {{key: string, layout: import('./layout.js').Layout} | undefined} The last layout, reused until its inputs change. */
@@ -226,9 +249,11 @@ export function diagram(filter, room) {
 	if (typeof dagre === 'undefined') return empty('This build has no diagram: dagre was missing.');
 
 	const all = topology();
-	const found = all.shapes.filter(({ name }) => name.toLowerCase().includes(filter)).map(({ id }) => id);
-	const ids = filter ? routesThrough(found, all.lines) : new Set(found);
-	const shapes = all.shapes.filter(({ id }) => ids.has(id));
+	const found = all.shapes.filter(({ site, name }) =>
+		(filter.includes(':') ? `${here().domain}:${site}:${name}` : name).toLowerCase().includes(filter)).map(({ id }) => id);
+	const routes = filter ? routesThrough(found, all.lines) : new Set(found);
+	const shapes = worthDrawing(all.shapes.filter(({ id }) => routes.has(id)), all.lines);
+	const ids = new Set(shapes.map(({ id }) => id));
 	const lines = all.lines.filter(({ from, to }) => ids.has(from) && ids.has(to));
 	if (shapes.length === 0) return empty('No queue or service has such a name.');
 
@@ -247,7 +272,9 @@ export function diagram(filter, room) {
 	const [width, height] = [layout.width + 2 * MARGIN, layout.height + 2 * MARGIN];
 	const scale = Math.max(MIN_SCALE, Math.min(1, room / width));
 
-	return h('div', { class: 'card scrolls diagram' }, svg('svg',
+	const note = ids.size < routes.size &&
+		h('p', { class: 'more' }, `${count(ids.size)} of ${count(routes.size)} are drawn. Search for a name to see others.`);
+	return h('div', { class: 'card scrolls diagram', 'data-key': 'diagram' }, note, svg('svg',
 		{ width: width * scale, height: height * scale, viewBox: `${-MARGIN} ${-MARGIN} ${width} ${height}` },
 		svg('marker', { id: 'arrow', markerUnits: 'userSpaceOnUse', markerWidth: 8, markerHeight: 8, refX: 1, refY: 4 },
 			svg('path', { d: 'M0,0L8,4L0,8z' })),
@@ -263,7 +290,7 @@ export function diagram(filter, room) {
 				transform: `translate(${areaOf(id).x},${areaOf(id).y})` },
 				svg('title', {}, tip),
 				svg('rect', { width, height, rx: id.startsWith('queue') ? 7 : height / 2 }),
-				texts,
-				/\b(error|warning)\b/.test(style) && svg('g', { class: 'fault', transform: `translate(${width - 6},4)` },
+				texts(),
+				hasFault({ style }) && svg('g', { class: 'fault', transform: `translate(${width - 6},4)` },
 					svg('circle', { r: 9 }), svg('text', { y: 4.5 }, '!'))))));
 }

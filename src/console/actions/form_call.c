@@ -5,38 +5,28 @@
 #include "client/error.h"
 #include "client/sql/quote.h"
 #include "client/sql/statement.h"
-#include "console/routes/form_call.h"
+#include "console/actions/backfill.h"
+#include "console/actions/form_call.h"
+#include "console/actions/server_command.h"
 #include "console/routes/reply.h"
 
 #define BAD_VALUE "an argument must be a string, an integer, a boolean, null or a list of strings"
 
-/*
- * A form may also ask for a foreign server or a user mapping, as if a function made it. The
- * argument "server" names the server, and the other arguments are the command's options.
- */
-typedef struct ServerCommand
-{
-	const char *function;
-	const char *before_server;
-	const char *after_server;
-} ServerCommand;
-
-static const ServerCommand server_commands[] = {
-	{"create_server", "CREATE SERVER ", " FOREIGN DATA WRAPPER dbqueue"},
-	{"create_user_mapping", "CREATE USER MAPPING FOR CURRENT_USER SERVER ", ""}};
-
 /* The functions that a form may call: those that return rows, and those that return one value. */
-static const char *const row_functions[] = {"dequeue", "implement", NULL};
+static const char *const row_functions[] = {"definitions", "dequeue", "enqueue_unique", "implement",
+											NULL};
 
 /* clang-format off */
 static const char *const scalar_functions[] = {
-	"add_listener", "add_message_column", "add_scheduler", "create_capture", "create_cron",
-	"create_data_source", "create_domain", "create_handler", "create_message_type", "create_poller",
-	"create_publisher", "create_qtm", "create_queue", "create_subscription", "create_transfer",
-	"create_worker_group", "define", "discard", "drop_capture", "drop_data_source", "drop_domain",
-	"drop_listener", "drop_message_type", "drop_qtm", "drop_queue", "drop_scheduler",
-	"drop_service", "enqueue", "pause", "purge", "redrive", "resume", "rewind", "rotate_secret",
-	"run_now", "set_option", "skip", "start_qtm", "stop_qtm", NULL};
+	"add_listener", "add_message_column", "add_scheduler", "cancel", "create_capture",
+	"create_cron", "create_data_source", "create_domain", "create_handler", "create_message_type",
+	"create_poller", "create_publisher", "create_qtm", "create_queue", "create_subscription",
+	"create_token_group", "create_transfer", "create_worker_group", "define", "discard",
+	"drop_capture", "drop_data_source", "drop_domain", "drop_listener", "drop_message_type",
+	"drop_qtm", "drop_queue", "drop_scheduler", "drop_service", "drop_token_group", "enqueue",
+	"enqueue_at", "pause", "purge", "redrive", "redrive_messages", "reschedule", "resume",
+	"rewind", "rewind_listener", "rewind_to", "rotate_secret", "run_now", "set_option", "skip",
+	"skip_message", "start_qtm", "stop_qtm", "take_over_domain", NULL};
 /* clang-format on */
 
 static bool
@@ -126,63 +116,6 @@ make_statement(Statement *statement, const char *function, json_t *arguments, db
 	return 0;
 }
 
-static const ServerCommand *
-find_server_command(const char *function)
-{
-	for (size_t i = 0; i < sizeof server_commands / sizeof *server_commands; i++)
-		if (strcmp(function, server_commands[i].function) == 0)
-			return &server_commands[i];
-	return NULL;
-}
-
-/* PostgreSQL takes no parameters in these commands, so their values are quoted. */
-static int
-write_server_command(FILE *out, const ServerCommand *command, json_t *arguments,
-					 bool hides_password, dbqueue_error *error)
-{
-	const char *server = json_string_value(json_object_get(arguments, "server"));
-	bool has_options = false;
-	const char *name;
-	json_t *value;
-
-	if (server == NULL)
-		return refuse(error, "the argument \"server\" must be a string");
-	fputs(command->before_server, out);
-	quote_name(out, server);
-	fputs(command->after_server, out);
-	json_object_foreach(arguments, name, value)
-	{
-		if (!is_word(name) || !json_is_string(value))
-			return refuse(error, "an option must have a plain name, and a string for its value");
-		if (strcmp(name, "server") == 0)
-			continue;
-		fprintf(out, "%s%s ", has_options ? ", " : "\n    OPTIONS (", name);
-		quote_text(out, hides_password && strcmp(name, "password") == 0 ? "********"
-																		: json_string_value(value));
-		has_options = true;
-	}
-	fputs(has_options ? ");" : ";", out);
-	return 0;
-}
-
-static PGresult *
-run_server_command(PGconn *connection, const ServerCommand *command, json_t *arguments)
-{
-	char *sql;
-	size_t size;
-	FILE *out = text_open(&sql, &size);
-	int status = write_server_command(out, command, arguments, false, NULL);
-
-	text_close(out);
-
-	/* Unlike PQexec, this runs a single command at most. */
-	PGresult *result =
-		status == 0 ? PQexecParams(connection, sql, 0, NULL, NULL, NULL, NULL, 0) : NULL;
-
-	free(sql);
-	return result;
-}
-
 int
 form_call_print(json_t *call, FILE *out, dbqueue_error *error)
 {
@@ -194,11 +127,10 @@ form_call_print(json_t *call, FILE *out, dbqueue_error *error)
 					  "a call must have the string \"function\" and the object \"arguments\"");
 	if (strcmp(function, "define") == 0 && !json_is_boolean(json_object_get(call, "creates")))
 		return refuse(error, "a call of define must have the boolean \"creates\"");
-
-	const ServerCommand *command = find_server_command(function);
-
-	if (command != NULL)
-		return write_server_command(out, command, arguments, true, error);
+	if (server_command_exists(function))
+		return server_command_print(function, arguments, out, error);
+	if (backfill_is_command(function))
+		return backfill_print(function, arguments, out, error);
 
 	Statement statement;
 	int status = make_statement(&statement, function, arguments, error);
@@ -214,10 +146,11 @@ form_call_run(json_t *call, PGconn *connection)
 {
 	const char *function = json_string_value(json_object_get(call, "function"));
 	json_t *arguments = json_object_get(call, "arguments");
-	const ServerCommand *command = find_server_command(function);
 
-	if (command != NULL)
-		return run_server_command(connection, command, arguments);
+	if (server_command_exists(function))
+		return server_command_run(function, arguments, connection);
+	if (backfill_is_command(function))
+		return backfill_run(function, arguments, connection);
 
 	Statement statement;
 	PGresult *result = NULL;
@@ -231,6 +164,10 @@ form_call_run(json_t *call, PGconn *connection)
 int
 form_call_check_outcome(json_t *call, const PGresult *result, dbqueue_error *error)
 {
+	const char *wanted = json_string_value(json_object_get(call, "returns"));
+
+	if (wanted != NULL && (PQntuples(result) != 1 || strcmp(PQgetvalue(result, 0, 0), wanted) != 0))
+		return error_set(error, SQLSTATE_OUTDATED, OUTDATED);
 	if (strcmp(json_string_value(json_object_get(call, "function")), "define") != 0)
 		return 0;
 

@@ -5,6 +5,9 @@
  *
  * define() creates an entity or alters it, whichever is needed, but a form is meant to do only one
  * of the two. So a call of define also has the member "creates", which is true or false.
+ *
+ * Any call may have the member "returns". It is refused unless its result is that text, such as the
+ * number of messages that the form has shown.
  */
 #ifndef DBQUEUE_CONSOLE_FORM_CALL_H
 #define DBQUEUE_CONSOLE_FORM_CALL_H
@@ -14,6 +17,10 @@
 #include <jansson.h>
 
 #include "dbqueue.h"
+
+/* The refusal of a form whose subject is no longer as it was shown. */
+#define SQLSTATE_OUTDATED "40001"
+#define OUTDATED "what this form shows has changed meanwhile"
 
 /* Writes the call's SQL for a person to read, with any password hidden. Returns -1 to refuse it. */
 int form_call_print(json_t *call, FILE *out, dbqueue_error *error);
@@ -25,7 +32,7 @@ int form_call_print(json_t *call, FILE *out, dbqueue_error *error);
 PGresult *form_call_run(json_t *call, PGconn *connection);
 
 /*
- * Returns -1 if a call of define has succeeded, but has not done what "creates" asks for. The
+ * Returns -1 if the call has succeeded, but has not done what "creates" or "returns" asks for. The
  * caller must then roll back.
  */
 int form_call_check_outcome(json_t *call, const PGresult *result, dbqueue_error *error);

@@ -1,0 +1,167 @@
+-- GET /api/inventory?keys&scope
+--
+-- What exists, as an object with an entry under each key such as "queue jobs". actions/act.h says what it is for.
+--
+-- "keys" is a JSON array. Those entries also get their figures. The scope "keys" adds only their parts, "entities"
+-- everything of dbqueue, and "dependents" also the other objects that a CASCADE could reach.
+--
+-- An entry's "id" changes if the thing is dropped and made again. A service may get its old id back, so it is known
+-- by its kind and its queue, and forms also check its options. No value is a number, which a browser might round.
+WITH RECURSIVE asked (key) AS (
+	SELECT jsonb_array_elements_text($1::jsonb)
+), queue AS MATERIALIZED (
+	SELECT * FROM dbqueue._queues()
+), server AS (
+	SELECT s.* FROM pg_foreign_server s JOIN pg_foreign_data_wrapper w ON w.oid = s.srvfdw AND w.fdwname = 'dbqueue'
+), own (classid, objid) AS MATERIALIZED (
+	SELECT tableoid, oid FROM pg_class
+	WHERE relnamespace IN ('dbq'::regnamespace, 'dbq_type'::regnamespace) AND relkind IN ('r', 'S', 'c') AND $2::text = 'dependents'
+	UNION ALL
+	SELECT tableoid, oid FROM pg_type
+	WHERE typnamespace IN ('dbq'::regnamespace, 'dbq_type'::regnamespace) AND $2 = 'dependents'
+	UNION ALL
+	SELECT tableoid, oid FROM pg_proc
+	WHERE pronamespace = 'dbq'::regnamespace AND proname ~ '^(enq|deq|qar)_' AND $2 = 'dependents'
+), dependent (classid, objid, objsubid, is_listed) AS (
+	SELECT classid, objid, 0, false FROM own
+	UNION
+	-- A view depends through its rule.
+	SELECT CASE WHEN v.ev_class IS NULL THEN d.classid ELSE 'pg_class'::regclass::oid END, coalesce(v.ev_class, d.objid),
+		   d.objsubid, d.deptype = 'n'
+	FROM dependent p
+	JOIN pg_depend d ON d.refclassid = p.classid AND d.refobjid = p.objid AND p.objsubid IN (0, d.refobjsubid)
+	LEFT JOIN pg_rewrite v ON d.classid = v.tableoid AND v.oid = d.objid AND v.rulename = '_RETURN'
+	WHERE d.deptype IN ('n', 'i')
+), entry (key, kind, id, part_of, options, figures) AS (
+	SELECT 'queue ' || q.name, 'queue', q.queue::oid::text, NULL,
+\if :is_updated
+		   CASE WHEN a.key IS NULL THEN q.options ELSE dbqueue._described_options('queue', q.options) END,
+\else
+		   q.options,
+\endif
+		   (SELECT jsonb_build_object('messages', (c.ready + c.delayed + c.leased + c.lapsed)::text, 'leased', c.leased::text,
+									  'is_estimated', c.estimated, 'arrivals', c.enqueued::text)
+			FROM dbqueue._census(q.queue) c WHERE a.key IS NOT NULL)
+	FROM queue q LEFT JOIN asked a ON a.key = 'queue ' || q.name
+
+	UNION ALL
+	SELECT k.key, p.kind, p.id::text, NULL,
+\if :is_updated
+		   CASE WHEN k.key IN (TABLE asked) THEN dbqueue._described_options(p.kind, p.definition) ELSE p.definition END,
+\else
+		   p.definition,
+\endif
+		   jsonb_build_object('is_plan', true, 'is_elsewhere', p.place IS NOT NULL, 'is_pending', NOT p.is_implemented,
+							  'is_paused', p.definition -> 'is_paused' = 'true')
+	FROM dbqueue._live_plan p,
+		 concat(CASE WHEN p.kind IN ('queue', 'qtm', 'capture') THEN p.kind ELSE 'service' END, ' ',
+				split_part(p.place, ':', 2) || ':', p.name) k (key)
+
+	UNION ALL
+	SELECT 'service ' || s.name, s.kind,
+		   concat_ws(' ', s.kind, to_regclass('dbq.' || quote_ident(coalesce(s.options ->> 'queue', s.options ->> 'source')))::oid),
+		   NULL, s.options,
+		   (SELECT jsonb_build_object('backlog', l.backlog::text, 'is_paused', l.state IN ('paused', 'held'))
+			FROM dbqueue.services l WHERE l.name = s.name AND l.state IS NOT NULL AND 'service ' || s.name IN (TABLE asked))
+\if :is_updated
+	FROM dbqueue._service_definitions s WHERE s.place IS NULL
+\else
+	FROM dbqueue.service_options s
+	WHERE NOT EXISTS (SELECT FROM dbqueue._live_plan p WHERE p.kind = 'transfer' AND p.name = s.name)
+\endif
+
+	UNION ALL
+	SELECT concat_ws(' ', 'listener', l.publisher, l.listener), 'listener', '', 'service ' || l.publisher, '{}',
+		   jsonb_build_object('backlog', l.backlog::text)
+	FROM dbqueue.listeners l WHERE $2 <> 'keys' OR $1::jsonb::text ~ '"(listener|service) '
+
+	UNION ALL
+	SELECT concat_ws(' ', 'scheduler', s.worker_group, s.qtm), 'scheduler', '', 'service ' || s.worker_group,
+		   jsonb_build_object('weight', s.weight), NULL
+	FROM dbqueue.schedulers s
+	WHERE s.qtm <> (SELECT o.options ->> 'qtm' FROM dbqueue.service_options o WHERE o.name = s.worker_group LIMIT 1)
+
+	UNION ALL
+	SELECT 'capture ' || c.name, 'capture', t.oid::text, NULL,
+		   to_jsonb(c) - '{name,enabled,owner,trigger_name}'::text[], NULL
+	FROM dbqueue.captures c JOIN pg_trigger t ON t.tgrelid = c.source_table AND t.tgname = c.trigger_name
+
+	UNION ALL
+	SELECT 'message_type ' || t.name, 'message_type', to_regclass('dbq_type.' || quote_ident(t.name))::oid::text, NULL,
+		   jsonb_build_object('columns', t.columns), NULL
+	FROM dbqueue.message_types t WHERE t.name <> 'json'
+
+	UNION ALL
+	SELECT 'qtm ' || q.name, 'qtm', '', NULL, jsonb_build_object('instances', q.instances, 'tokens', q.tokens),
+		   jsonb_build_object('is_paused', q.is_stopped)
+	FROM dbqueue._all_qtms q
+
+	UNION ALL
+	SELECT 'token_group ' || g.name, 'token_group', g.sequence::oid::text, NULL, jsonb_build_object('tokens', g.tokens),
+		   jsonb_build_object('held', g.held::text)
+	FROM dbqueue.token_groups g
+
+	UNION ALL
+	SELECT CASE WHEN d.is_local THEN 'domain ' || d.domain ELSE 'data_source ' || d.name END,
+		   CASE WHEN d.is_local THEN 'domain' ELSE 'data_source' END, '', NULL, jsonb_build_object('server', d.server), NULL
+	FROM dbqueue.data_sources d WHERE NOT d.is_local OR EXISTS (SELECT FROM dbqueue._site)
+
+	UNION ALL
+	SELECT 'server ' || s.srvname, 'server', s.oid::text, NULL,
+		   (SELECT jsonb_object_agg(o.option_name, o.option_value) FROM pg_options_to_table(s.srvoptions) o
+			WHERE o.option_name !~ 'password'), NULL
+	FROM server s
+
+	UNION ALL
+	SELECT concat_ws(' ', 'user_mapping', s.srvname, m.usename), 'user_mapping', m.umid::text, 'server ' || s.srvname,
+		   (SELECT jsonb_object_agg(o.option_name, CASE o.option_name WHEN 'user' THEN o.option_value ELSE '(hidden)' END)
+			FROM pg_options_to_table(m.umoptions) o), NULL
+	FROM server s JOIN pg_user_mappings m ON m.srvid = s.oid
+
+	-- All that waits for implement().
+	UNION ALL
+	SELECT a.key, 'plans', '', NULL,
+		   (SELECT jsonb_object_agg(p.id, ARRAY[split_part(coalesce(p.place, dbqueue._here()), ':', 2), p.kind, p.name,
+												p.is_dropped::text, p.is_forced::text, p.revision::text])
+			FROM dbqueue._plan p WHERE NOT p.is_implemented), NULL
+	FROM asked a WHERE a.key = 'plans'
+
+	UNION ALL
+	SELECT DISTINCT 'object ' || o.description, 'object', d.objid::text, NULL, '{}'::jsonb, NULL::jsonb
+	FROM dependent d, pg_describe_object(d.classid, d.objid, d.objsubid) o (description)
+	WHERE d.is_listed AND o.description IS NOT NULL AND d.classid <> ALL ('{pg_constraint,pg_attrdef}'::regclass[])
+	  AND NOT EXISTS (SELECT FROM own WHERE own.classid = d.classid AND own.objid = d.objid)
+
+\if :is_updated
+	-- The count takes a query of its own, which only query_to_xml can run from here.
+	UNION ALL
+	SELECT 'history ' || q.name, 'history', h.history::oid::text, 'queue ' || q.name, '{}', jsonb_build_object(
+		'messages', CASE WHEN 'history ' || q.name IN (TABLE asked) AND has_table_privilege(h.history::oid, 'SELECT') THEN
+			substring(query_to_xml(format('SELECT count(*) AS n FROM %s', h.history), false, true, '')::text
+					  FROM '<n>([0-9]+)') END)
+	FROM queue q, dbqueue._history_of(q.queue) h (history) WHERE q.options ? 'history' AND h.history IS NOT NULL
+
+	-- "message QUEUE MSG_NO"
+	UNION ALL
+	SELECT m.key, 'message', '', NULL, jsonb_build_object('state', CASE WHEN i.state IN ('leased', 'taken') THEN 'in flight'
+																	ELSE 'waiting' END), NULL
+	FROM (SELECT a.key, q.name, split_part(a.key, ' ', 3)::bigint AS msg_no
+		  FROM asked a JOIN queue q ON starts_with(a.key, 'message ' || q.name || ' ') OFFSET 0) m
+	JOIN LATERAL dbqueue._inspect_from(m.name, m.msg_no) i ON i.msg_no = m.msg_no
+
+	-- "job QUEUE MSG_ID": the messages that cancel() and reschedule() would reach.
+	UNION ALL
+	SELECT j.key, 'job', '', NULL, jsonb_build_object('waiting', ARRAY(
+		SELECT t.msg_no::text FROM dbqueue.track(j.name, j.msg_id) t
+		WHERE t.finished_at IS NULL AND t.state NOT IN ('leased', 'taken') ORDER BY t.msg_no)), NULL
+	FROM (SELECT a.key, q.name, split_part(a.key, ' ', 3)::bigint AS msg_id
+		  FROM asked a JOIN queue q ON starts_with(a.key, 'job ' || q.name || ' ') OFFSET 0) j
+\endif
+)
+SELECT coalesce(jsonb_object_agg(e.key, jsonb_strip_nulls(coalesce(e.figures, '{}') || jsonb_build_object(
+	'kind', e.kind, 'id', e.id, 'part_of', e.part_of,
+	'options', (SELECT coalesce(jsonb_object_agg(o.key, CASE WHEN jsonb_typeof(o.value) IN ('array', 'boolean') AND o.key <> 'body'
+															 THEN o.value ELSE to_jsonb(o.value #>> '{}') END), '{}')
+				FROM jsonb_each(e.options) o)))), '{}')
+FROM entry e
+WHERE $2 <> 'keys' OR e.key IN (TABLE asked) OR e.part_of IN (TABLE asked)
