@@ -40,10 +40,8 @@ static void
 give_histories_to_new_owners(Oid guard_owner)
 {
 	static SqlStatement strays = {"SELECT * FROM dbqueue._histories_left_behind()"};
-	RoleSwitch saved = role_assume(guard_owner);
-	SqlResult result = sql_run(&strays, NULL);
+	SqlResult result = sql_run_as(guard_owner, &strays, NULL);
 
-	role_restore(saved);
 	for (int i = 0; i < result.count; i++)
 	{
 		Oid history = DatumGetObjectId(sql_value(&result, i, 0).value);

@@ -7,18 +7,8 @@
 
 #include "admin/event.h"
 #include "catalog/extension.h"
-#include "core/role.h"
 #include "core/settings.h"
 #include "core/sql.h"
-
-static void
-run_as(Oid owner, SqlStatement *statement, const NullableDatum *arguments)
-{
-	RoleSwitch saved = role_assume(owner);
-
-	(void) sql_run(statement, arguments);
-	role_restore(saved);
-}
 
 void
 event_record_on_queue(const char *queue, const char *action, const char *detail)
@@ -27,10 +17,10 @@ event_record_on_queue(const char *queue, const char *action, const char *detail)
 								  {TEXTOID, TEXTOID, TEXTOID}};
 
 	if (extension_is_updated())
-		run_as(extension_owner(), &record,
-			   SQL_ARGUMENTS(SQL_VALUE(CStringGetTextDatum(queue)),
-							 SQL_VALUE(CStringGetTextDatum(action)),
-							 SQL_VALUE(CStringGetTextDatum(detail))));
+		(void) sql_run_as(extension_owner(), &record,
+						  SQL_ARGUMENTS(SQL_VALUE(CStringGetTextDatum(queue)),
+										SQL_VALUE(CStringGetTextDatum(action)),
+										SQL_VALUE(CStringGetTextDatum(detail))));
 }
 
 void
@@ -42,11 +32,12 @@ event_record_ddl(const EventTriggerData *command, Oid owner)
 
 	/* ALTER INDEX renames a table too. */
 	if (strcmp(command->event, "sql_drop") == 0)
-		run_as(owner, &drops, NULL);
+		(void) sql_run_as(owner, &drops, NULL);
 	else if (IsA(renaming, RenameStmt) &&
 			 (renaming->renameType == OBJECT_TABLE || renaming->renameType == OBJECT_INDEX))
-		run_as(owner, &rename,
-			   SQL_ARGUMENTS(SQL_VALUE(CStringGetTextDatum(renaming->relation->relname))));
+		(void) sql_run_as(
+			owner, &rename,
+			SQL_ARGUMENTS(SQL_VALUE(CStringGetTextDatum(renaming->relation->relname))));
 }
 
 PG_FUNCTION_INFO_V1(dbqueue_witness);
@@ -73,7 +64,7 @@ dbqueue_witness(PG_FUNCTION_ARGS)
 
 	if (call->isnull)
 		PG_RETURN_NULL();
-	run_as(extension_owner(), &record, SQL_ARGUMENTS(SQL_VALUE(event)));
+	(void) sql_run_as(extension_owner(), &record, SQL_ARGUMENTS(SQL_VALUE(event)));
 	return event;
 }
 

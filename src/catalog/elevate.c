@@ -47,9 +47,8 @@ int64
 catalog_highest_cursor(Oid queue)
 {
 	static SqlStatement highest = {"SELECT dbqueue._highest_cursor($1)", {REGCLASSOID}};
-	RoleSwitch saved = role_assume(extension_owner());
-	SqlResult result = sql_run(&highest, SQL_ARGUMENTS(SQL_VALUE(ObjectIdGetDatum(queue))));
+	SqlResult result =
+		sql_run_as(extension_owner(), &highest, SQL_ARGUMENTS(SQL_VALUE(ObjectIdGetDatum(queue))));
 
-	role_restore(saved);
 	return DatumGetInt64(sql_value(&result, 0, 0).value);
 }

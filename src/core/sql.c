@@ -5,6 +5,7 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
+#include "core/role.h"
 #include "core/sql.h"
 
 static SqlResult
@@ -63,6 +64,16 @@ sql_run(SqlStatement *statement, const NullableDatum *arguments)
 	SqlResult result = copy_result(caller);
 
 	SPI_finish();
+	return result;
+}
+
+SqlResult
+sql_run_as(Oid role, SqlStatement *statement, const NullableDatum *arguments)
+{
+	RoleSwitch saved = role_assume(role);
+	SqlResult result = sql_run(statement, arguments);
+
+	role_restore(saved);
 	return result;
 }
 

@@ -30,6 +30,9 @@ typedef struct SqlResult
 
 extern SqlResult sql_run(SqlStatement *statement, const NullableDatum *arguments);
 
+/* The same as another role; see role.h. */
+extern SqlResult sql_run_as(Oid role, SqlStatement *statement, const NullableDatum *arguments);
+
 /*
  * The one value of a query that sees all that has been committed by now, whatever the isolation
  * level, and this transaction's commands before `first_unseen`. It must call only STABLE functions.

@@ -35,7 +35,6 @@
 #include "catalog/extension.h"
 #include "core/arguments.h"
 #include "core/clock.h"
-#include "core/role.h"
 #include "core/sql.h"
 #include "core/subtransaction.h"
 #include "service/adapter/backfill_batch.h"
@@ -98,17 +97,13 @@ next_transaction(void)
 static SqlResult
 keep_books(SqlStatement *statement, const Backfill *backfill, const char *waiting_for)
 {
-	RoleSwitch saved = role_assume(extension_owner());
-	SqlResult result = sql_run(
-		statement,
+	return sql_run_as(
+		extension_owner(), statement,
 		SQL_ARGUMENTS(
 			SQL_VALUE(CStringGetTextDatum(backfill->name)),
 			SQL_VALUE(ObjectIdGetDatum(backfill->table)), SQL_VALUE(Int64GetDatum(backfill->read)),
 			SQL_VALUE(Int64GetDatum(backfill->sent)),
 			waiting_for == NULL ? SQL_NULL : SQL_VALUE(CStringGetTextDatum(waiting_for))));
-
-	role_restore(saved);
-	return result;
 }
 
 /* As SELECT would through the captured table, this asks nothing of the partitions. */

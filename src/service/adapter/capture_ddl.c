@@ -21,15 +21,6 @@
 #include "core/settings.h"
 #include "core/sql.h"
 
-static void
-run_as(Oid role, SqlStatement *statement, const NullableDatum *arguments)
-{
-	RoleSwitch saved = role_assume(role);
-
-	(void) sql_run(statement, arguments);
-	role_restore(saved);
-}
-
 static bool
 leaf_has_rows(Oid relid, Snapshot snapshot)
 {
@@ -81,14 +72,15 @@ follow_subcommand(Oid role, const RangeVar *table, const AlterTableCmd *command)
 
 	if (is_attach || command->subtype == AT_DetachPartition ||
 		command->subtype == AT_DetachPartitionFinalize)
-		run_as(role, &partition,
-			   SQL_ARGUMENTS(table_named(table),
-							 table_named(castNode(PartitionCmd, command->def)->name),
-							 SQL_VALUE(BoolGetDatum(is_attach))));
+		(void) sql_run_as(role, &partition,
+						  SQL_ARGUMENTS(table_named(table),
+										table_named(castNode(PartitionCmd, command->def)->name),
+										SQL_VALUE(BoolGetDatum(is_attach))));
 	else if (command->subtype == AT_AlterColumnType &&
 			 castNode(ColumnDef, command->def)->raw_default != NULL)
-		run_as(role, &rewrite,
-			   SQL_ARGUMENTS(table_named(table), SQL_VALUE(CStringGetTextDatum(command->name))));
+		(void) sql_run_as(
+			role, &rewrite,
+			SQL_ARGUMENTS(table_named(table), SQL_VALUE(CStringGetTextDatum(command->name))));
 }
 
 /* The query sees the catalogs as the command found them. Its array goes to the statement. */
@@ -153,7 +145,7 @@ dbqueue_follow_ddl(PG_FUNCTION_ARGS)
 			follow_with_hindsight(role, "SELECT dbqueue._dropped_from_captures()", &dropped);
 	}
 	else if (may_create_partition(command))
-		run_as(role, &created, NULL);
+		(void) sql_run_as(role, &created, NULL);
 	else if (may_part_capture_from_name(command))
 		follow_with_hindsight(role, "SELECT dbqueue._captures_of_changed_table()", &lost);
 	else if (IsA(command, AlterTableStmt))
