@@ -37,6 +37,22 @@ RESET ROLE;
 CALL backfill('sales');
 SELECT body ->> 'op', coalesce(body -> 'new', body -> 'old') FROM dequeue('q', 100);
 
+-- A partition's owner cannot put a condition of its own in that one's place, nor can the owner of one in between.
+CREATE TABLE sales_2 PARTITION OF sales FOR VALUES FROM (10) TO (20) PARTITION BY RANGE (id);
+CREATE TABLE sales_3 PARTITION OF sales_2 DEFAULT;
+ALTER TABLE sales_2 OWNER TO regress_writer;
+ALTER TABLE sales_3 OWNER TO regress_writer;
+SET ROLE regress_writer;
+CREATE TRIGGER "A" AFTER DELETE ON sales_2 FOR EACH ROW WHEN (CASE WHEN false THEN false END)
+EXECUTE FUNCTION _keep_condition('sales');
+CREATE TRIGGER "B" AFTER DELETE ON sales_3 FOR EACH ROW WHEN (CASE WHEN false THEN false END)
+EXECUTE FUNCTION _keep_condition('sales');
+INSERT INTO sales VALUES (10);
+RESET ROLE;
+SELECT body ->> 'op', body -> 'new' FROM dequeue('q', 100);
+DROP TABLE sales_2;
+SELECT resume_capture('sales');
+
 REVOKE EXECUTE ON FUNCTION runs_as_owner FROM regress_owner;
 CALL pg_temp.refused('42501', 'INSERT INTO sales VALUES (3)');
 SELECT problem FROM health WHERE entity ~ '^capture';

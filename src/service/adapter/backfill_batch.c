@@ -286,7 +286,7 @@ backfill_batch_run(BackfillBatch *batch, const Capture *capture, Relation table,
 	PushActiveSnapshot(GetTransactionSnapshot());
 	reading.snapshot = GetActiveSnapshot();
 	if (capture->has_condition)
-		reading.condition = condition_compile(table, capture->name);
+		reading.condition = condition_compile(table, capture);
 	read_rows(&reading);
 	PopActiveSnapshot();
 

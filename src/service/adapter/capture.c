@@ -89,7 +89,7 @@ apply_condition(const Capture *capture, FunctionCallInfo fcinfo, TupleTableSlot 
 		MemoryContext caller = MemoryContextSwitchTo(function->fn_mcxt);
 
 		function->fn_extra =
-			condition_compile(((TriggerData *) fcinfo->context)->tg_relation, capture->name);
+			condition_compile(((TriggerData *) fcinfo->context)->tg_relation, capture);
 		MemoryContextSwitchTo(caller);
 	}
 	if (*old_row != NULL && !condition_holds(function->fn_extra, *old_row))

@@ -21,7 +21,6 @@
 #include "core/role.h"
 #include "core/settings.h"
 #include "service/adapter/capture_condition.h"
-#include "service/adapter/capture_def.h"
 
 /* The text of an expression may change when it is read again, but stops doing so at once. */
 #define MAX_REREADINGS 4
@@ -245,8 +244,19 @@ dbqueue_condition_clause(PG_FUNCTION_ARGS)
 	PG_RETURN_TEXT_P(cstring_to_text(clause));
 }
 
-Node *
-condition_find(Relation table, const char *capture)
+/* A partition's owner can add triggers to it, which must not run as the captured table's owner. */
+static bool
+comes_from(Oid captured_table, Relation table, const Trigger *trigger)
+{
+	Oid origin = RelationGetRelid(table);
+
+	if (trigger->tgisclone)
+		(void) capture_trigger_root(trigger->tgoid, &origin);
+	return origin == captured_table;
+}
+
+static Node *
+find_in_triggers(Relation table, Oid captured_table, const char *capture)
 {
 	const TriggerDesc *triggers = CopyTriggerDesc(table->trigdesc);
 
@@ -256,7 +266,7 @@ condition_find(Relation table, const char *capture)
 
 		if (trigger->tgqual == NULL || !TRIGGER_FOR_DELETE(trigger->tgtype) ||
 			!capture_trigger_calls(trigger, "_keep_condition") ||
-			strcmp(trigger->tgargs[0], capture) != 0)
+			strcmp(trigger->tgargs[0], capture) != 0 || !comes_from(captured_table, table, trigger))
 			continue;
 
 		Node *clause = stringToNode(trigger->tgqual);
@@ -265,6 +275,12 @@ condition_find(Relation table, const char *capture)
 			return (Node *) linitial_node(CaseWhen, ((CaseExpr *) clause)->args)->result;
 	}
 	return NULL;
+}
+
+Node *
+condition_find(Relation table, const char *capture)
+{
+	return find_in_triggers(table, RelationGetRelid(table), capture);
 }
 
 PG_FUNCTION_INFO_V1(dbqueue_condition_of);
@@ -300,15 +316,15 @@ dbqueue_keep_condition(PG_FUNCTION_ARGS)
 }
 
 Condition *
-condition_compile(Relation table, const char *capture)
+condition_compile(Relation table, const Capture *capture)
 {
-	Node *expression = condition_find(table, capture);
+	Node *expression = find_in_triggers(table, capture->table, capture->name);
 	Condition *condition = palloc(sizeof(Condition));
 
 	/* To send every row could leak some, and to send none would lose them. */
 	if (expression == NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("capture \"%s\" has lost its condition", capture),
+				errmsg("capture \"%s\" has lost its condition", capture->name),
 				errhint("Give it the condition again, or NULL, with dbqueue.set_option()."));
 	condition->expression = ExecInitExpr(expression_planner((Expr *) expression), NULL);
 	condition->context = CreateStandaloneExprContext();

@@ -9,11 +9,12 @@
 #define DBQUEUE_CAPTURE_CONDITION_H
 
 #include "executor/tuptable.h"
-#include "utils/rel.h"
+
+#include "service/adapter/capture_def.h"
 
 typedef struct Condition Condition;
 
-/* The expression of the capture with that name, or NULL. */
+/* The expression of the captured table's capture with that name, or NULL. */
 extern Node *condition_find(Relation table, const char *capture);
 
 /* An expression over the table's columns, as text that does not depend on any setting. */
@@ -23,7 +24,7 @@ extern char *condition_text(Relation table, Node *expression);
  * The caller of these two has assumed the owner's role. The result lasts as long as the current
  * memory context. A row for which the condition is null does not meet it.
  */
-extern Condition *condition_compile(Relation table, const char *capture);
+extern Condition *condition_compile(Relation table, const Capture *capture);
 extern bool condition_holds(Condition *condition, TupleTableSlot *row);
 
 #endif

@@ -33,12 +33,11 @@ build_table_captures(Oid relid)
 	return table;
 }
 
-/* Follows a partition's trigger up to the one that it was copied from. */
-static void
-find_root(Capture *capture)
+Oid
+capture_trigger_root(Oid trigger, Oid *table)
 {
 	Relation triggers = table_open(TriggerRelationId, AccessShareLock);
-	Oid trigger = capture->trigger;
+	Oid root = InvalidOid;
 
 	while (OidIsValid(trigger))
 	{
@@ -52,12 +51,13 @@ find_root(Capture *capture)
 
 		if (row == NULL)
 			elog(ERROR, "could not find trigger %u", trigger);
-		capture->root_trigger = trigger;
-		capture->table = ((Form_pg_trigger) GETSTRUCT(row))->tgrelid;
+		root = trigger;
+		*table = ((Form_pg_trigger) GETSTRUCT(row))->tgrelid;
 		trigger = ((Form_pg_trigger) GETSTRUCT(row))->tgparentid;
 		systable_endscan(scan);
 	}
 	table_close(triggers, AccessShareLock);
+	return root;
 }
 
 /*
@@ -105,7 +105,7 @@ read_capture(Relation table, const Trigger *trigger)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("trigger \"%s\" is not a capture", trigger->tgname),
 				errhint("Drop it, and call dbqueue.create_capture()."));
-	find_root(&capture);
+	capture.root_trigger = capture_trigger_root(capture.trigger, &capture.table);
 	return capture;
 }
 

@@ -32,6 +32,10 @@ extern const Capture *capture_of_trigger(Relation table, const Trigger *trigger)
 /* The row trigger of the capture with that name, or NULL. */
 extern const Trigger *capture_find_trigger(Relation table, const char *name);
 
+/* Follows a partition's trigger up to the one that it was copied from, and gives that one's table.
+ */
+extern Oid capture_trigger_root(Oid trigger, Oid *table);
+
 /* Does the trigger call dbqueue.FUNCTION with one argument? */
 extern bool capture_trigger_calls(const Trigger *trigger, const char *function);
 
