@@ -13,7 +13,9 @@ CREATE TABLE dbqueue._backfill (
 	finished_at timestamptz,
 	PRIMARY KEY (capture, source_table)
 );
-SELECT pg_catalog.pg_extension_config_dump('dbqueue._backfill', '');
+
+-- A row would fail the restore of a dump that leaves its table out, so only those that health needs are dumped.
+SELECT pg_catalog.pg_extension_config_dump('dbqueue._backfill', 'WHERE finished_at IS NULL');
 
 -- Its publisher's backfills would seem interrupted to a logical replica.
 CREATE TRIGGER ignore_replicated BEFORE INSERT OR UPDATE OR DELETE ON dbqueue._backfill
@@ -106,17 +108,20 @@ BEGIN
 END
 $$;
 
--- A standby cannot see its primary's processes.
+-- A standby cannot see its primary's processes. A backfill cannot record a wait that begins within a batch.
 CREATE VIEW dbqueue.backfills AS
 SELECT b.capture, b.source_table,
 	   CASE WHEN b.finished_at IS NOT NULL THEN 'done'
 			WHEN pg_is_in_recovery() THEN 'unknown'
 			WHEN r.pid IS NULL THEN 'interrupted'
-			WHEN b.waiting_for IS NOT NULL THEN 'waiting'
+			WHEN w.waiting_for IS NOT NULL THEN 'waiting'
 			ELSE 'running' END AS state,
-	   b.rows_read, b.rows_sent, b.estimated_rows, b.started_at, b.updated_at, b.finished_at, r.pid,
-	   CASE WHEN r.pid IS NOT NULL THEN b.waiting_for END AS waiting_for
-FROM dbqueue._backfills() r, LATERAL (SELECT (r.backfill).*) b
+	   b.rows_read, b.rows_sent, b.estimated_rows, b.started_at, b.updated_at, b.finished_at, r.pid, w.waiting_for
+FROM dbqueue._backfills() r, LATERAL (SELECT (r.backfill).*) b,
+	 LATERAL (SELECT CASE WHEN r.pid IS NULL THEN NULL
+						  WHEN b.updated_at > clock_timestamp() - interval '1 s' THEN b.waiting_for
+						  WHEN cardinality(pg_blocking_pids(r.pid)) > 0 THEN 'a lock'
+						  ELSE b.waiting_for END) w (waiting_for)
 ORDER BY b.capture COLLATE "C";
 
 COMMENT ON VIEW dbqueue.backfills IS 'the progress of each capture''s latest backfill';

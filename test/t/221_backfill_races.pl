@@ -84,6 +84,17 @@ ends_exact(<<~'SQL', 'it passes over a partition that goes', 'id < 100');
 	SQL
 like(problems(), qr/late was attached.*not been sent/, 'and does not claim one that came after its start');
 
+stall();
+my $reindexer = DBQueue::Session->new($node);
+$reindexer->query('BEGIN; REINDEX INDEX high_pkey');
+$writer->query('COMMIT');
+$db->await('SELECT pg_blocking_pids(pid) FROM backfills', '{' . $reindexer->pid . '}', 'a lock on an index stops it within a batch');
+$db->await(q{SET dbqueue.health_max_age = '1 s'; SELECT problem FROM health WHERE entity ~ '^capture'},
+	qr/^its backfill has waited for a lock/, 'and health says that too');
+$reindexer->query('COMMIT');
+$reindexer->quit;
+$filler->wait_result;
+
 # Writers that hand row 5 straight on to one another.
 stall();
 my @rivals = map { DBQueue::Session->new($node) } 1 .. 3;

@@ -113,6 +113,8 @@ $guide->query(<<~"SQL");
 	$consumer
 	SQL
 $guide->await('SELECT * FROM products_copy ORDER BY id', "3|desk\n4|lamp", q{the manual's example keeps a copy});
+my $smaller = $guide->restore('smaller', $guide->save('--exclude-table=products'));
+is($smaller->query('SELECT count(*) FROM products_copy'), 2, 'a dump without the backfilled table restores');
 
 SKIP:
 {

@@ -86,12 +86,12 @@ sub implement
 		SQL
 }
 
-# Returns the name of a file in pg_dump's custom format.
+# save(OPTIONS OF pg_dump): returns the name of a file in the custom format.
 sub save
 {
-	my ($self) = @_;
+	my ($self, @options) = @_;
 	my $file = PostgreSQL::Test::Utils::tempdir() . '/dump';
-	$self->run('pg_dump', '--format=custom', "--file=$file");
+	$self->run('pg_dump', '--format=custom', "--file=$file", @options);
 	return $file;
 }
 
