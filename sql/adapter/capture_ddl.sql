@@ -53,13 +53,17 @@ $$;
 
 -- The next three are STABLE, and the C code has them read the catalogs as the command found them.
 
--- A row for dbqueue._lost_capture. It has only the options that differ from their defaults.
+-- A row for dbqueue._lost_capture. It has only the options that differ from their defaults. The condition of a
+-- table that has been dropped can no longer be spelled out, so the text that it was given as stands in.
 CREATE FUNCTION dbqueue._remember_capture(capture dbqueue.captures) RETURNS jsonb
 LANGUAGE sql STABLE
 BEGIN ATOMIC
 	SELECT jsonb_build_object('capture', (capture).name, 'schema_name', n.nspname, 'table_name', t.relname, 'options',
-		dbqueue._stored_options('capture', dbqueue._described_options('capture', to_jsonb(capture))) - 'source_table')
+		dbqueue._stored_options('capture', dbqueue._described_options('capture', to_jsonb(capture))) - 'source_table'
+		|| jsonb_strip_nulls(jsonb_build_object('condition',
+			CASE (capture).condition WHEN '<lost>' THEN dbqueue._capture_options(r.tgargs) -> 'condition_as_given' END)))
 	FROM pg_catalog.pg_class t JOIN pg_catalog.pg_namespace n ON n.oid = t.relnamespace
+	JOIN pg_catalog.pg_trigger r ON r.tgrelid = t.oid AND r.tgname = (capture).trigger_name
 	WHERE t.oid = (capture).source_table;
 END;
 
@@ -153,7 +157,7 @@ CREATE FUNCTION dbqueue._follow_ddl() RETURNS event_trigger
 LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_follow_ddl';
 
 CREATE EVENT TRIGGER dbqueue_capture_ddl ON ddl_command_end
-WHEN TAG IN ('ALTER SCHEMA', 'ALTER TABLE', 'CREATE SCHEMA', 'CREATE TABLE', 'CREATE TRIGGER')
+WHEN TAG IN ('ALTER INDEX', 'ALTER SCHEMA', 'ALTER TABLE', 'CREATE SCHEMA', 'CREATE TABLE', 'CREATE TRIGGER')
 EXECUTE FUNCTION dbqueue._follow_ddl();
 ALTER EVENT TRIGGER dbqueue_capture_ddl ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER dbqueue_capture_ddl IS 'extends captures to new partitions, and notes the rows that they miss';

@@ -23,8 +23,11 @@ LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'dbqueue_condition_of';
 -- NULL for a trigger that was made by hand, with an argument that is not a definition.
 CREATE FUNCTION dbqueue._capture_options(argument bytea) RETURNS jsonb
 LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	options jsonb;
 BEGIN
-	RETURN convert_from(rtrim(argument, decode('00', 'hex')), getdatabaseencoding())::jsonb;
+	options := convert_from(rtrim(argument, decode('00', 'hex')), getdatabaseencoding())::jsonb;
+	RETURN CASE WHEN options ->> 'queue' IS NOT NULL THEN options END;
 EXCEPTION WHEN data_exception OR program_limit_exceeded THEN
 	RETURN NULL;
 END

@@ -72,7 +72,7 @@ BEGIN
 				   jsonb_strip_nulls(jsonb_build_object(
 					   'name', capture.name, 'queue', capture.queue, 'columns', capture.columns,
 					   'key_columns', capture.key_columns,
-					   'has_condition', nullif(capture.condition IS NOT NULL, false),
+					   'has_condition', nullif(capture.condition IS NOT NULL, false), 'condition_as_given', capture.condition,
 					   'skip_unchanged', nullif(capture.skip_unchanged, false),
 					   'transaction_header', nullif(capture.transaction_header, false),
 					   'truncate', nullif('truncate' = ANY (capture.operations), false),

@@ -225,7 +225,7 @@ CROSS JOIN LATERAL (
 				  WHEN 'attached' THEN 'partition %s was attached to %s with rows that have not been sent'
 				  WHEN 'rewritten' THEN 'column "%s" of %s was rewritten, and its new values have not been sent'
 				  WHEN 'detached' THEN 'partition %s was detached, so its rows have left %s with no message'
-				  ELSE 'partition %s was dropped, so its rows have left %s with no message' END, g.object, c.source_table)
+				  ELSE 'partition %s was dropped, so any rows that it had have left %s with no message' END, g.object, c.source_table)
 			   || CASE WHEN g.earlier > 0 THEN format(' (and %s more before it)', g.earlier) ELSE '' END,
 		   CASE WHEN g.cause IN ('attached', 'rewritten') AND EXISTS (
 			   SELECT FROM pg_catalog.pg_index x WHERE x.indrelid = c.source_table AND x.indisprimary)

@@ -74,15 +74,22 @@ CREATE TRIGGER by_hand AFTER INSERT ON plain FOR EACH ROW EXECUTE FUNCTION _capt
 TABLE problems;
 TABLE remedy \gexec
 TABLE problems;
+CREATE TRIGGER by_hand AFTER INSERT ON plain FOR EACH ROW EXECUTE FUNCTION _capture('{"name": "no_queue"}');
+ALTER TABLE plain RENAME TO renamed;
+ALTER TABLE renamed RENAME TO plain;
+TABLE problems;
+TABLE remedy \gexec
+TABLE problems;
 
 -- A new table takes the place of the captured one.
-SELECT set_option('capture', 'plain', 'operations', '{insert}'::text);
+SELECT define('capture', 'plain', '{"operations": ["insert"], "condition": "a > 0"}');
 DROP TABLE plain;
 TABLE problems;
 CREATE TABLE plain (id int PRIMARY KEY, a int, b int);
 TABLE problems;
 TABLE remedy \gexec
 TABLE problems;
+SELECT operations, condition FROM captures WHERE name = 'plain';
 ALTER TABLE plain RENAME TO retired;
 TABLE problems;
 CREATE TABLE plain (LIKE retired INCLUDING ALL);
@@ -100,7 +107,11 @@ CREATE SCHEMA live CREATE TABLE stock (id int);
 TABLE problems;
 SELECT resume_capture('stock');
 TABLE problems;
-DROP TABLE live.stock, archive.stock;
+ALTER INDEX archive.stock RENAME TO old_stock;
+CREATE TABLE archive.stock (id int);
+TABLE problems;
+SELECT resume_capture('stock');
+DROP TABLE live.stock, archive.stock, archive.old_stock;
 DROP SCHEMA live, archive;
 
 -- What was dropped on purpose is not missed.

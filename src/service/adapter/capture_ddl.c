@@ -104,7 +104,8 @@ may_create_partition(const Node *command)
 		   ((const CreateSchemaStmt *) command)->schemaElts != NIL;
 }
 
-/* By renaming the table or its schema, or by replacing the capture's trigger. */
+/* By renaming the table, which ALTER INDEX can do too, or its schema, or by replacing the trigger.
+ */
 static bool
 may_part_capture_from_name(const Node *command)
 {
@@ -112,6 +113,7 @@ may_part_capture_from_name(const Node *command)
 		return ((const CreateTrigStmt *) command)->replace;
 	if (IsA(command, RenameStmt))
 		return ((const RenameStmt *) command)->renameType == OBJECT_TABLE ||
+			   ((const RenameStmt *) command)->renameType == OBJECT_INDEX ||
 			   ((const RenameStmt *) command)->renameType == OBJECT_SCHEMA;
 	return IsA(command, AlterObjectSchemaStmt);
 }
@@ -148,7 +150,7 @@ dbqueue_follow_ddl(PG_FUNCTION_ARGS)
 		(void) sql_run_as(role, &created, NULL);
 	else if (may_part_capture_from_name(command))
 		follow_with_hindsight(role, "SELECT dbqueue._captures_of_changed_table()", &lost);
-	else if (IsA(command, AlterTableStmt))
+	else if (event->tag == CMDTAG_ALTER_TABLE && IsA(command, AlterTableStmt))
 	{
 		foreach(cell, ((const AlterTableStmt *) command)->cmds)
 			follow_subcommand(role, ((const AlterTableStmt *) command)->relation, lfirst(cell));
