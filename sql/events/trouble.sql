@@ -16,7 +16,7 @@ DECLARE
 	present record;
 	next_action text;
 BEGIN
-	SELECT s.kind || ' ' || s.name AS entity, c.relname::text AS queue INTO service
+	SELECT s.kind, s.kind || ' ' || s.name AS entity, c.relname::text AS queue INTO service
 	FROM dbqueue._service s JOIN pg_class c ON c.oid = s.queue WHERE s.id = service_id;
 	IF NOT FOUND THEN
 		RETURN 0;
@@ -35,7 +35,9 @@ BEGIN
 
 	SELECT s.state, s.error INTO present FROM dbqueue._service_statuses() s
 	WHERE s.id = service_id AND s.state IN ('blocked', 'retrying') ORDER BY s.state LIMIT 1;
-	IF NOT FOUND AND (is_failing OR latest.action = 'failing') THEN
+	IF NOT FOUND AND service.kind = 'poller' THEN
+		SELECT 'retrying' AS state, l.error INTO present FROM dbqueue._ledger(service_id) l WHERE l.has_error;
+	ELSIF NOT FOUND AND (is_failing OR latest.action = 'failing') THEN
 		SELECT 'failing' AS state, l.error INTO present
 		FROM dbqueue._ledger(service_id) l, dbqueue._ledger_times(service_id) t
 		WHERE CASE WHEN l.has_error THEN t.recovered_at IS NULL ELSE l.delivered = 0 END;

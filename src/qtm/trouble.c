@@ -9,8 +9,7 @@
 #include "qtm/process.h"
 #include "qtm/trouble.h"
 
-/* A new process has not met its service's old trouble yet, so it waits this long to call it over.
- */
+/* A new process may not have met an old trouble yet, so it waits this long to call that over. */
 #define FIRST_DOUBT_MS 3000
 
 /* So many calls must fail in a row, since any handler meets a bad message now and then. */
@@ -72,15 +71,28 @@ trouble_attend(Trouble *trouble, const ServiceStatus *status, bool is_undecided)
 	return true;
 }
 
-void
-trouble_count_call(Trouble *trouble, bool has_failed)
+static void
+set_failed_calls(Trouble *trouble, int count)
 {
 	bool was_failing = trouble->failed_calls == FAILING_CALLS;
+	bool has_failed = count > 0;
 
-	trouble->failed_calls = has_failed ? Min(trouble->failed_calls + 1, FAILING_CALLS) : 0;
+	trouble->failed_calls = Min(count, FAILING_CALLS);
 
 	/* The first good call may end a trouble that another process has recorded. */
 	trouble->is_news |= was_failing != (trouble->failed_calls == FAILING_CALLS) ||
 						(!has_failed && !trouble->has_good_call);
 	trouble->has_good_call |= !has_failed;
+}
+
+void
+trouble_count_call(Trouble *trouble, bool has_failed)
+{
+	set_failed_calls(trouble, has_failed ? trouble->failed_calls + 1 : 0);
+}
+
+void
+trouble_count_poll(Trouble *trouble, bool has_refused)
+{
+	set_failed_calls(trouble, has_refused ? FAILING_CALLS : 0);
 }

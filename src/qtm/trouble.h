@@ -32,4 +32,7 @@ extern bool trouble_attend(Trouble *trouble, const ServiceStatus *status, bool i
 /* A handler whose calls fail is in trouble, though its steps succeed. */
 extern void trouble_count_call(Trouble *trouble, bool has_failed);
 
+/* So is a poller, for as long as its polls meet a row that they cannot take. */
+extern void trouble_count_poll(Trouble *trouble, bool has_refused);
+
 #endif

@@ -97,6 +97,20 @@ subtest 'a handler that fails every message' => sub {
 	$db->await($events, qr/\Afailing.*\nrecovered\|\z/, 'and another when a call succeeds');
 };
 
+subtest 'a poller that cannot take a row' => sub {
+	my $events = q{SELECT action, detail FROM events WHERE entity = 'poller sweep' AND login IS NULL};
+
+	$db->query(<<~'SQL');
+		CREATE TABLE outbox (id int PRIMARY KEY, n text);
+		INSERT INTO outbox VALUES (1, 'many');
+		SELECT create_message_type('amount', 'id int, n int'), create_queue('amounts', '{amount}');
+		SELECT create_poller('sweep', 'outbox', 'amounts', strategy => 'delete', polling_interval => '50 ms');
+		SQL
+	$db->await($events, qr/\Aretrying\|.*many.*\z/, 'has one event');
+	$db->query(q{UPDATE outbox SET n = '2'});
+	$db->await($events, qr/\Aretrying.*\nrecovered\|\z/, 'and another once the row is mended');
+};
+
 subtest "a site's events" => sub {
 	my $site = DBQueue::Database->new($node, 'site');
 	$db->add_server('site', $site);

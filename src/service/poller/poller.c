@@ -56,7 +56,10 @@ step(Service *service)
 		return STEP_LOCKED;
 	poller->has_polled = poll.max_rows > 0;
 	if (poller->has_polled)
+	{
 		poll_run(&poll);
+		trouble_count_poll(&service->trouble, poll.refusal != NULL);
+	}
 
 	poller->asleep_since = 0;
 	poller->rows_since_sleep += poll.taken;
