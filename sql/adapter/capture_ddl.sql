@@ -131,7 +131,8 @@ DECLARE
 BEGIN
 	PERFORM dbqueue._note_lost_captures(dropped);
 	FOR gone IN
-		SELECT * FROM jsonb_to_recordset(dropped) d (what text, capture text, source_table oid, object text, options jsonb)
+		SELECT * FROM jsonb_to_recordset(dropped)
+			d (what text, capture text, source_table oid, object text, options jsonb, schema_name text, table_name text)
 		ORDER BY d.object COLLATE "C"
 	LOOP
 		IF gone.what = 'condition' AND dbqueue._has_lost_condition(gone.capture, gone.source_table) THEN
@@ -144,7 +145,10 @@ BEGIN
 			DELETE FROM dbqueue._capture_gap g WHERE g.capture = gone.capture AND g.source_table = gone.source_table;
 			DELETE FROM dbqueue._backfill b WHERE b.capture = gone.capture AND b.source_table = gone.source_table;
 			PERFORM dbqueue._align_triggers(gone.source_table);
-			PERFORM dbqueue._record('capture ' || gone.capture, 'drop');
+
+			-- A trigger that was made by hand may have any name, even that of another table's capture.
+			PERFORM dbqueue._record('capture ' || left(gone.capture, 64), 'drop',
+				format('from table %I.%I', gone.schema_name, gone.table_name), coalesce(left(gone.options ->> 'queue', 64), ''));
 		END IF;
 	END LOOP;
 

@@ -31,6 +31,12 @@ BEGIN ATOMIC
 	SELECT q.place || ':' || q.name, f.depth, q.options FROM queue q LEFT JOIN fed f USING (place, name);
 END;
 
+-- Anyone who owns a table can put a capture's trigger on it by hand, under any name. That must not get into an export.
+CREATE FUNCTION dbqueue._can_enqueue(capture dbqueue.captures) RETURNS boolean
+LANGUAGE sql STABLE
+RETURN EXISTS (SELECT FROM dbqueue._queue_tables() q
+			   WHERE q.name = (capture).queue AND has_table_privilege((capture).owner::oid, q.queue::oid, 'INSERT'));
+
 -- Everything that define() makes. A QTM "default" is there anyway, and is left out until it has been changed.
 CREATE FUNCTION dbqueue._exported_entities() RETURNS TABLE (kind text, name text, depth integer, options jsonb)
 LANGUAGE sql
@@ -55,10 +61,11 @@ BEGIN ATOMIC
 	UNION ALL
 	SELECT s.kind, s.name, 0, s.options FROM dbqueue._service_definitions s WHERE s.place IS NULL
 	UNION ALL
-	SELECT p.kind, dbqueue._exported_address(p.address), 0, (dbqueue._present(p.kind, p.address)).options
+	SELECT p.kind, dbqueue._exported_address(p.address), 0, dbqueue._options_of_plan(p)
 	FROM dbqueue._live_plan p WHERE p.kind NOT IN ('queue', 'qtm')
 	UNION ALL
-	SELECT 'capture', c.name, 0, (dbqueue._present('capture', c.name)).options FROM dbqueue.captures c GROUP BY c.name
+	SELECT 'capture', c.name, 0, dbqueue._described_options('capture', to_jsonb(c)) FROM dbqueue.captures c
+	WHERE dbqueue._can_enqueue(c)
 	UNION ALL
 	SELECT 'token_group', g.name, 0, jsonb_build_object('tokens', g.tokens) FROM dbqueue.token_groups g;
 END;
@@ -118,10 +125,10 @@ BEGIN
 	FROM (SELECT t.owner FROM dbqueue._service_definitions s JOIN dbqueue._queue_tables() t ON t.name = s.options ->> 'queue'
 		  WHERE s.kind IN ('handler', 'poller') AND s.place IS NULL
 		  UNION ALL
-		  SELECT p.owner FROM dbqueue._live_plan p WHERE p.kind IN ('handler', 'poller')) o
+		  SELECT p.owner FROM dbqueue._live_plan p WHERE dbqueue._needs_owner(p.kind)) o
 	WHERE o.owner <> quote_ident(current_user)::regrole;
 	IF owners IS NOT NULL THEN
-		RAISE NOTICE 'the export has handlers or pollers that belong to %', owners USING
+		RAISE NOTICE 'the export has handlers, pollers or captures that belong to %', owners USING
 			DETAIL = 'The role that runs it in another database will own them, and their code will have its rights.',
 			HINT = 'Run it as a role that has no more rights than that code should have.';
 	END IF;
@@ -138,7 +145,7 @@ BEGIN
 
 	FOR entity IN
 		SELECT e.* FROM dbqueue._exported_entities() e JOIN dbqueue._kind k ON k.name = e.kind
-		ORDER BY k.position, e.depth, strpos(e.name, ':') > 0, e.name COLLATE "C"
+		ORDER BY k.position, e.depth, strpos(e.name, ':') > 0, e.name COLLATE "C", e.options::text COLLATE "C"
 	LOOP
 		IF entity.kind = 'cron' AND entity.options ->> 'body' IS NULL THEN
 			RAISE WARNING 'cron "%" is left out, because role "%" may not read its body', entity.name, current_user
@@ -147,6 +154,12 @@ BEGIN
 		ELSE
 			RETURN NEXT dbqueue._define_statement(entity.kind, entity.name, entity.options);
 		END IF;
+	END LOOP;
+
+	FOR entity IN SELECT c.* FROM dbqueue.captures c WHERE NOT dbqueue._can_enqueue(c) LOOP
+		RAISE WARNING 'capture "%" of table % is left out, because role % cannot enqueue to queue "%"',
+			left(entity.name, 64), entity.source_table, entity.owner, left(entity.queue, 64)
+		USING HINT = 'See dbqueue.health.';
 	END LOOP;
 
 	RETURN QUERY SELECT * FROM dbqueue._member_statements();

@@ -4,6 +4,20 @@
 #include "cli/report.h"
 #include "client/error.h"
 
+static bool
+is_ascii(const PGresult *result)
+{
+	for (int row = 0; row < PQntuples(result); row++)
+	{
+		for (const char *at = PQgetvalue(result, row, 0); *at != '\0'; at++)
+		{
+			if ((unsigned char) *at > 127)
+				return false;
+		}
+	}
+	return true;
+}
+
 static int
 print_definitions(PGconn *conn)
 {
@@ -16,6 +30,9 @@ print_definitions(PGconn *conn)
 		error_from_result(&error, conn, result);
 		status = report_error(NULL, &error);
 	}
+	/* In a script, psql would read the file in the encoding of its database. */
+	else if (!is_ascii(result))
+		status = output_line("SET client_encoding = 'UTF8';");
 	for (int row = 0; status == EXIT_OK && row < PQntuples(result); row++)
 		status = output_line(PQgetvalue(result, row, 0));
 	PQclear(result);

@@ -134,7 +134,36 @@ subtest 'other roles' => sub {
 
 	my ($whole, $notices) = export($original, $original->query('SELECT session_user'));
 	is($whole, $text, 'a superuser gets the same text');
-	like($notices, qr/handlers or pollers that belong to maker/, 'and hears whose code is in it');
+	like($notices, qr/handlers, pollers or captures that belong to maker/, 'and hears whose code is in it');
+};
+
+subtest 'triggers that a role with no grants has made by hand' => sub {
+	$original->query(<<~'SQL');
+		GRANT CREATE ON SCHEMA public TO reader;
+		SET ROLE reader;
+		CREATE TABLE decoy (id int);
+		CREATE TRIGGER a AFTER INSERT ON decoy FOR EACH ROW EXECUTE FUNCTION _capture('{"name": "watch", "queue": "orders"}');
+		CREATE TRIGGER b AFTER INSERT ON decoy FOR EACH ROW EXECUTE FUNCTION _capture('{"name": "no name", "queue": "none"}');
+		SQL
+	my ($same, $warnings) = export($original);
+	is($same, $text, 'neither break the export nor get into it');
+	like($warnings, qr/WARNING: +capture "watch" of table public.decoy is left out/, 'which warns of them');
+	$original->query('DROP TABLE decoy');
+	is($original->query(q{SELECT detail FROM events WHERE entity = 'capture watch' AND action = 'drop'}),
+		'from table public.decoy', "and their drop cannot be taken for the real capture's");
+};
+
+subtest 'a database of another encoding' => sub {
+	delete local $ENV{PGCLIENTENCODING};
+	$node->safe_psql('postgres', "CREATE DATABASE $_ TEMPLATE template0 ENCODING LATIN1 LOCALE 'C'") for qw(latin twin);
+	my ($latin, $twin) = map { DBQueue::Database->at($node, $_) } qw(latin twin);
+	$latin->query(<<~'SQL');
+		CREATE EXTENSION dbqueue;
+		SELECT create_queue('jobs'), create_cron('greet', 'jobs', '@yearly', jsonb_build_object('to', chr(252)));
+		SQL
+	my $superuser = $latin->query('SELECT session_user');
+	run_file($twin, scalar export($latin, $superuser), $superuser);
+	is($twin->query(q{SELECT options -> 'body' ->> 'to' = chr(252) FROM service_options}), 't', 'gets the same characters');
 };
 
 subtest 'a site' => sub {
