@@ -61,7 +61,11 @@ BEGIN
 	SELECT dbqueue._health_entity(d.kind, d.name), CASE WHEN d.is_missing THEN 'error' ELSE 'warning' END,
 		   CASE WHEN d.is_missing THEN 'the catalog defines it, but the site no longer has it'
 				ELSE 'it differs from its definition in the catalog. ' || d.detail END,
-		   dbqueue._remedy_by_implementing(p.place, p.owner)
+		   coalesce((SELECT format('Option %s cannot change. So undo what was done at the site, '
+								   'or drop the definition and make it anew. ', min(o.name))
+					 FROM dbqueue._option o
+					 WHERE o.kind = d.kind AND o.is_fixed AND d.detail ~ format('(^|[.] )Option %s is ', o.name)
+					 HAVING count(*) > 0), '') || dbqueue._remedy_by_implementing(p.place, p.owner)
 	FROM deviation d JOIN dbqueue._live_plan p USING (kind, name) WHERE p.place = _deviation_health.place;
 END
 $$;

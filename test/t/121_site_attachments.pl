@@ -46,7 +46,7 @@ is($hq->implement($definitions), <<~'ROWS' =~ s/\n\z//r, 'each kind is made, aft
 	site create cron tick
 	ROWS
 is($hq->implement($definitions), '', 'and only once');
-is($hq->query('SELECT * FROM domain_health()'), '', 'all is well');
+is($hq->query(q{SELECT * FROM domain_health('3 min')}), '', 'all is well');
 
 $site->query(q{INSERT INTO shop.orders VALUES (-1), (1); UPDATE shop.orders SET id = id;
 	INSERT INTO shop."Out box" VALUES (2)});
@@ -66,12 +66,17 @@ is($site->query(q{SELECT key_columns, condition, skip_unchanged, state FROM capt
 	'||f|paused', 'as given');
 
 $site->query(q{SELECT drop_capture('orders'), set_option('cron', 'tick', 'body', '3')});
-is( $hq->query(q{SELECT entity FROM domain_health() WHERE problem ~ 'catalog' ORDER BY 1}),
+is( $hq->query(q{SELECT entity FROM domain_health('3 min') WHERE problem ~ 'catalog' ORDER BY 1}),
 	"capture orders\ncron tick", 'what the site has changed is noticed');
 is($hq->implement, "site create capture orders\nsite alter cron tick", 'and put back');
 
+$site->query('ALTER TABLE shop.orders RENAME TO sales');
+like($hq->query(q{SELECT remedy FROM domain_health('3 min') WHERE entity = 'capture orders'}),
+	qr/^Option source_table cannot change. So undo/, 'a remedy says so if implementing is not enough');
+$site->query('ALTER TABLE shop.sales RENAME TO orders');
+
 $site->query(q{ALTER TABLE shop.orders ALTER note TYPE varchar USING 'changed'});
-my $missed = q{SELECT count(*) FROM domain_health() WHERE entity = 'capture orders'};
+my $missed = q{SELECT count(*) FROM domain_health('3 min') WHERE entity = 'capture orders'};
 is($hq->query($missed), 1, 'a capture may have missed rows');
 $hq->query(q{SELECT resume_capture('site:orders')});
 is($hq->query($missed), 0, 'which is accepted from the catalog');

@@ -103,7 +103,7 @@ is( $hq->query(q{SELECT string_agg(action || ' ' || entity, ', ' ORDER BY at) FR
 	'the catalog records each act that did something');
 
 $site->query(q{INSERT INTO _omission SELECT id, '', '[5,6]' FROM _service WHERE name = 'move'});
-my ($remedy) = $hq->query(q{SELECT remedy FROM domain_health() WHERE entity = 'transfer move'}) =~ /(SELECT dbqueue.resume.*'\{site\}'\))/;
+my ($remedy) = $hq->query(q{SELECT remedy FROM domain_health('3 min') WHERE entity = 'transfer move'}) =~ /(SELECT dbqueue.resume.*'\{site\}'\))/;
 $hq->query($remedy);
 is($site->query(q{SELECT count(*) FROM health WHERE entity = 'transfer move'}), 0, 'a note of lost messages is cleared from here');
 

@@ -150,8 +150,7 @@ take_answers(Question *question)
 	(void) remote_check(question->link);
 }
 
-/* A cancel is held back, so that any error here is this site's, even one with a cancel's SQLSTATE.
- */
+/* Holds back a cancel, so that any error here is the site's, even one with a cancel's SQLSTATE. */
 static void
 take_steps(void *argument)
 {
