@@ -76,6 +76,16 @@ TABLE problems;
 COMMIT;
 TABLE figures;
 
+-- That holds however many queues it takes from.
+SELECT count(create_queue('many' || n)) FROM generate_series(1, 10) n;
+SELECT count(enqueue('many' || n, '1')) FROM generate_series(1, 10) n, generate_series(1, 100);
+BEGIN;
+SELECT count(*) FROM generate_series(1, 10) n, dequeue('many' || n, 100);
+SELECT sum(taken) FROM queue_activity WHERE name ~ '^many';
+SELECT count(*) FROM health WHERE entity ~ '^many' AND problem ~ 'has held 100 messages';
+COMMIT;
+SELECT count(drop_queue('many' || n)) FROM generate_series(1, 10) n;
+
 -- Failures are found behind more delayed messages than are read along the lane.
 CALL pg_temp.put('q', 1, 5000, delay => '1 h');
 CALL pg_temp.put('q', 5001, 5002);

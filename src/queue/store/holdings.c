@@ -3,21 +3,22 @@
 #include "miscadmin.h"
 #include "storage/proc.h"
 #include "storage/spin.h"
+#include "utils/memutils.h"
 
 #include "core/roster.h"
 #include "queue/store/holdings.h"
 
-#define QUEUES_RECORDED 8
+#define QUEUES_IN_A_RECORD 8
 
 typedef struct Holdings
 {
 	int count;
-	Holding each[QUEUES_RECORDED];
+	Holding each[QUEUES_IN_A_RECORD];
 } Holdings;
 
 /*
- * One process's record. The process's last transaction leaves it empty, and it then waits for the
- * next process that gets the same PGPROC.
+ * A record of one process, which claims as many as it needs. Its last transaction leaves them
+ * empty, and they then wait for the next process that gets the same PGPROC.
  */
 typedef struct Taker
 {
@@ -28,16 +29,17 @@ typedef struct Taker
 	Holdings holdings;
 } Taker;
 
-static Taker *mine;
+static List *my_records;
 
-static void
+static Taker *
 claim_record(void)
 {
 	dsa_pointer *link = &shared_root()->takers;
 	Taker *taker;
 
 	roster_lock(LW_EXCLUSIVE);
-	while ((taker = shared_address(*link)) != NULL && taker->process != MyProc)
+	while ((taker = shared_address(*link)) != NULL &&
+		   (taker->process != MyProc || list_member_ptr(my_records, taker)))
 		link = &taker->next;
 	if (taker == NULL)
 	{
@@ -48,17 +50,42 @@ claim_record(void)
 	}
 	Assert(taker->holdings.count == 0);
 	taker->database = MyDatabaseId;
-	mine = taker;
 	roster_unlock();
+
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	my_records = lappend(my_records, taker);
+	MemoryContextSwitchTo(caller);
+	return taker;
 }
 
-static Holding *
-find_holding(Oid queue)
+static Taker *
+record_with_room(void)
 {
-	for (int i = 0; mine != NULL && i < mine->holdings.count; i++)
+	ListCell *cell;
+
+	foreach(cell, my_records)
 	{
-		if (mine->holdings.each[i].queue == queue)
-			return &mine->holdings.each[i];
+		if (((Taker *) lfirst(cell))->holdings.count < QUEUES_IN_A_RECORD)
+			return lfirst(cell);
+	}
+	return claim_record();
+}
+
+/* Also gives the record that it is in. */
+static Holding *
+find_holding(Oid queue, Taker **record)
+{
+	ListCell *cell;
+
+	foreach(cell, my_records)
+	{
+		*record = lfirst(cell);
+		for (int i = 0; i < (*record)->holdings.count; i++)
+		{
+			if ((*record)->holdings.each[i].queue == queue)
+				return &(*record)->holdings.each[i];
+		}
 	}
 	return NULL;
 }
@@ -66,32 +93,33 @@ find_holding(Oid queue)
 void
 holdings_add(Oid queue, int64 messages, TimestampTz now)
 {
-	if (unlikely(mine == NULL))
-		claim_record();
+	Taker *record = NULL;
+	Holding *holding = find_holding(queue, &record);
 
-	Holdings *holdings = &mine->holdings;
-	Holding *holding = find_holding(queue);
-
-	SpinLockAcquire(&mine->mutex);
+	if (holding == NULL)
+		record = record_with_room();
+	SpinLockAcquire(&record->mutex);
 	if (holding != NULL)
 		holding->messages += messages;
-	else if (holdings->count < QUEUES_RECORDED)
-		holdings->each[holdings->count++] = (Holding){queue, MyProcPid, messages, now};
-	SpinLockRelease(&mine->mutex);
+	else
+		record->holdings.each[record->holdings.count++] =
+			(Holding){queue, MyProcPid, messages, now};
+	SpinLockRelease(&record->mutex);
 }
 
 void
 holdings_subtract(Oid queue, int64 messages)
 {
-	Holding *holding = find_holding(queue);
+	Taker *record = NULL;
+	Holding *holding = find_holding(queue, &record);
 
 	if (holding == NULL)
 		return;
-	SpinLockAcquire(&mine->mutex);
+	SpinLockAcquire(&record->mutex);
 	holding->messages -= messages;
 	if (holding->messages <= 0)
-		*holding = mine->holdings.each[--mine->holdings.count];
-	SpinLockRelease(&mine->mutex);
+		*holding = record->holdings.each[--record->holdings.count];
+	SpinLockRelease(&record->mutex);
 }
 
 List *

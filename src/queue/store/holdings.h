@@ -21,7 +21,6 @@ typedef struct Holding
 	TimestampTz since;
 } Holding;
 
-/* A transaction that takes from very many queues is recorded for the first few. */
 extern void holdings_add(Oid queue, int64 messages, TimestampTz now);
 
 /* For the end of a transaction or a savepoint. It raises no error. */
