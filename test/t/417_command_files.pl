@@ -16,7 +16,7 @@ connect_to($node);
 $session->query(<<~'SQL');
 	SELECT dbqueue.create_message_type('sale', 'customer text not null, order_no bigint, price numeric(9,2),
 		day date, at timestamp, paid boolean, zip text, note text, tags text[], extra jsonb, weight float8,
-		days date[], stay daterange, cash money, "größe" text');
+		days date[], stay daterange, cash money, took interval, "größe" text');
 	SELECT dbqueue.create_message_type('twins', 'a_b int, ab int');
 	SELECT dbqueue.create_queue('sales', '{sale}'), dbqueue.create_queue('seen', '{sale}', layout => 'visible'),
 		   dbqueue.create_queue('any'), dbqueue.create_queue('mixed', '{json,twins}');
@@ -192,6 +192,17 @@ subtest 'numbers' => sub {
 		'{"price": 1.5, "weight": 1.234, "customer": "1,5"}', 'with the flag');
 };
 
+subtest 'a comma in an interval' => sub {
+	my ($row, $line) = (qq(customer,took\na,"1,5 hours"\n), '{"took": "1,5 hours", "customer": "a"}');
+	my $pointed = $line =~ s/1,5 hours/01:30:00/r;
+
+	refused(\@csv, $row, qr/2: field "took".*--decimal-comma/, 'in CSV');
+	gives([ @csv, '--decimal-comma' ], $row,  $pointed, 'with the flag');
+	gives([qw(sales --decimal-comma)], $line, $pointed, 'also in JSON');
+	gives(['sales'], $line, $line =~ s/1,5 hours/1 day 05:00:00/r, 'which is otherwise left to the server',
+		qr/1: warning: field "took".*--decimal-comma/);
+};
+
 subtest 'dates' => sub {
 	my $json = qq({"customer": "a"}\n) . qq({"customer": "03.04.2026", "day": "03.04.2026"}\n) x 2;
 	my $read = sub { qq({"customer": "a"}) . qq(\n{"day": "$_[0]", "customer": "03.04.2026"}) x 2 };
@@ -202,6 +213,12 @@ subtest 'dates' => sub {
 	  for [ at => '14:30 03.04.2026' ], [ days => '{03.04.2026}' ], [ days => '"[""03.04.2026""]"' ],
 	  [ stay => '"[2026-01-01,03.04.2026)"' ];
 	refused([ @csv, '--date-order=mdy' ], "customer,day\na,25.12.2026\n", qr/2: .*order mdy.*--date-order dmy/, 'a wrong flag');
+	for my $day (q{'03/04/2026}, '=03/04/2026', '03/04/2026:10:30')
+	{
+		refused(\@csv, "customer,day\na,$day\n", qr/2: field "day".*ambiguous/, $day);
+		gives([ @csv, '--date-order=dmy' ], "customer,day\na,$day\n", '{"day": "2026-04-03", "customer": "a"}', 'or read by the flag');
+	}
+	gives(\@csv, "customer,at\na,Fri Apr 3 10:30:00 2026\n", '{"at": "2026-04-03T10:30:00", "customer": "a"}', 'an hour is no year');
 	refused(\@csv, "customer,day\na,30.02.2026\n", qr/2: .*not a date/, 'no such day');
 	refused(\@csv, "customer,at\na,$_\n", qr/2: .*plain number/, "the number $_") for qw(46115 46115.125 030426 1775001203);
 	gives([ @csv, "--date-order=$_->[0]" ], "customer,day\na,03.04.26\n", qq({"day": "$_->[1]", "customer": "a"}),

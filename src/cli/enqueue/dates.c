@@ -67,7 +67,15 @@ take_part(const char *at, const char *end, Part *part)
 	return NULL;
 }
 
-/* PostgreSQL takes nearly any punctuation between the parts. A colon makes them a time. */
+/* As in "Apr 3 10:30 2026", but not in "03/04/26:10:30". The part ends at `at`. */
+static bool
+is_hour(const Part *part, const char *at, const char *end)
+{
+	return is_one_of(at, end, ":") && part->digits <= 2 &&
+		   isspace((unsigned char) at[-part->digits - 1]);
+}
+
+/* PostgreSQL takes nearly any punctuation between the parts. */
 static bool
 take_date(const char *at, const char *end, Written *date)
 {
@@ -79,7 +87,7 @@ take_date(const char *at, const char *end, Written *date)
 		at = take_part(at, end, &date->parts[i]);
 	}
 	date->text.end = at;
-	return at != NULL && !is_one_of(at, end, ":");
+	return at != NULL && !is_hour(&date->parts[2], at, end);
 }
 
 static bool
@@ -265,6 +273,17 @@ has_offset(Span value)
 	return is_digit(at, value.end);
 }
 
+/*
+ * PostgreSQL skips punctuation before a date, such as the apostrophe that marks text in a
+ * spreadsheet. The signs that are left out here belong to a time or an offset.
+ */
+static bool
+may_start_date(Span value, const char *at)
+{
+	return at == value.start ||
+		   (!isalnum((unsigned char) at[-1]) && !is_one_of(at - 1, value.end, "+-.:"));
+}
+
 bool
 dates_settle(Reader *reader, Field *field, Span value, Buffer *out)
 {
@@ -285,8 +304,7 @@ dates_settle(Reader *reader, Field *field, Span value, Buffer *out)
 
 	for (const char *at = value.start; at < value.end; at++)
 	{
-		if ((at > value.start && !is_one_of(at - 1, value.end, " \t\r\n[({,\"")) ||
-			!take_date(at, value.end, &date))
+		if (!may_start_date(value, at) || !take_date(at, value.end, &date))
 			continue;
 		at = date.text.end - 1;
 		if (has_evident_order(&date))

@@ -36,14 +36,16 @@ kind_of(const char *type)
 	{
 		const char *type;
 		FieldKind kind;
-	} kinds[] = {
-		{"int2", FIELD_INTEGER},	   {"int4", FIELD_INTEGER},		   {"int8", FIELD_INTEGER},
-		{"numeric", FIELD_DECIMAL},	   {"float4", FIELD_DECIMAL},	   {"float8", FIELD_DECIMAL},
-		{"money", FIELD_MONEY},		   {"bool", FIELD_BOOLEAN},		   {"json", FIELD_JSON},
-		{"jsonb", FIELD_JSON},		   {"timestamp", FIELD_TIMESTAMP}, {"timestamptz", FIELD_DATE},
-		{"date", FIELD_DATE},		   {"daterange", FIELD_DATE},	   {"tsrange", FIELD_DATE},
-		{"tstzrange", FIELD_DATE},	   {"datemultirange", FIELD_DATE}, {"tsmultirange", FIELD_DATE},
-		{"tstzmultirange", FIELD_DATE}};
+	} kinds[] = {{"int2", FIELD_INTEGER},		 {"int4", FIELD_INTEGER},
+				 {"int8", FIELD_INTEGER},		 {"numeric", FIELD_DECIMAL},
+				 {"float4", FIELD_DECIMAL},		 {"float8", FIELD_DECIMAL},
+				 {"money", FIELD_MONEY},		 {"bool", FIELD_BOOLEAN},
+				 {"json", FIELD_JSON},			 {"jsonb", FIELD_JSON},
+				 {"timestamp", FIELD_TIMESTAMP}, {"timestamptz", FIELD_DATE},
+				 {"date", FIELD_DATE},			 {"daterange", FIELD_DATE},
+				 {"tsrange", FIELD_DATE},		 {"tstzrange", FIELD_DATE},
+				 {"datemultirange", FIELD_DATE}, {"tsmultirange", FIELD_DATE},
+				 {"tstzmultirange", FIELD_DATE}, {"interval", FIELD_INTERVAL}};
 
 	for (size_t i = 0; i < sizeof(kinds) / sizeof(kinds[0]); i++)
 	{

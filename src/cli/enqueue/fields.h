@@ -16,6 +16,7 @@ typedef enum FieldKind
 	FIELD_MONEY,
 	FIELD_BOOLEAN,
 	FIELD_JSON,
+	FIELD_INTERVAL,
 	FIELD_DATE,		/* a date, a timestamp with a zone, or a range */
 	FIELD_TIMESTAMP /* without a zone */
 } FieldKind;
@@ -46,6 +47,13 @@ field_is_number(const Field *field)
 {
 	return field->kind == FIELD_INTEGER || field->kind == FIELD_DECIMAL ||
 		   field->kind == FIELD_MONEY;
+}
+
+/* In an array's literal, a comma separates the elements. */
+static inline bool
+field_is_interval(const Field *field)
+{
+	return field->kind == FIELD_INTERVAL && !field->is_array;
 }
 
 static inline bool

@@ -10,7 +10,7 @@
 static bool
 needs_settling(const Reader *reader, const Field *field)
 {
-	return field_is_date(field) || field->kind == FIELD_MONEY ||
+	return field_is_date(field) || field_is_interval(field) || field->kind == FIELD_MONEY ||
 		   (field_is_number(field) && reader->options.has_decimal_comma);
 }
 
@@ -38,9 +38,11 @@ add_string(Reader *reader, Field *field, Span value)
 	buffer_set_length(settled, 0);
 	if (text == NULL || (field->is_array && field_is_number(field) && text[0] == '{'))
 		buffer_add(&reader->body, value);
-	else if (field_is_date(field))
+	else if (field_is_date(field) || field_is_interval(field))
 	{
-		is_read = dates_settle(reader, field, span_of(text), settled);
+		is_read = field_is_date(field)
+					  ? dates_settle(reader, field, span_of(text), settled)
+					  : numbers_settle_interval(reader, field, span_of(text), settled);
 		if (is_read && span_equals(buffer_span(settled), text))
 			buffer_add(&reader->body, value);
 		else if (is_read)

@@ -278,6 +278,31 @@ numbers_read(Reader *reader, Field *field, Span value, Buffer *out)
 }
 
 bool
+numbers_settle_interval(Reader *reader, Field *field, Span value, Buffer *out)
+{
+	static const char doubt[] = "has a comma between digits, which the server takes for a space; "
+								"if it is a decimal mark, give --decimal-comma";
+	size_t start = out->length;
+
+	buffer_add(out, value);
+	for (size_t i = start + 1; i + 1 < out->length; i++)
+	{
+		char *at = out->text + i;
+
+		if (*at != ',' || !isdigit((unsigned char) at[-1]) || !isdigit((unsigned char) at[1]))
+			continue;
+		if (reader->options.has_decimal_comma)
+			*at = '.';
+		else if (reader->options.format == FORMAT_CSV)
+			return reader_refuse(reader, "field \"%s\": \"%s\" %s", field->name,
+								 excerpt_of(value).text, doubt);
+		else
+			reader_warn_once(reader, field, WARNING_COMMA, value, doubt);
+	}
+	return true;
+}
+
+bool
 numbers_finish(Reader *reader)
 {
 	for (DoubtKind kind = 0; kind < DOUBT_KINDS; kind++)

@@ -19,6 +19,12 @@
 /* Adds the value to `out` as JSON. Returns false if it refuses it. */
 extern bool numbers_read(Reader *reader, Field *field, Span value, Buffer *out);
 
+/*
+ * Adds an interval's text to `out`, with decimal points. The server would take a comma for a space,
+ * and so read "1,5 hours" as 1 day and 5 hours. Returns false if it refuses the value.
+ */
+extern bool numbers_settle_interval(Reader *reader, Field *field, Span value, Buffer *out);
+
 /* At the end of the input, deals with the doubts that are left. */
 extern bool numbers_finish(Reader *reader);
 

@@ -110,12 +110,13 @@ add_value(Table *table, Column *column, Span text)
 		return add_string(reader, text);
 	if (field->is_array ? text.start[0] == '[' : field->kind == FIELD_JSON)
 		return add_json(reader, field, text);
+	buffer_set_length(&reader->scratch, 0);
 	if (field_is_date(field))
-	{
-		buffer_set_length(&reader->scratch, 0);
 		return dates_settle(reader, field, text, &reader->scratch) &&
 			   add_string(reader, buffer_span(&reader->scratch));
-	}
+	if (field_is_interval(field))
+		return numbers_settle_interval(reader, field, text, &reader->scratch) &&
+			   add_string(reader, buffer_span(&reader->scratch));
 	if (field->is_array || field->kind == FIELD_TEXT)
 		return add_string(reader, text);
 	return field->kind == FIELD_BOOLEAN ? add_boolean(reader, text)

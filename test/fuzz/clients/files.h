@@ -14,7 +14,7 @@
 typedef bool (*Format)(Reader *reader, int descriptor);
 
 /* A field of each kind, named by one letter so that the fuzzer finds them. */
-static const Fields typed = {.count = 9,
+static const Fields typed = {.count = 10,
 							 .items = {{"t", FIELD_TEXT, false, INT_MAX, 0},
 									   {"i", FIELD_INTEGER, false, INT_MAX, 0},
 									   {"n", FIELD_DECIMAL, false, 2, 0},
@@ -23,6 +23,7 @@ static const Fields typed = {.count = 9,
 									   {"j", FIELD_JSON, false, INT_MAX, 0},
 									   {"d", FIELD_DATE, false, INT_MAX, 0},
 									   {"s", FIELD_TIMESTAMP, false, INT_MAX, 0},
+									   {"v", FIELD_INTERVAL, false, INT_MAX, 0},
 									   {"a", FIELD_DATE, true, INT_MAX, 0}}};
 static const Fields untyped;
 
