@@ -41,7 +41,7 @@ BEGIN ATOMIC
 	SELECT dbqueue._record('capture ' || capture, 'backfill');
 	UPDATE dbqueue._capture_gap g SET is_covered = true
 	WHERE (g.capture, g.source_table) = (_begin_backfill.capture, _begin_backfill.source_table)
-		AND g.cause IN ('attached', 'rewritten');
+		AND g.cause IN ('attached', 'rewritten', 'condition');
 	DELETE FROM dbqueue._backfill b
 	WHERE (b.capture, b.source_table) = (_begin_backfill.capture, _begin_backfill.source_table);
 	INSERT INTO dbqueue._backfill (capture, source_table, estimated_rows)

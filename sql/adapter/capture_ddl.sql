@@ -1,9 +1,6 @@
 -- Following the DDL that bears on captures: new partitions need a trigger for TRUNCATE, and some commands add or
 -- remove rows, or the capture itself, unseen. src/service/adapter/capture_ddl.c calls these functions.
 
-CREATE FUNCTION dbqueue._has_rows(relation regclass) RETURNS boolean
-LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_has_rows';
-
 -- The captures of a table, and of those that it is a partition of.
 CREATE FUNCTION dbqueue._captures_over(relation regclass)
 RETURNS TABLE (name text, source_table regclass, operations text[], columns text[])

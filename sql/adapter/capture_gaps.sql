@@ -1,11 +1,11 @@
 -- What captures have missed, where the catalogs no longer show it. capture_ddl.sql writes these rows, and
 -- dbqueue.health reads them.
 
--- Rows that a command has added, changed or removed without firing a trigger.
+-- Rows that a command has added, changed or removed without firing a trigger, or that an earlier condition left out.
 CREATE TABLE dbqueue._capture_gap (
 	capture text,
 	source_table regclass,
-	cause text CHECK (cause IN ('attached', 'rewritten', 'detached', 'dropped')),
+	cause text CHECK (cause IN ('attached', 'rewritten', 'condition', 'detached', 'dropped')),
 	object text NOT NULL,                       -- the latest partition or column
 	earlier bigint NOT NULL DEFAULT 0,          -- how many there were before it
 	is_covered boolean NOT NULL DEFAULT false,  -- a backfill has begun since
@@ -59,6 +59,19 @@ BEGIN ATOMIC
 	ON CONFLICT (capture, source_table, cause)
 	DO UPDATE SET object = excluded.object, earlier = g.earlier + 1, is_covered = false;
 END;
+
+CREATE FUNCTION dbqueue._has_rows(relation regclass) RETURNS boolean
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_has_rows';
+
+CREATE FUNCTION dbqueue._do_note_new_condition(caller regrole, request jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._require_table_owner(caller, request ->> 'name', (request ->> 'table')::oid);
+	PERFORM dbqueue._note_capture_gap(c.name, c.source_table, 'condition', '') FROM dbqueue.captures c
+	WHERE c.name = request ->> 'name' AND c.source_table = (request ->> 'table')::oid AND dbqueue._has_rows(c.source_table);
+	RETURN NULL;
+END
+$$;
 
 -- Takes an array of objects that have the table's columns, and passes over the captures that are still in place.
 CREATE FUNCTION dbqueue._note_lost_captures(lost jsonb) RETURNS void

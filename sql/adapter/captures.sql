@@ -153,6 +153,7 @@ CREATE FUNCTION dbqueue._change_capture(name text, changes jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	capture dbqueue.captures := dbqueue._hold_capture(name, false);
+	old_condition text := capture.condition;
 	-- Replacing a trigger resets when it fires. A table's setting reaches its partitions, so it comes first.
 	firings text := (
 		SELECT string_agg(format('ALTER TABLE %s %s TRIGGER %I', t.relation,
@@ -168,6 +169,10 @@ BEGIN
 	IF firings IS NOT NULL THEN
 		EXECUTE firings;
 	END IF;
+
+	PERFORM dbqueue._elevate('note_new_condition', jsonb_build_object('name', c.name, 'table', c.source_table::oid))
+	FROM dbqueue.captures c
+	WHERE (c.name, c.source_table) = (capture.name, capture.source_table) AND old_condition <> coalesce(c.condition, '');
 END
 $$;
 

@@ -48,12 +48,15 @@ BEGIN ATOMIC
 	SELECT min(e.at) FROM dbqueue._event e;
 END;
 
+-- A drop may miss the events that came after its snapshot, so a newer queue of that name opens none.
 CREATE VIEW dbqueue.events AS
 SELECT e.at, e.login, e.entity, e.action,
 	   CASE WHEN e.queue IS NULL OR pg_has_role('pg_read_all_data', 'USAGE') OR EXISTS (
 				SELECT FROM pg_catalog.pg_class c
 				WHERE c.relname = e.queue::name AND c.relnamespace = 'dbq'::regnamespace
-				  AND has_table_privilege(c.oid, 'SELECT') AND NOT row_security_active(c.oid))
+				  AND has_table_privilege(c.oid, 'SELECT') AND NOT row_security_active(c.oid)
+				  AND NOT EXISTS (SELECT FROM dbqueue._event n
+								  WHERE n.entity = 'queue ' || e.queue AND n.action = 'create' AND n.at > e.at))
 			THEN e.detail END AS detail,
 	   e.role
 FROM dbqueue._event e

@@ -224,10 +224,11 @@ CROSS JOIN LATERAL (
 		   format(CASE g.cause
 				  WHEN 'attached' THEN 'partition %s was attached to %s with rows that have not been sent'
 				  WHEN 'rewritten' THEN 'column "%s" of %s was rewritten, and its new values have not been sent'
+				  WHEN 'condition' THEN 'its condition has changed, and the rows of %2$s that the earlier one left out have not been sent'
 				  WHEN 'detached' THEN 'partition %s was detached, so its rows have left %s with no message'
 				  ELSE 'partition %s was dropped, so any rows that it had have left %s with no message' END, g.object, c.source_table)
-			   || CASE WHEN g.earlier > 0 THEN format(' (and %s more before it)', g.earlier) ELSE '' END,
-		   CASE WHEN g.cause IN ('attached', 'rewritten') AND EXISTS (
+			   || CASE WHEN g.earlier > 0 AND g.cause <> 'condition' THEN format(' (and %s more before it)', g.earlier) ELSE '' END,
+		   CASE WHEN g.cause IN ('attached', 'rewritten', 'condition') AND EXISTS (
 			   SELECT FROM pg_catalog.pg_index x WHERE x.indrelid = c.source_table AND x.indisprimary)
 		   THEN format('CALL dbqueue.backfill(%L); -- or, if they are not needed, call dbqueue.resume_capture()', c.name)
 		   ELSE format('SELECT dbqueue.resume_capture(%L); -- once any copies of the table have been put right', c.name) END

@@ -243,7 +243,7 @@ BEGIN
 			MESSAGE = format('database "%s" is already "%s"%s', current_database(), dbqueue._here(),
 							 CASE WHEN dbqueue._here() = place THEN ', of another domain with that name' END),
 			DETAIL = 'A database is one data source of one domain.',
-			HINT = 'Correct the foreign server, or call dbqueue.drop_domain() in that database.';
+			HINT = 'Correct the foreign server. Only if that database is to leave its own domain, call dbqueue.drop_domain() there.';
 	ELSIF NOT FOUND THEN
 		RETURN false;
 	END IF;

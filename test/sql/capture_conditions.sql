@@ -128,6 +128,12 @@ SELECT set_option('capture', 'parted', 'condition', 'size < 5');
 DELETE FROM parted_2;
 TABLE changes;
 
+-- The rows that the earlier condition left out are missed until someone sees to them.
+SELECT set_option('capture', 'parted', 'condition', NULL::text);
+SELECT problem ~ '^its condition has changed', remedy ~ 'resume_capture' FROM health WHERE entity = 'capture parted';
+SELECT resume_capture('parted');
+SELECT count(*) FROM health WHERE entity = 'capture parted';
+
 SELECT drop_queue('q', force => true);
 SELECT count(*) FROM pg_trigger WHERE starts_with(tgname, '_dbq_');
 DROP TABLE orders, lines, parted;

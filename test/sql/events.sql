@@ -96,7 +96,9 @@ SELECT drop_token_group('leaders'), drop_message_type('line');
 SELECT login, entity, action FROM trail WHERE at > :'later';
 SELECT detail FROM trail WHERE entity = 'queue jobs' AND action = 'purge';
 
--- A new queue of an old name does not open the old one's events.
+-- A new queue of an old name does not open the old one's events, even one that the drop has missed.
+RESET SESSION AUTHORIZATION;
+UPDATE _event SET queue = 'orders' WHERE entity = 'transfer ship' AND action = 'rewind';
 SET SESSION AUTHORIZATION regress_bob;
 SELECT create_queue('jobs', capacity => 1), create_queue('orders', capacity => 2);
 SELECT entity, detail FROM trail WHERE detail IS NOT NULL AND entity ~ 'jobs|orders|ship' AND action <> 'rename';

@@ -1,4 +1,5 @@
 # The events of services in trouble, their retention, and their way through a dump. test/sql/events.sql has the acts.
+# Group: extra
 use strict;
 use warnings FATAL => 'all';
 
@@ -124,6 +125,11 @@ subtest "a site's events" => sub {
 		'create|capacity 5', 'a page at a time');
 	is($db->query(q{SELECT string_agg(action, ' ' ORDER BY at) FROM site_events('hq') WHERE entity = 'queue site:till'}),
 		'create implement', 'its own have the definition');
+
+	$db->query('ALTER DATABASE site SET default_transaction_read_only = on');
+	is($db->query(q{BEGIN READ ONLY; SELECT action FROM site_events('site', 1); SELECT count(*) FROM browse('site:till');
+					SELECT count(*) FROM domain_health('1 min') WHERE data_source = 'site'}),
+		"purge\n0\n0", 'read-only sessions will do for looking at a site');
 	like($db->messages(q{SET ROLE watcher; SELECT * FROM site_events('site')}), qr/permission denied for server/, 'it takes a way to the site');
 	like($db->messages(q{SELECT * FROM site_events('nowhere')}), qr/data source "nowhere" does not exist/, 'which must exist');
 };

@@ -1,4 +1,5 @@
 # An export makes the same entities in an empty database, exports the same text from there, and can be run again.
+# Group: extra
 use strict;
 use warnings FATAL => 'all';
 
@@ -10,7 +11,7 @@ use Test::More;
 my $node = new_node('main');
 $node->safe_psql('postgres', 'CREATE ROLE maker LOGIN; CREATE ROLE reader LOGIN');
 
-# A database with the application's own objects, in which "maker" may make everything. Its QTMs never start.
+# A database with the application's own objects, in which "maker" may make everything.
 sub new_database
 {
 	my ($name) = @_;
@@ -167,6 +168,9 @@ subtest 'a database of another encoding' => sub {
 };
 
 subtest 'a site' => sub {
+	# Their QTMs have the worker slots that these transfers need.
+	$_->drop for $original, $copy;
+
 	my ($hq, $site, $blank) = map { DBQueue::Database->new($node, $_) } qw(hq site blank);
 	$hq->add_server($_->name, $_) for $hq, $site;
 	$hq->implement(<<~'SQL');
@@ -179,6 +183,18 @@ subtest 'a site' => sub {
 	unlike((run_file($site, $own, $superuser))[0], qr/altered|created/, 'which changes nothing there');
 	run_file($blank, $own, $superuser);
 	is(export($blank, $superuser), $own, 'and makes the same outside the domain');
+
+	$hq->implement(<<~'SQL');
+		SELECT create_queue('news', role => 'source'), create_queue('site:news'), create_transfer('outward', 'news', 'site:news')
+		SQL
+	my $staging = DBQueue::Database->new($node, 'staging');
+	run_file($staging, scalar export($hq, $superuser), $superuser);
+	$staging->query('CREATE USER MAPPING FOR CURRENT_USER SERVER site');
+	$staging->enqueue('news', 1, 1);
+	$staging->await(q{SELECT last_error FROM services WHERE name = 'outward'},
+		qr/another domain that is also named "retail"/, 'it refuses a test system that was made from an export');
+	$hq->enqueue('news', 2, 2);
+	$site->await_ids('news', [2], 'and has only the real messages');
 };
 
 done_testing();

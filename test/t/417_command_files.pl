@@ -95,6 +95,7 @@ subtest 'one table, saved in many ways' => sub {
 		'a bare quote'       => [ table_with('"27"" monitor"' => '27" monitor') ],
 		'headings'           => [ table_with(customer => '" Customer "', order_no => 'ORDER NO') ],
 		'booleans'           => [ table_with(true => 'TRUE', false => 'no') ],
+		'German booleans'    => [ table_with(true => 'WAHR', false => 'FALSCH') ],
 		'12.0'               => [ table_with(1200 => '1200.0') ],
 		'exponents, zeros'   => [ table_with(1200 => '1.2E+03', '1234.50' => '+001234.50', '-0.75' => '−.75') ],
 		'thousands commas'   => [ table_with(1200 => '"1,200"', '1234.50' => '"1,234.50"') ],
@@ -159,6 +160,8 @@ subtest 'headers and rows' => sub {
 	refused(\@csv, qq(customer\na\n"b\nc\n),      qr/3: .*never closed/,                     'an open quote');
 	refused(\@csv, qq(customer\n"a\nb"\n"c\\" d"\n), qr/4: .*double each quote/,             'a stray quote');
 	refused(\@csv, "customer,price\na,1.5\nb,2\nTotal,3.5\n\n", qr/4: .*totals/,             'totals');
+	refused(\@csv, "customer,price\na,1.5\nb,2\nGesamtergebnis,3.5\n", qr/4: .*totals/, "a pivot table's totals");
+	gives(\@csv, "customer\n4.00123E+12\n", qq({"customer": "4.00123E+12"}), 'a rounded barcode', qr/2: warning: .*rounded/);
 	gives(\@csv, "customer\na\nTotal\n", qq({"customer": "a"}\n{"customer": "Total"}), 'or what may be', qr/3: warning: .*totals/);
 	refused(\@csv, "customer,paid\n" . qq("a\r\nb",t\r\n) x 1500 . "c,x\r\n", qr/3002: .*"paid"/, 'a fault in a later batch');
 };

@@ -10,6 +10,7 @@ typedef struct Column
 	Field *field; /* NULL for the type json, whose values are all strings */
 	Buffer key;	  /* in JSON; empty if the column has no heading */
 	double sum;	  /* of its numbers so far */
+	bool has_rounded_code;
 } Column;
 
 /* Fills in each column's field and key from its heading. Returns false if it refuses one. */

@@ -1,3 +1,4 @@
+#include <fnmatch.h>
 #include <math.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -74,8 +75,10 @@ add_json(Reader *reader, Field *field, Span text)
 static bool
 add_boolean(Reader *reader, Span text)
 {
-	static const char *const truths[] = {"true", "t", "yes", "y", "on", "1", NULL};
-	static const char *const falsehoods[] = {"false", "f", "no", "n", "off", "0", NULL};
+	static const char *const truths[] = {"true", "t",	 "yes",		  "y",	  "on",	  "1",
+										 "wahr", "vrai", "verdadero", "vero", "waar", NULL};
+	static const char *const falsehoods[] = {"false",  "f",	   "no",	"n",	  "off", "0",
+											 "falsch", "faux", "falso", "onwaar", NULL};
 
 	if (!is_one_of(text, truths) && !is_one_of(text, falsehoods))
 		return add_string(reader, text);
@@ -123,11 +126,25 @@ add_value(Table *table, Column *column, Span text)
 										: add_number(table, column, text);
 }
 
+/* A spreadsheet takes a barcode for a number, and saves it as 4.00123E+12. */
+static void
+warn_of_rounded_code(Reader *reader, Column *column, Span text)
+{
+	if (column->has_rounded_code || fnmatch("[1-9][.,][0-9]*E+[12][0-9]", text.start, 0) != 0)
+		return;
+	column->has_rounded_code = true;
+	reader_warn(reader, "field \"%s\": \"%s\" looks like a code that a spreadsheet has rounded",
+				column->field->name, excerpt_of(text).text);
+}
+
 static bool
 add_cell(Table *table, size_t position, Span text)
 {
-	static const char *const totals[] = {"total", "totals", "total:", "grand total", "sum",
-										 "summe", "gesamt", "totaal", "totale",		 NULL};
+	static const char *const totals[] = {
+		"total",	   "totals",   "total:",		"grand total",
+		"sum",		   "summe",	   "gesamt",		"gesamtergebnis",
+		"gesamtsumme", "ergebnis", "total general", "total général",
+		"eindtotaal",  "totaal",   "totale",		NULL};
 	Reader *reader = table->reader;
 	Column *column = &table->columns[position];
 	bool is_first = reader->body.length == 1;
@@ -144,6 +161,8 @@ add_cell(Table *table, size_t position, Span text)
 			"header, with no title above it",
 			excerpt_of(text).text, position + 1);
 
+	if (column->field != NULL && column->field->kind == FIELD_TEXT)
+		warn_of_rounded_code(reader, column, text);
 	table->is_called_total |= is_first && is_one_of(text, totals);
 	buffer_add_text(&reader->body, is_first ? "" : ",");
 	buffer_add(&reader->body, buffer_span(&column->key));

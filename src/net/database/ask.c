@@ -20,13 +20,13 @@ release_link(void *link)
 }
 
 static RemoteLink *
-open_for_transaction(const char *server)
+open_for_transaction(const char *server, Access access)
 {
 	MemoryContextCallback *callback =
 		MemoryContextAlloc(TopTransactionContext, sizeof(MemoryContextCallback));
 
 	callback->func = release_link;
-	callback->arg = remote_open(server, NULL, NULL);
+	callback->arg = remote_open(server, access, NULL, NULL);
 	MemoryContextRegisterResetCallback(TopTransactionContext, callback);
 	return callback->arg;
 }
@@ -75,9 +75,9 @@ take_answer(RemoteLink *link, int columns)
 }
 
 RemoteLink *
-ask_connect(const char *server)
+ask_connect(const char *server, Access access)
 {
-	RemoteLink *link = open_for_transaction(server);
+	RemoteLink *link = open_for_transaction(server, access);
 
 	while (!remote_check(link))
 		wait_for_link(link);
@@ -110,7 +110,7 @@ dbqueue_ask_site(PG_FUNCTION_ARGS)
 	Jsonb *request = PG_GETARG_JSONB_P(1);
 	RemoteArgument argument = {
 		remote_to_utf8(JsonbToCString(NULL, &request->root, (int) VARSIZE(request)))};
-	RemoteLink *link = ask_connect(NameStr(*PG_GETARG_NAME(0)));
+	RemoteLink *link = ask_connect(NameStr(*PG_GETARG_NAME(0)), ACCESS_WRITE);
 
 	remote_send(link, "BEGIN ISOLATION LEVEL READ COMMITTED", NULL, 0);
 	remote_send(link,

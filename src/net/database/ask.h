@@ -8,7 +8,7 @@
  * Returns a link once it is connected. It is released only when the transaction ends, so later
  * requests reuse its connection.
  */
-extern RemoteLink *ask_connect(const char *server);
+extern RemoteLink *ask_connect(const char *server, Access access);
 
 /* Like remote_answer, but waits for the answer. */
 extern char **ask_await(RemoteLink *link, int columns);

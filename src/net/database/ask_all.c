@@ -159,7 +159,7 @@ take_steps(void *argument)
 	HOLD_CANCEL_INTERRUPTS();
 	if (question->stage == STAGE_UNASKED)
 	{
-		question->link = remote_open(question->server, make_due, question);
+		question->link = remote_open(question->server, ACCESS_READ, make_due, question);
 		question->stage = STAGE_CONNECTING;
 	}
 	question->is_due = false;

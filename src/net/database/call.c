@@ -175,7 +175,8 @@ dbqueue_call_at(PG_FUNCTION_ARGS)
 
 	call.only_if = PG_ARGISNULL(4) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(4));
 
-	RemoteLink *link = ask_connect(NameStr(*server));
+	RemoteLink *link =
+		ask_connect(NameStr(*server), call.function->changes ? ACCESS_WRITE : ACCESS_READ);
 	char *volatile rows = NULL;
 
 	PG_TRY();

@@ -17,7 +17,6 @@
 /* libpq takes the last value of a keyword, so a server's own options override these. */
 static const char *const defaults[][2] = {
 	{"fallback_application_name", "dbqueue"},
-	{"target_session_attrs", "read-write"},
 	{"keepalives_idle", "30"},
 	{"keepalives_interval", "10"},
 	{"keepalives_count", "3"},
@@ -113,12 +112,12 @@ find_server(const char *name)
 }
 
 DataSource *
-data_source_lookup(const char *server_name)
+data_source_lookup(const char *server_name, Access access)
 {
 	ForeignServer *server = find_server(server_name);
 	List *options =
 		list_concat_copy(server->options, GetUserMapping(GetUserId(), server->serverid)->options);
-	Size slots = lengthof(defaults) + list_length(options) + 2;
+	Size slots = lengthof(defaults) + list_length(options) + 3;
 	DataSource *source = palloc(sizeof(DataSource));
 	bool has_password = false;
 	ListCell *cell;
@@ -131,6 +130,8 @@ data_source_lookup(const char *server_name)
 		source->keywords[count] = defaults[count][0];
 		source->values[count] = defaults[count][1];
 	}
+	source->keywords[count] = "target_session_attrs";
+	source->values[count++] = access == ACCESS_READ ? "primary" : "read-write";
 	foreach(cell, options)
 	{
 		DefElem *option = lfirst_node(DefElem, cell);

@@ -15,8 +15,15 @@ typedef struct DataSource
 	bool needs_password; /* a connection counts only if the other server asked for the password */
 } DataSource;
 
+/* A role for monitoring may have read-only sessions, which would not do for writing. */
+typedef enum Access
+{
+	ACCESS_READ,
+	ACCESS_WRITE
+} Access;
+
 /* Uses the current user's mapping, and checks that user's right to use the server. */
-extern DataSource *data_source_lookup(const char *server);
+extern DataSource *data_source_lookup(const char *server, Access access);
 
 /* If two are equal, they can share a connection. */
 extern bool data_source_equal(const DataSource *a, const DataSource *b);

@@ -61,12 +61,12 @@ deliver_answer(RemoteStatement *statement)
 
 /* The memory is the caller's until nothing more can fail, so that an error frees it. */
 static Remote *
-find_or_connect(const char *server)
+find_or_connect(const char *server, Access access)
 {
 	MemoryContext memory =
 		AllocSetContextCreate(CurrentMemoryContext, "dbqueue connection", ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(memory);
-	DataSource *source = data_source_lookup(server);
+	DataSource *source = data_source_lookup(server, access);
 	dlist_iter iterator;
 
 	MemoryContextSwitchTo(caller);
@@ -95,11 +95,11 @@ find_or_connect(const char *server)
 }
 
 RemoteLink *
-remote_open(const char *server, RemoteNotice notice, void *argument)
+remote_open(const char *server, Access access, RemoteNotice notice, void *argument)
 {
 	Assert(IsTransactionState());
 
-	Remote *remote = find_or_connect(server);
+	Remote *remote = find_or_connect(server, access);
 	RemoteLink *link = MemoryContextAlloc(remote->pipeline.memory, sizeof(RemoteLink));
 
 	*link = (RemoteLink){.remote = remote, .notice = notice, .argument = argument};

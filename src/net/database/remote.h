@@ -10,6 +10,7 @@
 #define DBQUEUE_REMOTE_H
 
 #include "core/clock.h"
+#include "net/database/data_source.h"
 
 /* One user's share of a connection. Its answers come in the order of its statements. */
 typedef struct RemoteLink RemoteLink;
@@ -27,7 +28,8 @@ typedef struct RemoteArgument
 } RemoteArgument;
 
 /* Call it in a transaction, as the role whose user mapping applies. `notice` may be NULL. */
-extern RemoteLink *remote_open(const char *server, RemoteNotice notice, void *argument);
+extern RemoteLink *remote_open(const char *server, Access access, RemoteNotice notice,
+							   void *argument);
 
 /* The number of links that this process has, over all its connections. */
 extern int remote_link_count(void);

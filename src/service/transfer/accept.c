@@ -71,6 +71,23 @@ read_arrival(const Queue *queue, NullableDatum transfer)
 					 DatumGetInt64(sql_value(&row, 0, 2).value)};
 }
 
+static void
+refuse_namesake(NullableDatum senders_domain)
+{
+	static SqlStatement other = {"SELECT domain FROM dbqueue._site WHERE domain_id <> $1",
+								 {UUIDOID}};
+	SqlResult row = run_as_extension_owner(&other, &senders_domain);
+
+	if (row.count > 0)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("the target belongs to another domain that is also named \"%s\"",
+				   sql_text(&row, 0, 0)),
+			errdetail(
+				"One of the two may be a test system, whose foreign server leads to the real one."),
+			errhint("Correct the foreign server's address."));
+}
+
 /* Reads the cursor. A queue that was dropped and made again goes on from the old one's cursor. */
 static Arrival
 find_arrival(const Queue *queue, NullableDatum transfer)
@@ -231,6 +248,8 @@ dbqueue_accept_transfer(PG_FUNCTION_ARGS)
 	Arrival arrival = {SQL_NULL, 0, 0};
 	const char *outcome = "busy";
 
+	if (queue != NULL && PG_ARGISNULL(ARGUMENT_PARCEL) && !PG_ARGISNULL(ARGUMENT_EPOCH))
+		refuse_namesake(fcinfo->args[ARGUMENT_EPOCH]);
 	if (queue != NULL && lock_try(LOCK_ARRIVAL, lock_key_of_service(transfer), ExclusiveLock))
 	{
 		arrival = find_arrival(queue, fcinfo->args[ARGUMENT_TRANSFER]);

@@ -34,11 +34,21 @@ remote_cursor_move(const RemoteTarget *target, const RemoteCursor *from, const R
 	remote_send(target->link, ACCEPT_STATEMENT, arguments, lengthof(arguments));
 }
 
-/* Without a parcel, the target moves nothing and only answers. */
+/* Without a parcel, the target moves nothing and only answers. The new epoch is then free for the
+ * domain's id. */
 void
 remote_cursor_ask(const RemoteTarget *target)
 {
-	remote_cursor_move(target, &(RemoteCursor){0}, &(RemoteCursor){0}, NULL);
+	static SqlStatement own_domain = {
+		"SELECT domain_id::text FROM dbqueue._site WHERE domain = split_part($1, ':', 1)",
+		{TEXTOID}};
+	SqlResult domain =
+		sql_run(&own_domain, SQL_ARGUMENTS(SQL_VALUE(CStringGetTextDatum(target->queue))));
+	RemoteCursor to = {0};
+
+	if (domain.count > 0)
+		strlcpy(to.epoch, sql_text(&domain, 0, 0), EPOCH_TEXT_BYTES);
+	remote_cursor_move(target, &(RemoteCursor){0}, &to, NULL);
 }
 
 static Outcome

@@ -41,6 +41,13 @@
  * on, no parcel of an earlier epoch can match. Of two copies that try this, only the first
  * succeeds.
  *
+ * Domains of one name
+ *
+ * A test system that is set up from an export has the addresses of the real one, but its domain has
+ * another id. Within a domain, the sender gives that id when it asks, and a target of another id
+ * refuses. Each connection begins with that question. Version 0.1.0 neither gives nor checks the
+ * id.
+ *
  * Invariants
  *
  * 1. The target's cursor moves only in the transaction that enqueues the messages it moves past.

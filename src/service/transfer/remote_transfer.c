@@ -117,7 +117,7 @@ open_link(RemoteTransfer *transfer)
 		return false;
 	transfer->mapping_revision = mapping_revision;
 	transfer->target.role = GetUserId();
-	transfer->target.link = remote_open(transfer->target.server, notice, service);
+	transfer->target.link = remote_open(transfer->target.server, ACCESS_WRITE, notice, service);
 	queue_close(source);
 	role_restore(saved);
 	return true;
