@@ -30,7 +30,7 @@ sub status_of
 my $near_miss = $token =~ s/.$/x/r;
 for my $route (
 	(map { "GET $_" } qw(/ /app.js /style.css /chart.min.js /dagre.min.js /metrics /api/state /api/domain /api/options)),
-	(map { "GET /api/$_" } qw(backfills events sites inventory?keys=%5B%5D&scope=keys keys?queue=jobs)),
+	(map { "GET /api/$_" } qw(backfills events health sites inventory?keys=%5B%5D&scope=keys keys?queue=jobs)),
 	(map { "GET /api/$_?queue=jobs&msg_no=1" } qw(history messages message)),
 	(map { "POST /api/$_" } qw(preview run ticket stop forget)))
 {

@@ -97,7 +97,7 @@ for my $act ($purge, act(drop_queue => { name => 'jobs', force => JSON::PP::true
 }
 
 $admin->query(<<~'SQL');
-	SELECT dbqueue.create_message_type('item', 'name text'), dbqueue.create_queue('items', '{item}');
+	SELECT dbqueue.create_message_type('item', 'name text'), dbqueue.define('queue', 'items', '{"message_types": ["item"], "key": "id"}');
 	SELECT dbqueue.create_queue('mixed', '{item,json}');
 	CREATE VIEW near AS SELECT msg_no FROM dbq.items;
 	CREATE VIEW far AS SELECT * FROM near;

@@ -118,6 +118,7 @@ shows('//body[not(dialog)]//h1', 'Queues', 'closes at Back');
 
 # The next reply is dropped once it has arrived, as a tunnel that breaks would do.
 open_form('queue/default:local:pay', 'Enqueue');
+is($browser->evaluate('document.activeElement.name'), 'body', 'a form starts at its first field that is in view');
 $browser->evaluate(<<~'JS');
 	((real) => { window.fetch = async (url, options) => {
 		const response = await real(url, options);

@@ -4,7 +4,7 @@ import { allProblems } from './common/conditions.js';
 import { h, keep, update } from './common/dom.js';
 import { count } from './common/format.js';
 import { askSites } from './common/sites.js';
-import { loadState, store } from './common/store.js';
+import { loadHealth, loadState, store } from './common/store.js';
 import { forgetArrangements } from './common/table.js';
 import { OWN_ZONE, showZone, time } from './common/time.js';
 import { empty, failure } from './common/widgets.js';
@@ -23,6 +23,7 @@ import { servicesPage } from './views/services.js';
 
 const STATE_PAUSE_MS = 1500;
 const SITES_PAUSE_MS = 4000;
+const LONGEST_PAUSE_MS = 5000;
 
 /** @type {Map<string, (argument: string, ...rest: string[]) => Page>} */
 const PAGES = new Map(Object.entries({
@@ -93,7 +94,7 @@ async function refresh(hasChanged) {
 }
 
 store.refresh = async () => {
-	await refresh(true);
+	await Promise.all([refresh(true), loadHealth()]);
 	askSites();
 };
 
@@ -132,16 +133,17 @@ store.goTo = (hash) => {
 };
 
 /**
- * Repeats the work while the tab is visible. The pause starts when a round ends, so a slow database
- * is asked less often.
+ * Repeats the work while the tab is visible. The pause starts when a round ends and grows with it, so
+ * a slow database is asked less often.
  * @param {() => Promise<unknown>} work
  * @param {number} pause
  */
 async function repeat(work, pause) {
+	const start = performance.now();
 	try {
 		if (!document.hidden) await work();
 	} finally {
-		setTimeout(() => repeat(work, pause), pause);
+		setTimeout(() => repeat(work, pause), Math.min(LONGEST_PAUSE_MS, pause + 2 * (performance.now() - start)));
 	}
 }
 
@@ -152,7 +154,9 @@ addEventListener('hashchange', () => {
 		return;
 	}
 	navigate();
-	if (document.activeElement === document.body) main.querySelector('h1')?.focus({ preventScroll: true });
+
+	// The keyboard goes on from the new page's heading.
+	if (!main.contains(document.activeElement)) main.querySelector('h1')?.focus({ preventScroll: true });
 });
 document.addEventListener('visibilitychange', () => {
 	hasSlept ||= document.hidden;
@@ -162,5 +166,6 @@ document.addEventListener('visibilitychange', () => {
 addEventListener('resize', store.redraw);
 await loadState();
 navigate();
-repeat(() => refresh(false), STATE_PAUSE_MS);
+setTimeout(() => repeat(() => refresh(false), STATE_PAUSE_MS), STATE_PAUSE_MS);
+repeat(loadHealth, STATE_PAUSE_MS);
 repeat(askSites, SITES_PAUSE_MS);

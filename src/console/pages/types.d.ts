@@ -265,7 +265,6 @@ interface State {
 		failed: number;
 	}[];
 	tokens: { token_group: string; instance: string; pid: number; exact_fence: string; since: string }[];
-	health: Problem[];
 }
 
 interface Message {

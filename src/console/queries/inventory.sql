@@ -129,8 +129,12 @@ WITH RECURSIVE asked (key) AS (
 	UNION ALL
 	SELECT DISTINCT 'object ' || o.description, 'object', d.objid::text, NULL, '{}'::jsonb, NULL::jsonb
 	FROM dependent d, pg_describe_object(d.classid, d.objid, d.objsubid) o (description)
-	WHERE d.is_listed AND o.description IS NOT NULL AND d.classid <> ALL ('{pg_constraint,pg_attrdef}'::regclass[])
+	WHERE d.is_listed AND o.description IS NOT NULL
 	  AND NOT EXISTS (SELECT FROM own WHERE own.classid = d.classid AND own.objid = d.objid)
+	  -- Nor the triggers and constraints that are part of a queue's table.
+	  AND NOT EXISTS (SELECT FROM pg_depend a JOIN pg_class c ON c.tableoid = a.refclassid AND c.oid = a.refobjid
+					  WHERE a.classid = d.classid AND a.objid = d.objid AND a.deptype = 'a'
+						AND c.relnamespace = 'dbq'::regnamespace)
 
 \if :is_updated
 	-- The count takes a query of its own, which only query_to_xml can run from here.

@@ -1,6 +1,7 @@
--- GET /api/state
+-- GET /api/state?without_health
 --
 -- Everything that the pages show of this database. State in pages/types.d.ts has its shape.
+-- They ask /api/health apart, since that takes longer than all the rest.
 WITH queue AS MATERIALIZED (
 	-- As dbqueue.queues and dbqueue.queue_options have it, but with one census for both.
 	SELECT q.queue::oid::text AS id, q.name, dbqueue._here() || ':' || q.name AS address, q.options,
@@ -90,4 +91,5 @@ SELECT json_build_object(
 			   p.is_forced, p.error
 		FROM dbqueue._plan p WHERE NOT p.is_implemented ORDER BY 2, 3, 4) r),
 
-	'health', (SELECT coalesce(json_agg(h ORDER BY h.severity, h.entity), '[]') FROM dbqueue.health h))
+	'health', CASE WHEN $1::text IS NULL
+		THEN (SELECT coalesce(json_agg(h ORDER BY h.severity, h.entity), '[]') FROM dbqueue.health h) END)

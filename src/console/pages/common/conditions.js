@@ -7,7 +7,7 @@ const FAULTS = ['blocked', 'missing', 'unreachable', 'denied'];
 
 /** The problems of this database and of the other data sources, errors first. */
 export function allProblems() {
-	return [...store.state.health, ...siteProblems()].sort((a, b) => a.severity.localeCompare(b.severity));
+	return [...store.problems?.values() ?? [], siteProblems()].flat().sort((a, b) => a.severity.localeCompare(b.severity));
 }
 
 /**
@@ -17,7 +17,7 @@ export function allProblems() {
  */
 function conditionOf(site, entity, state) {
 	const isLocal = site === here().name;
-	const problems = isLocal ? store.problems.get(entity) ?? [] : problemsAt(site, entity);
+	const problems = isLocal ? store.problems?.get(entity) ?? [] : problemsAt(site, entity);
 	let tone = '';
 	if (FAULTS.includes(state) || problems.some((problem) => problem.severity === 'error')) tone = 'error';
 	else if (problems.length > 0 || ['retrying', 'held'].includes(state)) tone = 'warning';

@@ -11,6 +11,14 @@ export function count(value) {
 	return typeof value === 'number' ? whole.format(value) : NONE;
 }
 
+/**
+ * Leaves out the digits of an estimate that mean nothing.
+ * @param {number} value
+ */
+export function roughly(value) {
+	return Number(value.toPrecision(3));
+}
+
 /** @param {Figure} value */
 export function short(value) {
 	return typeof value === 'number' ? brief.format(value) : NONE;

@@ -16,8 +16,8 @@ export const store = {
 	queues: new Map(),
 	/** @type {Map<string, Service[]>} The services that read each queue, by its full address. */
 	readers: new Map(),
-	/** @type {Map<string, Problem[]>} This database's problems, by entity. */
-	problems: new Map(),
+	/** @type {Map<string, Problem[]> | undefined} This database's problems by entity, once they are known. */
+	problems: undefined,
 	/** @type {Set<string>} The full addresses of the queues that take another's dead letters. */
 	deadLetterQueues: new Set(),
 	/** @type {Map<string, string>} The SQL type of each option, by kind and name. Empty before the update from 0.1.0. */
@@ -74,7 +74,6 @@ function accept(state) {
 	state.services.sort((a, b) => byName(a.name, b.name));
 	store.queues = new Map(state.queues.map((queue) => [queue.address, queue]));
 	store.readers = grouped(state.services, (service) => routeOf(service).from ?? '');
-	store.problems = grouped(state.health, (problem) => problem.entity);
 	store.deadLetterQueues = new Set(state.queues.flatMap((queue) => deadLetterAddress(queue) ?? []));
 	recordCounters(state);
 }
@@ -93,7 +92,7 @@ export async function loadState() {
 	}, PATIENCE_MS);
 	try {
 		/** @type {State} */
-		const state = await get('state');
+		const state = await get('state', { without_health: 'true' });
 		if (state.is_updated && store.optionTypes.size === 0) await loadOptionTypes();
 		if (!store.state || store.outage || state.time > store.state.time) accept(state);
 		store.outage = null;
@@ -102,6 +101,21 @@ export async function loadState() {
 		readings = [];
 	}
 	clearTimeout(timer);
+}
+
+let healthRequests = 0;
+let latestHealth = 0;
+
+/** Fetches this database's problems. If they cannot be checked, that is one. */
+export async function loadHealth() {
+	const mine = ++healthRequests;
+	/** @type {Problem[]} */
+	const problems = await get('health').catch((/** @type {Error} */ error) =>
+		[{ entity: 'dbqueue', severity: 'error', problem: `its health could not be checked: ${error.message}`, remedy: null }]);
+	if (mine < latestHealth) return;
+	latestHealth = mine;
+	store.problems = grouped(problems, (problem) => problem.entity);
+	store.redraw();
 }
 
 /**

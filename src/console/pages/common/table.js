@@ -53,7 +53,7 @@ export function table(rows, key, wanted, whenEmpty, { styleOf, isWhole } = {}) {
 	return h('div', { class: 'card scrolls', 'data-key': name },
 		h('table', {}, h('thead', {}, h('tr', {}, titles)), h('tbody', {}, (isWhole ? sorted : sorted.slice(0, limit)).map((row) =>
 			h('tr', { 'data-key': key(row), class: styleOf?.(row) },
-				columns.map(([, cell, style]) => h('td', { class: style }, cell(row))))))),
+				columns.map(([title, cell, style]) => h('td', { class: style, 'data-title': typeof title === 'string' && title }, cell(row))))))),
 		!isWhole && rows.length > limit && h('div', { class: 'more' }, `The first ${count(limit)} of ${count(rows.length)}`,
 			button('Show more', () => arrange({ limit: limit + 2 * ROWS_AT_A_TIME }))));
 }

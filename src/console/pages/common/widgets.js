@@ -2,7 +2,7 @@
 
 import { plainAdvice } from './advice.js';
 import { h } from './dom.js';
-import { count, intervals, optionLabel, sentence } from './format.js';
+import { count, intervals, optionLabel, roughly, sentence } from './format.js';
 import { serviceKey, shortAddress, store } from './store.js';
 import { time } from './time.js';
 
@@ -153,12 +153,12 @@ export function failure(error) {
 
 /**
  * Shows a count of the queue's messages, and marks it if it is an estimate.
- * @param {Queue} queue
+ * @param {Pick<Queue, 'estimated'>} queue
  * @param {number | null | undefined} figure
  */
 export function depth(queue, figure) {
 	return queue.estimated && figure
-		? h('span', { title: 'Estimated from a sample' }, `≈\u202f${count(figure)}`)
+		? h('span', { title: 'Estimated from a sample' }, `≈\u202f${count(roughly(figure))}`)
 		: count(figure);
 }
 

@@ -29,6 +29,9 @@ export function openDialog(title, content, { onDismiss = () => true, holdsSometh
 		// The button that opened it may have gone with its row.
 		if (document.activeElement === document.body) document.querySelector('h1')?.focus({ preventScroll: true });
 	};
+
+	// The outcome of the last form must not be taken for that of this one.
+	document.getElementById('notice')?.togglePopover(false);
 	document.body.append(dialog);
 	dialog.showModal();
 	return dialog;

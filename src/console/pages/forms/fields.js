@@ -3,6 +3,8 @@
 import { h, update } from '../common/dom.js';
 import { sentence } from '../common/format.js';
 
+const TYPING_PAUSE_MS = 400;
+
 /**
  * A one-line input would drop the line breaks of a pasted text. So each text is in a box that grows.
  * @param {Field} field
@@ -128,6 +130,10 @@ export function fieldSet(fields) {
 		 */
 		async explain(values) {
 			const mine = ++explanations;
+
+			// Half a value is an error, which the server would log.
+			await new Promise((resolve) => setTimeout(resolve, TYPING_PAUSE_MS));
+			if (mine !== explanations) return;
 			for (const { field, echo } of rows) {
 				let text = '';
 				try {

@@ -84,14 +84,14 @@ function ownLosses({ removes = [] }, shown) {
  */
 function openForm(form, shown) {
 	const fields = fieldSet(form.fields);
-	const [summary, status] = [h('div'), h('div', { role: 'alert', tabindex: -1 })];
+	const [summary, caution, status] = [h('div'), h('div', { class: 'caution', role: 'status' }), h('div', { role: 'alert', tabindex: -1 })];
 	const sql = h('pre', { class: 'sql', 'aria-label': 'SQL', tabindex: 0 });
 	const cancel = button('Cancel', () => running && !isInDoubt ? stop() : dialog.close());
 	const submit = h('button', { class: form.isDangerous ? 'primary danger' : 'primary' }, form.verb ?? 'Create');
 	const inputs = h('fieldset', {}, fields.content);
 	const body = h('form', { oninput: onInput, onsubmit: run },
 		form.about && h('p', {}, form.about), inputs, summary,
-		h('h3', {}, 'SQL that will run'), sql, status, h('footer', {}, cancel, submit));
+		h('h3', {}, 'SQL that will run'), sql, status, h('footer', {}, caution, cancel, submit));
 
 	let losses = ownLosses(form, shown);
 	/** @type {ReturnType<typeof startAct> | undefined} */
@@ -119,8 +119,9 @@ function openForm(form, shown) {
 
 	function redraw() {
 		const values = fields.values();
-		const caution = form.caution?.(values);
-		update(summary, [form.summary?.(shown, values), lossesView(losses, shown, form.forgetsSites), caution && alert('warning', caution)]);
+		const warning = form.caution?.(values);
+		update(caution, warning && alert('warning', warning));
+		update(summary, [form.summary?.(shown, values), lossesView(losses, shown, form.forgetsSites)]);
 		inputs.disabled = Boolean(running);
 		submit.disabled = Boolean(running) || isOver || holds > 0;
 		cancel.textContent = isOver || isInDoubt ? 'Close' : running ? 'Stop' : 'Cancel';
@@ -294,8 +295,8 @@ function openForm(form, shown) {
 	}
 
 	review();
-	if (form.isDangerous) cancel.focus();
-	else if (form.fields.length === 0) submit.focus();
+	const first = /** @type {HTMLElement | null} */ (inputs.querySelector('.field:not([hidden]) :is(input, select, textarea)'));
+	(form.isDangerous ? cancel : first ?? submit).focus();
 }
 
 /**

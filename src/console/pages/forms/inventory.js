@@ -2,7 +2,7 @@
 
 import { get } from '../common/api.js';
 import { h } from '../common/dom.js';
-import { count, listed, plural, sentence, sum, words } from '../common/format.js';
+import { count, listed, plural, roughly, sentence, sum, words } from '../common/format.js';
 import { siteNamed } from '../common/sites.js';
 import { byName } from '../common/store.js';
 import { optionText } from '../common/widgets.js';
@@ -10,6 +10,9 @@ import { optionText } from '../common/widgets.js';
 // More would not fit into the address of one request.
 const MAX_KEYS = 200;
 const MAX_SHOWN_VALUE = 80;
+
+/** The kinds that have a place of their own in a source queue, and lose it if they are dropped. */
+export const READERS = ['transfer', 'publisher', 'subscription', 'listener'];
 
 /**
  * Returns these entries and their parts, as far as they exist.
@@ -52,7 +55,7 @@ export function titleOf(key, entry) {
  */
 export function messageCount({ messages, leased, is_estimated }) {
 	if (messages === undefined) return 'an unknown number of messages';
-	return `${is_estimated ? 'about ' : ''}${plural(Number(messages), 'message')}${
+	return `${is_estimated ? 'about ' : ''}${plural(is_estimated ? roughly(Number(messages)) : Number(messages), 'message')}${
 		Number(leased) > 0 ? `, ${count(Number(leased))} of them in flight` : ''}`;
 }
 
@@ -64,7 +67,7 @@ export function messageCount({ messages, leased, is_estimated }) {
  */
 export function holdingsAt(site, kind, name) {
 	const queue = kind === 'queue' ? siteNamed(site)?.queues.get(name) : undefined;
-	const backlog = ['queue', 'qtm', 'capture'].includes(kind) ? 0 : siteNamed(site)?.services.get(name)?.backlog;
+	const backlog = READERS.includes(kind) && siteNamed(site)?.services.get(name)?.backlog;
 	if (queue) return `; it holds ${plural(sum([queue.ready, queue.delayed, queue.leased]), 'message')}`;
 	if (kind === 'queue' && siteNamed(site)?.state !== 'up') return '; what it holds is not known';
 	return backlog ? `; it has yet to pass ${plural(backlog, 'message')}` : '';
@@ -80,7 +83,7 @@ function contentsOf(key, entry) {
 		return `, at the next Implement${holdingsAt(site, entry.kind, name)}`;
 	}
 	if (!entry.is_plan && ['queue', 'history'].includes(entry.kind)) return `, with ${messageCount(entry)}`;
-	if (Number(entry.backlog) > 0) return `, which has yet to pass ${plural(Number(entry.backlog), 'message')}`;
+	if (READERS.includes(entry.kind) && Number(entry.backlog) > 0) return `, which has yet to pass ${plural(Number(entry.backlog), 'message')}`;
 	return Number(entry.held) > 0 ? `, with ${plural(Number(entry.held), 'token')} held` : '';
 }
 
@@ -126,7 +129,7 @@ export function lossesView(losses, figures, forgetsSites = false) {
 	return [
 		gone.length > 0 && [h('h3', {}, 'What will go'), h('ul', { class: 'losses' }, gone.map((key) =>
 			h('li', {}, h('strong', {}, sentence(titleOf(key, losses[key].before))),
-				forgetsSites && losses[key].before.is_elsewhere ? ', from the catalog' : contentsOf(key, figures[key] ?? losses[key].before))))],
+				forgetsSites && losses[key].before.is_elsewhere ? ', but only from the catalog' : contentsOf(key, figures[key] ?? losses[key].before))))],
 		changed.length > 0 && [h('h3', {}, 'What will change'), h('ul', { class: 'losses' }, changed.map((key) => {
 			const { before, after } = losses[key];
 			return h('li', {}, h('strong', {}, sentence(titleOf(key, before))), `: ${listed(differences(before, after ?? before))}`);

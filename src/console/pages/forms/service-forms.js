@@ -5,6 +5,7 @@ import { words } from '../common/format.js';
 import { fullAddress, here, isHere, nameAt, siteOf, store } from '../common/store.js';
 import { time } from '../common/time.js';
 import { dropForm, nameField, secret } from './forms.js';
+import { READERS } from './inventory.js';
 import { changeForm, createForm, zoneIn } from './option-forms.js';
 import { queueChoices, typeChoices } from './queue-forms.js';
 
@@ -246,7 +247,7 @@ export function changeService(kind, service) {
 /** @param {Service} service */
 export function dropService(service) {
 	const name = nameOf(service);
-	const hasCursor = ['transfer', 'publisher', 'subscription'].includes(service.kind);
+	const hasCursor = READERS.includes(service.kind);
 	return dropForm('drop_service', { service: name }, `service ${name}`, {
 		title: `${words(service.kind)} ${name}`,
 		about: hasCursor ? undefined : 'The messages in its queue stay.',

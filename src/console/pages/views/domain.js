@@ -90,7 +90,7 @@ export function domainPage() {
 					(is_catalog || pending.length > 0) && implementButton(isAlone ? '' : 'primary')),
 				table(data_sources, (source) => source.name, [
 					['Data source', (source) => [source.name, ' ', source.is_local && h('small', {}, 'this database')], 'name'],
-					['State', stateView],
+					['State', stateView, 'prose'],
 					['Foreign server', serverView, 'wraps'],
 					['Queues', ({ name }) => queues.filter(({ address }) => siteOf(address) === name).length, 'number'],
 					['Services', ({ name }) => services.filter(({ data_source }) => data_source === name).length, 'number'],

@@ -99,7 +99,7 @@ export function healthPage() {
 					['Where', entityLink, 'where'],
 					['Problem', (row) => sentence(row.problem), 'prose'],
 					['Remedy', (row) => remedyView(row), 'prose'],
-				], all.length > 0 ? 'No problem matches.' : isWell),
+				], all.length > 0 ? 'No problem matches.' : store.problems ? isWell : 'Asking…'),
 			];
 		},
 	};

@@ -50,6 +50,10 @@ function connectedParts(boxes, links) {
  * @returns {Layout}
  */
 function layOutPart(boxes, allLinks) {
+	if (boxes.length === 1) {
+		const [{ id, width, height }] = boxes;
+		return { width, height, boxes: [[id, { x: 0, y: 0, width, height }]], frames: [], lines: [] };
+	}
 	const ids = new Set(boxes.map((box) => box.id));
 	const links = allLinks.filter((link) => ids.has(link.from));
 	const sites = [...new Set(boxes.map((box) => box.site))];

@@ -5,7 +5,7 @@ import { h, keep } from '../common/dom.js';
 import { count, plural, rate, sum } from '../common/format.js';
 import { isAwaitingSites } from '../common/sites.js';
 import { isDeadLetterQueue, rateOf, store } from '../common/store.js';
-import { badge, empty, filterBox, heading, tiles } from '../common/widgets.js';
+import { badge, depth, empty, filterBox, heading, tiles } from '../common/widgets.js';
 import { formButton } from '../forms/form.js';
 import { createQueue } from '../forms/queue-forms.js';
 import { createType } from './catalog.js';
@@ -27,7 +27,15 @@ function welcome() {
 function verdict(problems) {
 	if (problems.length > 0) return h('a', { href: '#/health', class: `tone ${problems[0].severity}` }, plural(problems.length, 'problem'));
 	if (store.outage) return 'Not known';
-	return isAwaitingSites() ? 'Asking…' : h('a', { href: '#/health', class: 'tone good' }, 'All is well');
+	return !store.problems || isAwaitingSites() ? 'Asking…' : h('a', { href: '#/health', class: 'tone good' }, 'All is well');
+}
+
+/**
+ * No rate is known until there have been two readings.
+ * @param {(number | null)[]} rates
+ */
+function totalRate(rates) {
+	return rates.length > 0 && rates.every((each) => each === null) ? null : sum(rates);
 }
 
 /** @param {Problem[]} problems */
@@ -36,15 +44,15 @@ function totals(problems) {
 	const lines = queues.map((queue) => ({ queue, ...queueCondition(queue) }));
 	const [waiting, dead] = [false, true].map((wanted) => lines.filter(({ queue }) => isDeadLetterQueue(queue) === wanted));
 	const total = (/** @type {typeof lines} */ some) =>
-		`${some.some(({ queue }) => queue.estimated) ? '≈\u202f' : ''}${count(sum(some.map((line) => line.backlog)))}`;
+		depth({ estimated: some.some(({ queue }) => queue.estimated) }, sum(some.map((line) => line.backlog)));
 	const retrying = sum(queues.map((queue) => queue.retrying));
-	const failing = sum(queues.map((queue) => rateOf('failed', queue.id)));
+	const failing = totalRate(queues.map((queue) => rateOf('failed', queue.id)));
 	return tiles([
 		['Messages waiting', total(waiting)],
-		['Into queues', rate(sum(lines.map((line) => line.rateIn)))],
-		['Sent by services', rate(sum(services.map((service) => serviceCondition(service).rate)))],
+		['Into queues', rate(totalRate(lines.map((line) => line.rateIn)))],
+		['Sent by services', rate(totalRate(services.map((service) => serviceCondition(service).rate)))],
 		is_updated && ['Retrying here', count(retrying), retrying > 0 && 'warning'],
-		is_updated && ['Failing here', rate(failing), failing > 0 && 'warning'],
+		is_updated && ['Failing here', rate(failing), Boolean(failing) && 'warning'],
 		dead.length > 0 && ['Dead letters', total(dead), dead.some((line) => line.backlog) && 'warning'],
 		['Health', verdict(problems)],
 	]);

@@ -11,6 +11,7 @@ import { secondsOf, time } from '../common/time.js';
 import { alert, badge, empty, facts, heading, optionFacts, section, tiles } from '../common/widgets.js';
 import { addListener, canRunNow, dropScheduler, rewind, rotateSecret, runNow, setScheduler } from '../forms/control-forms.js';
 import { formButton } from '../forms/form.js';
+import { READERS } from '../forms/inventory.js';
 import { changeService, dropService, nameOf } from '../forms/service-forms.js';
 import { charts } from './charts.js';
 import { pendingAlert } from './domain.js';
@@ -21,7 +22,7 @@ import { listenerTable, pauseButton, routeView, workerTable } from './services.j
 /** @param {Service} service */
 function actions(service) {
 	const { state, problems } = serviceCondition(service);
-	const hasCursor = ['transfer', 'publisher', 'subscription'].includes(service.kind);
+	const hasCursor = READERS.includes(service.kind);
 	const isReachable = service.state !== null || (store.state.is_updated && !['defined', 'missing', 'unknown'].includes(state));
 	return [
 		pauseButton(service),

@@ -5,7 +5,7 @@ import { h, keep } from '../common/dom.js';
 import { age, count, intervals, rate, sentence, words } from '../common/format.js';
 import { fullAddress, nameAt, routeOf, serviceKey, store } from '../common/store.js';
 import { table } from '../common/table.js';
-import { time } from '../common/time.js';
+import { secondsOf, time } from '../common/time.js';
 import { badge, button, captureHref, filterBox, heading, queueLink, section, serviceHref } from '../common/widgets.js';
 import { dropListener, pauseOrResume, rewindListener, rotateSecret } from '../forms/control-forms.js';
 import { showDialog } from '../forms/dialog.js';
@@ -53,9 +53,10 @@ export function serviceTable(services, whenEmpty) {
 		['Name', ({ service }) => h('a', { href: serviceHref(service) }, nameOf(service)), 'name', ({ service }) => service.name],
 		['Kind', ({ service }) => words(service.kind), 'tight', ({ service }) => service.kind],
 		['Route', ({ service, lastError, problems }) => [routeView(service),
-			h('small', { class: 'trouble' }, problems.length > 0 ? sentence(problems[0].problem) : lastError)], 'wraps'],
+			h('small', { class: 'trouble' }, problems.length > 0 ? sentence(problems[0].problem) : lastError)], 'prose'],
 		['State', ({ state, tone, nextRun }) => [badge(state, tone || undefined),
-			nextRun && !['paused', 'held'].includes(state) && h('small', { class: 'line tight' }, `next ${time(nextRun)}`)],
+			nextRun && ['running', 'scheduled'].includes(state) &&
+				h('small', { class: 'line tight', title: time(nextRun) }, `next in ${age(Math.max(0, secondsOf(nextRun) - store.state.time))}`)],
 		'', (line) => line.state],
 		['Backlog', (line) => count(line.backlog), 'number', (line) => line.backlog],
 		['Lag', (line) => age(line.age), 'number', (line) => line.age],
