@@ -235,6 +235,7 @@ set_status(Service *service, ServiceState state, const char *error)
 
 	if (state == SERVICE_RUNNING && status->state == SERVICE_RUNNING)
 		return false;
+	service->trouble.has_obstacle = state == SERVICE_RETRYING && error == service->obstacle;
 	status->state = state;
 	status->blocked_no = service->blocked_no;
 	status->set_at = GetCurrentTimestamp();

@@ -12,6 +12,10 @@
 /* A new process may not have met an old trouble yet, so it waits this long to call that over. */
 #define FIRST_DOUBT_MS 3000
 
+/* Back-pressure comes and goes, so an obstacle must last this long to count, and so must its end.
+ */
+#define OBSTACLE_DOUBT_MS 2000
+
 /* So many calls must fail in a row, since any handler meets a bad message now and then. */
 #define FAILING_CALLS 3
 
@@ -47,17 +51,27 @@ report_state(void *argument)
 	process_commit_lazily();
 }
 
+static void
+notice_change(Trouble *trouble, const ServiceStatus *status)
+{
+	if (trouble->has_obstacle || trouble->had_obstacle)
+		trouble->doubt_until = clock_in(OBSTACLE_DOUBT_MS);
+	else
+		trouble->doubt_until = trouble->state == SERVICE_SCHEDULED ? clock_in(FIRST_DOUBT_MS) : 0;
+	trouble->state = status->state;
+	trouble->blocked_no = status->blocked_no;
+	trouble->had_obstacle = trouble->has_obstacle;
+	trouble->is_news = true;
+}
+
 bool
 trouble_attend(Trouble *trouble, const ServiceStatus *status, bool is_undecided)
 {
-	if (status->state != trouble->state || status->blocked_no != trouble->blocked_no)
-	{
-		trouble->doubt_until = trouble->state == SERVICE_SCHEDULED ? clock_in(FIRST_DOUBT_MS) : 0;
-		trouble->state = status->state;
-		trouble->blocked_no = status->blocked_no;
-		trouble->is_news = true;
-	}
+	if (status->state != trouble->state || status->blocked_no != trouble->blocked_no ||
+		trouble->has_obstacle != trouble->had_obstacle)
+		notice_change(trouble, status);
 	if (!trouble->is_news || clock_now() < trouble->quiet_until ||
+		(trouble->has_obstacle && clock_now() < trouble->doubt_until) ||
 		(status->state == SERVICE_RUNNING &&
 		 (is_undecided || trouble->is_untried || clock_now() < trouble->doubt_until)))
 		return false;

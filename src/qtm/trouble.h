@@ -15,12 +15,14 @@ typedef struct Trouble
 {
 	int failed_calls;	/* of a handler's function, in a row */
 	bool is_untried;	/* it rests between windows, and the last did not show that it is well */
+	bool has_obstacle;	/* its status is "retrying" for an obstacle, and not for an error */
 	bool has_good_call; /* in this process */
-	ServiceState state; /* these two are as last noticed */
+	ServiceState state; /* these three are as last noticed */
+	bool had_obstacle;
 	int64 blocked_no;
 	bool is_news;		/* the events may not have them yet */
 	Moment quiet_until; /* nothing is written before this */
-	Moment doubt_until; /* nor is a recovery before this */
+	Moment doubt_until; /* nor is a recovery or an obstacle before this */
 } Trouble;
 
 /*
