@@ -33,6 +33,14 @@ groups:
         annotations:
           summary: '{{ $labels.entity }} has a warning. SELECT * FROM dbqueue.health gives the cause and the remedy.'
 
+      # Most stops are warnings, such as a stopped QTM, a failing handler or a wrong password.
+      - alert: DbqueueLastingWarning
+        expr: dbqueue_health_entity_problems{severity="warning"} > 0
+        for: 15m
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $labels.entity }} has had a warning for 15 minutes, and its messages may have stopped. See dbqueue.health.'
+
       # Health has no row if each message expires, or its dead letter is consumed, before the threshold.
       - alert: DbqueueEveryAttemptFails
         expr: increase(dbqueue_queue_failed_total[10m]) >= 5 and increase(dbqueue_queue_dequeued_total[10m]) == 0
@@ -79,3 +87,10 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Data source {{ $labels.data_source }} has warnings. dbqueue status --domain gives the causes and the remedies.
+
+      - alert: DbqueueSiteLastingWarning
+        expr: dbqueue_domain_health_entity_problems{severity="warning"} > 0
+        for: 15m
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $labels.entity }} at {{ $labels.data_source }} has had a warning for 15 minutes. See dbqueue status --domain.'

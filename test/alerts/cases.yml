@@ -68,6 +68,7 @@ tests:
           - { labels: '{alertname="DbqueueDomainUnchecked", severity="critical"}', value: 1 }
           - { labels: '{alertname="DbqueueError", severity="critical", entity="transfer ship"}', value: 1 }
           - { labels: '{alertname="DbqueueWarning", severity="warning", entity="jobs"}', value: 1 }
+          - { labels: '{alertname="DbqueueLastingWarning", severity="critical", entity="jobs"}', value: 1 }
           - { labels: '{alertname="DbqueueEveryAttemptFails", severity="critical", queue="mail"}', value: 1 }
           - { labels: '{alertname="DbqueueNoWorkers", severity="warning", worker_group="pool"}', value: 1 }
     alert_rule_test:
@@ -87,6 +88,8 @@ tests:
       - { series: 'dbqueue_domain_data_source_up{data_source="paris"}', values: 1x20 }
       - { series: 'dbqueue_domain_health_problems{data_source="paris", severity="error"}', values: 1x20 }
       - { series: 'dbqueue_domain_health_problems{data_source="paris", severity="warning"}', values: 3x20 }
+      - { series: 'dbqueue_domain_health_entity_problems{data_source="paris", severity="warning", entity="transfer up"}', values: 1x20 }
+      - { series: 'dbqueue_domain_health_entity_problems{data_source="paris", severity="warning", entity="brief"}', values: _x10 1x10 }
     promql_expr_test:
       - expr: *firing
         eval_time: 20m
@@ -94,3 +97,4 @@ tests:
           - { labels: '{alertname="DbqueueSiteDown", severity="critical", data_source="boston"}', value: 1 }
           - { labels: '{alertname="DbqueueSiteError", severity="critical", data_source="paris"}', value: 1 }
           - { labels: '{alertname="DbqueueSiteWarning", severity="warning", data_source="paris"}', value: 1 }
+          - { labels: '{alertname="DbqueueSiteLastingWarning", severity="critical", data_source="paris", entity="transfer up"}', value: 1 }
