@@ -66,5 +66,5 @@ LANGUAGE sql
 BEGIN ATOMIC
 	INSERT INTO dbqueue._omission AS o
 	VALUES (service_id, '', int8range(extract(epoch FROM first_tick)::bigint, extract(epoch FROM last_tick)::bigint, '[]'))
-	ON CONFLICT (service, listener) DO UPDATE SET numbers = range_merge(o.numbers, excluded.numbers);
+	ON CONFLICT (service, listener, is_purged) DO UPDATE SET numbers = range_merge(o.numbers, excluded.numbers);
 END;

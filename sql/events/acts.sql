@@ -58,11 +58,15 @@ CREATE FUNCTION dbqueue._act_purge(request jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	name text := dbqueue._local_name('queue', request ->> 'queue');
+	unsent bigint;
 	removed bigint;
 BEGIN
 	PERFORM dbqueue._require_execute(quote_ident(current_user)::regrole, 'purge');
+	unsent := dbqueue._note_unsent(dbqueue._hold_for_purge(name));
 	removed := dbqueue._purge(name);
-	RETURN dbqueue._event_of('queue', name, 'purge', format('%s message%s', removed, CASE WHEN removed <> 1 THEN 's' END),
+	RETURN dbqueue._event_of('queue', name, 'purge',
+							 format('%s message%s%s', removed, CASE WHEN removed <> 1 THEN 's' END,
+									', ' || nullif(unsent, 0)::text || ' of them unsent'),
 							 NULL) || jsonb_build_object('removed', removed);
 END
 $$;

@@ -33,7 +33,7 @@ BEGIN
 	WHERE c.relnamespace = 'dbq'::regnamespace AND c.relname = queue_name::name AND c.relkind = 'r' AND r.oid = owner;
 	IF NOT FOUND THEN
 		RETURN QUERY SELECT format('queue "%s" does not exist', queue_name), format(
-			'SELECT dbqueue.create_queue(%L); -- or, if it was renamed, give the new name to dbqueue.set_option()', queue_name);
+			'SELECT dbqueue.create_queue(%L); -- or, if it was renamed, put the new name in the capture''s option queue', queue_name);
 		RETURN;
 	END IF;
 
@@ -186,7 +186,7 @@ BEGIN ATOMIC
 				  ELSE '%s no longer has key column "%s", so different rows may share a key' END, source_table, l.name),
 		   -- With no list of columns, it would send those that were meant to be left out.
 		   CASE WHEN m.options -> 'columns' = 'null'
-		   THEN format('SELECT dbqueue.drop_capture(%L); -- or give it other columns with dbqueue.set_option()', capture)
+		   THEN format('SELECT dbqueue.drop_capture(%L); -- or name other columns in its option columns', capture)
 		   ELSE format('SELECT dbqueue.define(''capture'', %L, %L); -- if a column was renamed, add its new name',
 					   capture, m.options) END
 	FROM listed l, mended m WHERE NOT l.is_there;
@@ -230,7 +230,7 @@ CROSS JOIN LATERAL (
 			   || CASE WHEN g.earlier > 0 AND g.cause <> 'condition' THEN format(' (and %s more before it)', g.earlier) ELSE '' END,
 		   CASE WHEN g.cause IN ('attached', 'rewritten', 'condition') AND EXISTS (
 			   SELECT FROM pg_catalog.pg_index x WHERE x.indrelid = c.source_table AND x.indisprimary)
-		   THEN format('CALL dbqueue.backfill(%L); -- or, if they are not needed, call dbqueue.resume_capture()', c.name)
+		   THEN format('CALL dbqueue.backfill(%1$L); -- or, if they are not needed, run SELECT dbqueue.resume_capture(%1$L)', c.name)
 		   ELSE format('SELECT dbqueue.resume_capture(%L); -- once any copies of the table have been put right', c.name) END
 	FROM dbqueue._capture_gap g WHERE g.capture = c.name AND g.source_table = c.source_table
 ) p (severity, problem, remedy)
@@ -238,7 +238,7 @@ CROSS JOIN LATERAL (
 UNION ALL
 SELECT 'capture ' || b.capture, 'warning',
 	   format('its backfill was interrupted, so some rows of %s may not have been sent', b.source_table),
-	   format('CALL dbqueue.backfill(%L); -- or, if they are not needed, call dbqueue.resume_capture()', b.capture)
+	   format('CALL dbqueue.backfill(%1$L); -- or, if they are not needed, run SELECT dbqueue.resume_capture(%1$L)', b.capture)
 FROM dbqueue.backfills b WHERE b.state = 'interrupted'
 
 UNION ALL
@@ -257,9 +257,9 @@ SELECT 'capture ' || u.capture, 'error',
 	   format(CASE WHEN u.has_moved THEN 'it has followed its table to a new name, and the table that is now %s is not captured'
 			  ELSE 'its trigger or its table was dropped or replaced, so %s is not captured' END, u.source_table),
 	   CASE WHEN u.has_moved
-	   THEN format('SELECT dbqueue._move_capture(%L, %L); -- or, if it is to stay, call dbqueue.resume_capture()',
+	   THEN format('SELECT dbqueue._move_capture(%1$L, %2$L); -- or, if it is to stay, run SELECT dbqueue.resume_capture(%1$L)',
 				   u.capture, u.source_table)
-	   ELSE format('SELECT dbqueue.define(''capture'', %L, %L); -- or, if it is not needed, call dbqueue.drop_capture()',
+	   ELSE format('SELECT dbqueue.define(''capture'', %1$L, %2$L); -- or, if it is not needed, run SELECT dbqueue.drop_capture(%1$L)',
 				   u.capture, u.options || jsonb_build_object('source_table', u.source_table)) END
 FROM dbqueue._uncaptured_tables u
 

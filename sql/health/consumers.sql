@@ -27,9 +27,11 @@ BEGIN ATOMIC
 				  (activity).failing_no, dbqueue._rounded_age((activity).failing_since),
 				  (activity).failing_attempts::text || CASE (activity).failing_attempts WHEN 1 THEN ' attempt' ELSE ' attempts' END,
 				  ': ' || (activity).failing_error),
-		   format('Remove the cause, or set max_attempts so that they become dead letters. To retry them at once, run '
-				  'SELECT dbqueue.reschedule(%1$L, msg_id, now()) FROM dbq.%1$I WHERE msg_attempts > 0 AND msg_due > now(). '
-				  'To give that one up, run SELECT dbqueue.discard(%1$L, %2$s).', queue, (activity).failing_no);
+		   format('Remove the cause, or set max_attempts so that they are given up as dead letters. To retry that one now, run %3$s. '
+				  'To give it up, run SELECT dbqueue.discard(%1$L, %2$s).' || CASE WHEN (activity).failing > 1 THEN
+				  ' To retry them all now, run SELECT dbqueue.reschedule(%1$L, msg_id, now()) FROM dbq.%1$I '
+				  'WHERE msg_attempts > 0 AND msg_due > now().' ELSE '' END,
+				  queue, (activity).failing_no, dbqueue._statement_to_hasten(queue, (activity).failing_no));
 END;
 
 CREATE FUNCTION dbqueue._explain_old_lease(queue text, activity dbqueue._activity, OUT problem text, OUT remedy text)
@@ -93,7 +95,7 @@ BEGIN
 			format('its consumers have rolled back %s times in a row: %s ready, the oldest for %s',
 				   activity.rollbacks_in_a_row, figures.ready, age),
 			format('See their errors in the server''s log. If one message is to blame, find it with '
-				   'SELECT * FROM dbqueue.browse(%L, 10). Then remove it with dbqueue.discard().', name));
+				   'SELECT * FROM dbqueue.browse(%1$L, 10). Then put its msg_no in SELECT dbqueue.discard(%1$L, ...).', name));
 	ELSIF has_backlog THEN
 		RETURN QUERY SELECT format('%s: %s ready, the oldest for %s', b.problem, figures.ready, age), b.remedy
 		FROM dbqueue._explain_backlog(name, options, backlog_cause) b;

@@ -14,6 +14,6 @@ BEGIN ATOMIC
 	SELECT p.kind || ' ' || p.name, 'warning',
 		   'its owner is gone, so only a superuser can change it, and dbqueue.implement() leaves it alone',
 		   'As a superuser, drop it, or run SELECT dbqueue.take_over_domain() to become its owner. '
-		   'Then call dbqueue.implement() as that superuser, which needs a user mapping for the site.'
+		   'That superuser needs a user mapping for the site, and can then run SELECT * FROM dbqueue.implement().'
 	FROM dbqueue._possessions p WHERE NOT p.is_dropped AND dbqueue._holder(p.owner, p.deed) IS NULL;
 END;

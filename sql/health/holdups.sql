@@ -33,6 +33,12 @@ BEGIN ATOMIC
 								|| coalesce(substring(options ->> cause FROM '/.*'), '')) END;
 END;
 
+-- The statement that makes one message due. It uses browse(), which also reaches a site from its catalog.
+CREATE FUNCTION dbqueue._statement_to_hasten(queue text, msg_no bigint) RETURNS text
+LANGUAGE sql STABLE
+RETURN format('SELECT dbqueue.reschedule(%1$L, msg_id, now()) FROM dbqueue.browse(%1$L, 1, after => %2$s) WHERE msg_no = %3$s',
+			  queue, msg_no - 1, msg_no);
+
 -- `behind` stops at the same count as `waiting` in dbqueue.keys().
 CREATE FUNCTION dbqueue._explain_blocked_key(queue text, cause text, key text, msg_no bigint, error text, behind bigint,
 											 since timestamptz, OUT problem text, OUT remedy text)
@@ -45,10 +51,11 @@ BEGIN ATOMIC
 				  coalesce('key "' || left(key, 100) || CASE WHEN length(key) > 100 THEN '..."' ELSE '"' END, 'a key'),
 				  msg_no, behind::text || CASE WHEN behind >= 1000 THEN ' or more' ELSE '' END, dbqueue._rounded_age(since),
 				  ': ' || error),
-		   format('%s To give the message up, run SELECT dbqueue.discard(%L, %s).',
-				  CASE cause WHEN 'failing' THEN 'Remove the cause, or set max_attempts so that it becomes a dead letter.'
-				  WHEN 'postponed' THEN format('To hand it out now, run SELECT dbqueue.reschedule(%1$L, msg_id, now()) '
-											   'FROM dbq.%1$I WHERE msg_no = %2$s.', queue, msg_no)
+		   format('%s To skip the message for good, run SELECT dbqueue.discard(%L, %s).',
+				  CASE cause WHEN 'failing' THEN format(
+					  'Remove the cause. To retry it now, and not after its backoff, run %s. '
+					  'Setting max_attempts would skip it, as a dead letter.', dbqueue._statement_to_hasten(queue, msg_no))
+				  WHEN 'postponed' THEN format('To hand it out now, run %s.', dbqueue._statement_to_hasten(queue, msg_no))
 				  ELSE format('Check the consumer that has it. If that is gone, end its lease with SELECT dbqueue.nack(%1$L, '
 							  'msg_no || '':'' || abs(msg_lease), ''0'') FROM dbq.%1$I WHERE msg_no = %2$s AND msg_lease <> 0.',
 							  queue, msg_no) END, queue, msg_no);

@@ -1,8 +1,5 @@
 -- Health rows for dbqueue's own processes.
 
-CREATE FUNCTION dbqueue._running_steps() RETURNS TABLE (qtm text, pid integer, seconds bigint)
-LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'dbqueue_running_steps';
-
 CREATE FUNCTION dbqueue._qtm_health(max_age interval) RETURNS SETOF dbqueue._finding
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -11,10 +8,14 @@ BEGIN
 	RETURN QUERY
 	SELECT 'qtm ' || r.qtm, 'warning',
 		   format('its process %s has been in one step for %s%s, and runs no other service meanwhile', r.pid,
-				  make_interval(secs => r.seconds), CASE a.wait_event WHEN 'SyncRep' THEN ', waiting for a synchronous standby' END),
-		   CASE a.wait_event WHEN 'SyncRep' THEN 'Bring the standby back, or change synchronous_standby_names.'
+				  make_interval(secs => r.seconds),
+				  CASE a.wait_event WHEN 'SyncRep' THEN ', waiting for a synchronous standby'
+									ELSE ', waiting for a lock of ' || b.who END),
+		   CASE WHEN a.wait_event = 'SyncRep' THEN 'Bring the standby back, or change synchronous_standby_names.'
+		   WHEN b.who IS NOT NULL THEN 'Let the transaction that has the lock finish, or ' || b.how_to_end
 		   ELSE format('See what it waits for in pg_stat_activity. To start it again, run SELECT pg_terminate_backend(%s).', r.pid) END
 	FROM dbqueue._running_steps() r LEFT JOIN pg_stat_activity a ON a.pid = r.pid
+	LEFT JOIN LATERAL dbqueue._blocker_of(r.pid) b ON true
 	WHERE make_interval(secs => r.seconds) >= greatest(max_age, '1 s');
 
 	RETURN QUERY

@@ -18,6 +18,24 @@ RETURN CASE
 		THEN format('has row-level security that applies to %s', owner)
 END;
 
+-- A source queue's dead letters were skipped by one of its services, so redrive() needs to be told where they go.
+-- Where other queues share the dead-letter queue, that must not take their letters along.
+CREATE FUNCTION dbqueue._remedy_for_dead_letters(queue text, letters bigint, sources text[], has_targets boolean) RETURNS text
+LANGUAGE sql STABLE
+BEGIN ATOMIC
+	SELECT concat_ws(' ', format('See why with SELECT * FROM dbqueue.browse(%L).', queue),
+		CASE WHEN has_targets THEN format('To send %s, run SELECT dbqueue.redrive(%L).',
+			CASE WHEN count(*) = 0 THEN 'them back' ELSE 'back those that were not skipped' END, queue) END,
+		string_agg(format('To put those that were skipped into "%s" again, run SELECT ', s) || CASE
+			WHEN has_targets OR cardinality(sources) > 1 THEN format(
+				'dbqueue.redrive_messages(%1$L, array_agg(msg_no), %2$L) FROM dbqueue.browse(%1$L, %3$s) '
+				'WHERE msg_headers #>> ''{dead_letter,queue}'' = %2$L.', queue, s, least(letters, 2147483647))
+			ELSE format('dbqueue.redrive(%L, to_queue => %L).', queue, s) END, ' ' ORDER BY s COLLATE "C"),
+		CASE WHEN count(*) > 0 THEN 'All the readers of that source then get them, also those that have had them already.' END,
+		format('To give them up, run SELECT dbqueue.purge(%L).', queue))
+	FROM unnest(sources) s;
+END;
+
 -- Those who keep VACUUM from removing this database's dead rows. `since` is NULL for a slot, and for
 -- a session that the caller may not look into.
 CREATE FUNCTION dbqueue._vacuum_blockers()
@@ -123,16 +141,16 @@ BEGIN
 	SELECT q.name, 'error', format('its dead-letter queue "%s" %s', q.dead_letter, f.reason),
 		   CASE WHEN d.queue IS NULL THEN format('To make it again, run SELECT dbqueue.create_queue(%L).', q.dead_letter)
 				WHEN f.reason ~ '^does not allow' THEN format('Run GRANT INSERT ON %s TO %s.', d.queue, q.owner)
-				ELSE 'Put that right, or choose another dead_letter with dbqueue.set_option().' END
+				ELSE 'Put that right, or name another queue in the option dead_letter.' END
 	FROM queue q LEFT JOIN queue d ON d.name = q.dead_letter
 	CROSS JOIN LATERAL dbqueue._dead_letter_defect(q.owner, d.queue, d.defect) f (reason)
 	WHERE q.dead_letter IS NOT NULL AND f.reason IS NOT NULL
 
 	UNION ALL
 	SELECT q.name, 'warning', format('holds dead letters: %s', q.stored),
-		   format('See why with SELECT * FROM dbqueue.browse(%1$L). To send them back, run SELECT dbqueue.redrive(%1$L). '
-				  'To give them up, run SELECT dbqueue.purge(%1$L).', q.name)
-	FROM queue q WHERE q.stored > 0 AND q.name IN (SELECT s.dead_letter FROM queue s)
+		   dbqueue._remedy_for_dead_letters(q.name, q.stored, array_agg(s.name) FILTER (WHERE s.is_source),
+											bool_or(s.is_source IS NOT TRUE))
+	FROM queue q JOIN queue s ON s.dead_letter = q.name WHERE q.stored > 0 GROUP BY q.name, q.stored
 
 	UNION ALL
 	SELECT q.name, 'warning', f.problem, f.remedy
@@ -147,7 +165,7 @@ BEGIN
 
 	UNION ALL
 	SELECT q.name, 'warning', 'no service reads this source queue, so it keeps every message',
-		   'Attach one with dbqueue.create_transfer(), create_publisher() or create_subscription().'
+		   'Attach one with the function create_transfer, create_publisher or create_subscription.'
 	FROM queue q
 	WHERE q.is_source AND q.stored > 0
 		AND (ARRAY[q.name, address_prefix || q.name] && sources) IS NOT TRUE

@@ -26,7 +26,7 @@ BEGIN
 	RETURN CASE
 		WHEN route.server IS NULL THEN CASE
 			WHEN route.target IS NOT NULL AND to_regclass('dbq.' || quote_ident(route.target)) IS NULL
-			THEN format('If its target was renamed, give the new name to dbqueue.set_option(). '
+			THEN format('If its target was renamed, put the new name in the transfer''s option target. '
 						'Otherwise create it again, as with SELECT dbqueue.create_queue(%L).', route.target) END
 		WHEN server IS NULL
 			THEN format('Run CREATE SERVER %I FOREIGN DATA WRAPPER dbqueue '
@@ -70,6 +70,12 @@ BEGIN
 		WHEN service.last_error ~ '^queue "[^"]*" is full' AND capacity IS NOT NULL THEN format(
 			'Make room in queue "%1$s"; it then goes on by itself. To raise the capacity, '
 			'run SELECT dbqueue.set_option(''queue'', %1$L, ''capacity'', %2$s).', service.target, 2 * capacity)
+		WHEN server IS NOT NULL AND service.last_error IN ('the target queue is full', 'the target queue is locked') THEN format(
+			'At data source %s: ' || CASE WHEN service.last_error ~ 'full'
+				THEN 'Make room in queue "%s": see that its messages are consumed, or raise its capacity.'
+				ELSE 'End the transaction that has locked queue "%s"; the row of that queue names it.' END
+			|| ' The transfer then goes on by itself.',
+			dbqueue._data_source_name(substring(service.target FROM '^(.*):')), substring(service.target FROM '[^:]*$'))
 		WHEN service.kind = 'cron' THEN format(
 			'Mend queue "%s" or the cron, so that the queue takes the message. The cron then goes on by itself.', service.target)
 		WHEN server IS NOT NULL THEN format(
@@ -105,8 +111,8 @@ BEGIN
 	ORDER BY l.confirmed, l.listener COLLATE "C" LIMIT 1;
 	IF NOT FOUND THEN
 		cause := 'it has no listener';
-		remedy := format('Add one with dbqueue.add_listener(). If none is to come, run SELECT dbqueue.drop_service(%L, force => true).',
-						 publisher);
+		remedy := format('Add one with SELECT dbqueue.add_listener(%1$L, ''...''). '
+						 'If none is to come, run SELECT dbqueue.drop_service(%1$L, force => true).', publisher);
 	END IF;
 END
 $$;
@@ -115,10 +121,23 @@ $$;
 CREATE FUNCTION dbqueue._explain_wait(service dbqueue.services, is_certified boolean, is_open boolean,
 									  OUT cause text, OUT remedy text)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	blocker record;
 BEGIN
+	-- Only users' code waits for locks. A handler's call is no running step, but holds a message.
+	SELECT p.pid, b.* INTO blocker FROM (
+		SELECT h.pid, 1 FROM dbqueue._queue_tables() t, dbqueue._holders(t.queue) h
+		WHERE service.kind = 'handler' AND t.name = service.source
+		UNION ALL
+		SELECT r.pid, 2 FROM dbqueue._running_steps() r WHERE service.kind IN ('handler', 'poller') AND r.qtm = service.qtm
+	) p (pid, rank), dbqueue._blocker_of(p.pid) b ORDER BY p.rank, p.pid LIMIT 1;
+
 	IF service.state = 'paused' THEN
 		cause := 'it is paused';
 		remedy := format('Run SELECT dbqueue.resume(%L).', service.name);
+	ELSIF blocker.who IS NOT NULL THEN
+		cause := format('process %s waits for a lock of %s', blocker.pid, blocker.who);
+		remedy := 'Let the transaction that has the lock finish, or ' || blocker.how_to_end;
 	ELSIF service.kind = 'subscription' THEN
 		SELECT * INTO cause, remedy FROM dbqueue._explain_subscription(service.name);
 	ELSIF NOT is_open THEN

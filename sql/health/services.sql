@@ -88,7 +88,7 @@ BEGIN
 		-- Nobody counts a poller's backlog, so it is judged by its last poll.
 		SELECT 'warning', concat_ws(': ', format('it has not polled %s since %s', s.source,
 												 coalesce(date_trunc('second', l.reported_at)::text, 'the server started')), w.cause),
-			   CASE WHEN s.state = 'running'
+			   CASE WHEN s.state = 'running' AND w.cause IS NULL
 					THEN format('See whether another row names QTM "%s", and see the server''s log.', s.qtm) ELSE w.remedy END
 		FROM (SELECT s.whole, l.reported_at FROM dbqueue._ledger_times(f.id) l
 			  WHERE s.kind = 'poller' AND s.qtm IS NOT NULL AND s.state IN ('running', 'scheduled', 'paused')

@@ -82,9 +82,9 @@ DECLARE
 BEGIN
 	RETURN QUERY
 	SELECT h.entity, CASE h.severity WHEN 'warning' THEN h.severity ELSE 'error' END, h.problem,
-		   CASE WHEN is_here THEN h.remedy ELSE coalesce(
-			   CASE WHEN clock_timestamp() < late THEN dbqueue._remedy_at_catalog(place, report, h.remedy) END,
-			   dbqueue._remedy_at_site(site, h.entity = ANY (planned), h.remedy)) END
+		   CASE WHEN is_here OR starts_with(h.remedy, 'At data source ') THEN h.remedy
+				WHEN clock_timestamp() < late THEN dbqueue._placed_remedy(place, report, h.entity = ANY (planned), h.remedy)
+				ELSE dbqueue._remedy_at_site(site, h.entity = ANY (planned), h.remedy) END
 	FROM jsonb_populate_recordset(NULL::dbqueue._finding, nullif(report -> 'health', 'null')) h;
 	RETURN QUERY SELECT * FROM dbqueue._due_plan_health(place);
 	RETURN QUERY SELECT * FROM dbqueue._deviation_health(place, report, plans);

@@ -16,8 +16,9 @@ CREATE FUNCTION dbqueue._reach(place text, report jsonb, function_name text, kin
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
 	RETURN CASE
-		WHEN function_name IN ('browse', 'discard', 'history', 'inspect', 'keys', 'redrive', 'redrive_messages',
-							   'resume_capture', 'rewind', 'rewind_listener', 'rewind_to', 'run_now', 'skip', 'skip_message')
+		WHEN function_name IN ('browse', 'cancel', 'discard', 'history', 'inspect', 'keys', 'redrive', 'redrive_messages',
+							   'reschedule', 'resume_capture', 'rewind', 'rewind_listener', 'rewind_to', 'run_now', 'skip',
+							   'skip_message')
 			THEN 'at once'
 		WHEN function_name IN ('start_qtm', 'stop_qtm') AND name = 'default' THEN 'by plan'
 		WHEN function_name = 'define' AND _reach.kind = 'queue' AND NOT report -> 'queues' @> jsonb_build_array(
@@ -55,7 +56,8 @@ BEGIN
 	FOR call IN
 		SELECT DISTINCT m[1] AS whole, m[2] AS opening, dbqueue._reach(place, report, m[3], m[4], m[5]) AS reach
 		FROM regexp_matches(addressed,
-			'((SELECT |[Cc]all |)dbqueue[.]([a-z_]+)[(](?:''([a-z_]+)'', )?''[^'':]+:([^'':]+)''(?:''[^'']*''|[^''()])*[)])', 'g') m
+			'((SELECT |[Cc]all |)dbqueue[.]([a-z_]+)[(](?:''([a-z_]+)'', )?''[^'':]+:([^'':]+)'''
+			'(?:''[^'']*''|[^''()]|[(][a-z_]*[)])*[)])', 'g') m
 	LOOP
 		CONTINUE WHEN call.reach IS NULL;
 		remainder := replace(remainder, call.whole, '');
@@ -67,7 +69,7 @@ BEGIN
 	END LOOP;
 
 	-- What is left must name no object of the site, and have no other statement.
-	IF remainder <> addressed AND regexp_replace(remainder, 'SELECT [*] FROM', '', 'g') !~ 'dbq(ueue)?[.]|pg_|[A-Z]{4}' THEN
+	IF remainder <> addressed AND regexp_replace(remainder, 'SELECT [*] FROM|FROM|WHERE', '', 'g') !~ 'dbq(ueue)?[.]|pg_|[A-Z]{4}' THEN
 		RETURN regexp_replace(at_catalog, 'this (server|database)', 'the site', 'g');
 	END IF;
 	RETURN NULL;
@@ -80,3 +82,22 @@ LANGUAGE sql IMMUTABLE
 RETURN 'At data source ' || data_source || ': ' || dbqueue._with_addresses(remedy, data_source)
 	|| CASE WHEN is_planned AND remedy ~ 'set_option'
 	   THEN ' If you change an option, change it at the catalog too, or dbqueue.implement() will put it back.' ELSE '' END;
+
+-- As much of the remedy as works at the catalog, and then the rest for the site. It is cut only before a sentence that
+-- starts with "To", since that is a course of its own.
+CREATE FUNCTION dbqueue._placed_remedy(place text, report jsonb, is_planned boolean, remedy text) RETURNS text
+LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	site text := dbqueue._data_source_name(place);
+	courses text[] := regexp_split_to_array(remedy, '(?<=[.]) (?=To )');
+	at_catalog text;
+BEGIN
+	FOR taken IN REVERSE cardinality(courses) .. 1 LOOP
+		at_catalog := dbqueue._remedy_at_catalog(place, report, array_to_string(courses[:taken], ' '));
+		CONTINUE WHEN at_catalog IS NULL;
+		RETURN concat_ws(' ', at_catalog,
+						 dbqueue._remedy_at_site(site, is_planned, nullif(array_to_string(courses[taken + 1:], ' '), '')));
+	END LOOP;
+	RETURN dbqueue._remedy_at_site(site, is_planned, remedy);
+END
+$$;

@@ -280,7 +280,7 @@ CREATE TYPE dbqueue._entity_status AS (
 
 -- The queues and services of this database, these of its captures, and the problems that belong to none of them.
 CREATE FUNCTION dbqueue._status_with_captures(names jsonb) RETURNS jsonb
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off SET intervalstyle = iso_8601 AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off SET intervalstyle = postgres AS $$
 BEGIN
 	RETURN (
 		WITH problem AS (

@@ -37,11 +37,11 @@ BEGIN
 END
 $$;
 
-CREATE FUNCTION dbqueue._purge(queue_name text) RETURNS bigint
+-- Checks the caller's rights, and keeps writers and services out until the transaction ends.
+CREATE FUNCTION dbqueue._hold_for_purge(queue_name text) RETURNS regclass
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	target regclass := to_regclass(format('dbq.%I', queue_name));
-	removed bigint;
 BEGIN
 	IF dbqueue._queue_options(target) IS NULL THEN
 		target := dbqueue._hold_queue(queue_name, 'refer');
@@ -64,6 +64,16 @@ BEGIN
 	END IF;
 
 	PERFORM dbqueue._flush_queue(target);
+	RETURN target;
+END
+$$;
+
+CREATE FUNCTION dbqueue._purge(queue_name text) RETURNS bigint
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	target regclass := dbqueue._hold_for_purge(queue_name);
+	removed bigint;
+BEGIN
 	EXECUTE format('DELETE FROM ONLY %s', target);
 	GET DIAGNOSTICS removed = ROW_COUNT;
 	PERFORM dbqueue._queue_changed(target);

@@ -4,19 +4,21 @@
 -- have been kept. So a target in another database, which knows it by that id, has the last word on
 -- parcels that were under way.
 
--- What a service or listener did not get, because it left the source while that did not exist.
+-- What a service or listener did not get, because it left the source while that did not exist, or was purged.
 CREATE TABLE dbqueue._omission (
 	service uuid,
 	listener text, -- empty for the service itself
 	numbers int8range NOT NULL,
-	PRIMARY KEY (service, listener)
+	is_purged boolean DEFAULT false,
+	messages bigint, -- how many were purged
+	PRIMARY KEY (service, listener, is_purged)
 );
 SELECT pg_catalog.pg_extension_config_dump('dbqueue._omission',
 	$$WHERE service IN (SELECT s.id FROM dbqueue._service s JOIN pg_catalog.pg_class c ON c.oid = s.queue
 						WHERE c.relnamespace = 'dbq'::regnamespace)$$);
 
 CREATE VIEW dbqueue._omissions AS
-SELECT s.kind, s.name, nullif(o.listener, '') AS listener, o.numbers
+SELECT s.kind, s.name, nullif(o.listener, '') AS listener, o.numbers, o.is_purged, o.messages
 FROM dbqueue._omission o JOIN dbqueue._live_services s ON s.id = o.service;
 
 -- A queue that is locked or unusable must not keep its services from being dropped.
@@ -112,7 +114,7 @@ BEGIN
 	IF omitted IS NOT NULL THEN
 		INSERT INTO dbqueue._omission AS o
 		VALUES (coalesce(publisher, mark.id), CASE WHEN publisher IS NULL THEN '' ELSE target END, omitted)
-		ON CONFLICT (service, listener) DO UPDATE SET numbers = range_merge(o.numbers, excluded.numbers);
+		ON CONFLICT (service, listener, is_purged) DO UPDATE SET numbers = range_merge(o.numbers, excluded.numbers);
 		RAISE WARNING '% may have missed messages % to %', who, lower(omitted), upper(omitted) - 1 USING
 			DETAIL = 'The other readers of its source let them go while it did not exist.',
 			HINT = 'To miss none, drop and create it in one transaction.';

@@ -22,3 +22,6 @@ LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_close_ledger';
 
 CREATE FUNCTION dbqueue._active_schedulers() RETURNS TABLE (id uuid, qtm text)
 LANGUAGE c ROWS 5 AS 'MODULE_PATHNAME', 'dbqueue_active_schedulers';
+
+CREATE FUNCTION dbqueue._running_steps() RETURNS TABLE (qtm text, pid integer, seconds bigint)
+LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'dbqueue_running_steps';

@@ -68,7 +68,7 @@ RESET ROLE;
 ALTER TABLE dbq.q DISABLE ROW LEVEL SECURITY;
 
 -- The remedies work.
-SELECT substring(remedy FROM 'run (SELECT .*)[.]$') FROM pg_temp.problems WHERE remedy ~ 'discard' \gexec
+SELECT substring(remedy FROM 'run (SELECT dbqueue.discard.*)[.]$') FROM pg_temp.problems WHERE remedy ~ 'discard' \gexec
 BEGIN;
 SELECT pg_temp.take('q', 1, 'a');
 SELECT pg_temp.listed(key => 'a');

@@ -77,7 +77,7 @@ is($hq->query('TABLE health'), '', "while the catalog's own health is empty");
 
 $hq->query(q{SELECT enqueue('failed', '1')});
 $site->query(q{SELECT purge('jobs'), enqueue('failed', '1')});
-my ($purge) = remedy_of('failed') =~ /\AAt data source site: .*(dbqueue\.purge\(.*?\))/;
+my ($purge) = remedy_of('failed') =~ /\ASee why .*\. At data source site: .*(dbqueue\.purge\(.*?\))/;
 like($hq->messages("SELECT $purge"), qr/ERROR/, "a site's purge fails at the catalog");
 is($hq->query('SELECT count(*) FROM dbq.failed'), 1, 'and spares its namesake');
 $site->query("SELECT $purge");

@@ -8,6 +8,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "admin/forward.h"
 #include "catalog/extension.h"
 #include "core/arguments.h"
 #include "message/message_row.h"
@@ -130,6 +131,8 @@ Datum
 dbqueue_cancel(PG_FUNCTION_ARGS)
 {
 	extension_require_execute("discard");
+	if (forward_is_needed(fcinfo))
+		return forward_call(fcinfo);
 
 	Choice choice = choose(fcinfo, true);
 	TupleTableSlot *row = queue_row_slot(choice.queue);
@@ -221,6 +224,9 @@ PG_FUNCTION_INFO_V1(dbqueue_reschedule);
 Datum
 dbqueue_reschedule(PG_FUNCTION_ARGS)
 {
+	if (forward_is_needed(fcinfo))
+		return forward_call(fcinfo);
+
 	TimestampTz run_at = argument_time(fcinfo, 2, "run_at");
 	TimestampTz now = GetCurrentTimestamp();
 	Choice choice = choose(fcinfo, false);

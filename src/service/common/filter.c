@@ -81,3 +81,13 @@ filter_passes(const Filter *filter, TupleTableSlot *row)
 
 	return subject != NULL && subject_matches(filter->subject, subject);
 }
+
+PG_FUNCTION_INFO_V1(dbqueue_subject_matches);
+
+/* (pattern, subject) */
+Datum
+dbqueue_subject_matches(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(subject_matches(text_to_cstring(PG_GETARG_TEXT_PP(0)),
+								   text_to_cstring(PG_GETARG_TEXT_PP(1))));
+}

@@ -159,7 +159,8 @@ my %TROUBLES = (
 		paste   => qr/redrive/
 	},
 
-	"A key's head keeps failing" => { cause => [ 'OTHER; WANTED', q{SELECT nack('@', receipt) FROM receive('@')} ] },
+	"A key's head keeps failing" =>
+	  { cause => [ 'OTHER; WANTED', q{SELECT nack('@', receipt) FROM receive('@')} ], reader => 1 },
 	"A key's head was released or rescheduled for later" =>
 	  { cause => [ 'OTHER; WANTED', q{SELECT release('@', receipt, '1 day') FROM receive('@')} ] },
 	"A key's head stays in flight" => { cause => [ 'OTHER; WANTED', $LEASE ] },
@@ -283,8 +284,11 @@ my %TROUBLES = (
 			q{SELECT set_option('publisher', '@', 'time_limit', '1 ms'); OTHER},
 			[ await => q{failed = 1 FROM listeners WHERE publisher = '@'} ],
 			q{SELECT set_option('publisher', '@', 'time_limit', NULL); WANTED}
-		]
+		],
+		paste => qr/resume/
 	},
+	'Its source was purged of messages that it had not got' =>
+	  { cause => [ q{SELECT pause('@')}, 'OTHER', q{SELECT purge('@')}, 'WANTED' ] },
 	'Messages left the source while it was dropped' => {
 		cause => [
 			q{SELECT create_publisher('@_2', '@', 'ipc://SOCKETS/@_2', qtm => QTM), pause('@'); OTHER},

@@ -48,8 +48,9 @@ export function skipButton({ problem, remedy }) {
  * another data source gets none.
  * @param {Problem} problem
  */
-function remedyButtons({ remedy }) {
-	if (!remedy || remedy.startsWith('At data source ')) return [];
+function remedyButtons(problem) {
+	const remedy = problem.remedy?.split('At data source ')[0];
+	if (!remedy) return [];
 	const argumentOf = (/** @type {string} */ name) => remedy.match(new RegExp(`dbqueue\\.${name}\\('([^']+)'\\)`))?.[1];
 	const [resumed, started, run] = ['resume', 'start_qtm', 'run_now'].map(argumentOf);
 	return [
