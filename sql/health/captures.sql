@@ -76,7 +76,7 @@ BEGIN ATOMIC
 		FROM pg_catalog.pg_subscription_rel r JOIN pg_catalog.pg_subscription s ON s.oid = r.srsubid
 		WHERE (r.srrelid = relation OR r.srrelid IN (SELECT pg_catalog.pg_partition_ancestors(relation)))
 			AND NOT EXISTS (SELECT FROM pg_catalog.pg_subscription_rel fed JOIN pg_catalog.pg_class q ON q.oid = fed.srrelid
-							WHERE q.relnamespace = 'dbq'::regnamespace AND q.relname = queue)
+							WHERE q.relnamespace = to_regnamespace('dbq') AND q.relname = queue)
 		UNION ALL
 		SELECT CASE d.setrole WHEN 0 THEN 'every session' ELSE 'role ' || d.setrole::regrole::text END
 			|| ', whose session_replication_role is replica'

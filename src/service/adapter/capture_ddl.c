@@ -135,6 +135,10 @@ dbqueue_follow_ddl(PG_FUNCTION_ARGS)
 	if (settings_look_like_restore())
 		PG_RETURN_VOID();
 
+	/* The command has renamed our own schema, which the DDL guard is about to refuse. */
+	if (!OidIsValid(get_namespace_oid(CATALOG_SCHEMA, true)))
+		PG_RETURN_VOID();
+
 	const EventTriggerData *event = (EventTriggerData *) fcinfo->context;
 	const Node *command = event->parsetree;
 	Oid role = extension_function_owner(fcinfo->flinfo->fn_oid);
