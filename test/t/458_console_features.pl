@@ -112,6 +112,17 @@ open_form('capture/people', 'Backfill');
 submit('The backfill has started.');
 wait_for(sub { sql(q{SELECT state, (SELECT count(DISTINCT body) FROM dbq.copies) FROM dbqueue.backfills}) }, 'done|30', 'or run to its end');
 
+sql(<<~'SQL');
+	CREATE TABLE visits (id int) PARTITION BY LIST (id);
+	CREATE TABLE first_visits PARTITION OF visits FOR VALUES IN (1);
+	INSERT INTO visits VALUES (1);
+	SELECT dbqueue.create_capture('visits', 'visits', 'copies');
+	ALTER TABLE visits DETACH PARTITION first_visits;
+	SQL
+open_form('capture/visits', 'Clear');
+submit(qr/no longer warns/);
+is(sql(q{SELECT count(*) FROM dbqueue.health WHERE entity = 'capture visits'}), 0, "a capture's warning can be cleared");
+
 # By keyboard alone: from the page's heading to its button, through the form, and back.
 go_to('queues');
 $browser->evaluate('document.querySelector("h1").focus()');

@@ -25,8 +25,8 @@ static const char *const scalar_functions[] = {
 	"drop_capture", "drop_data_source", "drop_domain", "drop_listener", "drop_message_type",
 	"drop_qtm", "drop_queue", "drop_scheduler", "drop_service", "drop_token_group", "enqueue",
 	"enqueue_at", "pause", "purge", "redrive", "redrive_messages", "reschedule", "resume",
-	"rewind", "rewind_listener", "rewind_to", "rotate_secret", "run_now", "set_option", "skip",
-	"skip_message", "start_qtm", "stop_qtm", "take_over_domain", NULL};
+	"resume_capture", "rewind", "rewind_listener", "rewind_to", "rotate_secret", "run_now",
+	"set_option", "skip", "skip_message", "start_qtm", "stop_qtm", "take_over_domain", NULL};
 /* clang-format on */
 
 static bool

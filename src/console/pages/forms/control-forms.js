@@ -302,6 +302,22 @@ export function startBackfill({ name, source_table, queue }) {
 	};
 }
 
+/**
+ * @param {string} name
+ * @param {string} problem
+ */
+export function resumeCapture(name, problem) {
+	return callForm('resume_capture', { name }, {
+		title: `Clear the warning of ${name}`,
+		about: 'This only forgets that the capture has missed something. It sends nothing; a backfill would.',
+		verb: 'Clear',
+		subjects: name.includes(':') ? undefined : { [`capture ${name}`]: ['id'] },
+		reachesSites: name.includes(':'),
+		summary: () => alert('warning', sentence(problem)),
+		outcome: () => `Capture ${name} no longer warns of what it has missed.`,
+	});
+}
+
 /** @param {Backfill} backfill */
 export function stopBackfill({ capture, started_at }) {
 	return callForm('stop_backfill', { capture, started_at }, {

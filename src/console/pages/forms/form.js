@@ -16,6 +16,7 @@ const MAX_SHOWN_SQL = 5000;
 const SLOW_MS = 1000;
 // After the form has changed under the pointer, the rest of a double click must not confirm it.
 const SETTLE_MS = 700;
+const REHEARSALS = 3;
 const OUTDATED = '40001';
 const LOCK_NOT_AVAILABLE = '55P03';
 
@@ -64,6 +65,21 @@ function actOf(form, values, shown, losses) {
 		scope: form.scope ?? (form.subjects && 'keys'),
 		accepted: form.checksLosses ? Object.keys(expected) : undefined,
 	};
+}
+
+/**
+ * A rehearsal waits only briefly for a lock, so as not to hold up those behind it. It gets a few tries instead.
+ * @param {Act} act
+ * @param {() => boolean} isWanted
+ */
+async function rehearsal(act, isWanted) {
+	for (let tries = 1; ; tries += 1) {
+		try {
+			return await startAct({ ...act, is_rehearsal: true }).report;
+		} catch (error) {
+			if (!(error instanceof Failure) || error.code !== LOCK_NOT_AVAILABLE || tries === REHEARSALS || !isWanted()) throw error;
+		}
+	}
 }
 
 /**
@@ -158,7 +174,7 @@ function openForm(form, shown) {
 		say(alert('busy', 'Finding out what would go…'));
 		try {
 			const act = actOf(form, { ...values, takes_arrivals: true }, shown, losses);
-			const report = await startAct({ ...act, is_rehearsal: true }).report;
+			const report = await rehearsal(act, () => isForced && dialog.open);
 			if (isForced) await learnLosses(report);
 			if (!isForced) losses = ownLosses(form, shown);
 			say(isForced && noticesView(report.notices));

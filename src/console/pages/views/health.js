@@ -7,7 +7,7 @@ import { isAwaitingSites } from '../common/sites.js';
 import { fullAddress, here, nameAt, store } from '../common/store.js';
 import { table } from '../common/table.js';
 import { badge, captureHref, filterBox, heading, queueLink, serviceHref } from '../common/widgets.js';
-import { pauseOrResume, runNow, skip, stopOrStartQtm } from '../forms/control-forms.js';
+import { pauseOrResume, resumeCapture, runNow, skip, stopOrStartQtm } from '../forms/control-forms.js';
 import { implement } from '../forms/domain-forms.js';
 import { formButton } from '../forms/form.js';
 import { nameOf } from '../forms/service-forms.js';
@@ -52,11 +52,12 @@ function remedyButtons(problem) {
 	const remedy = problem.remedy?.split('At data source ')[0];
 	if (!remedy) return [];
 	const argumentOf = (/** @type {string} */ name) => remedy.match(new RegExp(`dbqueue\\.${name}\\('([^']+)'\\)`))?.[1];
-	const [resumed, started, run] = ['resume', 'start_qtm', 'run_now'].map(argumentOf);
+	const [resumed, started, run, cleared] = ['resume', 'start_qtm', 'run_now', 'resume_capture'].map(argumentOf);
 	return [
 		resumed && formButton('Resume', () => pauseOrResume('resume', resumed)),
 		started && formButton('Start QTM', () => stopOrStartQtm('start', started)),
 		run && formButton('Run now', () => runNow(run)),
+		cleared && formButton('Clear', () => resumeCapture(cleared, problem.problem)),
 		remedy.includes('dbqueue.implement(') && formButton('Implement', implement),
 	];
 }
