@@ -1,11 +1,12 @@
 -- The events of services that get into or out of trouble. See src/qtm/trouble.h.
 
 -- Records the service's state, unless its last event says the same. Returns 0, or the milliseconds after which
--- to call again, if the service has had its share of events.
+-- to call again, if the service has had its share of events, or if its state is still doubtful.
 --
 -- Several processes may run one service, so the worst of their statuses counts. A handler that is failing stays so
 -- until a call succeeds, also through a restart.
-CREATE FUNCTION dbqueue._record_trouble(service_id uuid, is_running boolean, is_failing boolean) RETURNS integer
+CREATE FUNCTION dbqueue._record_trouble(service_id uuid, is_running boolean, is_failing boolean, is_doubtful boolean)
+RETURNS integer
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
 	most_in_an_hour CONSTANT integer := 10;
@@ -29,6 +30,8 @@ BEGIN
 	latest.action := coalesce(latest.action, 'recovered');
 	IF is_running AND NOT is_failing AND latest.action = 'recovered' THEN
 		RETURN 0;
+	ELSIF is_doubtful THEN
+		RETURN 1;
 	ELSIF latest.action = 'flapping' AND latest.silence_left BETWEEN '1 ms' AND silence THEN
 		RETURN extract(epoch FROM latest.silence_left) * 1000;
 	END IF;

@@ -12,8 +12,7 @@
 /* A new process may not have met an old trouble yet, so it waits this long to call that over. */
 #define FIRST_DOUBT_MS 3000
 
-/* Back-pressure comes and goes, so an obstacle must last this long to count, and so must its end.
- */
+/* Back-pressure comes and goes, so an obstacle, or its end, must last this long to count. */
 #define OBSTACLE_DOUBT_MS 2000
 
 /* So many calls must fail in a row, since any handler meets a bad message now and then. */
@@ -25,14 +24,15 @@ typedef struct Report
 {
 	const ServiceStatus *status;
 	bool is_failing;
+	bool is_doubtful;
 	int wait_ms;
 } Report;
 
 static void
 report_state(void *argument)
 {
-	static SqlStatement record = {"SELECT dbqueue._record_trouble($1, $2, $3)",
-								  {UUIDOID, BOOLOID, BOOLOID}};
+	static SqlStatement record = {"SELECT dbqueue._record_trouble($1, $2, $3, $4)",
+								  {UUIDOID, BOOLOID, BOOLOID, BOOLOID}};
 	Report *report = argument;
 
 	if (!extension_is_updated())
@@ -42,7 +42,8 @@ report_state(void *argument)
 	SqlResult result = sql_run(
 		&record, SQL_ARGUMENTS(SQL_VALUE(UUIDPGetDatum(&report->status->id)),
 							   SQL_VALUE(BoolGetDatum(report->status->state == SERVICE_RUNNING)),
-							   SQL_VALUE(BoolGetDatum(report->is_failing))));
+							   SQL_VALUE(BoolGetDatum(report->is_failing)),
+							   SQL_VALUE(BoolGetDatum(report->is_doubtful))));
 
 	report->wait_ms = DatumGetInt32(sql_value(&result, 0, 0).value);
 	role_restore(saved);
@@ -64,19 +65,33 @@ notice_change(Trouble *trouble, const ServiceStatus *status)
 	trouble->is_news = true;
 }
 
+static bool
+is_doubtful(const Trouble *trouble, bool is_undecided)
+{
+	bool is_early = clock_now() < trouble->doubt_until;
+
+	if (trouble->state == SERVICE_RUNNING)
+		return is_early || is_undecided || trouble->is_untried;
+	return is_early && trouble->has_obstacle;
+}
+
 bool
 trouble_attend(Trouble *trouble, const ServiceStatus *status, bool is_undecided)
 {
 	if (status->state != trouble->state || status->blocked_no != trouble->blocked_no ||
 		trouble->has_obstacle != trouble->had_obstacle)
 		notice_change(trouble, status);
-	if (!trouble->is_news || clock_now() < trouble->quiet_until ||
-		(trouble->has_obstacle && clock_now() < trouble->doubt_until) ||
-		(status->state == SERVICE_RUNNING &&
-		 (is_undecided || trouble->is_untried || clock_now() < trouble->doubt_until)))
+	if (!trouble->is_news || clock_now() < trouble->quiet_until)
 		return false;
 
-	Report report = {.status = status, .is_failing = trouble->failed_calls == FAILING_CALLS};
+	Report report = {.status = status,
+					 .is_failing = trouble->failed_calls == FAILING_CALLS,
+					 .is_doubtful = is_doubtful(trouble, is_undecided)};
+
+	/* The first look usually finds nothing to record, and so leaves nothing to come back for. */
+	if (report.is_doubtful && trouble->has_looked)
+		return false;
+	trouble->has_looked = true;
 
 	if (process_try(report_state, &report) != NULL)
 		report.wait_ms = RETRY_MS;

@@ -20,6 +20,7 @@ typedef struct Trouble
 	ServiceState state; /* these three are as last noticed */
 	bool had_obstacle;
 	int64 blocked_no;
+	bool has_looked;	/* at the last event, in this process */
 	bool is_news;		/* the events may not have them yet */
 	Moment quiet_until; /* nothing is written before this */
 	Moment doubt_until; /* nor is a recovery or an obstacle before this */

@@ -202,6 +202,17 @@ go_to('');
 $browser->type(q{//input[@type = 'search']}, 'boston:inbox');
 shows(q{//*[local-name() = 'svg'][count(*[local-name() = 'a']) = 1]}, qr/acme:boston:inbox/, 'the diagram finds a queue by its address');
 
+sql(<<~'SQL');
+	CREATE FUNCTION invert(m dbqueue.message) RETURNS bigint LANGUAGE sql RETURN 1 / (m).body::bigint;
+	SELECT dbqueue.define('queue', 'sums', '{"backoff": ["1 day"]}'), dbqueue.create_handler('inverter', 'sums', 'invert');
+	SELECT dbqueue.enqueue('sums', '0');
+	SQL
+my $site_name = sql('SELECT name FROM dbqueue.data_sources WHERE is_local');
+go_to("service/$site_name:inverter");
+shows('//main', qr/Its last error.*division by zero/s, "a handler's page has its last error");
+sql(q{SELECT dbqueue.enqueue('sums', '1')});
+shows('//main', qr/\A(?!.*Its last error).*inverter/s, 'until a call succeeds');
+
 is_deeply([ $browser->script_errors ], [], 'no script failed');
 $_->quit for $admin, $other, $site;
 $console->stop;

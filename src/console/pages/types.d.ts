@@ -102,6 +102,7 @@ interface Service {
 	age: number | null;
 	delivered: number | null;
 	last_error: string | null;
+	recovered_at?: string | null;
 	next_run: string | null;
 	implemented: boolean;
 	options: Options | null;

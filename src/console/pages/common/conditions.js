@@ -44,7 +44,7 @@ export function serviceCondition(service) {
 		backlog: figures?.backlog ?? null,
 		age: figures?.age ?? null,
 		delivered: figures?.delivered,
-		lastError: figures?.last_error ?? service.last_error,
+		lastError: figures?.recovered_at ? null : figures?.last_error ?? service.last_error,
 		nextRun: figures?.next_run,
 		rate: isLocal ? rateOf('sent', serviceKey(service)) : rateAt(site, ({ services }) => services.get(name)?.delivered),
 	};
