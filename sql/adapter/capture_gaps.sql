@@ -67,8 +67,10 @@ CREATE FUNCTION dbqueue._do_note_new_condition(caller regrole, request jsonb) RE
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
 	PERFORM dbqueue._require_table_owner(caller, request ->> 'name', (request ->> 'table')::oid);
-	PERFORM dbqueue._note_capture_gap(c.name, c.source_table, 'condition', '') FROM dbqueue.captures c
-	WHERE c.name = request ->> 'name' AND c.source_table = (request ->> 'table')::oid AND dbqueue._has_rows(c.source_table);
+	IF dbqueue._has_rows((request ->> 'table')::oid) THEN
+		PERFORM dbqueue._note_capture_gap(c.name, c.source_table, 'condition', '') FROM dbqueue.captures c
+		WHERE c.name = request ->> 'name' AND c.source_table = (request ->> 'table')::oid;
+	END IF;
 	RETURN NULL;
 END
 $$;

@@ -24,7 +24,7 @@
 static bool
 leaf_has_rows(Oid relid, Snapshot snapshot)
 {
-	Relation table = table_open(relid, NoLock);
+	Relation table = table_open(relid, AccessShareLock);
 	TupleTableSlot *row = table_slot_create(table, NULL);
 	TableScanDesc scan = table_beginscan(table, snapshot, 0, NULL);
 	bool has_rows = table_scan_getnextslot(scan, ForwardScanDirection, row);
