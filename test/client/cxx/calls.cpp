@@ -88,6 +88,14 @@ transactions()
 	THROWS("25P02", failed.commit());
 	THROWS("25P01", failed.commit());
 
+	// libpq breaks off the COPY only when it is given the next statement.
+	Transaction copying(db);
+
+	q.enqueue("2");
+	db.execute("CREATE TEMPORARY TABLE copied (n integer)");
+	THROWS("0A000", db.execute("COPY copied FROM STDIN"));
+	THROWS("25P02", copying.commit());
+
 	Transaction ended(db);
 
 	db.execute("ROLLBACK");

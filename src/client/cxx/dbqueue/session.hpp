@@ -9,6 +9,7 @@
 #ifndef DBQUEUE_SESSION_HPP
 #define DBQUEUE_SESSION_HPP
 
+#include <cstring>
 #include <deque>
 #include <utility>
 #include <vector>
@@ -44,7 +45,7 @@ public:
 	Session(const Session &) = delete;
 	Session &operator=(const Session &) = delete;
 
-	// Closing would roll back anyway.
+	// An open transaction would keep the leases from being given back, and closing ends it anyway.
 	~Session()
 	{
 		if (!abandoned_.empty())
@@ -205,25 +206,29 @@ private:
 		throw Error(PQstatus(conn_) == CONNECTION_OK ? "55000" : "08006", libpq_message());
 	}
 
-	// After a failed statement, PostgreSQL answers COMMIT with a rollback, and no error.
 	void send_commit()
 	{
-		PGconn *const connection = conn();
-		const PGTransactionStatusType status = PQtransactionStatus(connection);
+		const PGTransactionStatusType status = PQtransactionStatus(conn());
 
 		if (status == PQTRANS_UNKNOWN)
 			throw Error("08006", "the connection is lost, so the transaction is rolled back");
 		if (status == PQTRANS_IDLE)
 			throw Error("25P01", "the transaction has been ended by a statement");
-		if (status == PQTRANS_INERROR)
+		if (status == PQTRANS_INERROR || !commits())
 			throw Error("25P02", "a statement has failed, so the transaction is rolled back");
+	}
+
+	// After a failed statement, PostgreSQL answers COMMIT with "ROLLBACK", and no error. One that
+	// is still under way may fail only now, as a COPY does when libpq breaks it off.
+	bool commits()
+	{
 		try
 		{
-			execute("COMMIT");
+			return std::strcmp(PQcmdStatus(execute("COMMIT").native()), "COMMIT") == 0;
 		}
 		catch (const Error &error)
 		{
-			if (PQstatus(connection) == CONNECTION_OK)
+			if (PQstatus(conn_) == CONNECTION_OK)
 				throw;
 			throw Error("08007", "the connection is lost, and the commit's outcome is unknown",
 						error.what());
