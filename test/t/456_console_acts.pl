@@ -10,7 +10,8 @@ use IO::Socket::INET;
 use JSON::PP;
 use Test::More;
 
-my $node    = new_node('main', preload => 1, init => { allows_streaming => 1 });
+# An act writes times in the ISO style, and other requests in this one.
+my $node    = new_node('main', preload => 1, conf => "datestyle = German\n", init => { allows_streaming => 1 });
 my $console = DBQueue::Console->new($node);
 my ($admin, $other) = map { DBQueue::Session->new($node) } 1, 2;
 
@@ -39,7 +40,9 @@ sub start_waiting
 	my $socket = IO::Socket::INET->new('127.0.0.1:' . $console->port);
 	print {$socket} 'POST /', $console->token, "/api/act?ticket=$ticket HTTP/1.1\r\nHost: localhost\r\n",
 	  'Content-Length: ', length $body, "\r\n\r\n$body";
-	wait_for(sub { $admin->query(q{SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query !~ '^--'}) },
+
+	# The console's sampling may wait too.
+	wait_for(sub { $admin->query(q{SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query !~ '_census'}) },
 		1, 'the act waits');
 	return $ticket;
 }
@@ -113,6 +116,23 @@ ok(!$console->with_ticket('act', ticket(), { %$drop, accepted => [ grep { !/far/
 is($admin->query('SELECT count(*) FROM far'), 0, 'and neither has dropped anything');
 ok($console->with_ticket('act', ticket(), { %$drop, accepted => \@affected })->{is_committed}, 'until all are');
 is($admin->query(q{SELECT to_regclass('far'), to_regclass('dbq.items')}), '|', 'and then they go');
+
+$admin->query(q{SELECT dbqueue.create_message_type('item', 'name text')});
+$other->query(q{BEGIN; SELECT dbqueue.create_queue('late', '{item}'), dbqueue.enqueue('late', '{"name": "lamp"}')});
+$ticket = start_waiting({ %$drop, expected => { 'message_type item' => {} }, accepted => ['message_type item'] });
+$other->query('COMMIT');
+outcome_becomes($ticket, qr/is_committed/, 'a type gets a queue while its drop waits');
+ok($console->with_ticket('outcome', $ticket)->{changes}{'queue late'}, 'which is listed');
+is($admin->query(q{SELECT ready FROM dbqueue.queues WHERE name = 'late'}), 1, 'and is not dropped unseen');
+
+# The purge only holds the act up once its backfill has started.
+$admin->query(q{CREATE TABLE people (id int PRIMARY KEY); SELECT dbqueue.create_queue('copies'), dbqueue.create_capture('people', 'people', 'copies')});
+my $backfill = act(backfill => { capture => 'people', batch_size => '10' });
+$other->query('BEGIN; LOCK dbq.jobs IN ROW EXCLUSIVE MODE');
+$ticket = start_waiting({ calls => [ map { @{ $_->{calls} } } $backfill, $purge ] });
+ok(!$console->with_ticket('stop', $ticket)->{is_stopped}, 'it is too late to stop an act that has started a backfill');
+$other->query('COMMIT');
+outcome_becomes($ticket, qr/"is_committed":true/, 'so it runs to its end');
 
 like(encode_json($console->with_ticket('act', ticket(), act(create_queue => { name => 'jobs', capacity => 1, if_not_exists => JSON::PP::true }))->{notices}),
 	qr/differs from this call/, 'warnings come with the reply');

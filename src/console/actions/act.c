@@ -10,6 +10,7 @@
 #include "console/routes/query.h"
 
 #define MAX_NOTICES 200
+#define TYPE_KEY "message_type "
 
 #define BEGIN_SQL \
 	"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL client_min_messages = notice;" \
@@ -97,6 +98,22 @@ ignore_notice(void *unused, const PGresult *notice)
 	(void) notice;
 }
 
+/* A queue that a type got while its drop waited would be in neither inventory, and go unseen. */
+static void
+lock_types(Run *run)
+{
+	const char *key;
+	json_t *entry;
+
+	if (run->act->accepted == NULL)
+		return;
+	json_object_foreach(run->act->expected, key, entry)
+	{
+		if (strncmp(key, TYPE_KEY, strlen(TYPE_KEY)) == 0)
+			free(ask(run, "hold_type", 1, (const char *[]){key + strlen(TYPE_KEY)}));
+	}
+}
+
 static void
 lock_queues(Run *run)
 {
@@ -176,6 +193,13 @@ run_calls(Run *run)
 	for (size_t i = 0; i < json_array_size(run->act->calls) && may_go_on(run); i++)
 	{
 		json_t *call = json_array_get(run->act->calls, i);
+
+		if (form_call_outlasts_rollback(call) && !ticket_may_commit(run->act->ticket))
+		{
+			run->refusal = ticket_stopped_reply();
+			return;
+		}
+
 		PGresult *result = checked(run, form_call_run(call, run->connection));
 
 		if (result != NULL && form_call_check_outcome(call, result, &error) < 0)
@@ -190,6 +214,7 @@ run_between_inventories(Run *run)
 {
 	json_t *expected = run->act->expected;
 
+	lock_types(run);
 	lock_queues(run);
 
 	json_t *before = take_inventory(run);
@@ -269,9 +294,8 @@ run_in_transaction(Run *run, char **doubted)
 
 	PQsetNoticeReceiver(run->connection, ignore_notice, NULL);
 
-	/* This too shuts out a stop, whose cancel would otherwise hit the connection's next borrower.
-	 */
-	if (ticket_may_commit(act->ticket) || !ticket_is_stopped(act->ticket))
+	/* A stop's cancel must not hit the connection's next borrower, so none is granted from here. */
+	if (ticket_may_commit(act->ticket))
 		database_give_back(run->connection);
 	else
 		database_discard(run->connection);

@@ -141,6 +141,12 @@ form_call_print(json_t *call, FILE *out, dbqueue_error *error)
 	return status;
 }
 
+bool
+form_call_outlasts_rollback(json_t *call)
+{
+	return backfill_is_command(json_string_value(json_object_get(call, "function")));
+}
+
 PGresult *
 form_call_run(json_t *call, PGconn *connection)
 {

@@ -25,6 +25,9 @@
 /* Writes the call's SQL for a person to read, with any password hidden. Returns -1 to refuse it. */
 int form_call_print(json_t *call, FILE *out, dbqueue_error *error);
 
+/* Whether the call takes effect at once, whatever becomes of the form's transaction. */
+bool form_call_outlasts_rollback(json_t *call);
+
 /*
  * Runs a call that form_call_print has accepted. Returns the server's result, which may be an
  * error, or NULL if the call could not be sent.

@@ -166,7 +166,7 @@ ticket_may_commit(Ticket *ticket)
 		return true;
 	pthread_mutex_lock(&lock);
 
-	bool may_commit = ticket->state == TICKET_RUNNING;
+	bool may_commit = ticket->state == TICKET_RUNNING || ticket->state == TICKET_COMMITTING;
 
 	if (may_commit)
 		ticket->state = TICKET_COMMITTING;

@@ -10,7 +10,8 @@
  * 1. A ticket starts one act at most. Asking for the outcome of an unspent ticket voids it, so the
  *    answer "nothing was done" stays true even if the act's request is still on its way.
  * 2. An act commits only after ticket_may_commit, which is decided under the same lock as a stop
- *    (/api/stop). So a stop that is granted holds, whether or not the database hears of it.
+ *    (/api/stop). So a stop that is granted holds, whether or not the database hears of it. The
+ *    same goes for starting or stopping a backfill, which no rollback undoes.
  *
  * Each function also takes NULL, for an act that has no ticket.
  */
