@@ -66,6 +66,10 @@ open_form(undef, in_row(1, 'View'), q{//dialog//button[. = 'Redrive']});
 submit('Sent 1 message back.');
 is(bodies('mail') . '|' . bodies('pay'), 'hello|', 'one is redriven alone');
 
+press(q{//input[@aria-label = 'Choose message 5']});
+like(open_form(undef, 'Redrive'), qr/msg_nos => '\{5\}'/, 'Redrive takes only those that are ticked');
+press(q{//dialog//button[. = 'Cancel']});
+
 search(text => 'invoice');
 lists(3, 'a search');
 open_form(undef, 'Redrive');
@@ -100,6 +104,14 @@ shows('//dialog', qr/Stopped. Nothing has been changed/, 'Esc stops it');
 $other->query('COMMIT');
 sql('BEGIN; LOCK dbq.pay; COMMIT');
 is(bodies('pay'), '1 2 3', 'for good');
+$other->query('BEGIN; LOCK dbq.pay');
+refused(qr/\ANothing has been done, since another transaction has locked the queue/, 'a lock is not taken for new messages');
+shows('//dialog//ul', '3 messages', 'and the count is kept');
+open_form('queue/default:local:pay', 'Purge');
+shows(q{//main//*[@class = 'list']}, qr/\AAnother transaction has held a lock/, 'the list says why it is not shown');
+$other->query('COMMIT');
+refused(qr/could not be counted before, and now has been/, 'a count that was not known is shown first');
+is(bodies('pay'), '1 2 3', 'and nothing has gone');
 
 go_to('queues');
 open_form('queue/default:local:pay', 'Dequeue');
@@ -230,6 +242,10 @@ sql(q{SELECT dbqueue.skip_message('tally', 2)});
 wait_for(sub { sql(q{SELECT count(*) FROM dbqueue.health WHERE remedy ~ 'tally'', 3'}) }, 1, 'someone else skips it');
 refused(qr/not blocked by message 2/, 'so the form is refused');
 is(sql(q{SELECT string_agg(body ->> 'n', ' ' ORDER BY msg_no) FROM dbq.raw_dead}), '-1 -2', 'and skips no other');
+open_form('queue/default:local:raw_dead', 'Redrive');
+shows('//dialog//ul', qr/2 messages will stay unless you choose a queue: skipped/, 'Redrive says why skipped messages stay');
+fill(to_queue => \'raw');
+shows('//dialog//footer', qr/Every service of raw gets these .* already: tally/, 'and warns that a source repeats them');
 
 sql(<<~"SQL");
 	CREATE VIEW report AS SELECT n FROM dbq.counts;

@@ -56,6 +56,11 @@ shows('//dialog', qr/2 messages with id 2.*has other messages waiting now/s, 'a 
 submit('Cancelled 2 messages.');
 is(sql(q{SELECT string_agg(state, ' ') FROM dbqueue.track('jobs', 2)}), 'cancelled cancelled', 'and then takes those shown');
 shows(q{//main//tbody}, qr/cancelled/, 'as the job shows');
+sql(q{SELECT dbqueue.enqueue('jobs', '"late"', id => 900)});
+open_form("$jobs/job/900", 'Cancel job');
+sql(q{SELECT dbqueue.cancel('jobs', 900)});
+confirm();
+shows('//dialog', qr/is in flight now, or has finished\.\s+Close/, 'a job that has gone is not said to have other messages');
 
 for my $outcome (qr/Enqueued/, qr/Nothing has been enqueued/)
 {

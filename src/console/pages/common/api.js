@@ -1,6 +1,8 @@
 // Requests to the console's routes. Their addresses are relative to this module's own, which
 // starts with the access token.
 
+export const LOCK_NOT_AVAILABLE = '55P03';
+
 /** An error from the console or the database. `code` is its SQLSTATE, unless the console has not answered. */
 export class Failure extends Error {
 	/** @param {{code?: string, message: string, detail?: string | null, hint?: string | null}} error */

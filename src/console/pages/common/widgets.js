@@ -1,6 +1,7 @@
 // The parts that pages are made of.
 
 import { plainAdvice } from './advice.js';
+import { Failure, LOCK_NOT_AVAILABLE } from './api.js';
 import { h } from './dom.js';
 import { count, intervals, optionLabel, roughly, sentence } from './format.js';
 import { serviceKey, shortAddress, store } from './store.js';
@@ -148,6 +149,9 @@ export function remark(tone, { message, detail, hint }) {
 
 /** @param {unknown} error */
 export function failure(error) {
+	if (error instanceof Failure && error.code === LOCK_NOT_AVAILABLE) {
+		return alert('error', 'Another transaction has held a lock for too long.', 'Try again when it has ended.');
+	}
 	return remark('error', error instanceof Error ? error : { message: String(error) });
 }
 

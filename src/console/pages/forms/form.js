@@ -4,13 +4,13 @@
 // only if it loses nothing but what it has listed. actions/act.h has the console's side of this.
 
 import { NEVER_KNOWN, startAct, Stopped } from '../common/act.js';
-import { Failure, post } from '../common/api.js';
+import { Failure, LOCK_NOT_AVAILABLE, post } from '../common/api.js';
 import { h, update } from '../common/dom.js';
 import { store } from '../common/store.js';
 import { alert, button, failure, notify, remark } from '../common/widgets.js';
 import { hasDialog, openDialog, showDialog, showOnlyCopy } from './dialog.js';
 import { fieldSet } from './fields.js';
-import { lookUp, lossesIn, lossesView, nameIn, surprises } from './inventory.js';
+import { lacksCount, lookUp, lossesIn, lossesView, nameIn, surprises } from './inventory.js';
 
 const MAX_SHOWN_SQL = 5000;
 const SLOW_MS = 1000;
@@ -18,7 +18,6 @@ const SLOW_MS = 1000;
 const SETTLE_MS = 700;
 const REHEARSALS = 3;
 const OUTDATED = '40001';
-const LOCK_NOT_AVAILABLE = '55P03';
 
 /** @param {Notice[]} notices */
 export function noticesView(notices) {
@@ -238,14 +237,14 @@ function openForm(form, shown) {
 
 		const present = await lookUp(Object.keys(act.expected)).catch(() => null);
 		const found = present ? surprises(act.expected, shown, present) : [];
+		if (found.length === 0 && error.code === OUTDATED && present && lacksCount(act.expected, present)) {
+			return alert('warning', 'Nothing has been done, since another transaction has locked the queue.',
+				'Its messages cannot be counted until that has ended. Try again then.');
+		}
 		if (found.length === 0 && error.code === OUTDATED && act.calls.some((call) => call.returns)) {
 			found.push({ text: 'A message has left the queue, or is in flight.', isFinal: true });
 		}
-		if (found.length === 0) {
-			return [error.code === LOCK_NOT_AVAILABLE
-				? alert('error', 'Another transaction has held a lock for too long.', 'Try again when it has ended.')
-				: failure(error), h('small', {}, elsewhere || 'Nothing has been changed.')];
-		}
+		if (found.length === 0) return [failure(error), h('small', {}, elsewhere || 'Nothing has been changed.')];
 		isOver = found.some(({ isFinal }) => isFinal);
 		if (!isOver) shown = { ...shown, ...present };
 		store.refresh();

@@ -153,12 +153,25 @@ export function surprises(expected, shown, present) {
 			return { text: `${title} has been dropped, and another has been made under its name.`, isFinal: true };
 		}
 		if (wanted.options && was && differences(was, now).length > 0) {
+			if (now.kind === 'job' && /** @type {string[]} */ (now.options.waiting).length === 0) {
+				return { text: `${title} is in flight now, or has finished.`, isFinal: true };
+			}
 			const text = { plans: 'What waits for Implement has changed.', job: `${title} has other messages waiting now.` }[now.kind];
 			return { text: text ?? `${title} has changed: ${listed(differences(was, now))}.`, isFinal: false };
 		}
-		if (wanted.arrivals !== undefined && wanted.arrivals !== now.arrivals) {
-			return { text: `${title} has got more messages since they were counted.`, isFinal: false };
+		if (wanted.arrivals !== undefined && wanted.arrivals !== now.arrivals && now.messages !== undefined) {
+			const news = was?.messages === undefined ? 'could not be counted before, and now has been' : 'has got more messages since they were counted';
+			return { text: `${title} ${news}.`, isFinal: false };
 		}
 		return [];
 	});
+}
+
+/**
+ * Whether a count that is expected cannot be checked, since another transaction has locked that queue.
+ * @param {Record<string, Partial<Entry>>} expected
+ * @param {Inventory} present
+ */
+export function lacksCount(expected, present) {
+	return Object.entries(expected).some(([key, { arrivals }]) => arrivals !== undefined && key in present && present[key].messages === undefined);
 }

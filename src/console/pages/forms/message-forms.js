@@ -101,6 +101,17 @@ function destinationField(queue) {
 }
 
 /**
+ * A message that one service has skipped has still reached the other services of its source.
+ * @param {Options} values
+ */
+function repeatWarning({ to_queue }) {
+	const address = to_queue ? fullAddress(String(to_queue)) : '';
+	const readers = store.queues.get(address)?.role === 'source' ? store.readers.get(address) ?? [] : [];
+	return readers.length > 0 &&
+		`Every service of ${to_queue} gets these as new messages, even if it has had them already: ${listed(readers.map(({ name }) => name))}.`;
+}
+
+/**
  * Sends back exactly these dead letters.
  * @param {Queue} queue
  * @param {[msg_no: string, home: string | null][]} letters
@@ -118,13 +129,15 @@ export function redrive(queue, letters, which) {
 	const fate = (home, values) => {
 		if (values.to_queue !== null) return `${home && ` from ${home}`} to ${values.to_queue}`;
 		if (hasHome(home || null)) return ` back to ${home}`;
-		return home ? ` will stay, since queue ${home} no longer exists` : ' will stay, for want of a queue to go back to';
+		return home ? ` will stay, since queue ${home} no longer exists`
+			: ' will stay unless you choose a queue: skipped by a service, or of no verified origin';
 	};
 	return {
 		title: `Redrive from ${queue.name}`,
 		about: which,
 		verb: 'Redrive',
 		fields: [destinationField(queue)],
+		caution: repeatWarning,
 		...about(queue),
 		summary: (_, values) => [h('h3', {}, 'What will be sent'), h('ul', { class: 'losses' }, [...homes].map(([home, group]) =>
 			h('li', {}, h('strong', {}, plural(group.length, 'message')), fate(home, values),
@@ -156,6 +169,7 @@ export function redriveAll(queue) {
 		about: 'Sends back every dead letter in the queue, whatever a search shows. To choose among them, update the extension.',
 		verb: 'Redrive',
 		fields: [destinationField(queue)],
+		caution: repeatWarning,
 		...about(queue),
 		outcome: (report) => `Sent ${plural(Number(valueIn(report)), 'message')}.`,
 	});

@@ -220,14 +220,22 @@ export function messageBrowser(opened) {
 	const hasLetters = (/** @type {Queue} */ queue) =>
 		isDeadLetterQueue(queue) || Boolean(list.value?.messages.some(({ dead_from }) => dead_from));
 
+	const ticked = () => list.value?.messages.filter(({ msg_no }) => chosen.has(msg_no)) ?? [];
+
+	/** @param {Queue} queue */
+	function redriveForm(queue) {
+		if (!store.state.is_updated) return redriveAll(queue);
+		return ticked().length > 0 ? redriveChosen(queue, ticked()) : redriveMatching(queue);
+	}
+
 	return {
 		refresh: list.refresh,
 		stop: list.stop,
 		redriveButton: (queue) => isHere(queue) && queue.role === 'target' && hasLetters(queue) &&
-			formButton('Redrive', () => store.state.is_updated ? redriveMatching(queue) : redriveAll(queue)),
+			formButton('Redrive', () => redriveForm(queue)),
 		render(queue) {
-			const { start, after, messages = [] } = list.value ?? {};
-			const picked = messages.filter(({ msg_no }) => chosen.has(msg_no));
+			const { start, after } = list.value ?? {};
+			const picked = ticked();
 			const isSearching = list.isLoading && Object.keys(filter).length > 0;
 
 			// A click counts only while its page is the one that is shown, so a double click skips none.
