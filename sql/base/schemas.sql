@@ -90,4 +90,8 @@ CREATE FUNCTION dbqueue._texts(list jsonb) RETURNS text[]
 LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
 RETURN ARRAY(SELECT pg_catalog.jsonb_array_elements_text(list));
 
+CREATE FUNCTION dbqueue._count_of_messages(count bigint) RETURNS text
+LANGUAGE sql IMMUTABLE
+RETURN count::text || CASE count WHEN 1 THEN ' message' ELSE ' messages' END;
+
 CREATE TYPE dbqueue._finding AS (entity text, severity text, problem text, remedy text);

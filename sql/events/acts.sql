@@ -65,8 +65,7 @@ BEGIN
 	unsent := dbqueue._note_unsent(dbqueue._hold_for_purge(name));
 	removed := dbqueue._purge(name);
 	RETURN dbqueue._event_of('queue', name, 'purge',
-							 format('%s message%s%s', removed, CASE WHEN removed <> 1 THEN 's' END,
-									', ' || nullif(unsent, 0)::text || ' of them unsent'),
+							 concat(dbqueue._count_of_messages(removed), ', ' || nullif(unsent, 0)::text || ' of them unsent'),
 							 NULL) || jsonb_build_object('removed', removed);
 END
 $$;
@@ -96,7 +95,7 @@ BEGIN
 		WHEN function_name = 'rewind_listener' THEN format('listener %s of %s', arguments[1], name)
 		ELSE coalesce((dbqueue._planned_service(address)).kind, 'service') || ' ' || name END,
 		'detail', CASE action
-		WHEN 'redrive' THEN format('%s message%s', result[1], CASE WHEN result[1] <> '1' THEN 's' END)
+		WHEN 'redrive' THEN dbqueue._count_of_messages(result[1]::bigint)
 		WHEN 'skip' THEN 'message ' || result[1]
 		WHEN 'rewind' THEN 'to message ' || coalesce(nullif(result[1], ''), arguments[cardinality(arguments)]) END);
 END

@@ -1,9 +1,5 @@
 -- Health rows for a queue whose messages wait, fail or are held.
 
-CREATE FUNCTION dbqueue._count_of_messages(count bigint) RETURNS text
-LANGUAGE sql IMMUTABLE
-RETURN count::text || CASE count WHEN 1 THEN ' message' ELSE ' messages' END;
-
 -- The open transactions that have held messages for the threshold, up to ten. On a standby it is not known how old
 -- the primary's are.
 CREATE FUNCTION dbqueue._holder_problems(queue regclass, is_source boolean, threshold interval)

@@ -123,12 +123,10 @@ DECLARE
 BEGIN
 	SELECT coalesce(array_agg(p.place ORDER BY p.ordinality), '{}') AS places,
 		   coalesce(array_agg(d.server ORDER BY p.ordinality), '{}') AS servers,
-		   coalesce(array_agg(p.request || jsonb_build_object(
-			   'version', 1, 'domain', s.domain, 'id', s.domain_id, 'data_source', split_part(p.place, ':', 2))
-			   ORDER BY p.ordinality), '{}') AS requests
+		   coalesce(array_agg(p.request || coalesce(dbqueue._addressee(p.place), '{}') ORDER BY p.ordinality), '{}') AS requests
 	INTO asked
 	FROM unnest(places, requests) WITH ORDINALITY p (place, request, ordinality)
-	LEFT JOIN dbqueue._data_source d ON d.place = p.place LEFT JOIN dbqueue._site s ON true
+	LEFT JOIN dbqueue._data_source d ON d.place = p.place
 	WHERE p.place = here OR (d.server IS NOT NULL AND NOT (SELECT dbqueue._is_copy()));
 
 	FOR result IN

@@ -4,7 +4,6 @@
 #include "catalog/pg_type.h"
 
 #include "catalog/extension.h"
-#include "core/role.h"
 #include "core/sql.h"
 #include "qtm/process.h"
 #include "qtm/trouble.h"
@@ -38,15 +37,14 @@ report_state(void *argument)
 	if (!extension_is_updated())
 		return;
 
-	RoleSwitch saved = role_assume(extension_owner());
-	SqlResult result = sql_run(
-		&record, SQL_ARGUMENTS(SQL_VALUE(UUIDPGetDatum(&report->status->id)),
-							   SQL_VALUE(BoolGetDatum(report->status->state == SERVICE_RUNNING)),
-							   SQL_VALUE(BoolGetDatum(report->is_failing)),
-							   SQL_VALUE(BoolGetDatum(report->is_doubtful))));
+	SqlResult result =
+		sql_run_as(extension_owner(), &record,
+				   SQL_ARGUMENTS(SQL_VALUE(UUIDPGetDatum(&report->status->id)),
+								 SQL_VALUE(BoolGetDatum(report->status->state == SERVICE_RUNNING)),
+								 SQL_VALUE(BoolGetDatum(report->is_failing)),
+								 SQL_VALUE(BoolGetDatum(report->is_doubtful))));
 
 	report->wait_ms = DatumGetInt32(sql_value(&result, 0, 0).value);
-	role_restore(saved);
 
 	/* No service should wait for a standby because of an event. */
 	process_commit_lazily();

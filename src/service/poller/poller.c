@@ -99,10 +99,9 @@ find_poller(const char *name, Poll *poll)
 	static SqlStatement find = {"SELECT id, queue, options, is_paused FROM dbqueue._live_services "
 								"WHERE name = $1 AND kind = 'poller'",
 								{TEXTOID}};
-	RoleSwitch saved = role_assume(extension_owner());
-	SqlResult found = sql_run(&find, SQL_ARGUMENTS(SQL_VALUE(CStringGetTextDatum(name))));
+	SqlResult found =
+		sql_run_as(extension_owner(), &find, SQL_ARGUMENTS(SQL_VALUE(CStringGetTextDatum(name))));
 
-	role_restore(saved);
 	if (found.count == 0)
 		return false;
 

@@ -18,7 +18,6 @@
 #include "catalog/name.h"
 #include "core/arguments.h"
 #include "core/locks.h"
-#include "core/role.h"
 #include "core/settings.h"
 #include "core/sql.h"
 #include "message/parcel.h"
@@ -46,24 +45,15 @@ typedef struct Arrival
 	int64 delivered;	 /* how many messages have arrived in all */
 } Arrival;
 
-static SqlResult
-run_as_extension_owner(SqlStatement *statement, const NullableDatum *arguments)
-{
-	RoleSwitch saved = role_assume(extension_owner());
-	SqlResult result = sql_run(statement, arguments);
-
-	role_restore(saved);
-	return result;
-}
-
 static Arrival
 read_arrival(const Queue *queue, NullableDatum transfer)
 {
 	static SqlStatement newest = {"SELECT epoch, msg_no, delivered FROM dbqueue._arrival"
 								  " WHERE queue = $1 AND transfer = $2 ORDER BY step DESC LIMIT 1",
 								  {REGCLASSOID, UUIDOID}};
-	SqlResult row = run_as_extension_owner(
-		&newest, SQL_ARGUMENTS(SQL_VALUE(ObjectIdGetDatum(queue->def->relid)), transfer));
+	SqlResult row =
+		sql_run_as(extension_owner(), &newest,
+				   SQL_ARGUMENTS(SQL_VALUE(ObjectIdGetDatum(queue->def->relid)), transfer));
 
 	if (row.count == 0)
 		return (Arrival){SQL_NULL, 0, 0};
@@ -76,7 +66,7 @@ refuse_namesake(NullableDatum senders_domain)
 {
 	static SqlStatement other = {"SELECT domain FROM dbqueue._site WHERE domain_id <> $1",
 								 {UUIDOID}};
-	SqlResult row = run_as_extension_owner(&other, &senders_domain);
+	SqlResult row = sql_run_as(extension_owner(), &other, &senders_domain);
 
 	if (row.count > 0)
 		ereport(
@@ -99,8 +89,9 @@ find_arrival(const Queue *queue, NullableDatum transfer)
 	if (!arrival.epoch.isnull || !extension_is_updated())
 		return arrival;
 
-	SqlResult inherited = run_as_extension_owner(
-		&inherit, SQL_ARGUMENTS(SQL_VALUE(ObjectIdGetDatum(queue->def->relid)), transfer));
+	SqlResult inherited =
+		sql_run_as(extension_owner(), &inherit,
+				   SQL_ARGUMENTS(SQL_VALUE(ObjectIdGetDatum(queue->def->relid)), transfer));
 
 	return DatumGetBool(sql_value(&inherited, 0, 0).value) ? read_arrival(queue, transfer)
 														   : arrival;
@@ -114,10 +105,10 @@ write_arrival(const Queue *queue, NullableDatum transfer, const Arrival *arrival
 
 	Assert(lock_is_held(LOCK_ARRIVAL, lock_key_of_service(DatumGetUUIDP(transfer.value)),
 						ExclusiveLock));
-	(void) run_as_extension_owner(
-		&arrive, SQL_ARGUMENTS(SQL_VALUE(ObjectIdGetDatum(queue->def->relid)), transfer,
-							   arrival->epoch, SQL_VALUE(Int64GetDatum(arrival->msg_no)),
-							   SQL_VALUE(Int64GetDatum(arrival->delivered))));
+	(void) sql_run_as(extension_owner(), &arrive,
+					  SQL_ARGUMENTS(SQL_VALUE(ObjectIdGetDatum(queue->def->relid)), transfer,
+									arrival->epoch, SQL_VALUE(Int64GetDatum(arrival->msg_no)),
+									SQL_VALUE(Int64GetDatum(arrival->delivered))));
 }
 
 /* The "compare" of the compare-and-swap. The caller holds LOCK_ARRIVAL. */
