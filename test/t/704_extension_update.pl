@@ -96,6 +96,7 @@ $estate->query(<<~'SQL');
 	SQL
 is($estate->messages, $messages, 'the messages are whole after the update');
 is($estate->query($files), $files_before, 'and no queue or index has been rewritten');
+$estate->is_exported_and_audited;
 $estate->carries_on;
 set_key($estate);
 my $updated = outcome($new, $estate);

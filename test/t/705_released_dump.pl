@@ -22,6 +22,7 @@ $new->command_ok([ qw(pg_restore --create --exit-on-error --jobs=2 --dbname=post
 is($estate->query(q{SELECT extversion = dbqueue._library_version() FROM pg_extension WHERE extname = 'dbqueue'}),
 	't', 'as the new version');
 is($estate->$_, $before{$_}, "with the same $_") for sort keys %before;
+$estate->is_exported_and_audited;
 
 $estate->query(q{SELECT dbqueue.resume(name) FROM dbqueue.services WHERE state = 'held'});
 $estate->query('SELECT dbqueue.take_over_domain()');

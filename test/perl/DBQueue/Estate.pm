@@ -158,6 +158,25 @@ sub carries_on
 	return;
 }
 
+# What the release stored can be exported, and changing it leaves an event.
+sub is_exported_and_audited
+{
+	my ($self) = @_;
+	my $export = $self->query('SELECT * FROM dbqueue.definitions()');
+	my @outcomes = grep { /\w/ } split /\n/, $self->query("BEGIN; $export ROLLBACK");
+
+	cmp_ok(scalar @outcomes, '>', 25, 'the export has its entities');
+	is(join(' ', grep { $_ ne 'unchanged' } @outcomes), '', 'and running it changes none');
+	is($self->query(<<~'SQL') =~ s/\A\n+//r, "queue jobs|capacity from 100 to 101\ntransfer quick|subject from null to \"a\"", 'changes are recorded');
+		BEGIN;
+		SELECT FROM dbqueue.set_option('queue', 'jobs', 'capacity', 101);
+		SELECT FROM dbqueue.set_option('transfer', 'quick', 'subject', 'a'::text);
+		SELECT entity, detail FROM dbqueue.events WHERE login IS NOT NULL;
+		ROLLBACK;
+		SQL
+	return;
+}
+
 sub _check_queues
 {
 	my ($self) = @_;
