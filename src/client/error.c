@@ -49,19 +49,31 @@ error_no_memory(dbqueue_error *error)
 	return error_set(error, "53200", "out of memory");
 }
 
-/* An error that libpq itself raises has no SQLSTATE, so the connection's state decides on one. */
+/*
+ * An error that libpq itself raises has no SQLSTATE, so the connection's state decides on one.
+ * After a failed write, libpq may call the connection good until it has read once more. That
+ * happens after a crash, since the server's last words are then only a warning.
+ */
+static int
+error_from_libpq(dbqueue_error *error, PGconn *conn)
+{
+	error_set(error, SQLSTATE_NOT_IN_STATE, "%s", PQerrorMessage(conn));
+	if (PQstatus(conn) == CONNECTION_OK)
+		(void) PQconsumeInput(conn);
+	if (error != NULL && PQstatus(conn) != CONNECTION_OK)
+		copy_text(error->sqlstate, sizeof(error->sqlstate), SQLSTATE_CONNECTION_FAILURE);
+	return -1;
+}
+
 int
-error_from_result(dbqueue_error *error, const PGconn *conn, const PGresult *result)
+error_from_result(dbqueue_error *error, PGconn *conn, const PGresult *result)
 {
 	const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
 
+	if (sqlstate == NULL)
+		return error_from_libpq(error, conn);
 	if (error == NULL)
 		return -1;
-	if (sqlstate == NULL)
-		return error_set(error,
-						 PQstatus(conn) == CONNECTION_OK ? SQLSTATE_NOT_IN_STATE
-														 : SQLSTATE_CONNECTION_FAILURE,
-						 "%s", PQerrorMessage(conn));
 	error_set(error, sqlstate, "%s", PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
 	copy_text(error->detail, sizeof(error->detail),
 			  PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL));

@@ -17,6 +17,6 @@ extern int error_set(dbqueue_error *error, const char *sqlstate, const char *for
 	__attribute__((format(printf, 3, 4)));
 extern int error_add_hint(dbqueue_error *error, const char *hint);
 extern int error_no_memory(dbqueue_error *error);
-extern int error_from_result(dbqueue_error *error, const PGconn *conn, const PGresult *result);
+extern int error_from_result(dbqueue_error *error, PGconn *conn, const PGresult *result);
 
 #endif

@@ -56,7 +56,8 @@ public:
 		return internal::held(session_).execute(internal::c_text(sql), values);
 	}
 
-	// Connects again, as after an error of class 08. Queues and leases go on working.
+	// Connects again, as after an error of class 08. Queues and leases go on working, and what
+	// you have SET is forgotten. An open Transaction must have ended first.
 	void reconnect()
 	{
 		internal::held(session_).reconnect();
@@ -67,7 +68,7 @@ public:
 	void give_back_abandoned() noexcept
 	{
 		if (session_)
-			session_->give_back_abandoned();
+			session_->catch_up();
 	}
 
 	// For libpq's functions, other than PQfinish.

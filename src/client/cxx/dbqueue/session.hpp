@@ -6,13 +6,20 @@
 //
 // A lease that is not given back just runs out, and its attempt has been counted by then. A nack
 // with a receipt that holds nothing does nothing. So it is safe both to miss one and to repeat one.
+//
+// Destructors wait only so long for the server. A statement that is not answered by then stays
+// under way, and the next call waits for it. Cutting the connection instead would silently drop the
+// session's locks, when the server may only be slow.
 #ifndef DBQUEUE_SESSION_HPP
 #define DBQUEUE_SESSION_HPP
 
+#include <chrono>
 #include <cstring>
 #include <deque>
 #include <utility>
 #include <vector>
+
+#include <poll.h>
 
 #include "message.hpp"
 #include "result.hpp"
@@ -55,9 +62,8 @@ public:
 	// The connection, for the next statement.
 	PGconn *conn()
 	{
-		if (conn_ == nullptr)
-			throw Error("08003", "the Connection that borrowed this PGconn is gone");
-		give_back_abandoned();
+		require_loan();
+		catch_up();
 		return conn_;
 	}
 
@@ -76,7 +82,9 @@ public:
 	{
 		if (has_transaction_)
 			throw Error("25001", "cannot reconnect until the Transaction has ended");
-		PQreset(conn());
+		require_loan();
+		PQreset(conn_);
+		is_overdue_ = false;
 		require_connected();
 		give_back_abandoned();
 	}
@@ -122,8 +130,10 @@ public:
 	{
 		const PGTransactionStatusType status = PQtransactionStatus(conn_);
 
-		if (status != PQTRANS_IDLE && status != PQTRANS_UNKNOWN)
-			PQclear(PQexec(conn_, "ROLLBACK"));
+		if (status == PQTRANS_INTRANS || status == PQTRANS_INERROR)
+			clean_up("ROLLBACK", {});
+		else if (status == PQTRANS_ACTIVE && !is_overdue_)
+			PQclear(PQexec(conn_, "ROLLBACK")); // this first ends the caller's COPY or query
 		has_transaction_ = false;
 		for (const std::shared_ptr<Claim> &claim : uncommitted_)
 		{
@@ -151,6 +161,26 @@ public:
 		give_back_abandoned();
 	}
 
+	// Gives back all that can be, and waits for every answer.
+	void catch_up() noexcept
+	{
+		do
+		{
+			// Before it sends even an empty statement, libpq awaits the one that is under way.
+			if (std::exchange(is_overdue_, false))
+				PQclear(PQexec(conn_, ""));
+			give_back_abandoned();
+		} while (is_overdue_);
+	}
+
+private:
+	using Clock = std::chrono::steady_clock;
+
+	// A borrowed connection may never be seen between transactions.
+	static constexpr std::size_t most_abandoned = 10000;
+
+	static constexpr std::chrono::seconds patience{5};
+
 	// If the server refuses a nack, that lease runs out. If it is not reached, reconnect goes on.
 	void give_back_abandoned() noexcept
 	{
@@ -158,16 +188,67 @@ public:
 		{
 			const Claim &claim = *abandoned_.front();
 
-			dbqueue_nack(conn_, claim.queue.c_str(), claim.receipt.c_str(), -1, abandoned_reason,
-						 true, nullptr);
+			clean_up("SELECT dbqueue.nack(queue => $1, receipt => $2, reason => $3)",
+					 {claim.queue.c_str(), claim.receipt.c_str(), abandoned_reason});
 			if (PQstatus(conn_) == CONNECTION_OK)
 				abandoned_.pop_front();
 		}
 	}
 
-private:
-	// A borrowed connection may never be seen between transactions.
-	static constexpr std::size_t most_abandoned = 10000;
+	// Runs a statement whose result nobody is told. None is left under way on a borrowed
+	// connection, whose owner expects to find it free, and none is put into a pipeline.
+	void clean_up(const char *sql, std::initializer_list<const char *> values) noexcept
+	{
+		const int count = static_cast<int>(values.size());
+		const char *const *texts = values.begin();
+
+		if (!owned_ || PQpipelineStatus(conn_) != PQ_PIPELINE_OFF)
+		{
+			PQclear(PQexecParams(conn_, sql, count, nullptr, texts, nullptr, nullptr, 0));
+			notice_a_break();
+		}
+		else if (PQsendQueryParams(conn_, sql, count, nullptr, texts, nullptr, nullptr, 0) != 0)
+			is_overdue_ = !ends_in_time();
+	}
+
+	// Reads and discards the results of the statement that is under way.
+	bool ends_in_time() noexcept
+	{
+		const Clock::time_point deadline = Clock::now() + patience;
+
+		while (has_result_by(deadline))
+		{
+			PGresult *result = PQgetResult(conn_);
+
+			if (result == nullptr)
+				return true;
+			PQclear(result);
+		}
+		return false;
+	}
+
+	// A lost connection has a result too, which is its error.
+	bool has_result_by(Clock::time_point deadline) noexcept
+	{
+		while (PQstatus(conn_) == CONNECTION_OK && PQisBusy(conn_) != 0)
+		{
+			const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
+			pollfd socket = {PQsocket(conn_), POLLIN, 0};
+
+			if (left.count() <= 0)
+				return false;
+			if (poll(&socket, 1, static_cast<int>(left.count())) > 0)
+				PQconsumeInput(conn_);
+		}
+		return true;
+	}
+
+	// After a failed write, libpq may call the connection good until it has read once more.
+	void notice_a_break() noexcept
+	{
+		if (PQstatus(conn_) == CONNECTION_OK)
+			PQconsumeInput(conn_);
+	}
 
 	// The later keyword overrides the connection string.
 	static PGconn *connect(const std::string &conninfo)
@@ -186,6 +267,12 @@ private:
 		return message;
 	}
 
+	void require_loan() const
+	{
+		if (conn_ == nullptr)
+			throw Error("08003", "the Connection that borrowed this PGconn is gone");
+	}
+
 	void require_connected() const
 	{
 		if (PQstatus(conn_) != CONNECTION_OK)
@@ -193,7 +280,7 @@ private:
 	}
 
 	// An error that libpq itself raises has no SQLSTATE, so the connection's state decides on one.
-	[[noreturn]] void throw_failure(const PGresult *result) const
+	[[noreturn]] void throw_failure(const PGresult *result)
 	{
 		const auto field = [result](int code)
 		{ return optional_text(PQresultErrorField(result, code)).value_or(""); };
@@ -203,7 +290,11 @@ private:
 						field(PG_DIAG_MESSAGE_DETAIL), field(PG_DIAG_MESSAGE_HINT));
 		if (PQresultStatus(result) != PGRES_FATAL_ERROR)
 			throw Error("0A000", "execute cannot run COPY to or from the client");
-		throw Error(PQstatus(conn_) == CONNECTION_OK ? "55000" : "08006", libpq_message());
+
+		const std::string message = libpq_message();
+
+		notice_a_break();
+		throw Error(PQstatus(conn_) == CONNECTION_OK ? "55000" : "08006", message);
 	}
 
 	void send_commit()
@@ -252,6 +343,7 @@ private:
 	PGconn *conn_ = nullptr; // null once a loan has ended
 	std::unique_ptr<PGconn, void (*)(PGconn *)> owned_;
 	bool has_transaction_ = false;					  // a Transaction is open
+	bool is_overdue_ = false;						  // clean_up has left a statement under way
 	std::vector<std::shared_ptr<Claim>> uncommitted_; // settled in that Transaction
 	std::deque<std::shared_ptr<Claim>> abandoned_;	  // to be given back
 };
