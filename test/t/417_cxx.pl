@@ -6,14 +6,22 @@ use warnings FATAL => 'all';
 
 use DBQueue::Command        qw(compile connect_to need_clients run_program);
 use DBQueue::Test           qw(new_node);
-use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
+use PostgreSQL::Test::Utils qw(append_to_file slurp_file system_or_bail);
 use Test::More;
 
 need_clients();
-my $node = new_node('main', preload => 1);
-connect_to($node);
-
 my $scratch = PostgreSQL::Test::Utils::tempdir_short();
+for my $name (qw(server other))
+{
+	system_or_bail(qw(openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=127.0.0.1),
+		'-keyout', "$scratch/$name.key", '-out', "$scratch/$name.crt");
+}
+my $node = new_node('main', preload => 1, conf => <<~"CONF");
+	restart_after_crash = on
+	dbqueue.tls_cert_file = '$scratch/server.crt'
+	dbqueue.tls_key_file = '$scratch/server.key'
+	CONF
+connect_to($node);
 
 sub pkg_config { my @options = @_; return split ' ', (run_program([ 'pkg-config', @options, 'dbqueue' ]))[1]; }
 
@@ -33,7 +41,9 @@ for my $source (glob 'test/client/cxx/*.cpp')
 {
 	my ($name) = $source =~ /(\w+)\.cpp\z/;
 	local $ENV{PGDATABASE} = use_new_database($name);
-	my ($status, $out, $err) = run_program([ compile($compiler, $source, @flags), "ipc://$scratch" ]);
+	my $program = compile($compiler, $source, @flags);
+	my @tls     = map { 'tls+tcp://127.0.0.1:' . PostgreSQL::Test::Cluster::get_free_port() } 1 .. 2;
+	my ($status, $out, $err) = run_program([ $program, "ipc://$scratch", @tls, "$scratch/server.crt", "$scratch/other.crt" ]);
 	my %verdict = $out =~ /^(\w+): (.*)$/mg;
 
 	is($verdict{$_}, 'ok', "$name: " . tr/_/ /r) for slurp_file($source) =~ /^static void\n(\w+)\(\)$/mg;

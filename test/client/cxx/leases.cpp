@@ -1,4 +1,9 @@
 // What becomes of a Lease, in each way that it, its transaction and its connection can end.
+#include <array>
+#include <csignal>
+#include <future>
+#include <poll.h>
+
 #include "check.hpp"
 
 template <class... Types>
@@ -279,6 +284,116 @@ lost_in_a_transaction()
 	THROWS("08006", transaction.commit());
 }
 
+// Stops a connection's backend for as long as it lasts.
+class Frozen
+{
+public:
+	explicit Frozen(Connection &db) : pid_(PQbackendPID(db.native()))
+	{
+		CHECK(pid_ > 0 && kill(pid_, SIGSTOP) == 0);
+	}
+
+	Frozen(const Frozen &) = delete;
+	Frozen &operator=(const Frozen &) = delete;
+
+	~Frozen()
+	{
+		kill(pid_, SIGCONT);
+	}
+
+private:
+	pid_t pid_;
+};
+
+// Each part waits out the destructors' patience once, so the three run side by side.
+static void
+silent_server()
+{
+	std::optional<Connection> closing(std::in_place);
+	Connection resetting;
+	Connection waiting;
+	std::vector<Lease> batch;
+	Lease settled = new_lease(waiting);
+	Lease first = new_lease(resetting);
+	Lease second = new_lease(resetting);
+	const int pid = PQbackendPID(waiting.native());
+
+	// If each of these had a wait of its own, they would outlast the case's time limit.
+	ask("SELECT count(dbqueue.enqueue('dead', '1')) FROM generate_series(1, 100)");
+	batch = Queue(*closing, "dead").receive(100, 1h);
+	CHECK(batch.size() == 100);
+	{
+		const Frozen frozen[] = {Frozen(*closing), Frozen(resetting)};
+		const auto close = [&]
+		{
+			batch.clear();
+			closing.reset();
+		};
+		const auto reset = [&]
+		{
+			first = {};
+			second = {};
+			resetting.reconnect();
+		};
+		std::future<void> others[] = {std::async(std::launch::async, close),
+									  std::async(std::launch::async, reset)};
+		std::optional<Transaction> transaction(std::in_place, waiting);
+
+		Queue(waiting, "q").enqueue("2");
+		CHECK(settled.ack());
+
+		const Frozen in_transaction(waiting);
+
+		transaction.reset();
+		CHECK(settled.is_unsettled());
+		settled = {};
+		for (std::future<void> &other : others)
+			other.get();
+		EQUAL(states(), std::string("leased 1, leased 1, ") + given_back);
+	}
+
+	// The statements that were under way take effect, and the session has been kept.
+	CHECK(PQtransactionStatus(waiting.native()) == PQTRANS_IDLE);
+	CHECK(PQbackendPID(waiting.native()) == pid);
+	await([]
+		  { return states() == std::string(given_back) + ", " + given_back + ", " + given_back; });
+	await([] { return ask("SELECT count(last_error) FROM dbqueue.inspect('dead')") == "1"; });
+}
+
+// A backend that ends in a crash sends only a warning, and the next write to it fails.
+static void
+crashed_server()
+{
+	const Plain plain(PQconnectdb("client_encoding=UTF8"), PQfinish);
+	Connection borrowed = Connection::borrow(plain.get());
+	Connection owned;
+	Connection calling;
+	Connection executing;
+	Connection committing;
+	std::array<Lease, 2> dropped = {new_lease(borrowed), new_lease(owned)};
+	Lease kept = new_lease(calling);
+	Transaction transaction(committing);
+	const int pid = PQbackendPID(owned.native());
+
+	CHECK(pid > 0 && kill(pid, SIGQUIT) == 0);
+	for (Connection *db : {&borrowed, &owned, &calling, &executing, &committing, &observer.value()})
+	{
+		pollfd hang_up = {PQsocket(db->native()), 0, 0};
+
+		CHECK(poll(&hang_up, 1, -1) == 1);
+	}
+	dropped = {};
+	THROWS("08006", kept.ack());
+	THROWS("08006", executing.execute("SELECT"));
+	THROWS("08007", transaction.commit());
+
+	await([] { return sqlstate_of([] { observer->reconnect(); }) == "no error"; });
+	for (Connection *db : {&borrowed, &owned, &calling})
+		db->reconnect();
+	CHECK(kept.ack());
+	EQUAL(states(), std::string(given_back) + ", " + given_back);
+}
+
 static void
 refused_by_the_server()
 {
@@ -393,12 +508,25 @@ handed_to_another_connection()
 int
 main()
 {
-	return run_cases({CASE(each_way_to_settle), CASE(exception_in_a_batch), CASE(last_attempt),
-					  CASE(moves), CASE(failed_settlement), CASE(taken_by_another),
-					  CASE(dropped_in_a_transaction), CASE(dropped_in_an_aborted_transaction),
-					  CASE(settlement_rolled_back), CASE(commit_refused), CASE(receive_rolled_back),
-					  CASE(lost_connection), CASE(lost_in_a_transaction),
-					  CASE(refused_by_the_server), CASE(outlives_its_connection),
-					  CASE(closed_in_a_transaction), CASE(borrowed_connection),
-					  CASE(outlives_a_loan), CASE(handed_to_another_connection)});
+	return run_cases({CASE(each_way_to_settle),
+					  CASE(exception_in_a_batch),
+					  CASE(last_attempt),
+					  CASE(moves),
+					  CASE(failed_settlement),
+					  CASE(taken_by_another),
+					  CASE(dropped_in_a_transaction),
+					  CASE(dropped_in_an_aborted_transaction),
+					  CASE(settlement_rolled_back),
+					  CASE(commit_refused),
+					  CASE(receive_rolled_back),
+					  CASE(lost_connection),
+					  CASE(lost_in_a_transaction),
+					  CASE(silent_server),
+					  CASE(crashed_server),
+					  CASE(refused_by_the_server),
+					  CASE(outlives_its_connection),
+					  CASE(closed_in_a_transaction),
+					  CASE(borrowed_connection),
+					  CASE(outlives_a_loan),
+					  CASE(handed_to_another_connection)});
 }

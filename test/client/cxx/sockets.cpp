@@ -1,23 +1,33 @@
-// Subscribers, listeners and workers, on real sockets. The argument is a url for a folder.
+// Subscribers, listeners and workers, on real sockets. The arguments are a url for a folder,
+// two TLS urls, the server's certificate, and another one.
 #include <atomic>
 
 #include "check.hpp"
 
 static const char *folder;
+static const char *tls_urls[2];
+static const char *certificate;
+static const char *wrong_certificate;
 
 // A service of one case, with its url and the secret that its clients need.
 struct Service
 {
 	std::string name;
-	std::string url = folder + ("/" + name);
+	std::string url;
 	std::string secret{};
 };
 
 static Service
-new_publisher(const std::string &name, bool is_certified)
+named(const std::string &name, const char *url)
+{
+	return {name, url != nullptr ? url : folder + ("/" + name)};
+}
+
+static Service
+new_publisher(const std::string &name, bool is_certified, const char *url = nullptr)
 {
 	Admin admin(*observer);
-	Service service{name};
+	Service service = named(name, url);
 
 	admin.create_queue(name, {{"role", "source"}});
 	admin.call("create_publisher", {{"name", name},
@@ -32,10 +42,10 @@ new_publisher(const std::string &name, bool is_certified)
 
 // The group takes from "q", which gets that many messages.
 static Service
-new_group(int messages)
+new_group(int messages, const char *url = nullptr)
 {
 	static int groups = 0;
-	Service service{"group" + std::to_string(++groups)};
+	Service service = named("group" + std::to_string(++groups), url);
 
 	ask("SELECT count(dbqueue.drop_service(name)) FROM dbqueue.services WHERE kind = 'worker_group'");
 	ask("SELECT count(dbqueue.enqueue('q', to_jsonb(n))) FROM generate_series(1, " +
@@ -273,13 +283,49 @@ many_threads()
 	EQUAL(states(), "");
 }
 
+static void
+over_tls()
+{
+	const Service sealed = new_publisher("sealed", true, tls_urls[0]);
+	const Service group = new_group(2, tls_urls[1]);
+	ListenerOptions listening;
+	WorkerOptions working;
+
+	Queue(*observer, "sealed").enqueue("1");
+	listening.ca_file = working.ca_file = certificate;
+	THROWS("22023", Listener(sealed.url, "ear", sealed.secret));
+	THROWS("22023", Worker(group.url, "hand", group.secret));
+	{
+		Worker worker(group.url, "hand", group.secret, working);
+
+		CHECK(worker.next().value().done());
+		EQUAL(worker.next().value()->body, "2");
+		EQUAL(states(), given_back);
+	}
+
+	Listener ear(sealed.url, "ear", sealed.secret, listening);
+
+	EQUAL(ear.next().value().body, "1");
+
+	// Both services are now known to listen, so the handshake fails in the constructor.
+	listening.ca_file = working.ca_file = wrong_certificate;
+	THROWS("08001", Listener(sealed.url, "ear", sealed.secret, listening));
+	THROWS("08001", Worker(group.url, "hand", group.secret, working));
+	ear.confirm();
+	EQUAL(ask("SELECT backlog FROM dbqueue.listeners WHERE publisher = 'sealed'"), "0");
+}
+
 int
 main(int argc, char **argv)
 {
-	if (argc != 2)
+	if (argc != 6)
 		return 2;
 	folder = argv[1];
+	tls_urls[0] = argv[2];
+	tls_urls[1] = argv[3];
+	certificate = argv[4];
+	wrong_certificate = argv[5];
 	return run_cases({CASE(subscriber), CASE(listener), CASE(listener_that_cannot_store),
 					  CASE(each_way_to_settle), CASE(moved_tasks), CASE(outlives_its_worker),
-					  CASE(abandoned_without_a_service), CASE(many_threads)});
+					  CASE(abandoned_without_a_service), CASE(many_threads), CASE(over_tls)});
 }
