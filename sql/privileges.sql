@@ -39,7 +39,7 @@ DO $$
 DECLARE
 	-- So are all the views whose names have no leading "_".
 	readable_relations CONSTANT regclass[] := ARRAY(SELECT ('dbqueue.' || name)::regclass FROM unnest('{
-		_all_qtms, _backfill, _capture_problems, _cron_places, _data_source, _gaps, _implemented, _live_plan, _plan,
+		_all_qtms, _backfill, _capture_problems, _creations, _cron_places, _data_source, _gaps, _implemented, _live_plan, _plan,
 		_routes,
 		_draining_transfers, _omissions, _possessions, _rivals, _standing, _kind, _option, _service_definitions,
 		_own_plan_bodies, _paused_services, _planned_services,

@@ -48,6 +48,10 @@ BEGIN ATOMIC
 	SELECT min(e.at) FROM dbqueue._event e;
 END;
 
+-- The console tells by this that a name has come to mean another thing, also for a role that may not read the events.
+CREATE VIEW dbqueue._creations AS
+SELECT e.entity, e.at FROM dbqueue._event e WHERE e.action = 'create';
+
 -- A drop may miss the events that came after its snapshot, so a newer queue of that name opens none.
 CREATE VIEW dbqueue.events AS
 SELECT e.at, e.login, e.entity, e.action,

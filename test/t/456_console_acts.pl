@@ -125,6 +125,31 @@ outcome_becomes($ticket, qr/is_committed/, 'a type gets a queue while its drop w
 ok($console->with_ticket('outcome', $ticket)->{changes}{'queue late'}, 'which is listed');
 is($admin->query(q{SELECT ready FROM dbqueue.queues WHERE name = 'late'}), 1, 'and is not dropped unseen');
 
+$admin->query(q{SELECT dbqueue.create_qtm('spare'), dbqueue.create_queue('late_news', role => 'source')});
+$other->query(q{BEGIN; SELECT dbqueue.create_subscription('late_reader', 'late_news', qtm => 'spare')});
+$ticket = start_waiting(act(drop_qtm => { name => 'spare', force => JSON::PP::true }, scope => 'dependents', accepted => ['qtm spare']));
+$other->query('COMMIT');
+outcome_becomes($ticket, qr/"service late_reader".*"is_committed":false/, 'nor is a service that a QTM gets while its drop waits');
+$admin->query(q{SELECT dbqueue.drop_service('late_reader')});
+
+$admin->query(<<~"SQL");
+	SELECT dbqueue.create_publisher('wire', 'late_news', 'ipc://@{[ $node->host ]}/wire', true);
+	CREATE SERVER east FOREIGN DATA WRAPPER dbqueue OPTIONS (host '@{[ $node->host ]}');
+	SQL
+for my $case (
+	[ 'qtm again',                q{create_qtm('again')},                         q{drop_qtm('again')} ],
+	[ 'service again',            q{create_subscription('again', 'late_news')},   q{drop_service('again')} ],
+	[ 'listener wire again',      q{add_listener('wire', 'again')},               q{drop_listener('wire', 'again')} ],
+	[ 'data_source partner:east', q{create_data_source('partner:east', 'east')}, q{drop_data_source('partner:east')} ])
+{
+	my ($key, $make, $unmake) = @$case;
+	$admin->query("SELECT dbqueue.$make");
+	my $check = { calls => [], scope => 'keys', expected => { $key => { id => entries($key)->{$key}{id} } } };
+	ok($console->with_ticket('act', ticket(), $check)->{is_committed}, "$key is known again");
+	$admin->query("SELECT dbqueue.$unmake; SELECT dbqueue.$make");
+	is($console->with_ticket('act', ticket(), $check)->{error}{code}, '40001', 'but not once it has been dropped and made again');
+}
+
 # The purge only holds the act up once its backfill has started.
 $admin->query(q{CREATE TABLE people (id int PRIMARY KEY); SELECT dbqueue.create_queue('copies'), dbqueue.create_capture('people', 'people', 'copies')});
 my $backfill = act(backfill => { capture => 'people', batch_size => '10' });

@@ -81,7 +81,7 @@ open_form('queue/default:local:failed', 'Redrive');
 shows('//dialog//ul', qr/1 message back to pay.*1 message will stay, since queue old no longer exists/s,
 	'Redrive stays when no queue names this one, and says what will go where');
 sql(q{SELECT dbqueue.discard('failed', 5)});
-refused(qr/no longer as it was shown.*left the queue/s, 'it is refused if one has gone');
+refused(qr/no longer as it was shown.*Message 5 in failed no longer exists/s, 'it is refused if one has gone');
 is(bodies('pay'), '', 'and sends none');
 open_form('queue/default:local:failed', 'Redrive');
 submit('Sent 1 message back. 1 could not go back, and has stayed.');
@@ -158,7 +158,9 @@ is(sql(q{SELECT body -> 'qty', body -> 'price', body ->> 'note' LIKE E'%monitor\
 	'numbers are stored as numbers, and a text keeps its lines');
 sql(q{SELECT dbqueue.enqueue('items', '{"note": "other"}')});
 go_to('queue/default:local:items');
-shows('//main//thead', qr/Priority/, 'a priority queue shows priorities');
+search(text => 'other');
+lists(2, 'a message of priority 0');
+shows('//main//thead', qr/Priority/, 'is shown with it in a priority queue');
 for my $text ('27" monitor', 'C:\\orders', 'monitor ', 'MÜLLER')
 {
 	search(text => $text);
@@ -235,6 +237,10 @@ sql(<<~'SQL');
 	SQL
 open_form('service/local:tally', 'Skip');
 shows('//dialog', qr/Skip message 1 of tally.*will get raw_dead.*"n": -1/s, 'Skip shows its message');
+sql(q{SELECT dbqueue.set_option('queue', 'raw', 'dead_letter', 'inbox')});
+refused(qr/Queue raw has changed: dead letter from none to inbox/, 'and replaces no dead-letter queue that has been set meanwhile');
+sql(q{SELECT dbqueue.set_option('queue', 'raw', 'dead_letter', NULL)});
+refused(qr/from inbox to none/, 'nor counts on one that has gone');
 submit('Skipped message 1. It is now a dead letter.');
 shows('//main', qr/skip_message\('tally', 2\)/, 'the next blocks');
 open_form(undef, 'Skip');

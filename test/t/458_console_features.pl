@@ -62,6 +62,26 @@ sql(q{SELECT dbqueue.cancel('jobs', 900)});
 confirm();
 shows('//dialog', qr/is in flight now, or has finished\.\s+Close/, 'a job that has gone is not said to have other messages');
 
+# A replacement that is due at once keeps the message's number.
+for my $case ([ 'Cancel job', 'replaced or rescheduled' ], [ 'Reschedule', 'replaced or rescheduled' ], [ 'Discard', 'replaced' ])
+{
+	my ($button, $reason) = @$case;
+	my $replace = q{SELECT outcome FROM dbqueue.enqueue_unique('jobs', 'draft', '"%s"', 'replace', id => 901)};
+	sql(sprintf $replace, 'old');
+	open_form("$jobs/job/901", q{//main//button[. = 'View']}, "//dialog//button[. = '$button']");
+	shows('//dialog//ul', qr/"old"/, "$button shows the message");
+	$other->query('BEGIN; ' . sprintf $replace, 'new');
+	confirm();
+	wait_for(sub { sql(q{SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'}) }, 1, 'and waits for its replacement');
+	$other->query('COMMIT');
+	shows('//dialog', qr/Nothing has been done.* has been $reason\./s, 'which it then leaves alone');
+	is(sql('SELECT body, msg_due FROM dbq.jobs WHERE msg_id = 901'), '"new"|', 'as it is');
+}
+open_form("$jobs/job/1", 'Cancel job');
+sql(q{SELECT dbqueue.reschedule('jobs', 1, '2032-01-01')});
+confirm();
+shows('//dialog', qr/due 203[12]-(12-31|01-01).*replaced or rescheduled/s, 'nor is a job cancelled that has been rescheduled');
+
 for my $outcome (qr/Enqueued/, qr/Nothing has been enqueued/)
 {
 	open_form($jobs, 'Enqueue');
@@ -86,7 +106,11 @@ go_to('queue/default:local:news');
 shows(tile('Yet to send'), '1', 'what a source only retains is not waiting');
 open_form('service/local:audit', 'Replay');
 shows('//dialog', qr/retains 3 messages. The oldest is number 1/, 'a replay says how far back it can go');
-submit('Service audit has gone back, and has 3 messages to send.', at => '2000-01-01');
+fill(msg_no => 2);
+shows('//dialog', qr/From there on, the source retains 2 messages/, 'and how many messages that takes');
+fill(msg_no => '', at => '2000-01-01');
+shows('//dialog', qr/That is 2000-01-01 .* the source retains 3 messages/, 'also from a time');
+submit('Service audit has gone back, and has 3 messages to send.');
 is(sql(q{SELECT count(*) FROM dbqueue.peek('audit')}), 3, 'and goes back');
 
 sql("SELECT dbqueue.create_qtm('spare'), dbqueue.create_worker_group('crew', 'jobs', 'ipc://@{[ $node->host ]}/crew')");
@@ -118,6 +142,14 @@ submit('The backfill has started.');
 wait_for(sub { sql(q{SELECT state, (SELECT count(DISTINCT body) FROM dbq.copies) FROM dbqueue.backfills}) }, 'done|30', 'or run to its end');
 
 sql(<<~'SQL');
+	ALTER TABLE people ADD name text;
+	SELECT dbqueue.define('capture', 'people', '{"columns": ["name"], "skip_unchanged": true}');
+	SQL
+open_form('capture/people', 'Backfill');
+submit('The backfill has started.');
+shows(q{//section[@data-key = 'Backfill']}, qr/may miss a row whose column "id"/, 'its warnings are shown');
+
+sql(<<~'SQL');
 	CREATE TABLE visits (id int) PARTITION BY LIST (id);
 	CREATE TABLE first_visits PARTITION OF visits FOR VALUES IN (1);
 	INSERT INTO visits VALUES (1);
@@ -125,6 +157,12 @@ sql(<<~'SQL');
 	ALTER TABLE visits DETACH PARTITION first_visits;
 	SQL
 open_form('capture/visits', 'Clear');
+sql(<<~'SQL');
+	CREATE TABLE later_visits AS SELECT 2 AS id;
+	ALTER TABLE visits ATTACH PARTITION later_visits FOR VALUES IN (2);
+	SQL
+confirm();
+shows('//dialog', qr/later_visits.*Nothing has been done/s, 'a warning that has not been seen is not cleared');
 submit(qr/no longer warns/);
 is(sql(q{SELECT count(*) FROM dbqueue.health WHERE entity = 'capture visits'}), 0, "a capture's warning can be cleared");
 
@@ -163,6 +201,9 @@ unlike($console->get('/api/state')->{content} . $console->get('/api/inventory', 
 	qr/sesame/, 'and a password never comes back');
 open_form('domain', in_row('partner:east', 'Drop'));
 submit('Dropped data source partner:east.');
+open_form('domain', 'New data source');
+submit('Created data source other:east.', name => 'other:east');
+sql(q{SELECT dbqueue.drop_data_source('other:east')});
 open_form('domain', in_row('east', 'Drop'));
 submit(qr/Dropped foreign server east and user mapping/);
 is(sql(q{SELECT count(*) FROM pg_foreign_server WHERE srvname = 'east'}), 0, 'and dropped');

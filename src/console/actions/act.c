@@ -10,7 +10,7 @@
 #include "console/routes/query.h"
 
 #define MAX_NOTICES 200
-#define TYPE_KEY "message_type "
+#define MAX_DROP_ATTEMPTS 3
 
 #define BEGIN_SQL \
 	"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL client_min_messages = notice;" \
@@ -81,14 +81,7 @@ static void
 note_notice(void *notices, const PGresult *notice)
 {
 	if (json_array_size(notices) < MAX_NOTICES)
-		json_array_append_new(
-			notices,
-			json_pack("{s:o, s:o, s:o, s:o}", "severity",
-					  lenient_string(PQresultErrorField(notice, PG_DIAG_SEVERITY_NONLOCALIZED)),
-					  "message",
-					  lenient_string(PQresultErrorField(notice, PG_DIAG_MESSAGE_PRIMARY)), "detail",
-					  lenient_string(PQresultErrorField(notice, PG_DIAG_MESSAGE_DETAIL)), "hint",
-					  lenient_string(PQresultErrorField(notice, PG_DIAG_MESSAGE_HINT))));
+		json_array_append_new(notices, json_of_notice(notice));
 }
 
 static void
@@ -96,22 +89,6 @@ ignore_notice(void *unused, const PGresult *notice)
 {
 	(void) unused;
 	(void) notice;
-}
-
-/* A queue that a type got while its drop waited would be in neither inventory, and go unseen. */
-static void
-lock_types(Run *run)
-{
-	const char *key;
-	json_t *entry;
-
-	if (run->act->accepted == NULL)
-		return;
-	json_object_foreach(run->act->expected, key, entry)
-	{
-		if (strncmp(key, TYPE_KEY, strlen(TYPE_KEY)) == 0)
-			free(ask(run, "hold_type", 1, (const char *[]){key + strlen(TYPE_KEY)}));
-	}
 }
 
 static void
@@ -213,10 +190,6 @@ static void
 run_between_inventories(Run *run)
 {
 	json_t *expected = run->act->expected;
-
-	lock_types(run);
-	lock_queues(run);
-
 	json_t *before = take_inventory(run);
 
 	require_unchanged(run, inventory_meets(before, expected));
@@ -231,6 +204,36 @@ run_between_inventories(Run *run)
 	json_decref(after);
 }
 
+/*
+ * What is created while a drop waits for a lock, and then goes with it, is in neither inventory.
+ * So if anything has been created meanwhile, the drop is undone and made again.
+ */
+static void
+run_drop(Run *run)
+{
+	execute(run, "SAVEPOINT attempt");
+	for (int attempt = 1; may_go_on(run); attempt++)
+	{
+		char *before = ask(run, "creations", 0, NULL);
+
+		run_between_inventories(run);
+
+		char *after = ask(run, "creations", 0, NULL);
+		bool is_over = after == NULL || strcmp(before, after) == 0;
+
+		free(before);
+		free(after);
+		if (is_over)
+			return;
+		require_unchanged(run, attempt < MAX_DROP_ATTEMPTS);
+		execute(run, "ROLLBACK TO attempt");
+		json_array_clear(run->results);
+		json_array_clear(run->notices);
+		json_decref(run->changes);
+		run->changes = NULL;
+	}
+}
+
 static Reply
 report(const Run *run, bool is_committed)
 {
@@ -243,13 +246,13 @@ report(const Run *run, bool is_committed)
 								run->results, "notices", run->notices, "changes", run->changes));
 }
 
-/* Sets *doubted to the transaction, if it is not known whether that has committed. */
+/* If it is not known whether the transaction has committed, sets *doubted to it instead. */
 static Reply
 commit(Run *run, char **doubted)
 {
 	Ticket *ticket = run->act->ticket;
 	char *transaction = ticket != NULL ? ask(run, "transaction", 0, NULL) : must(strdup(""));
-	Reply reply;
+	Reply reply = {0};
 
 	if (!may_go_on(run))
 		reply = run->refusal;
@@ -267,9 +270,6 @@ commit(Run *run, char **doubted)
 		{
 			*doubted = transaction;
 			transaction = NULL;
-			reply = reply_error(
-				MHD_HTTP_SERVICE_UNAVAILABLE, "08007",
-				"the connection was lost during the commit; see whether the change was made before repeating it");
 		}
 		PQclear(result);
 	}
@@ -284,7 +284,13 @@ run_in_transaction(Run *run, char **doubted)
 
 	ticket_watch(act->ticket, run->connection);
 	PQsetNoticeReceiver(run->connection, note_notice, run->notices);
-	run_between_inventories(run);
+	if (act->keeps_snapshot)
+		execute(run, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ");
+	lock_queues(run);
+	if (act->scope != NULL && strcmp(act->scope, "dependents") == 0)
+		run_drop(run);
+	else
+		run_between_inventories(run);
 
 	bool is_wanted = !act->is_rehearsal &&
 					 (act->accepted == NULL || inventory_accepts(run->changes, act->accepted));
@@ -319,12 +325,7 @@ act_run(const Act *act)
 	if (doubted == NULL)
 		ticket_answer(act->ticket, reply);
 	else
-	{
-		Reply if_committed = report(&run, true);
-
-		ticket_doubt(act->ticket, if_committed, doubted);
-		free(if_committed.body);
-	}
+		reply = ticket_doubt(act->ticket, report(&run, true), doubted);
 	free(doubted);
 	PQclear(failure);
 	json_decref(run.results);

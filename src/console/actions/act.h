@@ -19,8 +19,9 @@ typedef struct Act
 	json_t *locks;	  /* queues to lock first, so that nothing arrives between a check and a drop */
 	json_t *expected; /* for inventory_meets */
 	json_t *accepted; /* for inventory_accepts */
-	const char *scope; /* of the inventories; without one, none is taken */
-	bool is_rehearsal; /* it is rolled back in any case */
+	const char *scope;	 /* of the inventories; without one, none is taken */
+	bool is_rehearsal;	 /* it is rolled back in any case */
+	bool keeps_snapshot; /* so that a call fails on a row that has changed since the inventory */
 	Ticket *ticket;
 } Act;
 

@@ -15,14 +15,14 @@
 
 typedef struct Backfill
 {
-	char *capture;
+	json_t *report;
 	PGconn *connection;
 	struct Backfill *next;
 } Backfill;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Backfill *running;
-static json_t *failures; /* why each capture's last backfill has failed, if it has */
+static json_t *reports; /* {"warnings", "error"} of each capture's last backfill */
 
 bool
 backfill_is_command(const char *function)
@@ -59,6 +59,31 @@ has_ended(PGconn *connection)
 	return PQconsumeInput(connection) == 0 || !PQisBusy(connection);
 }
 
+/* The session is sent no mere notices, since dbqueue.backfills has its progress. */
+static void
+note_warning(void *report, const PGresult *warning)
+{
+	json_array_append_new(json_object_get(report, "warnings"), json_of_notice(warning));
+}
+
+/* Takes over the report, which from then on is changed only under the lock. */
+static void
+publish(const char *capture, json_t *report, PGconn *if_running)
+{
+	pthread_mutex_lock(&lock);
+	if (reports == NULL)
+		reports = must(json_object());
+	json_object_set_new(reports, capture, report);
+	if (if_running != NULL)
+	{
+		Backfill *backfill = must(malloc(sizeof *backfill));
+
+		*backfill = (Backfill){json_incref(report), if_running, running};
+		running = backfill;
+	}
+	pthread_mutex_unlock(&lock);
+}
+
 /* Returns the result of a backfill that ends at once, or else one that stands for its start. */
 static PGresult *
 start(const char *capture, const char *sql)
@@ -66,13 +91,10 @@ start(const char *capture, const char *sql)
 	PGconn *connection = database_open();
 	PGresult *result =
 		PQstatus(connection) == CONNECTION_OK
-			? PQexec(connection, "SET statement_timeout = 0;"
+			? PQexec(connection, "SET statement_timeout = 0; SET client_min_messages = warning;"
 								 "SET default_transaction_isolation = 'read committed'")
 			: NULL;
 
-	pthread_mutex_lock(&lock);
-	json_object_del(failures, capture);
-	pthread_mutex_unlock(&lock);
 	if (PQresultStatus(result) != PGRES_COMMAND_OK ||
 		PQsendQueryParams(connection, sql, 0, NULL, NULL, NULL, NULL, 0) == 0)
 	{
@@ -82,21 +104,18 @@ start(const char *capture, const char *sql)
 		return result;
 	}
 
+	json_t *report = must(json_pack("{s:[]}", "warnings"));
+
+	PQsetNoticeReceiver(connection, note_warning, report);
 	poll(&(struct pollfd){.fd = PQsocket(connection), .events = POLLIN}, 1, REFUSAL_MS);
 	if (has_ended(connection))
 	{
 		PQclear(result);
 		result = PQgetResult(connection);
 		PQfinish(connection);
-		return result;
+		connection = NULL;
 	}
-
-	Backfill *backfill = must(malloc(sizeof *backfill));
-
-	pthread_mutex_lock(&lock);
-	*backfill = (Backfill){must(strdup(capture)), connection, running};
-	running = backfill;
-	pthread_mutex_unlock(&lock);
+	publish(capture, report, connection);
 	return result;
 }
 
@@ -124,11 +143,9 @@ note_ending(const Backfill *backfill)
 	PGresult *result = PQgetResult(backfill->connection);
 	const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
 
-	if (failures == NULL)
-		failures = must(json_object());
 	if (PQresultStatus(result) != PGRES_COMMAND_OK)
 		json_object_set_new(
-			failures, backfill->capture,
+			backfill->report, "error",
 			lenient_string(message != NULL ? message : PQerrorMessage(backfill->connection)));
 	PQclear(result);
 }
@@ -141,7 +158,7 @@ forget(Backfill **link)
 
 	*link = backfill->next;
 	PQfinish(backfill->connection);
-	free(backfill->capture);
+	json_decref(backfill->report);
 	free(backfill);
 }
 
@@ -162,7 +179,7 @@ backfill_collect(void)
 	pthread_mutex_unlock(&lock);
 }
 
-/* Answers with {CAPTURE: ERROR}, for the backfills that this console has started. */
+/* Answers with {CAPTURE: REPORT}, for the backfills that this console has started. */
 Reply
 route_backfills(const Request *request)
 {
@@ -170,7 +187,7 @@ route_backfills(const Request *request)
 	backfill_collect();
 	pthread_mutex_lock(&lock);
 
-	json_t *copy = failures != NULL ? json_deep_copy(failures) : json_object();
+	json_t *copy = reports != NULL ? json_deep_copy(reports) : json_object();
 
 	pthread_mutex_unlock(&lock);
 	return reply_json(MHD_HTTP_OK, copy);
@@ -181,5 +198,5 @@ backfill_fini(void)
 {
 	while (running != NULL)
 		forget(&running);
-	json_decref(failures);
+	json_decref(reports);
 }

@@ -20,7 +20,7 @@ bool backfill_is_command(const char *function);
 int backfill_print(const char *function, json_t *arguments, FILE *out, dbqueue_error *error);
 PGresult *backfill_run(const char *function, json_t *arguments, PGconn *connection);
 
-/* Closes the connections of those that have ended, and keeps their errors for /api/backfills. */
+/* Closes the connections of those that have ended, and keeps their reports for /api/backfills. */
 void backfill_collect(void);
 void backfill_fini(void);
 

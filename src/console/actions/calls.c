@@ -87,7 +87,8 @@ route_act(const Request *request)
 			   .expected = json_object_get(given, "expected"),
 			   .accepted = json_object_get(given, "accepted"),
 			   .scope = json_string_value(json_object_get(given, "scope")),
-			   .is_rehearsal = json_is_true(json_object_get(given, "is_rehearsal"))};
+			   .is_rehearsal = json_is_true(json_object_get(given, "is_rehearsal")),
+			   .keeps_snapshot = json_is_true(json_object_get(given, "keeps_snapshot"))};
 	json_t *preview = given != NULL ? preview_of(act.calls, &reply) : NULL;
 
 	act.ticket = preview != NULL ? ticket_spend(request, &reply) : NULL;

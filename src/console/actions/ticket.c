@@ -194,15 +194,34 @@ ticket_answer(Ticket *ticket, Reply reply)
 	pthread_mutex_unlock(&lock);
 }
 
-void
-ticket_doubt(Ticket *ticket, Reply reply, const char *transaction)
+/* Takes over both replies. */
+static Reply
+with_report(Reply error, Reply if_committed)
 {
-	if (ticket == NULL)
-		return;
-	pthread_mutex_lock(&lock);
-	settle(ticket, TICKET_IN_DOUBT, reply_copy(reply));
-	ticket->transaction = must(strdup(transaction));
-	pthread_mutex_unlock(&lock);
+	json_t *answer = must(json_loadb(error.body, error.size, 0, NULL));
+
+	json_object_set_new(json_object_get(answer, "error"), "if_committed",
+						must(json_loadb(if_committed.body, if_committed.size, 0, NULL)));
+	free(error.body);
+	free(if_committed.body);
+	return reply_json(error.status, answer);
+}
+
+Reply
+ticket_doubt(Ticket *ticket, Reply if_committed, const char *transaction)
+{
+	if (ticket != NULL)
+	{
+		pthread_mutex_lock(&lock);
+		settle(ticket, TICKET_IN_DOUBT, reply_copy(if_committed));
+		ticket->transaction = must(strdup(transaction));
+		pthread_mutex_unlock(&lock);
+	}
+	return with_report(
+		reply_error(
+			MHD_HTTP_SERVICE_UNAVAILABLE, SQLSTATE_NOT_YET_KNOWN,
+			"the connection was lost during the commit; see whether the change was made before repeating it"),
+		if_committed);
 }
 
 /* This has a thread of its own, since it waits for as long as the database is silent. */
@@ -253,14 +272,15 @@ resolve_doubt(const char *transaction, Reply if_committed)
 	const char *fate = PQntuples(result) == 1 ? PQgetvalue(result, 0, 0) : "";
 	Reply reply = if_committed;
 
-	if (strcmp(fate, "committed") != 0)
+	if (strcmp(fate, "unknown") == 0)
+		reply =
+			with_report(never_known("the database has restarted during the commit"), if_committed);
+	else if (strcmp(fate, "committed") != 0)
 	{
 		free(if_committed.body);
 		if (strcmp(fate, "aborted") == 0)
 			reply = reply_error(MHD_HTTP_SERVICE_UNAVAILABLE, "08006",
 								"the connection to the database was lost before the commit");
-		else if (strcmp(fate, "unknown") == 0)
-			reply = never_known("the database has restarted during the commit");
 		else
 			reply = not_yet_known();
 	}

@@ -12,6 +12,8 @@
  * 2. An act commits only after ticket_may_commit, which is decided under the same lock as a stop
  *    (/api/stop). So a stop that is granted holds, whether or not the database hears of it. The
  *    same goes for starting or stopping a backfill, which no rollback undoes.
+ * 3. The rows of an act that may have committed reach the browser, in the error's "if_committed".
+ *    They may be the only copy of dequeued messages or of a secret.
  *
  * Each function also takes NULL, for an act that has no ticket.
  */
@@ -40,10 +42,11 @@ bool ticket_may_commit(Ticket *ticket);
 void ticket_answer(Ticket *ticket, Reply reply);
 
 /*
- * Ends an act whose COMMIT got no answer. `reply` is what it has to say if it did commit, which the
- * database is asked later. `transaction` is the value of queries/transaction.sql.
+ * Ends an act whose COMMIT got no answer, and returns the error that says so. Takes over what it
+ * has to say if it did commit, which the database is asked later. `transaction` is the value of
+ * queries/transaction.sql.
  */
-void ticket_doubt(Ticket *ticket, Reply reply, const char *transaction);
+Reply ticket_doubt(Ticket *ticket, Reply if_committed, const char *transaction);
 
 void ticket_fini(void);
 

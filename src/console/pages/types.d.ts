@@ -34,6 +34,8 @@ interface Entry {
 	arrivals?: string;
 	backlog?: string;
 	held?: string;
+	/** The first few messages of a job. */
+	first?: { msg_no: string; due?: string; body: string }[];
 }
 
 type Inventory = Record<string, Entry>;
@@ -48,6 +50,7 @@ interface Act {
 	locks?: string[];
 	scope?: string;
 	is_rehearsal?: boolean;
+	keeps_snapshot?: boolean;
 }
 
 interface Notice {
@@ -297,6 +300,9 @@ interface Message {
 	result?: string | null;
 }
 
+/** A dead letter, as a redrive needs it. */
+type Letter = [msg_no: string, home: string | null, msg_time: string];
+
 interface KeyRow {
 	key: string | null;
 	waiting: number;
@@ -405,6 +411,8 @@ interface Form {
 	forgetsSites?: boolean;
 	/** It acts at another data source, where a rollback here undoes nothing. */
 	reachesSites?: boolean;
+	/** Its outcome is the only copy of something, so it is shown even if the commit stays in doubt. */
+	yieldsOnlyCopy?: boolean;
 	summary?: (shown: Inventory, values: Options) => Child;
 	caution?: (values: Options) => string | false;
 	/** Throws an Error that says what is wrong with the values. */

@@ -5,12 +5,16 @@
 -- "keys" is a JSON array. Those entries also get their figures. The scope "keys" adds only their parts, "entities"
 -- everything of dbqueue, and "dependents" also the other objects that a CASCADE could reach.
 --
--- An entry's "id" changes if the thing is dropped and made again. A service may get its old id back, so it is known
--- by its kind and its queue, and forms also check its options. No value is a number, which a browser might round.
+-- An entry's "id" changes if the thing is dropped and made again. What has no OID is known by the time of its creation,
+-- and a message by the time at which it was enqueued or replaced. No value is a number, which a browser might round.
 WITH RECURSIVE asked (key) AS (
 	SELECT jsonb_array_elements_text($1::jsonb)
 ), queue AS MATERIALIZED (
 	SELECT * FROM dbqueue._queues()
+), named (key, family, queue, number) AS MATERIALIZED (
+	-- "message QUEUE MSG_NO" and "job QUEUE MSG_ID". The queue may be another data source's.
+	SELECT a.key, w[1], w[2], w[3]::bigint FROM asked a, string_to_array(a.key, ' ') w
+	WHERE w[1] IN ('message', 'job') AND (strpos(w[2], ':') > 0 OR w[2] IN (SELECT name FROM queue))
 ), server AS (
 	SELECT s.* FROM pg_foreign_server s JOIN pg_foreign_data_wrapper w ON w.oid = s.srvfdw AND w.fdwname = 'dbqueue'
 ), own (classid, objid) AS MATERIALIZED (
@@ -145,25 +149,44 @@ WITH RECURSIVE asked (key) AS (
 					  FROM '<n>([0-9]+)') END)
 	FROM queue q, dbqueue._history_of(q.queue) h (history) WHERE q.options ? 'history' AND h.history IS NOT NULL
 
-	-- "message QUEUE MSG_NO"
+	-- What resume_capture() would have dbqueue.health forget.
 	UNION ALL
-	SELECT m.key, 'message', '', NULL, jsonb_build_object('state', CASE WHEN i.state IN ('leased', 'taken') THEN 'in flight'
-																	ELSE 'waiting' END), NULL
-	FROM (SELECT a.key, q.name, split_part(a.key, ' ', 3)::bigint AS msg_no
-		  FROM asked a JOIN queue q ON starts_with(a.key, 'message ' || q.name || ' ') OFFSET 0) m
-	JOIN LATERAL dbqueue._inspect_from(m.name, m.msg_no) i ON i.msg_no = m.msg_no
+	SELECT a.key, 'gaps', '', NULL, jsonb_build_object('problems', ARRAY(
+		SELECT p.problem FROM dbqueue._capture_problems p
+		WHERE p.entity = 'capture ' || split_part(a.key, ' ', 2) AND strpos(p.remedy, 'resume_capture') > 0 ORDER BY 1)), NULL
+	FROM asked a WHERE starts_with(a.key, 'gaps ')
 
-	-- "job QUEUE MSG_ID": the messages that cancel() and reschedule() would reach.
+	-- Another data source tells no states.
 	UNION ALL
-	SELECT j.key, 'job', '', NULL, jsonb_build_object('waiting', ARRAY(
-		SELECT t.msg_no::text FROM dbqueue.track(j.name, j.msg_id) t
-		WHERE t.finished_at IS NULL AND t.state NOT IN ('leased', 'taken') ORDER BY t.msg_no)), NULL
-	FROM (SELECT a.key, q.name, split_part(a.key, ' ', 3)::bigint AS msg_id
-		  FROM asked a JOIN queue q ON starts_with(a.key, 'job ' || q.name || ' ') OFFSET 0) j
+	SELECT n.key, 'message', to_jsonb(m.msg_time) #>> '{}', NULL, jsonb_build_object('state', (
+		SELECT CASE WHEN i.state IN ('leased', 'taken') THEN 'in flight' ELSE 'waiting' END
+		FROM dbqueue._inspect_from(n.queue, n.number) i WHERE strpos(n.queue, ':') = 0)), NULL
+	FROM (SELECT * FROM named WHERE family = 'message' OFFSET 0) n
+	JOIN LATERAL dbqueue.browse(n.queue, 1, n.number - 1) m ON m.msg_no = n.number
+
+	-- The messages that cancel() and reschedule() would reach.
+	UNION ALL
+	SELECT n.key, 'job', '', NULL, jsonb_build_object('waiting', coalesce(j.waiting, '{}'), 'times', hashtextextended(j.times, 0)),
+		   jsonb_build_object('first', coalesce(to_jsonb(j.shown[:20]), '[]'))
+	FROM (SELECT * FROM named WHERE family = 'job' OFFSET 0) n, LATERAL (
+		SELECT array_agg(m.msg_no::text ORDER BY m.msg_no),
+			   jsonb_agg(ARRAY[m.msg_time, m.msg_due] ORDER BY m.msg_no)::text,
+			   array_agg(jsonb_build_object('msg_no', m.msg_no::text, 'due', m.msg_due, 'body', left(m.body::text, 200))
+						 ORDER BY m.msg_no)
+		FROM dbqueue.browse(n.queue, 2147483647, id => n.number) m
+		WHERE NOT EXISTS (SELECT FROM dbqueue._inspect_from(n.queue, m.msg_no) i
+						  WHERE strpos(n.queue, ':') = 0 AND i.state IN ('leased', 'taken'))) j (waiting, times, shown)
 \endif
 )
 SELECT coalesce(jsonb_object_agg(e.key, jsonb_strip_nulls(coalesce(e.figures, '{}') || jsonb_build_object(
-	'kind', e.kind, 'id', e.id, 'part_of', e.part_of,
+	'kind', e.kind, 'part_of', e.part_of,
+\if :is_updated
+	'id', concat_ws(' ', e.id, CASE WHEN e.key ~ '^(service|listener|qtm|domain|data_source) ' THEN (
+		SELECT extract(epoch FROM max(c.at)) FROM dbqueue._creations c
+		WHERE c.entity = concat_ws(' ', e.kind, nullif(split_part(e.key, ' ', 3), '') || ' of', split_part(e.key, ' ', 2))) END),
+\else
+	'id', e.id,
+\endif
 	'options', (SELECT coalesce(jsonb_object_agg(o.key, CASE WHEN jsonb_typeof(o.value) IN ('array', 'boolean') AND o.key <> 'body'
 															 THEN o.value ELSE to_jsonb(o.value #>> '{}') END), '{}')
 				FROM jsonb_each(e.options) o)))), '{}')

@@ -1,6 +1,6 @@
 -- GET /api/messages?queue&after&subject&id&type&text&stretch&pattern&state&origin&numbers
 --
--- A page of messages. With "numbers" it gives instead the number and the home of each that matches, for a redrive.
+-- A page of messages. With "numbers" it gives instead the number, the home and the time of each that matches, for a redrive.
 --
 -- One request reads at most "stretch" messages, so it is quick however long the queue is. In the answer, "after"
 -- says where the next request should start, and is null at the queue's end. The browser sizes its next stretch by
@@ -48,7 +48,7 @@ SELECT json_build_object(
 \endif
 			ON i.msg_no = m.msg_no
 		WHERE $11 IS NOT TRUE ORDER BY m.msg_no) r),
-	'numbers', (SELECT coalesce(json_agg(json_build_array(m.msg_no::text, m.home) ORDER BY m.msg_no), '[]')
+	'numbers', (SELECT coalesce(json_agg(json_build_array(m.msg_no::text, m.home, m.msg_time) ORDER BY m.msg_no), '[]')
 				FROM shown m WHERE $11),
 	'queue_id', to_regclass('dbq.' || quote_ident($1))::oid::text,
 	'searched', (SELECT count(*) FROM seen),

@@ -78,6 +78,16 @@ lenient_string(const char *text)
 	return string;
 }
 
+json_t *
+json_of_notice(const PGresult *notice)
+{
+	return json_pack("{s:o, s:o, s:o, s:o}", "severity",
+					 lenient_string(PQresultErrorField(notice, PG_DIAG_SEVERITY_NONLOCALIZED)),
+					 "message", lenient_string(PQresultErrorField(notice, PG_DIAG_MESSAGE_PRIMARY)),
+					 "detail", lenient_string(PQresultErrorField(notice, PG_DIAG_MESSAGE_DETAIL)),
+					 "hint", lenient_string(PQresultErrorField(notice, PG_DIAG_MESSAGE_HINT)));
+}
+
 static Reply
 failure(unsigned int status, const char *code, const char *message, const char *detail,
 		const char *hint)

@@ -40,6 +40,9 @@ Reply reply_json_result(PGresult *result);
 /* A JSON string or null for a message, which may be in another encoding or be cut short. */
 json_t *lenient_string(const char *text);
 
+/* {"severity", "message", "detail", "hint"} */
+json_t *json_of_notice(const PGresult *notice);
+
 /* These are open_memstream and fclose, but they end the program if memory runs out. */
 FILE *text_open(char **text, size_t *size);
 void text_close(FILE *stream);

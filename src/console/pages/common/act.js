@@ -24,7 +24,7 @@ function leavesDoubt(error) {
  * Starts an act. If its reply is lost, `onDoubt` is called, and the console is asked for the reply
  * until it answers or `abandon` is called.
  * @param {Act} act
- * @param {() => void} onDoubt
+ * @param {(ifCommitted?: ActReport) => void} onDoubt
  */
 export function startAct(act, onDoubt = () => {}) {
 	let isAbandoned = false;
@@ -43,8 +43,8 @@ export function startAct(act, onDoubt = () => {}) {
 				return report;
 			} catch (error) {
 				if (!leavesDoubt(error) || isAbandoned) throw error;
+				onDoubt(/** @type {Failure} */ (error).ifCommitted);
 			}
-			onDoubt();
 			await new Promise((resolve) => setTimeout(resolve, ASK_AGAIN_MS));
 		}
 	}

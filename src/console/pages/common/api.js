@@ -5,12 +5,13 @@ export const LOCK_NOT_AVAILABLE = '55P03';
 
 /** An error from the console or the database. `code` is its SQLSTATE, unless the console has not answered. */
 export class Failure extends Error {
-	/** @param {{code?: string, message: string, detail?: string | null, hint?: string | null}} error */
+	/** @param {{code?: string, message: string, detail?: string | null, hint?: string | null, if_committed?: ActReport}} error */
 	constructor(error) {
 		super(error.message);
 		this.code = error.code;
 		this.detail = error.detail;
 		this.hint = error.hint;
+		this.ifCommitted = error.if_committed;
 	}
 }
 

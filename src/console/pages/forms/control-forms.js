@@ -8,12 +8,11 @@ import { messageView } from '../common/message.js';
 import { fullAddress, routeOf, shortAddress, store } from '../common/store.js';
 import { time } from '../common/time.js';
 import { alert } from '../common/widgets.js';
-import { argumentsOf, callForm, dropForm, nameField, secret, timeField, valueIn, withPlanNote } from './forms.js';
+import { argumentsOf, callForm, dropForm, nameField, SHOWS_SECRET, timeField, valueIn, withPlanNote } from './forms.js';
 import { nameOf, qtmChoices } from './service-forms.js';
 
 /**
- * A service has no lasting id, so a form is tied to its whole definition. Of one that is another data
- * source's own, the catalog has none.
+ * Ties a form to a service and its definition. Of one that is another data source's own, the catalog has none.
  * @param {string} name
  * @returns {Form['subjects']}
  */
@@ -27,9 +26,11 @@ function serviceNamed(name) {
  * @param {Changes[string] | undefined} change
  * @param {string} title
  * @param {[paused: string, running: string]} states
+ * @param {boolean} pauses
  */
-function pauseOutcome(change, title, states) {
-	if (!change) return `${title} is now as you asked, at its own data source.`;
+function pauseOutcome(change, title, states, pauses) {
+	const asked = states[pauses ? 0 : 1];
+	if (!change) return `${title} is now ${asked}, as its own data source has answered.`;
 	const { before, after } = change;
 	const state = states[after?.is_paused ? 0 : 1];
 	if (after?.is_plan) return withPlanNote(`${title} is to be ${state}.`, after);
@@ -51,7 +52,7 @@ export function pauseOrResume(action, name) {
 		reachesSites: !serviceNamed(name),
 		caution: () => store.state.services.some((service) => service.name === name && service.state === 'held') &&
 			'It is held because this database is a copy. Resumed, it acts on the real world, so stop the original first.',
-		outcome: ({ changes }) => pauseOutcome(changes[`service ${name}`], `Service ${name}`, ['paused', 'resumed']),
+		outcome: ({ changes }) => pauseOutcome(changes[`service ${name}`], `Service ${name}`, ['paused', 'resumed'], action === 'pause'),
 	});
 }
 
@@ -67,7 +68,8 @@ export function stopOrStartQtm(action, name) {
 		verb: sentence(action),
 		// Another data source's QTM "default" is in the catalog only once it has been changed.
 		...(store.state.qtms.some((qtm) => qtm.name === name) ? { subjects: { [key]: ['id'] } } : { scope: 'entities' }),
-		outcome: ({ changes }) => pauseOutcome(changes[key], `QTM ${name}`, ['stopped', 'started']),
+		outcome: ({ changes }) => pauseOutcome(changes[key], `QTM ${name}`, ['stopped', 'started'], action === 'stop'),
+		reachesSites: name.includes(':') && !store.state.qtms.some((qtm) => qtm.name === name),
 	});
 }
 
@@ -99,28 +101,35 @@ async function peekAt(queue, query) {
  * @param {string} name
  * @param {string} msg_no
  * @param {string} problem
- * @param {{source: string, deadLetters: string}} [lack] the dead-letter queue that the source has to get first
+ * @param {{source: string, deadLetters: string}} [remedy] the dead-letter queue that the source has to get first
  * @returns {Promise<Form>}
  */
-export async function skip(name, msg_no, problem, lack) {
+export async function skip(name, msg_no, problem, remedy) {
 	const service = store.state.services.find((other) => nameOf(other) === name);
 	const source = service && routeOf(service).from;
 	const message = source ? await peekAt(source, { msg_no }) : undefined;
+
+	// Someone may have given the source a dead-letter queue since the remedy was written.
+	const key = `queue ${remedy?.source}`;
+	const lacks = (/** @type {Inventory} */ shown) => key in shown && !shown[key].options.dead_letter;
 	/** @type {Call[]} */
-	const first = !lack ? [] : [
-		{ function: 'create_queue', arguments: { name: lack.deadLetters, if_not_exists: true } },
-		{ function: 'set_option', arguments: { kind: 'queue', name: lack.source, option: 'dead_letter', value: lack.deadLetters } },
+	const first = !remedy ? [] : [
+		{ function: 'create_queue', arguments: { name: remedy.deadLetters, if_not_exists: true } },
+		{ function: 'set_option', arguments: { kind: 'queue', name: remedy.source, option: 'dead_letter', value: remedy.deadLetters } },
 	];
 	return {
 		title: `Skip message ${msg_no} of ${name}`,
-		about: `Moves it to the dead-letter queue of its source, so that the messages behind it can go.${
-			lack ? ` Queue ${lack.source} has none, and will get ${lack.deadLetters}.` : ''}`,
+		about: 'Moves it to the dead-letter queue of its source, so that the messages behind it can go.',
 		fields: [],
-		calls: () => [...first, { function: 'skip_message', arguments: { service: name, msg_no } }],
+		subjects: remedy && { [key]: ['id', 'options'] },
+		calls: (_, shown) => [...(lacks(shown) ? first : []), { function: 'skip_message', arguments: { service: name, msg_no } }],
 		verb: 'Skip',
 		isDangerous: true,
 		reachesSites: name.includes(':'),
-		summary: () => [alert('error', sentence(problem)), message && messageView(message)],
+		summary: (shown) => [
+			lacks(shown) && h('p', {}, `Queue ${remedy?.source} has none, and will get ${remedy?.deadLetters}.`),
+			alert('error', sentence(problem)), message && messageView(message),
+		],
 		outcome: () => `Skipped message ${msg_no}. It is now a dead letter.`,
 	};
 }
@@ -155,6 +164,24 @@ function rewound(title, change) {
 const FROM_NUMBER = { name: 'msg_no', label: 'From message number', kind: 'integer', help: 'With 0, all that is retained.' };
 
 /**
+ * Has a field for where a rewind starts also say how many messages the source retains from there on.
+ * @param {Field} field
+ * @param {string} source
+ * @returns {Field}
+ */
+function withCount(field, source) {
+	const queue = shortAddress(source);
+	return queue.includes(':') ? field : {
+		...field,
+		async explain(values) {
+			const reading = await field.explain?.(values);
+			const retained = await get('retained', { queue, [field.name]: String(field.convert?.(values) ?? values[field.name]) });
+			return `${reading ?? ''} From there on, the source retains ${plural(retained, 'message')}.`;
+		},
+	};
+}
+
+/**
  * @param {Service} service
  * @returns {Promise<Form>}
  */
@@ -163,7 +190,8 @@ export async function rewind(service) {
 	const isElsewhere = name.includes(':');
 	const verb = service.kind === 'subscription' ? 'Replay' : 'Rewind';
 	const oldest = await peekAt(source, { stretch: '1' });
-	const fields = store.state.is_updated ? [FROM_NUMBER, timeField('at', 'Or from the time')] : [FROM_NUMBER];
+	const fields = [FROM_NUMBER, ...(store.state.is_updated ? [timeField('at', 'Or from the time')] : [])]
+		.map((field) => withCount(field, source));
 	return {
 		title: `${verb} ${name}`,
 		about: 'Sends again what the source still retains. The other end gets those messages twice.',
@@ -195,7 +223,7 @@ export async function rewindListener(service, listener) {
 		about: 'Sends it again what the source still retains. The other listeners are not affected.',
 		verb: 'Rewind',
 		isDangerous: true,
-		fields: [{ ...FROM_NUMBER, isRequired: true }],
+		fields: [{ ...withCount(FROM_NUMBER, source), isRequired: true }],
 		subjects: { ...serviceNamed(service.name), [key]: ['id'] },
 		summary: () => retention(source, oldest),
 		outcome: ({ changes }) => rewound(`Listener ${listener}`, changes[key]),
@@ -219,7 +247,7 @@ export function addListener(publisher) {
 		about: 'It starts at the oldest message in the queue.',
 		fields: [{ ...nameField('billing'), name: 'listener' }],
 		subjects: serviceNamed(publisher),
-		outcome: secret,
+		...SHOWS_SECRET,
 	});
 }
 
@@ -242,8 +270,8 @@ export function rotateSecret(service, listener) {
 		about: 'The old secret stops working, and whoever uses it is shut out until they have the new one.',
 		verb: 'Replace',
 		isDangerous: true,
-		subjects: serviceNamed(service),
-		outcome: secret,
+		subjects: { ...serviceNamed(service), ...(listener && { [`listener ${service} ${listener}`]: ['id'] }) },
+		...SHOWS_SECRET,
 	});
 }
 
@@ -307,14 +335,19 @@ export function startBackfill({ name, source_table, queue }) {
  * @param {string} problem
  */
 export function resumeCapture(name, problem) {
+	const key = `gaps ${name}`;
+	const problemsIn = (/** @type {Entry | null | undefined} */ entry) => /** @type {string[] | undefined} */ (entry?.options.problems);
 	return callForm('resume_capture', { name }, {
 		title: `Clear the warning of ${name}`,
 		about: 'This only forgets that the capture has missed something. It sends nothing; a backfill would.',
 		verb: 'Clear',
-		subjects: name.includes(':') ? undefined : { [`capture ${name}`]: ['id'] },
+		subjects: name.includes(':') ? undefined : { [key]: ['options'] },
 		reachesSites: name.includes(':'),
-		summary: () => alert('warning', sentence(problem)),
-		outcome: () => `Capture ${name} no longer warns of what it has missed.`,
+		summary: (shown) => (problemsIn(shown[key]) ?? [problem]).map((text) => alert('warning', sentence(text))),
+		outcome({ changes }) {
+			if (problemsIn(changes[key]?.before)?.length === 0) return `Capture ${name} had no such warning any more.`;
+			return `Capture ${name} ${problemsIn(changes[key]?.after)?.length ? 'still warns' : 'no longer warns'} of what it has missed.`;
+		},
 	});
 }
 

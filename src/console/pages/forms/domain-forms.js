@@ -42,13 +42,17 @@ function serverNameFor(name) {
  * @returns {Form}
  */
 function withNewServer(form, namesake, { label, help, hasLogin }) {
-	const isShown = (/** @type {Options} */ values) => values.is_new === true;
+	const serverIn = (/** @type {Options} */ values) => values.server ?? serverNameFor(values[namesake]);
+	const isMissing = (/** @type {Options} */ values) => !store.state.servers.some(({ name }) => name === serverIn(values));
+	const isShown = (/** @type {Options} */ values) => values.is_new === true && isMissing(values);
 	const fields = [...SERVER_FIELDS, ...(hasLogin ? LOGIN_FIELDS : [])].map((field) => ({ ...field, isShown }));
 	return {
 		...form,
-		fields: [...form.fields, { name: 'is_new', label, help, kind: 'flag', value: hasLogin }, ...fields],
+		fields: [...form.fields, { name: 'is_new', label, help, kind: 'flag', value: hasLogin, isShown: isMissing }, ...fields],
+		summary: (_, values) => !isMissing(values) &&
+			h('p', {}, `The foreign server ${serverIn(values)} exists, and is used as it is. Connection changes it afterwards.`),
 		calls(values, shown) {
-			const server = values.server ?? serverNameFor(values[namesake]);
+			const server = serverIn(values);
 			return [
 				...(values.is_new ? [{ function: 'create_server', arguments: { server, ...argumentsOf(SERVER_FIELDS, values) } }] : []),
 				...(values.is_new && hasLogin

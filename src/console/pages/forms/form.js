@@ -39,6 +39,20 @@ function showOutcome(form, report, values) {
 }
 
 /**
+ * Shows the messages or the secret of an act that may have committed, since they may be nowhere else.
+ * @param {Form} form
+ * @param {ActReport} report
+ * @param {Options} values
+ */
+function showDoubtfulCopy(form, report, values) {
+	const outcome = form.outcome(report, values);
+	const doubt = alert('warning', 'It is not known whether this was done.',
+		'The connection to the database was lost during the commit. This is the outcome if it was done.');
+	if (typeof outcome === 'string') showDialog(form.title, [doubt, h('p', { class: 'outcome' }, outcome)]);
+	else if (outcome.keeper) showOnlyCopy(form.title, [doubt, outcome.content], outcome.keeper);
+}
+
+/**
  * Builds the act that the form stands for.
  * @param {Form} form
  * @param {Options} values
@@ -62,6 +76,8 @@ function actOf(form, values, shown, losses) {
 		expected,
 		locks: locks.map(nameIn),
 		scope: form.scope ?? (form.subjects && 'keys'),
+		// A call waits for whoever is replacing its message, and would then act on the new one.
+		keeps_snapshot: Object.keys(expected).some((key) => /^(message|job) /.test(key)),
 		accepted: form.checksLosses ? Object.keys(expected) : undefined,
 	};
 }
@@ -101,7 +117,7 @@ function openForm(form, shown) {
 	const fields = fieldSet(form.fields);
 	const [summary, caution, status] = [h('div'), h('div', { class: 'caution', role: 'status' }), h('div', { role: 'alert', tabindex: -1 })];
 	const sql = h('pre', { class: 'sql', 'aria-label': 'SQL', tabindex: 0 });
-	const cancel = button('Cancel', () => running && !isInDoubt ? stop() : dialog.close());
+	const cancel = button('Cancel', () => running && !isInDoubt ? stop() : leave());
 	const submit = h('button', { class: form.isDangerous ? 'primary danger' : 'primary' }, form.verb ?? 'Create');
 	const inputs = h('fieldset', {}, fields.content);
 	const body = h('form', { oninput: onInput, onsubmit: run },
@@ -112,6 +128,8 @@ function openForm(form, shown) {
 	/** @type {ReturnType<typeof startAct> | undefined} */
 	let running;
 	let isInDoubt = false;
+	/** @type {(() => void) | undefined} Shows the only copy that an act in doubt may have yielded. */
+	let showCopy;
 	let isOver = false;
 	let hasWarned = false;
 	/** While this is above 0, the form cannot be submitted. */
@@ -131,6 +149,19 @@ function openForm(form, shown) {
 		holdsSomething: () => Boolean(running),
 	});
 	dialog.addEventListener('close', () => running?.abandon());
+
+	function leave() {
+		dialog.close();
+		showCopy?.();
+	}
+
+	/**
+	 * @param {ActReport | undefined} ifCommitted
+	 * @param {Options} values
+	 */
+	function keepCopy(ifCommitted, values) {
+		if (ifCommitted && form.yieldsOnlyCopy) showCopy = () => showDoubtfulCopy(form, ifCommitted, values);
+	}
 
 	function redraw() {
 		const values = fields.values();
@@ -235,6 +266,9 @@ function openForm(form, shown) {
 				'Look at the result before you do it again.');
 		}
 
+		// What a data source has done before the error would look like someone else's change.
+		if (elsewhere && error.code !== OUTDATED) return [failure(error), h('small', {}, elsewhere)];
+
 		const present = await lookUp(Object.keys(act.expected)).catch(() => null);
 		const found = present ? surprises(act.expected, shown, present) : [];
 		if (found.length === 0 && error.code === OUTDATED && present && lacksCount(act.expected, present)) {
@@ -255,15 +289,18 @@ function openForm(form, shown) {
 	/**
 	 * Runs the act, and returns its report if it has committed.
 	 * @param {Act} act
+	 * @param {Options} values
 	 */
-	async function attempt(act) {
+	async function attempt(act, values) {
 		const timer = setTimeout(() => say(alert('busy', 'Waiting for the database…',
 			'Another transaction may hold a lock. Stop gives up.')), SLOW_MS);
-		running = startAct(act, () => {
+		running = startAct(act, (ifCommitted) => {
 			clearTimeout(timer);
 			isInDoubt = true;
+			keepCopy(ifCommitted, values);
 			say(alert('warning', 'The reply was lost, so it is not known yet whether this was done.',
-				'The form keeps asking. Do not do it again elsewhere.'));
+				'The form keeps asking. Do not do it again elsewhere.',
+				form.yieldsOnlyCopy && !showCopy && 'If it was done, closing this form gives up the only copy of its result.'));
 			redraw();
 		});
 		redraw();
@@ -293,12 +330,16 @@ function openForm(form, shown) {
 				notify('Nothing has changed.');
 				return;
 			}
-			report = await attempt(act);
+			report = await attempt(act, values);
 		} catch (error) {
+			if (error instanceof Failure && error.code === NEVER_KNOWN) keepCopy(error.ifCommitted, values);
+			else showCopy = undefined;
 			say(await explained(error, act));
 		}
 		[running, isInDoubt] = [undefined, false];
-		if (report) {
+		if (!report && showCopy && dialog.open) {
+			leave();
+		} else if (report) {
 			dialog.close();
 			showOutcome(form, report, values);
 			store.refresh();

@@ -116,13 +116,15 @@ export function dropForm(name, given, key, { title = titleOf(key), about, force,
  * @param {ActReport} report
  * @returns {Outcome}
  */
-export function secret(report) {
+function secret(report) {
 	const text = String(valueIn(report));
 	return {
 		content: [h('p', {}, 'This is the secret. It is stored hashed, and cannot be shown again.'), h('pre', { class: 'json' }, text)],
 		keeper: (onKept) => copyButton(text, onKept),
 	};
 }
+
+export const SHOWS_SECRET = { outcome: secret, yieldsOnlyCopy: true };
 
 /**
  * @param {string} example

@@ -45,6 +45,7 @@ export function titleOf(key, entry) {
 		history: `history of ${first}`,
 		message: `message ${second} in ${first}`,
 		job: `job ${second} in ${first}`,
+		gaps: `warning of capture ${first}`,
 		object: nameIn(key),
 	}[family] ?? `${words(entry?.kind ?? family)} ${nameIn(key)}`;
 }
@@ -138,6 +139,17 @@ export function lossesView(losses, figures, forgetsSites = false) {
 }
 
 /**
+ * @param {string} title
+ * @param {Entry} was
+ * @param {Entry} now
+ */
+function jobSurprise(title, was, now) {
+	const [before, after] = [was, now].map(({ options }) => String(options.waiting));
+	if (after === '') return { text: `${title} is in flight now, or has finished.`, isFinal: true };
+	return { text: `${title} has ${before === after ? 'been replaced or rescheduled' : 'other messages waiting now'}.`, isFinal: false };
+}
+
+/**
  * Says in what the inventory is not as expected. `isFinal` means that the form is about something that has gone.
  * @param {Record<string, Partial<Entry>>} expected
  * @param {Inventory} shown
@@ -150,13 +162,12 @@ export function surprises(expected, shown, present) {
 		if (key.startsWith('object ')) return [];
 		if (!now) return { text: `${title} no longer exists.`, isFinal: true };
 		if (wanted.id !== undefined && wanted.id !== now.id) {
-			return { text: `${title} has been dropped, and another has been made under its name.`, isFinal: true };
+			const fate = now.kind === 'message' ? 'replaced' : 'dropped, and another has been made under its name';
+			return { text: `${title} has been ${fate}.`, isFinal: true };
 		}
 		if (wanted.options && was && differences(was, now).length > 0) {
-			if (now.kind === 'job' && /** @type {string[]} */ (now.options.waiting).length === 0) {
-				return { text: `${title} is in flight now, or has finished.`, isFinal: true };
-			}
-			const text = { plans: 'What waits for Implement has changed.', job: `${title} has other messages waiting now.` }[now.kind];
+			if (now.kind === 'job') return jobSurprise(title, was, now);
+			const text = { plans: 'What waits for Implement has changed.', gaps: `${title} has changed.` }[now.kind];
 			return { text: text ?? `${title} has changed: ${listed(differences(was, now))}.`, isFinal: false };
 		}
 		if (wanted.arrivals !== undefined && wanted.arrivals !== now.arrivals && now.messages !== undefined) {

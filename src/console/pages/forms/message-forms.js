@@ -3,12 +3,13 @@
 import { h } from '../common/dom.js';
 import { count, jsonObject, listed, plural } from '../common/format.js';
 import { messageView } from '../common/message.js';
-import { fullAddress, grouped, isHere, store } from '../common/store.js';
+import { siteNamed } from '../common/sites.js';
+import { fullAddress, grouped, isHere, nameAt, shortAddress, siteOf, store } from '../common/store.js';
 import { button, download } from '../common/widgets.js';
-import { argumentsOf, callForm, timeField, valueIn } from './forms.js';
-import { about, queueChoices } from './queue-forms.js';
+import { argumentsOf, callForm, valueIn } from './forms.js';
+import { about, returning } from './queue-forms.js';
 
-const MAX_LISTED = 20;
+const MAX_LISTED = 25;
 const MAX_VIEWED = 100;
 
 /** @type {Field[]} */
@@ -38,6 +39,7 @@ export function dequeue(queue) {
 		title: `Dequeue from ${queue.name}`,
 		about: 'Takes the next messages for good, whatever a search shows. They are shown once, for you to save.',
 		verb: 'Dequeue',
+		yieldsOnlyCopy: true,
 		...about(queue),
 		fields: [
 			{ name: 'max_messages', label: 'Messages', kind: 'choice', choices: ['1', '10', String(MAX_VIEWED)], usual: '1' },
@@ -59,34 +61,60 @@ export function dequeue(queue) {
 
 /**
  * @param {Queue} queue
+ * @param {string} msg_no
+ */
+function keyOf(queue, msg_no) {
+	return `message ${shortAddress(queue.address)} ${msg_no}`;
+}
+
+/**
+ * Ties a form to messages as the page has shown them. A replacement keeps the number, but not the time.
+ * @param {Queue} queue
+ * @param {[msg_no: string, msg_time: string][]} messages
+ * @param {('id' | 'options')[]} members
+ * @returns {Pick<Form, 'subjects' | 'known' | 'reachesSites'>}
+ */
+function aboutMessages(queue, messages, members) {
+	const times = store.state.is_updated ? messages.map(([msg_no, msg_time]) => [keyOf(queue, msg_no), msg_time]) : [];
+	const { subjects, known } = about(queue, Object.fromEntries(times.map(([key]) => [key, members])));
+	return { subjects, known: { ...known, ...Object.fromEntries(times) }, reachesSites: !isHere(queue) };
+}
+
+/**
+ * @param {Queue} queue
  * @param {Message[]} messages
  * @returns {Form}
  */
 export function discard(queue, messages) {
-	const numbers = messages.map(({ msg_no }) => msg_no);
-	const keyOf = (/** @type {string} */ number) => `message ${queue.name} ${number}`;
+	const [name, numbers] = [shortAddress(queue.address), messages.map(({ msg_no }) => msg_no)];
 	return {
 		title: `Discard ${numbered(numbers)}`,
 		about: `This cannot be undone.${queue.role === 'source' ? ' A service that has yet to pass a message never gets it.' : ''}`,
 		verb: 'Discard',
 		isDangerous: true,
 		fields: [],
-		...about(queue, store.state.is_updated ? Object.fromEntries(numbers.map((number) => [keyOf(number), ['options']])) : {}),
-		summary: (shown) => [h('h3', {}, `What will go from ${queue.name}`), h('ul', { class: 'losses' }, messages.map(({ msg_no, body }) =>
+		...aboutMessages(queue, messages.map(({ msg_no, msg_time }) => [msg_no, msg_time]), ['id', 'options']),
+		summary: (shown) => [h('h3', {}, `What will go from ${name}`), h('ul', { class: 'losses' }, messages.map(({ msg_no, body }) =>
 			h('li', { class: 'cut' }, h('strong', {}, `Message ${msg_no}`),
-				shown[keyOf(msg_no)]?.options.state === 'in flight' && ', which a consumer is working on', ' ',
+				shown[keyOf(queue, msg_no)]?.options.state === 'in flight' && ', which a consumer is working on', ' ',
 				h('code', {}, body.slice(0, 200)))))],
-		calls: () => numbers.map((msg_no) => ({ function: 'discard', arguments: { queue: queue.name, msg_no }, returns: 't' })),
-		outcome: () => `Discarded ${numbered(numbers)}.`,
+		calls: () => numbers.map((msg_no) => ({ function: 'discard', arguments: { queue: name, msg_no }, returns: returning(queue, 't') })),
+		outcome({ results }) {
+			const discarded = numbers.filter((_, place) => results[place][0].discard === 't');
+			return `Discarded ${numbered(discarded)}.${
+				discarded.length < numbers.length ? ` ${count(numbers.length - discarded.length)} had left the queue already.` : ''}`;
+		},
 	};
 }
 
 /**
- * Whether a dead letter can go back by itself.
+ * Whether a dead letter can go back by itself. That is always to a queue of its own data source.
+ * @param {Queue} queue
  * @param {string | null} home
  */
-function hasHome(home) {
-	return home !== null && store.queues.has(fullAddress(home));
+function hasHome(queue, home) {
+	if (home === null) return false;
+	return isHere(queue) ? store.queues.has(fullAddress(home)) : Boolean(siteNamed(siteOf(queue.address))?.queues.has(home));
 }
 
 /**
@@ -94,18 +122,20 @@ function hasHome(home) {
  * @returns {Field}
  */
 function destinationField(queue) {
+	const neighbours = store.state.queues.filter((other) => other.implemented && siteOf(other.address) === siteOf(queue.address));
 	return {
 		name: 'to_queue', label: 'To another queue', kind: 'choice', help: 'Otherwise each goes back to where it came from.',
-		choices: queueChoices((other) => isHere(other) && other.name !== queue.name),
+		choices: neighbours.map(({ name }) => name).filter((name) => name !== queue.name),
 	};
 }
 
 /**
  * A message that one service has skipped has still reached the other services of its source.
+ * @param {Queue} queue
  * @param {Options} values
  */
-function repeatWarning({ to_queue }) {
-	const address = to_queue ? fullAddress(String(to_queue)) : '';
+function repeatWarning(queue, { to_queue }) {
+	const address = to_queue ? fullAddress(nameAt(siteOf(queue.address), String(to_queue))) : '';
 	const readers = store.queues.get(address)?.role === 'source' ? store.readers.get(address) ?? [] : [];
 	return readers.length > 0 &&
 		`Every service of ${to_queue} gets these as new messages, even if it has had them already: ${listed(readers.map(({ name }) => name))}.`;
@@ -114,31 +144,34 @@ function repeatWarning({ to_queue }) {
 /**
  * Sends back exactly these dead letters.
  * @param {Queue} queue
- * @param {[msg_no: string, home: string | null][]} letters
+ * @param {Letter[]} letters
  * @param {string} which says how they were chosen
  * @returns {Form}
  */
 export function redrive(queue, letters, which) {
-	const homes = grouped(letters, ([, home]) => home ?? '');
+	const [name, homes] = [shortAddress(queue.address), grouped(letters, ([, home]) => home ?? '')];
 	const sent = (/** @type {Options} */ values) =>
-		letters.filter(([, home]) => values.to_queue !== null || hasHome(home)).map(([number]) => number);
+		letters.filter(([, home]) => values.to_queue !== null || hasHome(queue, home)).map(([number]) => number);
 	/**
 	 * @param {string} home
 	 * @param {Options} values
 	 */
 	const fate = (home, values) => {
 		if (values.to_queue !== null) return `${home && ` from ${home}`} to ${values.to_queue}`;
-		if (hasHome(home || null)) return ` back to ${home}`;
+		if (hasHome(queue, home || null)) return ` back to ${home}`;
 		return home ? ` will stay, since queue ${home} no longer exists`
 			: ' will stay unless you choose a queue: skipped by a service, or of no verified origin';
 	};
+
+	// At another data source each costs a request, and one is enough to tell its queue from a later one of that name.
+	const checked = letters.slice(0, isHere(queue) ? MAX_LISTED : 1);
 	return {
-		title: `Redrive from ${queue.name}`,
+		title: `Redrive from ${name}`,
 		about: which,
 		verb: 'Redrive',
 		fields: [destinationField(queue)],
-		caution: repeatWarning,
-		...about(queue),
+		caution: (values) => repeatWarning(queue, values),
+		...aboutMessages(queue, checked.map(([msg_no, , msg_time]) => [msg_no, msg_time]), ['id']),
 		summary: (_, values) => [h('h3', {}, 'What will be sent'), h('ul', { class: 'losses' }, [...homes].map(([home, group]) =>
 			h('li', {}, h('strong', {}, plural(group.length, 'message')), fate(home, values),
 				group.length <= MAX_LISTED && h('small', {}, ` (no. ${group.map(([number]) => number).join(', ')})`))))],
@@ -147,13 +180,15 @@ export function redrive(queue, letters, which) {
 			if (numbers.length === 0) throw new Error('Choose a queue to send to');
 			return [{
 				function: 'redrive_messages',
-				arguments: { queue: queue.name, msg_nos: `{${numbers.join(',')}}`, ...argumentsOf([destinationField(queue)], values) },
-				returns: String(numbers.length),
+				arguments: { queue: name, msg_nos: `{${numbers.join(',')}}`, ...argumentsOf([destinationField(queue)], values) },
+				returns: returning(queue, String(numbers.length)),
 			}];
 		},
 		outcome(report, values) {
-			const left = letters.length - Number(valueIn(report));
-			return `Sent ${plural(Number(valueIn(report)), 'message')} ${values.to_queue ? `to ${values.to_queue}` : 'back'}.${
+			const [done, asked] = [Number(valueIn(report)), sent(values).length];
+			const left = letters.length - asked;
+			return `Sent ${plural(done, 'message')} ${values.to_queue ? `to ${values.to_queue}` : 'back'}.${
+				done < asked ? ` ${count(asked - done)} had left the queue, or ${asked - done === 1 ? 'was' : 'were'} in flight.` : ''}${
 				left > 0 ? ` ${count(left)} could not go back, and ${left === 1 ? 'has' : 'have'} stayed.` : ''}`;
 		},
 	};
@@ -169,65 +204,8 @@ export function redriveAll(queue) {
 		about: 'Sends back every dead letter in the queue, whatever a search shows. To choose among them, update the extension.',
 		verb: 'Redrive',
 		fields: [destinationField(queue)],
-		caution: repeatWarning,
+		caution: (values) => repeatWarning(queue, values),
 		...about(queue),
 		outcome: (report) => `Sent ${plural(Number(valueIn(report)), 'message')}.`,
-	});
-}
-
-/**
- * A job is every waiting message that has its id, so the form lists them all.
- * @param {'cancel' | 'reschedule'} name
- * @param {Queue} queue
- * @param {string} id
- * @param {Pick<Form, 'title' | 'about' | 'verb' | 'isDangerous' | 'fields' | 'outcome'>} form
- * @returns {Form}
- */
-function jobForm(name, queue, id, form) {
-	const key = `job ${queue.name} ${id}`;
-	const waiting = (/** @type {Inventory} */ shown) => /** @type {string[]} */ (shown[key].options.waiting);
-	return {
-		...form,
-		...about(queue, { [key]: ['options'] }),
-		summary: (shown) => [h('h3', {}, name === 'cancel' ? 'What will go' : 'What will change'), h('ul', { class: 'losses' },
-			h('li', {}, h('strong', {}, plural(waiting(shown).length, 'message')), ` with id ${id} in ${queue.name}`,
-				waiting(shown).length > 0 && h('small', {}, ` (no. ${listed(waiting(shown).slice(0, MAX_LISTED))})`)))],
-		calls(values, shown) {
-			if (waiting(shown).length === 0) throw new Error('It is too late: this job is in flight, or has finished');
-			return [{
-				function: name,
-				arguments: { queue: queue.name, id, ...argumentsOf(form.fields, values) },
-				returns: String(waiting(shown).length),
-			}];
-		},
-	};
-}
-
-/**
- * @param {Queue} queue
- * @param {string} id
- */
-export function cancelJob(queue, id) {
-	return jobForm('cancel', queue, id, {
-		title: `Cancel job ${id}`,
-		about: 'Removes each message with this id that is not in flight. This cannot be undone.',
-		verb: 'Cancel the job',
-		isDangerous: true,
-		fields: [],
-		outcome: (report) => `Cancelled ${plural(Number(valueIn(report)), 'message')}.`,
-	});
-}
-
-/**
- * @param {Queue} queue
- * @param {string} id
- */
-export function rescheduleJob(queue, id) {
-	return jobForm('reschedule', queue, id, {
-		title: `Reschedule job ${id}`,
-		about: 'Gives each message with this id that is not in flight another due time. It keeps its attempts.',
-		verb: 'Reschedule',
-		fields: [{ ...timeField('run_at', 'Due at'), value: 'now', isRequired: true }],
-		outcome: (report) => `Rescheduled ${plural(Number(valueIn(report)), 'message')}.`,
 	});
 }

@@ -35,6 +35,15 @@ export function about(queue, others = {}) {
 }
 
 /**
+ * Has a call refused unless this is its result. Another data source has committed by then, so it is not held to that.
+ * @param {Queue} queue
+ * @param {string} result
+ */
+export function returning(queue, result) {
+	return isHere(queue) ? result : undefined;
+}
+
+/**
  * @param {Queue} [queue] the one that is being changed
  * @returns {Looks}
  */

@@ -4,7 +4,7 @@ import { get } from '../common/api.js';
 import { words } from '../common/format.js';
 import { fullAddress, here, isHere, nameAt, siteOf, store } from '../common/store.js';
 import { time } from '../common/time.js';
-import { dropForm, nameField, secret } from './forms.js';
+import { dropForm, nameField, SHOWS_SECRET } from './forms.js';
 import { READERS } from './inventory.js';
 import { changeForm, createForm, zoneIn } from './option-forms.js';
 import { queueChoices, typeChoices } from './queue-forms.js';
@@ -210,7 +210,7 @@ function withSecret(form) {
 		calls: (values, shown) => form.calls(values, shown).flatMap((call) => call.function === 'define'
 			? [call, { function: 'rotate_secret', arguments: { service: values.name } }]
 			: call),
-		outcome: secret,
+		...SHOWS_SECRET,
 	};
 }
 

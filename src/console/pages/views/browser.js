@@ -11,7 +11,8 @@ import { time } from '../common/time.js';
 import { button, download, failure, notify, queueHref, searchForm } from '../common/widgets.js';
 import { hasDialog, showDialog } from '../forms/dialog.js';
 import { formButton, makeAndOpenForm } from '../forms/form.js';
-import { cancelJob, discard, redrive, redriveAll, rescheduleJob } from '../forms/message-forms.js';
+import { cancelJob, rescheduleJob } from '../forms/job-forms.js';
+import { discard, redrive, redriveAll } from '../forms/message-forms.js';
 import { requireSameQueue, stretchReader } from './stretches.js';
 
 const PAGE_SIZE = 25;
@@ -22,7 +23,7 @@ const SLOW_MS = 500;
 
 /** @param {Queue} queue */
 export function hasJobs(queue) {
-	return store.state.is_updated && isHere(queue) && queue.role === 'target';
+	return store.state.is_updated && queue.implemented && queue.role === 'target';
 }
 
 /**
@@ -42,7 +43,7 @@ async function fetchMessage(queue, msg_no) {
  * @param {Message[]} messages
  */
 function redriveChosen(queue, messages) {
-	return redrive(queue, messages.map(({ msg_no, home }) => [msg_no, home ?? null]), 'Sends back only what you have chosen.');
+	return redrive(queue, messages.map(({ msg_no, home, msg_time }) => [msg_no, home ?? null, msg_time]), 'Sends back only what you have chosen.');
 }
 
 /**
@@ -60,10 +61,10 @@ export async function viewMessage(queue, msg_no) {
 			dialog.close();
 			makeAndOpenForm(label, make);
 		}, style);
-		const isWaiting = hasJobs(queue) && ['ready', 'delayed'].includes(message.state ?? '');
+		const isWaiting = hasJobs(queue) && (!isHere(queue) || ['ready', 'delayed'].includes(message.state ?? ''));
 		if (!isWanted()) return;
 		const dialog = showDialog(title, messageView(message),
-			isHere(queue) && goOn('Discard', () => discard(queue, [message]), 'danger'),
+			goOn('Discard', () => discard(queue, [message]), 'danger'),
 			isWaiting && !message.dead_from && [
 				goOn('Cancel job', () => cancelJob(queue, message.msg_id), 'danger'),
 				goOn('Reschedule', () => rescheduleJob(queue, message.msg_id)),
@@ -164,7 +165,7 @@ export function messageBrowser(opened) {
 	const boxes = [['text', 'Text in body, subject or headers'], ['subject', 'Subject'], ['id', 'Id']];
 	if (opened.message_types.length > 1) boxes.push(['type', 'Any type', opened.message_types]);
 	if (isDeadLetterQueue(opened)) boxes.push(['origin', 'From queue']);
-	else if (hasJobs(opened)) boxes.push(['state', 'Any state', ['ready', 'delayed', 'retrying', 'leased']]);
+	else if (hasJobs(opened) && isHere(opened)) boxes.push(['state', 'Any state', ['ready', 'delayed', 'retrying', 'leased']]);
 	const search = searchForm([...boxes, ['after', 'After number']], ({ after = '', ...rest }) => {
 		[filter, starts] = [rest, [after.trim()]];
 		chosen.clear();
@@ -177,7 +178,7 @@ export function messageBrowser(opened) {
 	 */
 	async function redriveMatching(queue) {
 		const [query, page] = [filter, location.hash];
-		/** @type {[string, string | null][]} */
+		/** @type {Letter[]} */
 		let letters = [];
 		/** @type {string | null} */
 		let after = starts[0];
@@ -212,7 +213,7 @@ export function messageBrowser(opened) {
 	function results(queue, messages) {
 		const isFiltered = Object.keys(filter).length > 0 || starts[0] !== '';
 		return h('div', { class: 'messages' }, table(messages, (message) => message.msg_no, [
-			isHere(queue) && [checkbox('Choose all', messages), (message) => checkbox(`Choose message ${message.msg_no}`, [message]), 'tight'],
+			[checkbox('Choose all', messages), (message) => checkbox(`Choose message ${message.msg_no}`, [message]), 'tight'],
 			...columnsFor(queue, messages),
 		], list.value?.after ? 'Nothing so far.' : isFiltered ? 'No message matches.' : 'The queue is empty.'));
 	}
@@ -231,7 +232,7 @@ export function messageBrowser(opened) {
 	return {
 		refresh: list.refresh,
 		stop: list.stop,
-		redriveButton: (queue) => isHere(queue) && queue.role === 'target' && hasLetters(queue) &&
+		redriveButton: (queue) => (isHere(queue) || hasJobs(queue)) && queue.role === 'target' && hasLetters(queue) &&
 			formButton('Redrive', () => redriveForm(queue)),
 		render(queue) {
 			const { start, after } = list.value ?? {};

@@ -8,12 +8,14 @@ import { store } from '../common/store.js';
 import { secondsOf, time } from '../common/time.js';
 import { alert, badge, empty, facts, heading, optionFacts, section } from '../common/widgets.js';
 import { startBackfill, stopBackfill } from '../forms/control-forms.js';
-import { formButton } from '../forms/form.js';
+import { formButton, noticesView } from '../forms/form.js';
 import { nameOf } from '../forms/service-forms.js';
 import { pendingAlert } from './domain.js';
 import { eventList } from './events.js';
 import { problemAlerts } from './health.js';
 import { captureButtons, captureRoute } from './services.js';
+
+/** @typedef {{warnings: Notice[], error?: string}} BackfillReport */
 
 /** @param {Backfill} backfill */
 function progressView({ state, rows_read, rows_sent, estimated_rows, started_at, updated_at, finished_at, pid, waiting_for }) {
@@ -40,12 +42,13 @@ function progressView({ state, rows_read, rows_sent, estimated_rows, started_at,
 
 /**
  * @param {Capture} capture
- * @param {string | undefined} error why the last one that this console started has failed
+ * @param {BackfillReport} report of the last one that this console has started
  */
-function backfillSection(capture, error) {
+function backfillSection(capture, { warnings, error } = { warnings: [] }) {
 	const backfill = store.state.backfills.find((row) => row.capture === capture.name);
 	return section('Backfill', [
 		error && backfill?.state !== 'done' && !backfill?.pid && alert('error', sentence(error)),
+		noticesView(warnings),
 		backfill ? progressView(backfill) : empty('A backfill sends the rows that the table already has. None has been run.'),
 	], backfill?.pid ? formButton('Stop', () => stopBackfill(backfill), 'danger') : formButton('Backfill', () => startBackfill(capture)));
 }
@@ -55,15 +58,15 @@ function backfillSection(capture, error) {
  * @returns {Page}
  */
 export function capturePage(name) {
-	/** @type {Record<string, string>} */
-	let errors = {};
+	/** @type {Record<string, BackfillReport>} */
+	let reports = {};
 	const events = eventList('capture', name);
 	return {
 		title: name,
 		async refresh(hasChanged) {
 			if (!store.state.is_updated) return;
 			events.refresh(hasChanged);
-			errors = await get('backfills').catch(() => errors);
+			reports = await get('backfills').catch(() => reports);
 		},
 		render() {
 			const capture = store.state.captures.find((other) => nameOf(other) === name);
@@ -75,7 +78,7 @@ export function capturePage(name) {
 				heading([name, ' ', badge(state, tone || undefined)], ['capture · ', captureRoute(capture)], captureButtons(capture)),
 				problemAlerts(problems),
 				!capture.implemented && problems.length === 0 && pendingAlert(),
-				store.state.is_updated && !capture.is_plan && backfillSection(capture, errors[name]),
+				store.state.is_updated && !capture.is_plan && backfillSection(capture, reports[name]),
 				section('Settings', h('div', { class: 'card padded' }, facts(optionFacts('capture',
 					{ operations, columns: columns ?? 'all', key_columns, condition, skip_unchanged, transaction_header, owner })))),
 				store.state.is_updated && section('Events', events.render()),

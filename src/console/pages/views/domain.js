@@ -57,9 +57,10 @@ function whereTo({ options: { host, hostaddr, service, port, dbname }, login }) 
 }
 
 /** @param {DataSource} source */
-function serverView({ server: name }) {
+function serverView({ server: name, is_local }) {
 	const server = store.state.servers.find((other) => other.name === name);
-	return name ? [name, ' ', server ? h('small', { class: 'line' }, whereTo(server)) : badge('not created', 'warning')] : '–';
+	const lack = `This server does not exist, so ${is_local ? 'no other data source can send here' : 'it cannot be reached'}. Connection creates it.`;
+	return name ? [name, ' ', h('small', { class: server ? 'line' : 'trouble' }, server ? whereTo(server) : lack)] : '–';
 }
 
 function spareServers() {

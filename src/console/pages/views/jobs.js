@@ -1,17 +1,18 @@
 // A queue's tabs for its keys, its history and one job.
 
 import { get } from '../common/api.js';
+import { queueCondition } from '../common/conditions.js';
 import { h, keep } from '../common/dom.js';
 import { age, count } from '../common/format.js';
 import { messageView, stateBadge } from '../common/message.js';
 import { resource } from '../common/resource.js';
-import { store } from '../common/store.js';
+import { isHere, shortAddress, store } from '../common/store.js';
 import { table } from '../common/table.js';
 import { secondsOf, time } from '../common/time.js';
 import { button, download, empty, facts, failure, optionText, queueHref, searchForm } from '../common/widgets.js';
 import { hasDialog, showDialog } from '../forms/dialog.js';
 import { formButton } from '../forms/form.js';
-import { cancelJob, rescheduleJob } from '../forms/message-forms.js';
+import { cancelJob, rescheduleJob } from '../forms/job-forms.js';
 import { viewMessage } from './browser.js';
 
 const PAGE_SIZE = 25;
@@ -44,7 +45,8 @@ function headView(queue, { blocked_by, state, last_error }) {
  */
 export function keysTab(opened) {
 	let key = '';
-	const list = resource(() => /** @type {Promise<KeyRow[]>} */ (get('keys', { queue: opened.name, key })));
+	const list = resource(() => /** @type {Promise<KeyRow[]>} */ (get('keys', { queue: shortAddress(opened.address), key })),
+		() => isHere(opened));
 	const search = searchForm([['key', 'One key, exactly']], (filter) => {
 		key = filter.key ?? '';
 		list.restart();
@@ -54,7 +56,7 @@ export function keysTab(opened) {
 		stop: list.stop,
 		render(queue) {
 			const { options } = queue;
-			const inFlight = (queue.leased ?? 0) + (queue.taken ?? 0);
+			const inFlight = (queueCondition(queue).leased ?? 0) + (queue.taken ?? 0);
 			const limits = h('div', { class: 'card padded spaced', 'data-key': 'limits' }, facts([
 				['Key', options.key ? h('code', {}, String(options.key)) : 'none'],
 				['In flight for one key', keyConcurrency(options)],
@@ -80,10 +82,10 @@ export function keysTab(opened) {
  * @param {string} at when the message finished, which no other in this history did
  */
 async function viewFinished(queue, at) {
-	const title = `From the history of ${queue.name}`;
+	const title = `From the history of ${shortAddress(queue.address)}`;
 	try {
 		/** @type {Message[]} */
-		const [message] = await get('finished', { queue: queue.name, at });
+		const [message] = await get('finished', { queue: shortAddress(queue.address), at });
 		if (!message) throw new Error('the message has left the history');
 		if (!hasDialog()) {
 			showDialog(title, messageView(message), button('Save body', () => download(`${queue.name}-${message.msg_no}.json`, message.body)));
@@ -109,8 +111,8 @@ export function historyTab(opened) {
 	let starts = [''];
 	const list = resource(async () => {
 		const before = starts[starts.length - 1];
-		return { before, rows: /** @type {Message[]} */ (await get('finished', { queue: opened.name, before, ...filter })) };
-	}, () => !filter.subject && !filter.outcome);
+		return { before, rows: /** @type {Message[]} */ (await get('finished', { queue: shortAddress(opened.address), before, ...filter })) };
+	}, () => isHere(opened) && !filter.subject && !filter.outcome);
 	const search = searchForm([['subject', 'Subject'], ['id', 'Id'], ['outcome', 'Any outcome', ['done', 'dead', 'expired', 'cancelled']]],
 		(given) => {
 			[filter, starts] = [given, ['']];
@@ -153,7 +155,8 @@ export function historyTab(opened) {
  * @returns {Tab}
  */
 export function jobTab(opened, id) {
-	const list = resource(() => /** @type {Promise<JobRow[]>} */ (get('job', { queue: opened.name, id })));
+	const list = resource(() => /** @type {Promise<JobRow[]>} */ (get('job', { queue: shortAddress(opened.address), id })),
+		() => isHere(opened));
 	const search = searchForm([['id', 'The id that enqueue returned']], (filter) => {
 		location.hash = queueHref(opened.address, 'job', (filter.id ?? '').trim());
 	}, 'Look up');
@@ -163,7 +166,7 @@ export function jobTab(opened, id) {
 		stop: list.stop,
 		render(queue) {
 			if (!id) return [keep(search), empty('Give an id to see what has become of that job, and to cancel or reschedule it.')];
-			const isWaiting = list.value?.some(({ state }) => ['ready', 'delayed'].includes(state));
+			const isWaiting = list.value?.some(({ state }) => ['ready', 'delayed', 'in the queue'].includes(state));
 			return [keep(search), list.render((rows) => table(rows, (row) => `${row.msg_no} ${row.finished_at}`, [
 				['No.', (row) => row.msg_no, 'number'],
 				['State', (row) => stateBadge(row.state, row.attempts)],

@@ -31,6 +31,11 @@ function tabsOf(queue) {
 }
 
 /** @param {Queue} queue */
+function showsFailures(queue) {
+	return hasJobs(queue) && isHere(queue);
+}
+
+/** @param {Queue} queue */
 function figures(queue) {
 	const condition = queueCondition(queue);
 	const isTarget = queue.role === 'target';
@@ -39,12 +44,12 @@ function figures(queue) {
 		[isTarget ? 'Ready' : 'Yet to send', depth(queue, condition.backlog)],
 		!isTarget && ['Kept', depth(queue, condition.stored)],
 		isTarget && ['Delayed', count(scheduled(queue, condition.delayed))],
-		hasJobs(queue) && ['Retrying', count(queue.retrying), Boolean(queue.retrying) && 'warning'],
+		showsFailures(queue) && ['Retrying', count(queue.retrying), Boolean(queue.retrying) && 'warning'],
 		isTarget && ['Leased', count(condition.leased)],
 		['Oldest', age(condition.age)],
 		['In', rate(condition.rateIn)],
 		['Out', rate(condition.rateOut)],
-		hasJobs(queue) && ['Failing', rate(failures), Boolean(failures) && 'warning'],
+		showsFailures(queue) && ['Failing', rate(failures), Boolean(failures) && 'warning'],
 	], condition.isStale);
 }
 
@@ -120,7 +125,7 @@ export function queuePage(address, ...rest) {
 	async function refresh(hasChanged) {
 		const queue = store.queues.get(address);
 		if (!queue) return;
-		if (tabName || !whyUnreadable(queue)) tab?.refresh(hasChanged);
+		if (tabName === 'events' || !whyUnreadable(queue)) tab?.refresh(hasChanged);
 		await parts?.charts?.refresh();
 	}
 
@@ -154,7 +159,7 @@ export function queuePage(address, ...rest) {
 			if (!queue) return empty(`There is no queue ${address}. `, h('a', { href: '#/queues' }, 'See the queues.'));
 
 			const open = openTab(queue);
-			const unreadable = !tabName && whyUnreadable(queue);
+			const unreadable = tabName !== 'events' && whyUnreadable(queue);
 			const services = store.state.services.filter((service) => [routeOf(service).from, routeOf(service).to].includes(address));
 			const captures = store.state.captures.filter((capture) => capture.queue === queue.name && capture.data_source === siteOf(address));
 			const { problems } = queueCondition(queue);

@@ -11,7 +11,7 @@ const TIMED_OUT = '57014';
 /**
  * @typedef {object} Stretch
  * @property {Message[]} messages
- * @property {[string, string | null][]} numbers
+ * @property {Letter[]} numbers
  * @property {string | null} after
  * @property {number} searched
  */
