@@ -78,7 +78,7 @@ CREATE PROCEDURE dbqueue.backfill(capture text, batch_size integer DEFAULT 1000)
 LANGUAGE c AS 'MODULE_PATHNAME', 'dbqueue_backfill';
 COMMENT ON PROCEDURE dbqueue.backfill IS 'send the rows that a captured table already has, beside live writes';
 
--- The process of each backfill that is running, by its capture's trigger. 3513 is RUNNING_LOCK in backfill.c.
+-- The process of each backfill that is running, by its capture's trigger. 3513 is RUNNING_LOCK in backfill_progress.c.
 CREATE FUNCTION dbqueue._backfill_processes() RETURNS jsonb
 LANGUAGE sql
 BEGIN ATOMIC

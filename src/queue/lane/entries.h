@@ -11,21 +11,7 @@
 #ifndef DBQUEUE_ENTRIES_H
 #define DBQUEUE_ENTRIES_H
 
-#include "storage/itemptr.h"
-#include "utils/relcache.h"
-
-#include "queue/lane/ranges.h"
-
-#define MAX_KEY_COLUMNS 3
-
-typedef struct Entry
-{
-	LaneKey order; /* sorts as `key` does in the index, which catalog/lane_index.c checks */
-	Datum key[MAX_KEY_COLUMNS];
-	ItemPointerData row;
-	bool needs_cut;	  /* the row belongs to the lane; only the writer reads this */
-	BlockNumber leaf; /* where it probably goes; entries_insert() works that out */
-} Entry;
+#include "queue/lane/leaf.h"
 
 /* Sorts the entries in place. */
 extern void entries_insert(Relation index, Relation table, Entry *entries, int count,

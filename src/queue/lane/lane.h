@@ -21,9 +21,9 @@
  * queue with a concurrency has the leased lane, and only one with a key has the key lane
  * (sections.h), which has floors in place of empty ranges.
  *
- * In this folder, lane.c forms the keys, entries.c inserts them, and ranges.c remembers which keys
- * are empty; ranges.h explains why that is safe. dbqueue._index_queue() states the same keys in
- * SQL. The two must agree, or REINDEX would change the keys.
+ * In this folder, lane.c forms the keys, entries.c and leaf.c insert them, and ranges.c remembers
+ * which keys are empty; ranges.h explains why that is safe. dbqueue._index_queue() states the same
+ * keys in SQL. The two must agree, or REINDEX would change the keys.
  */
 #ifndef DBQUEUE_LANE_H
 #define DBQUEUE_LANE_H

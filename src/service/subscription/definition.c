@@ -1,23 +1,14 @@
 #include "core/compat.h"
 
-#include "access/genam.h"
-#include "access/heaptoast.h"
-#include "access/htup_details.h"
-#include "access/table.h"
-#include "access/tableam.h"
 #include "access/xact.h"
 #include "access/xlog.h"
-#include "miscadmin.h"
-#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "catalog/extension.h"
+#include "catalog/own_row.h"
 #include "service/subscription/definition.h"
-
-#define CURSOR_SUFFIX "$cursor"
 
 /* The columns of _service and _home, as in sql/service/storage.sql and sql/base/home.sql. */
 enum
@@ -48,41 +39,12 @@ check_transaction(const char *name)
 				errhint("Use a READ COMMITTED transaction."));
 }
 
-/* The columns of the one row that a unique index has for the value, or NULL. */
-static Datum *
-find_row(const char *table_name, const char *index_name, RegProcedure equals, Datum value)
-{
-	Relation table = table_open(extension_own_relation(table_name), AccessShareLock);
-	Relation index = index_open(extension_own_relation(index_name), AccessShareLock);
-	IndexScanDesc scan = begin_index_scan(table, index, GetActiveSnapshot(), 1);
-	TupleTableSlot *row = table_slot_create(table, NULL);
-	Datum *values = NULL;
-	ScanKeyData key;
-
-	ScanKeyEntryInitialize(&key, 0, 1, BTEqualStrategyNumber, InvalidOid, index->rd_indcollation[0],
-						   equals, value);
-	index_rescan(scan, &key, 1, NULL, 0);
-	if (index_getnext_slot(scan, ForwardScanDirection, row))
-	{
-		TupleDesc columns = RelationGetDescr(table);
-
-		values = palloc(sizeof(Datum) * columns->natts);
-		heap_deform_tuple(toast_flatten_tuple(ExecFetchSlotHeapTuple(row, false, NULL), columns),
-						  columns, values, palloc(columns->natts));
-	}
-	ExecDropSingleTupleTableSlot(row);
-	index_endscan(scan);
-	index_close(index, AccessShareLock);
-	table_close(table, AccessShareLock);
-	return values;
-}
-
 /* A plain DROP TABLE leaves the rows of a queue's services behind. */
 static Subscription
 read_definition(const char *name)
 {
 	const Datum *row =
-		find_row("_service", "_service_name_key", F_TEXTEQ, CStringGetTextDatum(name));
+		own_row_find("_service", "_service_name_key", F_TEXTEQ, CStringGetTextDatum(name));
 
 	if (row == NULL || !SearchSysCacheExists1(RELOID, row[SERVICE_QUEUE]))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
@@ -104,7 +66,7 @@ static void
 check_not_replicated(const Subscription *subscription)
 {
 	const Datum *home =
-		find_row("_home", "_home_pkey", F_UUID_EQ, UUIDPGetDatum(&subscription->id));
+		own_row_find("_home", "_home_pkey", F_UUID_EQ, UUIDPGetDatum(&subscription->id));
 
 	if (home != NULL && !OidIsValid(DatumGetObjectId(home[HOME_DATABASE])))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -131,42 +93,4 @@ subscription_read(const char *name)
 				errhint("If the database is being restored, wait. Otherwise create it again."));
 	PopActiveSnapshot();
 	return subscription;
-}
-
-/* Anyone who may create queues could make a sequence of that name, so the owner is checked. */
-static Oid
-find_sequence(const char *name, Oid owner)
-{
-	Oid relid = extension_relation(QUEUE_SCHEMA, psprintf("%s" CURSOR_SUFFIX, name));
-	HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-
-	if (row == NULL)
-		return InvalidOid;
-
-	Form_pg_class form = (Form_pg_class) GETSTRUCT(row);
-	bool is_genuine = form->relkind == RELKIND_SEQUENCE && form->relowner == owner;
-
-	ReleaseSysCache(row);
-	return is_genuine ? relid : InvalidOid;
-}
-
-void
-subscription_check_may_move(const Subscription *subscription, const Queue *queue)
-{
-	PreventCommandIfReadOnly("consume() or confirm()");
-	PreventCommandIfParallelMode("consume() or confirm()");
-
-	Oid sequence = find_sequence(subscription->name, queue->def->owner);
-
-	if (!OidIsValid(sequence))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("subscription \"%s\" lacks its sequence \"%s" CURSOR_SUFFIX "\"",
-					   subscription->name, subscription->name),
-				errhint("If it is being restored, wait. Otherwise see dbqueue.health."));
-	if (pg_class_aclcheck(sequence, GetUserId(), ACL_USAGE) != ACLCHECK_OK)
-		ereport(
-			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			errmsg("permission denied for subscription \"%s\"", subscription->name),
-			errhint("Its owner can run: GRANT USAGE ON SEQUENCE dbq.\"%s" CURSOR_SUFFIX "\" TO %s",
-					subscription->name, quote_identifier(GetUserNameFromId(GetUserId(), false))));
 }

@@ -1,4 +1,4 @@
-/* Finding a subscription by its name, and checking what the caller may do with it. */
+/* Finding a subscription by its name. */
 #ifndef DBQUEUE_SUBSCRIPTION_DEFINITION_H
 #define DBQUEUE_SUBSCRIPTION_DEFINITION_H
 
@@ -22,8 +22,5 @@ typedef struct Subscription
  * one.
  */
 extern Subscription subscription_read(const char *name);
-
-/* Raises an error unless the caller may move the cursor. */
-extern void subscription_check_may_move(const Subscription *subscription, const Queue *queue);
 
 #endif

@@ -14,6 +14,7 @@
 #include "service/common/filter.h"
 #include "service/subscription/durable.h"
 #include "service/subscription/receipt.h"
+#include "service/subscription/rights.h"
 
 /* Even a peek that is not to wait gives a synchronous standby this long to answer. */
 #define STANDBY_PATIENCE_MS 1000
