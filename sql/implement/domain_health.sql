@@ -51,9 +51,9 @@ BEGIN
 	RETURN QUERY
 	WITH deviation AS (
 		SELECT * FROM jsonb_to_recordset(nullif(report -> 'deviations', 'null'))
-			d (kind text, name text, is_missing boolean, detail text)
+			d (kind text, name text, is_missing boolean, options text[], detail text)
 		UNION ALL
-		SELECT p.kind, p.name, true, NULL FROM jsonb_to_recordset(plans) p (kind text, name text)
+		SELECT p.kind, p.name, true, NULL, NULL FROM jsonb_to_recordset(plans) p (kind text, name text)
 		WHERE NOT report ? 'deviations'
 		  AND NOT report -> CASE p.kind WHEN 'queue' THEN 'queues' WHEN 'qtm' THEN 'qtms' ELSE 'services' END
 			  @> jsonb_build_array(jsonb_build_object('name', p.name))
@@ -64,7 +64,7 @@ BEGIN
 		   coalesce((SELECT format('Option %s cannot change. So undo what was done at the site, '
 								   'or drop the definition and make it anew. ', min(o.name))
 					 FROM dbqueue._option o
-					 WHERE o.kind = d.kind AND o.is_fixed AND d.detail ~ format('(^|[.] )Option %s is ', o.name)
+					 WHERE o.kind = d.kind AND o.is_fixed AND o.name = ANY (d.options)
 					 HAVING count(*) > 0), '') || dbqueue._remedy_by_implementing(p.place, p.owner)
 	FROM deviation d JOIN dbqueue._live_plan p USING (kind, name) WHERE p.place = _deviation_health.place;
 END

@@ -1,14 +1,16 @@
 -- What a database tells of itself when dbqueue.domain_health() asks. None of it changes anything, or needs a grant.
 
--- How an entity differs from the catalog's definition, in sentences; NULL if it does not.
-CREATE FUNCTION dbqueue._deviation(kind text, name text, present jsonb, definition jsonb) RETURNS text
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '50ms' AS $$
+-- The options in which an entity differs from the catalog's definition, by name and in sentences.
+CREATE FUNCTION dbqueue._deviation(kind text, name text, present jsonb, definition jsonb,
+								   OUT options text[], OUT detail text)
+LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp SET lock_timeout = '50ms' AS $$
 DECLARE
 	wanted jsonb;
+	differences jsonb;
 BEGIN
 	-- Options are slow to compare one by one, and a queue's are usually stored just as its definition has them.
 	IF jsonb_strip_nulls(present) = jsonb_strip_nulls(definition) THEN
-		RETURN NULL;
+		RETURN;
 	END IF;
 	wanted := dbqueue._options_to_apply(kind, definition);
 	IF kind IN ('queue', 'qtm') THEN
@@ -27,12 +29,16 @@ BEGIN
 	wanted := wanted - ARRAY(
 		SELECT o FROM unnest('{function,source_table}'::text[]) o, parse_ident(present ->> o) found (parts)
 		WHERE parse_ident(wanted ->> o) = found.parts[cardinality(found.parts):]);
-	RETURN dbqueue._explain_differences(kind, present, dbqueue._differences(kind, name, present, wanted, NULL));
+	differences := dbqueue._differences(kind, name, present, wanted, NULL);
+	options := ARRAY(SELECT jsonb_object_keys(differences));
+	detail := dbqueue._explain_differences(kind, present, differences);
 END
 $$;
 
 -- Those of the catalog's definitions, each a {kind, name, definition}, that this database does not match.
-CREATE FUNCTION dbqueue._deviations(plans jsonb) RETURNS TABLE (kind text, name text, is_missing boolean, detail text)
+-- The detail is only for people to read.
+CREATE FUNCTION dbqueue._deviations(plans jsonb)
+RETURNS TABLE (kind text, name text, is_missing boolean, options text[], detail text)
 LANGUAGE sql
 BEGIN ATOMIC
 	WITH local (kind, name, options, is_paused) AS MATERIALIZED (
@@ -49,11 +55,11 @@ BEGIN ATOMIC
 					ELSE (dbqueue._present(p.kind, p.name)).options END AS present
 		FROM jsonb_to_recordset(plans) p (kind text, name text, definition jsonb) LEFT JOIN local l USING (kind, name)
 	), judged AS MATERIALIZED (
-		SELECT p.kind, p.name, p.present IS NULL AS is_missing, CASE WHEN p.present IS NOT NULL THEN concat_ws(' ',
-				   dbqueue._deviation(p.kind, p.name, p.present, p.definition),
+		SELECT p.kind, p.name, p.present IS NULL AS is_missing, d.options,
+			   CASE WHEN p.present IS NOT NULL THEN concat_ws(' ', d.detail,
 				   CASE WHEN p.definition -> 'is_paused' = 'true' AND NOT p.is_paused
 						THEN 'It runs, though the catalog has it stopped.' END) END AS detail
-		FROM plan p
+		FROM plan p LEFT JOIN dbqueue._deviation(p.kind, p.name, p.present, p.definition) d ON true
 	)
 	SELECT * FROM judged j WHERE j.is_missing OR j.detail <> '';
 END;
