@@ -4,8 +4,9 @@
 CREATE FUNCTION dbqueue._bind_condition(capture text, source_table regclass, condition text) RETURNS text
 LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'dbqueue_normal_condition';
 
-CREATE FUNCTION dbqueue._condition_clause(capture text, source_table regclass, condition text) RETURNS text
-LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_condition_clause';
+-- Makes or replaces the trigger that keeps it.
+CREATE FUNCTION dbqueue._store_condition(capture text, source_table regclass, condition text, keeper name) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_store_condition';
 
 -- Binds it where the caller's search_path is not known. A column whose type comes from an extension still gets
 -- that type's operators, or one of type citext would silently be compared as text.
@@ -54,10 +55,8 @@ LANGUAGE sql
 RETURN coalesce(jsonb_set(options, '{condition}', to_jsonb(dbqueue._normal_condition(
 	name, dbqueue._table_of_condition(kind, name, options), options ->> 'condition'))), options);
 
--- Only the text that PostgreSQL has written from the bound expression goes into the command.
 CREATE FUNCTION dbqueue._put_condition(name text, source_table regclass, condition text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
-SET transform_null_equals = off SET array_nulls = on SET intervalstyle = postgres SET xmloption = content AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET intervalstyle = postgres SET xmloption = content AS $$
 DECLARE
 	keeper name := coalesce((SELECT min(t.name::text) FROM dbqueue._triggers_on(source_table) t
 							 WHERE t.sort = 'condition' AND t.capture = _put_condition.name),
@@ -67,11 +66,7 @@ BEGIN
 		PERFORM dbqueue._refuse_value('capture', name, 'condition',
 									  'The capture has lost its condition. Give that again, or NULL for all rows.');
 	END IF;
-	EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER DELETE ON %s FOR EACH ROW WHEN (%s) '
-				   'EXECUTE FUNCTION dbqueue._keep_condition(%L)', keeper, source_table,
-				   dbqueue._condition_clause(name, source_table,
-					   dbqueue._normal_condition(name, source_table, condition)),
-				   name);
+	PERFORM dbqueue._store_condition(name, source_table, dbqueue._normal_condition(name, source_table, condition), keeper);
 
 	PERFORM dbqueue._refuse_value('capture', _put_condition.name, 'condition',
 		format('It cannot use the temporary %s %s, which ends with this session.', o.type, o.identity))

@@ -63,6 +63,33 @@ SELECT define('capture', 'sales', '{"condition": "climbs(id)"}');
 CALL pg_temp.refused('42501', 'INSERT INTO sales VALUES (3)', quietly => true);
 SELECT define('capture', 'sales', '{"condition": null}');
 
+-- Reading a constant runs the checks of the domains in it. They never get an administrator's rights.
+CREATE FUNCTION is_read_by(role text) RETURNS boolean LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+	RETURN role = current_user AND (role <> 'regress_owner' OR set_config('application_name', 'changed', false) <> '');
+END $$;
+CREATE DOMAIN reader AS text CHECK (is_read_by(VALUE));
+SET application_name = 'kept';
+SELECT define('capture', 'sales', $${"condition": "id = cardinality('{regress_owner}'::reader[])"}$$);
+SELECT set_option('capture', 'sales', 'skip_unchanged', true);
+SELECT set_option('capture', 'sales', 'condition', $$id > cardinality('{regress_owner}'::public.reader[])$$);
+SHOW application_name;
+RESET application_name;
+SELECT pg_get_triggerdef(oid) ~ 'old.id >' FROM pg_trigger WHERE tgname = '_dbq_where_sales';
+
+-- Nor does a stranger borrow the owner's.
+SET ROLE regress_writer;
+CALL pg_temp.refused('23514',
+	$$SELECT define('capture', 'sales', '{"condition": "id = cardinality(''{regress_owner}''::reader[])"}')$$);
+RESET ROLE;
+
+-- An administrator's own rights still reach the partitions.
+REVOKE TRIGGER ON sales_1 FROM regress_owner;
+SELECT define('capture', 'sales', '{"condition": "id > 0"}');
+SELECT define('capture', 'sales', '{"condition": null}');
+DROP DOMAIN reader;
+DROP FUNCTION is_read_by;
+
 -- Policies that apply to the caller stop a backfill before it has sent anything.
 ALTER TABLE sales ENABLE ROW LEVEL SECURITY;
 CREATE POLICY first_only ON sales USING (id = 1);

@@ -3,10 +3,14 @@
 
 #include "access/relation.h"
 #include "access/sysattr.h"
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_trigger.h"
+#include "catalog/pg_type.h"
 #include "commands/trigger.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_coerce.h"
 #include "parser/parse_collate.h"
@@ -16,8 +20,10 @@
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
+#include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
+#include "catalog/extension.h"
 #include "core/role.h"
 #include "core/settings.h"
 #include "service/adapter/capture_condition.h"
@@ -60,21 +66,19 @@ begin_normal_form(void)
 	return level;
 }
 
-/* With an alias, each column has that before its name. */
 static char *
-deparse(Relation table, Node *expression, const char *alias)
+deparse(Relation table, Node *expression)
 {
-	List *context = deparse_context_for(alias != NULL ? alias : RelationGetRelationName(table),
-										RelationGetRelid(table));
+	List *context = deparse_context_for(RelationGetRelationName(table), RelationGetRelid(table));
 
-	return deparse_expression(expression, context, alias != NULL, true);
+	return deparse_expression(expression, context, false, true);
 }
 
 char *
 condition_text(Relation table, Node *expression)
 {
 	int level = begin_normal_form();
-	char *text = deparse(table, expression, NULL);
+	char *text = deparse(table, expression);
 
 	settings_end_portable(level);
 	return text;
@@ -126,9 +130,44 @@ require_stored_columns(Relation table, Node *expression)
 	}
 }
 
+/* The search_path with "$user" filled in, so that it means the same to another role. */
+static char *
+resolved_search_path(void)
+{
+	List *schemas = fetch_search_path(false);
+	StringInfoData path;
+	ListCell *cell;
+
+	initStringInfo(&path);
+	foreach(cell, schemas)
+	{
+		const char *name = get_namespace_name_or_temp(lfirst_oid(cell));
+
+		if (name != NULL)
+			appendStringInfo(&path, "%s%s", path.len == 0 ? "" : ", ", quote_identifier(name));
+	}
+	return path.data;
+}
+
+/*
+ * Reading a constant may run a domain's checks, which must not get an administrator's rights. A
+ * caller who lacks the owner's rights must not gain them either.
+ */
+static RoleSwitch
+assume_author(Relation table)
+{
+	char *search_path = resolved_search_path();
+	bool may_be_owner = relation_ownercheck(RelationGetRelid(table), GetUserId());
+	RoleSwitch saved = role_assume(may_be_owner ? table->rd_rel->relowner : GetUserId());
+
+	set_for_now("search_path", search_path);
+	return saved;
+}
+
 static Node *
 bind_to_table(Relation table, const char *text)
 {
+	RoleSwitch saved = assume_author(table);
 	ParseState *state = make_parsestate(NULL);
 
 	addNSItemToQuery(
@@ -140,6 +179,7 @@ bind_to_table(Relation table, const char *text)
 	expression = coerce_to_boolean(state, expression, "condition");
 	assign_expr_collations(state, expression);
 	free_parsestate(state);
+	role_restore(saved);
 	require_stored_columns(table, expression);
 	return expression;
 }
@@ -164,13 +204,13 @@ normal_form(Relation table, const char *given)
 	AtEOXact_GUC(true, level);
 	level = begin_normal_form();
 
-	char *text = deparse(table, expression, NULL);
+	char *text = deparse(table, expression);
 
 	for (int i = 0; i < MAX_REREADINGS; i++)
 	{
 		char *earlier = text;
 
-		text = deparse(table, bind_to_table(table, earlier), NULL);
+		text = deparse(table, bind_to_table(table, earlier));
 		if (strcmp(text, earlier) == 0)
 			break;
 	}
@@ -219,29 +259,72 @@ check_as_owner(Relation table, Node *expression)
 	role_restore(saved);
 }
 
-PG_FUNCTION_INFO_V1(dbqueue_condition_clause);
-
-/* (capture, table, normal condition) -> the WHEN clause that keeps it. For the table's owner. */
-Datum
-dbqueue_condition_clause(PG_FUNCTION_ARGS)
+/* CASE WHEN false THEN expression END */
+static Node *
+never_evaluated(Node *expression)
 {
-	ErrorContextCallback context = {error_context_stack, name_condition_in_error,
-									text_to_cstring(PG_GETARG_TEXT_PP(0))};
+	CaseExpr *clause = makeNode(CaseExpr);
+	CaseWhen *branch = makeNode(CaseWhen);
+
+	branch->expr = (Expr *) makeBoolConst(false, false);
+	branch->result = (Expr *) expression;
+	clause->casetype = BOOLOID;
+	clause->args = list_make1(branch);
+	clause->defresult = (Expr *) makeBoolConst(false, true);
+	return (Node *) clause;
+}
+
+/*
+ * CREATE OR REPLACE TRIGGER, with a clause that is already bound. The command itself would read the
+ * constants again, as the caller. The table is the clause's first relation, which stands for OLD.
+ */
+static void
+create_keeper(Relation table, char *name, char *capture, Node *clause)
+{
+	Oid relid = RelationGetRelid(table);
+	CreateTrigStmt *command = makeNode(CreateTrigStmt);
+
+	command->replace = true;
+	command->trigname = name;
+	command->relation = makeRangeVar(get_namespace_name(RelationGetNamespace(table)),
+									 pstrdup(RelationGetRelationName(table)), -1);
+	command->funcname = list_make2(makeString(CATALOG_SCHEMA), makeString("_keep_condition"));
+	command->args = list_make1(makeString(capture));
+	command->row = true;
+	command->timing = TRIGGER_TYPE_AFTER;
+	command->events = TRIGGER_TYPE_DELETE;
+
+	ObjectAddress keeper = CreateTrigger(command, NULL, relid, InvalidOid, InvalidOid, InvalidOid,
+										 InvalidOid, InvalidOid, clause, false, false);
+
+	recordDependencyOnSingleRelExpr(&keeper, clause, relid, DEPENDENCY_NORMAL, DEPENDENCY_NORMAL,
+									false);
+}
+
+PG_FUNCTION_INFO_V1(dbqueue_store_condition);
+
+/* (capture, table, normal condition, name of the trigger that keeps it). For the table's owner. */
+Datum
+dbqueue_store_condition(PG_FUNCTION_ARGS)
+{
+	char *capture = text_to_cstring(PG_GETARG_TEXT_PP(0));
+	ErrorContextCallback context = {error_context_stack, name_condition_in_error, capture};
 	Relation table = relation_open(PG_GETARG_OID(1), AccessShareLock);
 
 	if (!relation_ownercheck(RelationGetRelid(table), GetUserId()))
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, RelationGetRelationName(table));
+	PreventCommandIfReadOnly("CREATE TRIGGER");
 	error_context_stack = &context;
 
 	int level = begin_normal_form();
 	Node *expression = bind_to_table(table, text_to_cstring(PG_GETARG_TEXT_PP(2)));
-	char *clause = psprintf("CASE WHEN false THEN %s END", deparse(table, expression, "old"));
 
 	check_as_owner(table, expression);
 	settings_end_portable(level);
 	error_context_stack = context.previous;
+	create_keeper(table, NameStr(*PG_GETARG_NAME(3)), capture, never_evaluated(expression));
 	relation_close(table, NoLock);
-	PG_RETURN_TEXT_P(cstring_to_text(clause));
+	PG_RETURN_VOID();
 }
 
 /* A partition's owner can add triggers to it, which must not run as the captured table's owner. */

@@ -3,7 +3,8 @@
  * CASE WHEN false THEN condition END over OLD. So PostgreSQL tracks what it depends on, dumps it,
  * and gives each partition a copy with that partition's column numbers.
  *
- * The table's owner is its author, so it runs as that role, whoever writes the row.
+ * The table's owner is its author, so it is read and run as that role, whoever defines it or writes
+ * the row.
  */
 #ifndef DBQUEUE_CAPTURE_CONDITION_H
 #define DBQUEUE_CAPTURE_CONDITION_H
