@@ -13,3 +13,8 @@ COMMENT ON FOREIGN DATA WRAPPER dbqueue IS 'Connections to the other data source
 CREATE FUNCTION dbqueue._ask_site(server name, request jsonb)
 RETURNS jsonb
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dbqueue_ask_site';
+
+-- For a remedy. The role's name is already quoted.
+CREATE FUNCTION dbqueue._mapping_statement(role text, server text) RETURNS text
+LANGUAGE sql STABLE
+RETURN format('CREATE USER MAPPING FOR %s SERVER %I OPTIONS (user ''...'', password ''...'')', role, server);

@@ -4,9 +4,8 @@
 CREATE FUNCTION dbqueue._missing_mapping(server text) RETURNS text
 LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
-	SELECT format('role "%1$s" has no user mapping for server "%2$s". In database "%3$s", run: '
-				  'CREATE USER MAPPING FOR %1$I SERVER %2$I OPTIONS (user ''...'', password ''...'')',
-				  current_user, server, current_database())
+	SELECT format('role "%s" has no user mapping for server "%s". In database "%s", run: %s',
+				  current_user, server, current_database(), dbqueue._mapping_statement(quote_ident(current_user), server))
 	FROM pg_catalog.pg_foreign_server s
 	WHERE s.srvname = server AND NOT EXISTS (
 		SELECT FROM pg_catalog.pg_user_mappings m

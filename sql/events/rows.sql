@@ -6,6 +6,16 @@ CREATE FUNCTION dbqueue._is_act() RETURNS boolean
 LANGUAGE sql STABLE
 RETURN current_setting('search_path') <> '';
 
+-- Writes nothing if no option has changed.
+CREATE FUNCTION dbqueue._record_change(entity text, kind text, previous jsonb, options jsonb, queue text DEFAULT NULL)
+RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM dbqueue._record(entity, 'change', changes, queue)
+	FROM dbqueue._list_changes(kind, previous, options) changes WHERE changes IS NOT NULL;
+END
+$$;
+
 -- For a row that is made, changed or dropped. `previous` and `options` are as _present() gives them.
 CREATE FUNCTION dbqueue._record_definition(operation text, kind text, name text, previous jsonb, options jsonb,
 										   queue text DEFAULT NULL) RETURNS void
@@ -16,9 +26,7 @@ BEGIN
 	CASE operation
 		WHEN 'INSERT' THEN PERFORM dbqueue._record(entity, 'create', dbqueue._list_options(kind, options), queue);
 		WHEN 'DELETE' THEN PERFORM dbqueue._record(entity, 'drop', dbqueue._list_options(kind, previous), queue);
-		WHEN 'UPDATE' THEN
-			PERFORM dbqueue._record(entity, 'change', changes, queue)
-			FROM dbqueue._list_changes(kind, previous, options) changes WHERE changes IS NOT NULL;
+		WHEN 'UPDATE' THEN PERFORM dbqueue._record_change(entity, kind, previous, options, queue);
 	END CASE;
 END
 $$;
@@ -125,9 +133,7 @@ BEGIN
 	ELSIF NEW.is_implemented AND NOT OLD.is_implemented THEN
 		PERFORM dbqueue._record(entity, 'implement') WHERE plan.place IS NOT NULL;
 	ELSE
-		PERFORM dbqueue._record(entity, 'change', changes)
-		FROM dbqueue._list_changes(plan.kind, dbqueue._described_options(plan.kind, OLD.definition), options) changes
-		WHERE changes IS NOT NULL;
+		PERFORM dbqueue._record_change(entity, plan.kind, dbqueue._described_options(plan.kind, OLD.definition), options);
 		PERFORM dbqueue._record(entity, CASE
 			WHEN plan.kind = 'qtm' THEN CASE pauses WHEN 'true' THEN 'stop' ELSE 'start' END
 			ELSE CASE pauses WHEN 'true' THEN 'pause' ELSE 'resume' END END)

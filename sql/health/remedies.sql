@@ -34,8 +34,7 @@ BEGIN
 		WHEN NOT has_server_privilege(route.owner::oid, server, 'USAGE')
 			THEN format('Run GRANT USAGE ON FOREIGN SERVER %I TO %s.', route.server, route.owner)
 		WHEN NOT EXISTS (SELECT FROM pg_user_mappings m WHERE m.srvid = server AND m.umuser IN (0, route.owner))
-			THEN format('Run CREATE USER MAPPING FOR %s SERVER %I OPTIONS (user ''...'', password ''...'').',
-						route.owner, route.server)
+			THEN format('Run %s.', dbqueue._mapping_statement(route.owner::text, route.server))
 	END;
 END
 $$;

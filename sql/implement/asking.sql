@@ -30,7 +30,7 @@ BEGIN ATOMIC
 		WHERE NOT has_server_privilege(s.oid, 'USAGE')
 		UNION ALL
 		SELECT 2, format('no user mapping for server "%s"', server),
-			   format('CREATE USER MAPPING FOR %I SERVER %I OPTIONS (user ''...'', password ''...'')', current_user, server)
+			   dbqueue._mapping_statement(quote_ident(current_user), server)
 		WHERE dbqueue._missing_mapping(server) IS NOT NULL) l (step, lack, statement)
 	WHERE s.srvname = server HAVING count(*) > 0;
 END;

@@ -175,12 +175,19 @@ BEGIN ATOMIC
 	FROM dbqueue._option o WHERE o.kind = _described_options.kind AND o.stored IS DISTINCT FROM 'not at all';
 END;
 
+-- An option's default as a JSON value of its type.
+CREATE FUNCTION dbqueue._typed_default(type text, default_value text) RETURNS jsonb
+LANGUAGE sql STABLE
+RETURN CASE
+	WHEN type IN ('boolean', 'integer', 'bigint', 'jsonb') THEN default_value::jsonb
+	WHEN type ~ '[]]$' THEN to_jsonb(default_value::text[])
+	ELSE to_jsonb(default_value) END;
+
 -- Gives back their defaults to those of the described options that are null only because a default is not stored.
 CREATE FUNCTION dbqueue._with_unstored_defaults(kind text, options jsonb) RETURNS jsonb
 LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
-	SELECT options || coalesce(jsonb_object_agg(o.name, CASE o.type
-		WHEN 'boolean' THEN o.default_value::jsonb ELSE to_jsonb(o.default_value) END), '{}')
+	SELECT options || coalesce(jsonb_object_agg(o.name, dbqueue._typed_default(o.type, o.default_value)), '{}')
 	FROM dbqueue._option o
 	WHERE o.kind = _with_unstored_defaults.kind AND options -> o.name = 'null' AND NOT o.may_be_null
 	  AND o.default_value IS NOT NULL;

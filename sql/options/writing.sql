@@ -23,10 +23,7 @@ LANGUAGE sql STABLE
 BEGIN ATOMIC
 	SELECT o.position, o.name, v.value, v.value = d.value
 	FROM dbqueue._option o,
-		 dbqueue._written_value(o.type, CASE
-			 WHEN o.type IN ('boolean', 'integer', 'bigint', 'jsonb') THEN o.default_value::jsonb
-			 WHEN o.type ~ '[]]$' THEN to_jsonb(o.default_value::text[])
-			 ELSE to_jsonb(o.default_value) END) d (value),
+		 dbqueue._written_value(o.type, dbqueue._typed_default(o.type, o.default_value)) d (value),
 		 dbqueue._written_value(o.type, CASE
 			 WHEN o.may_be_null THEN options -> o.name
 			 ELSE coalesce(nullif(options -> o.name, 'null'), d.value) END) v (value)
