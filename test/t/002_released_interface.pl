@@ -10,7 +10,7 @@ use Test::More;
 
 need_clients();
 my $node     = new_node('main');
-my $console  = DBQueue::Console->new($node);
+my $console  = DBQueue::Console->new($node, flags => ['--domain']);
 my @released = map { split /\n/, slurp_file($_) } glob 'test/released/*.txt';
 my @facts    = split /\n/, $node->safe_psql('postgres', slurp_file('test/released/describe.sql'));
 
@@ -20,12 +20,15 @@ push @facts, map { "symbol $_" } $exports =~ / T (\w+)/g;
 push @facts, map { "metric $_" } $console->get('/metrics')->{content} =~ /^# TYPE (.*)/mg;
 my %has = map { $_ => 1 } @facts;
 
+my %sample_value =
+  ('--headers' => '{}', '--format' => 'csv', '--delimiter' => ';', '--date-order' => 'dmy', '--fail-on' => 'error');
+
 # "--name= or from --na": it takes a value, and every prefix from that one on stands for it.
 sub takes_flag
 {
 	my ($command, $flag) = @_;
 	my ($name, $takes_value, $shortest) = $flag =~ /^(-[-\w]+)(=?)(?: or from (\S+))?$/;
-	my $value = $name eq '--headers' ? '{}' : 1;
+	my $value = $sample_value{$name} // 1;
 
 	return !grep { (dbqueue([ $command, substr($name, 0, $_), $takes_value ? $value : (), '--version' ]))[1] !~ /^dbqueue \d/ }
 	  length($shortest // $name) .. length $name;
