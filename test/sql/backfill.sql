@@ -39,6 +39,7 @@ RESET client_min_messages;
 UPDATE items SET size = 5 WHERE id = 7;
 SELECT body ->> 'op', body #> '{new,id}' FROM dequeue('q', 100);
 SELECT capture, state, rows_sent, pid, finished_at FROM backfills;
+SELECT started_at < updated_at AND updated_at < clock_timestamp() FROM backfills;
 SELECT * FROM health WHERE entity ~ '^capture';
 SELECT set_option('queue', 'q', 'capacity', NULL);
 SELECT remedy FROM health WHERE entity ~ '^capture' \gexec

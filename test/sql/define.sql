@@ -66,6 +66,7 @@ SELECT kind, name FROM argument a LEFT JOIN options o USING (kind, name)
 WHERE (a.type, a.fallback IS NULL, pg_temp.value_of(a.fallback, a.type::text))
 	IS DISTINCT FROM (o.type::regtype, o.required, pg_temp.value_of(quote_literal(o.default_value), a.type::text));
 SELECT kind, name FROM options WHERE help !~ '^[A-Z].*[.]$' OR help IS NULL;
+SELECT name, nullable FROM options WHERE kind = 'handler';
 
 -- Options are checked together, and nothing changes unless all of them hold.
 CALL pg_temp.refused('22023', $$SELECT define('queue', 'q', '{"capacity": 7, "dead_letter": null}')$$);

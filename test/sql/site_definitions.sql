@@ -30,6 +30,13 @@ SELECT name, kind, data_source, qtm, source, target, state, implemented FROM ser
 SELECT options FROM service_options WHERE name = 'h';
 SELECT * FROM domain_qtms;
 SELECT address, ordering, key, key_concurrency, backoff, history, implemented FROM domain_queue_options;
+BEGIN;
+SELECT define('queue', 'boston:notes', '{"capacity": 9, "max_attempts": 3, "dead_letter": "jobs", "key": "id",
+	"concurrency": 4, "key_rate": "5/s", "rate": "6/min", "alert_after": "1 h"}');
+SELECT data_source, name, capacity, max_attempts, dead_letter, concurrency, key_rate, rate, alert_after = '1 h',
+	owner = quote_ident(current_user)::regrole
+FROM domain_queue_options WHERE name = 'notes';
+ROLLBACK;
 SELECT count(*) FROM captures;
 SELECT entity, problem FROM health WHERE entity ~ '^(handler|cron|subscription|poller|capture) ';
 

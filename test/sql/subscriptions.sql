@@ -16,6 +16,13 @@ SELECT create_subscription('all', 'log', retention => '1 h'), create_subscriptio
 CALL pg_temp.put('log', 4, 5, 'b.x', delay => '1 h');
 CALL pg_temp.put('log', 6, 6, 'a.x', ttl => '1 ms');
 
+-- Both ways of reading give the whole header.
+SELECT count(*) FROM peek('all', 5) p JOIN browse('log') b ON to_jsonb(p) - 'receipt' = to_jsonb(b);
+BEGIN;
+SELECT count(*) FROM consume('all', 5) c JOIN browse('log') b ON to_jsonb(c) = to_jsonb(b);
+ROLLBACK;
+SELECT create_subscription('bees', 'log', subject => 'b.*', if_not_exists => true);
+
 -- Each has its own cursor. Delays and expiry are ignored, and a rollback undoes a move.
 SELECT pg_temp.consumed('all', 2), pg_temp.consumed('late'), pg_temp.consumed('bees'), pg_temp.consumed('bees');
 BEGIN;

@@ -129,6 +129,14 @@ CALL pg_temp.refused('53400', $$SELECT pg_temp.once('b', 85, queue => 'small')$$
 COMMIT;
 SELECT pg_temp.take('small'), pg_temp.once('b', 86, queue => 'small');
 
+-- A replacement may have another type.
+SELECT create_message_type('memo', 'line text');
+SELECT create_queue('mixed', '{json,memo}');
+SELECT outcome FROM enqueue_unique('mixed', 'k', '1', message_type => 'json');
+SELECT outcome FROM enqueue_unique('mixed', 'k', '{"line": "a"}', 'replace', message_type => 'memo');
+SELECT msg_type, body FROM dequeue('mixed', 10);
+SELECT drop_queue('mixed'), drop_message_type('memo');
+
 -- In a visible queue with a key, a replacement may move the message to another key.
 SELECT create_message_type('job', 'customer integer, n integer');
 SELECT define('queue', 'keyed', '{"layout": "visible", "message_types": ["job"], "key": "body.customer"}');
