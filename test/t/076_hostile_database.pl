@@ -6,7 +6,7 @@ use warnings FATAL => 'all';
 
 use DBQueue::Command        qw(connect_to run_program);
 use DBQueue::Test           qw(new_node);
-use PostgreSQL::Test::Utils qw(append_to_file check_pg_config run_command slurp_file);
+use PostgreSQL::Test::Utils qw(append_to_file run_command slurp_file);
 use Test::More;
 
 my %settings = (
@@ -17,7 +17,7 @@ my %settings = (
 	constraint_exclusion                => 'on',
 	cursor_tuple_fraction               => '1',
 	datestyle                           => 'SQL, DMY',
-	default_toast_compression           => check_pg_config('#define USE_LZ4 1') ? 'lz4' : 'pglz',
+	default_toast_compression           => (run_command([qw(pg_config --configure)]))[0] =~ /--with-lz4/ ? 'lz4' : 'pglz',
 	default_transaction_deferrable      => 'on',
 	default_transaction_isolation       => 'serializable',
 	escape_string_warning               => 'off',
