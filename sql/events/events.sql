@@ -50,7 +50,10 @@ END;
 
 -- The console tells by this that a name has come to mean another thing, also for a role that may not read the events.
 CREATE VIEW dbqueue._creations AS
-SELECT e.entity, e.at FROM dbqueue._event e WHERE e.action = 'create';
+SELECT e.entity, e.at, d.at AS dropped_at, d.login = session_user AS is_own_drop
+FROM dbqueue._event e LEFT JOIN LATERAL (
+	SELECT * FROM dbqueue._event d WHERE d.entity = e.entity AND d.at > e.at AND d.action = 'drop' ORDER BY d.at LIMIT 1) d ON true
+WHERE e.action = 'create';
 
 -- A drop may miss the events that came after its snapshot, so a newer queue of that name opens none.
 CREATE VIEW dbqueue.events AS

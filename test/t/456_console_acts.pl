@@ -130,7 +130,15 @@ $other->query(q{BEGIN; SELECT dbqueue.create_subscription('late_reader', 'late_n
 $ticket = start_waiting(act(drop_qtm => { name => 'spare', force => JSON::PP::true }, scope => 'dependents', accepted => ['qtm spare']));
 $other->query('COMMIT');
 outcome_becomes($ticket, qr/"service late_reader".*"is_committed":false/, 'nor is a service that a QTM gets while its drop waits');
-$admin->query(q{SELECT dbqueue.drop_service('late_reader')});
+$other->query(q{BEGIN; SELECT dbqueue.drop_service('late_reader'), dbqueue.stop_qtm('spare'), dbqueue.create_token_group('unrelated')});
+$ticket = start_waiting(act(drop_qtm => { name => 'spare' }, scope => 'dependents', accepted => [ 'qtm spare', 'service late_reader' ]));
+$other->query('COMMIT');
+outcome_becomes($ticket, qr/"is_committed":true/, 'what else is created meanwhile does not hold a drop up');
+
+$admin->query(q{SELECT dbqueue.create_queue('large'); SELECT dbqueue.enqueue('large', to_jsonb(repeat('x', 26000000))) FROM generate_series(1, 4)});
+like($console->with_ticket('act', ticket(), act(dequeue => { queue => 'large', max_messages => 10 }))->{error}{message},
+	qr/more than the 100 MB/, 'a dequeue that no browser could take is refused');
+is($admin->query('SELECT count(*) FROM dbq.large'), 4, 'and its messages stay');
 
 $admin->query(<<~"SQL");
 	SELECT dbqueue.create_publisher('wire', 'late_news', 'ipc://@{[ $node->host ]}/wire', true);

@@ -84,6 +84,10 @@ sql(q{SELECT dbqueue.discard('failed', 5)});
 refused(qr/no longer as it was shown.*Message 5 in failed no longer exists/s, 'it is refused if one has gone');
 is(bodies('pay'), '', 'and sends none');
 open_form('queue/default:local:failed', 'Redrive');
+$other->query(q{BEGIN; SELECT count(*) FROM dbqueue.dequeue('failed')});
+refused(qr/A message has left the queue, or is in flight/, 'or if one is in flight');
+$other->query('ROLLBACK');
+open_form('queue/default:local:failed', 'Redrive');
 submit('Sent 1 message back. 1 could not go back, and has stayed.');
 is(bodies('pay') . '|' . bodies('failed'), 'declined|orphan', 'an origin that has gone holds up no other');
 

@@ -77,10 +77,16 @@ for my $case ([ 'Cancel job', 'replaced or rescheduled' ], [ 'Reschedule', 'repl
 	shows('//dialog', qr/Nothing has been done.* has been $reason\./s, 'which it then leaves alone');
 	is(sql('SELECT body, msg_due FROM dbq.jobs WHERE msg_id = 901'), '"new"|', 'as it is');
 }
-open_form("$jobs/job/1", 'Cancel job');
-sql(q{SELECT dbqueue.reschedule('jobs', 1, '2032-01-01')});
+open_form("$jobs/job/901", 'Cancel job');
+sql(q{SELECT dbqueue.reschedule('jobs', 901, '2032-06-15')});
 confirm();
-shows('//dialog', qr/due 203[12]-(12-31|01-01).*replaced or rescheduled/s, 'nor is a job cancelled that has been rescheduled');
+shows('//dialog', qr/due 2032-06-1.*replaced or rescheduled/s, 'a job that has been rescheduled');
+is(sql(q{SELECT state FROM dbqueue.track('jobs', 901)}), 'delayed', 'is not cancelled either');
+open_form("$jobs/job/1", 'Cancel job');
+sql(q{SELECT dbqueue.reschedule('jobs', 1, now())});
+sql(q{SELECT dbqueue.nack('jobs', receipt, '1 h') FROM dbqueue.receive('jobs', id => 1)});
+submit('Cancelled 1 message.');
+is(sql(q{SELECT state, attempts FROM dbqueue.track('jobs', 1)}), 'cancelled|2', 'but one that keeps failing is');
 
 for my $outcome (qr/Enqueued/, qr/Nothing has been enqueued/)
 {
@@ -237,6 +243,10 @@ open_form('qtms', in_row('boston:night', 'Start'));
 submit(qr/to be started.*next Implement/);
 open_form(new_service('cron'));
 submit(qr/Defined cron boston:tick/, name => 'tick', queue => \'boston:dead', cron => '0 0 29 2 *');
+open_form('service/boston:tally', 'Pause');
+submit(qr/to be paused.*next Implement/);
+open_form('service/boston:tally', 'Resume');
+submit(qr/to be resumed/);
 open_form('service/boston:tally', 'Drop');
 submit('Transfer boston:tally is marked to be dropped. It stays as it is until the next Implement.');
 open_form(undef, 'Implement');

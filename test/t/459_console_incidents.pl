@@ -6,6 +6,7 @@ use DBQueue::Client;
 use DBQueue::Console;
 use DBQueue::Database;
 use DBQueue::Operator qw(confirm fill go_to in_row open_form press shows start submit);
+use DBQueue::Session;
 use DBQueue::Test     qw(new_node wait_for);
 use Test::More;
 
@@ -119,6 +120,26 @@ fill(to_queue => \'jobs');
 confirm();
 shows('//dialog', qr/Nothing has been done.*Message 3 in boston:failed has been replaced/s, 'but not one of a later queue of that name');
 is(bodies($site, 'failed'), '1 2 3', 'which stays');
+
+open_form($failed, q{//input[@aria-label = 'Choose all']}, 'Discard chosen');
+my $holder = DBQueue::Session->new($node, dbname => 'boston');
+$holder->query('BEGIN; SELECT FROM dbq.failed WHERE msg_no = 2 FOR UPDATE');
+confirm();
+$site->await(q{SELECT count(pg_cancel_backend(pid)) FROM pg_stat_activity WHERE wait_event = 'transactionid'}, 1, 'a call at the site fails');
+shows('//dialog', qr/Another data source may already have done its part/, 'and the form does not claim that nothing was done');
+is(bodies($site, 'failed'), '2 3', 'since something was');
+$holder->quit;
+
+open_form($jobs, 'Drop');
+submit(qr/marked to be dropped/);
+open_form('domain', 'Implement');
+submit(qr/drop failed/);
+open_form('domain', 'Force');
+shows('//dialog//ul', qr/queue boston:jobs; it holds 3 messages/, 'a drop that the site has refused');
+submit('The next Implement drops boston:jobs by force.');
+open_form('domain', 'Implement');
+submit(qr/queue jobs\s+drop/);
+is($site->query(q{SELECT to_regclass('dbq.jobs')}), '', 'can be forced');
 is_deeply([ $browser->script_errors ], [], 'no script failed');
 $console->stop;
 
@@ -127,7 +148,7 @@ $console = DBQueue::Console->new($node, flags => [qw(-d spare)]);
 start($console);
 open_form('domain', 'Take over');
 submit(qr/now administers the domain/);
-is($copy->query(q{SELECT count(*) FROM browse('boston:failed')}), 3, 'a copy that has taken over reaches the sites');
+is($copy->query(q{SELECT count(*) FROM browse('boston:failed')}), 2, 'a copy that has taken over reaches the sites');
 
 # A commit that waits for a synchronous standby is on disk, but has had no answer when the server crashes.
 $copy->query(<<~'SQL');

@@ -11,6 +11,12 @@
 
 #define MAX_NOTICES 200
 #define MAX_DROP_ATTEMPTS 3
+#define TYPE_KEY "message_type "
+
+/* A browser could not take a reply that is a few times this size. */
+#define MAX_REPLY_BYTES (100 * 1000 * 1000)
+#define TOO_LARGE \
+	"the result is more than the 100 MB that the console can show; ask for fewer messages, or use the command dbqueue dequeue"
 
 #define BEGIN_SQL \
 	"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL client_min_messages = notice;" \
@@ -89,6 +95,20 @@ ignore_notice(void *unused, const PGresult *notice)
 {
 	(void) unused;
 	(void) notice;
+}
+
+/* Version 0.1.0 has no events, so there only this keeps a type's new queue from going unseen. */
+static void
+lock_types(Run *run)
+{
+	const char *key;
+	json_t *entry;
+
+	json_object_foreach(run->act->expected, key, entry)
+	{
+		if (strncmp(key, TYPE_KEY, strlen(TYPE_KEY)) == 0)
+			free(ask(run, "hold_type", 1, (const char *[]){key + strlen(TYPE_KEY)}));
+	}
 }
 
 static void
@@ -206,7 +226,7 @@ run_between_inventories(Run *run)
 
 /*
  * What is created while a drop waits for a lock, and then goes with it, is in neither inventory.
- * So if anything has been created meanwhile, the drop is undone and made again.
+ * The events tell of it, and the drop is then undone and made again.
  */
 static void
 run_drop(Run *run)
@@ -214,15 +234,15 @@ run_drop(Run *run)
 	execute(run, "SAVEPOINT attempt");
 	for (int attempt = 1; may_go_on(run); attempt++)
 	{
-		char *before = ask(run, "creations", 0, NULL);
+		char *seen = ask(run, "creations", 0, NULL);
 
 		run_between_inventories(run);
 
-		char *after = ask(run, "creations", 0, NULL);
-		bool is_over = after == NULL || strcmp(before, after) == 0;
+		char *has_missed = ask(run, "unseen_drops", 1, (const char *[]){seen});
+		bool is_over = has_missed == NULL || strcmp(has_missed, "f") == 0;
 
-		free(before);
-		free(after);
+		free(seen);
+		free(has_missed);
 		if (is_over)
 			return;
 		require_unchanged(run, attempt < MAX_DROP_ATTEMPTS);
@@ -246,48 +266,52 @@ report(const Run *run, bool is_committed)
 								run->results, "notices", run->notices, "changes", run->changes));
 }
 
-/* If it is not known whether the transaction has committed, sets *doubted to it instead. */
+/*
+ * The reply may be the only copy of messages, so it is made first. If it is not known whether the
+ * transaction has committed, this sets *doubted to it, and still returns that reply.
+ */
 static Reply
 commit(Run *run, char **doubted)
 {
 	Ticket *ticket = run->act->ticket;
 	char *transaction = ticket != NULL ? ask(run, "transaction", 0, NULL) : must(strdup(""));
-	Reply reply = {0};
+	Reply reply = report(run, true);
 
-	if (!may_go_on(run))
-		reply = run->refusal;
-	else if (!ticket_may_commit(ticket))
-		reply = ticket_stopped_reply();
-	else
+	if (may_go_on(run) && ticket != NULL && reply.size > MAX_REPLY_BYTES)
+		run->refusal = reply_error(MHD_HTTP_BAD_REQUEST, "54000", TOO_LARGE);
+	if (may_go_on(run) && !ticket_may_commit(ticket))
+		run->refusal = ticket_stopped_reply();
+	if (run->refusal.status == 0)
 	{
 		PGresult *result = PQexec(run->connection, "COMMIT");
 
-		if (has_succeeded(result))
-			reply = report(run, true);
-		else if (PQstatus(run->connection) == CONNECTION_OK)
-			reply = reply_database_error(result);
-		else
-		{
-			*doubted = transaction;
-			transaction = NULL;
-		}
+		if (!has_succeeded(result) && PQstatus(run->connection) == CONNECTION_OK)
+			run->refusal = reply_database_error(result);
+		else if (!has_succeeded(result))
+			*doubted = must(strdup(transaction));
 		PQclear(result);
 	}
 	free(transaction);
-	return reply;
+	if (run->refusal.status == 0)
+		return reply;
+	free(reply.body);
+	return run->refusal;
 }
 
 static Reply
 run_in_transaction(Run *run, char **doubted)
 {
 	const Act *act = run->act;
+	bool is_drop = act->scope != NULL && strcmp(act->scope, "dependents") == 0;
 
 	ticket_watch(act->ticket, run->connection);
 	PQsetNoticeReceiver(run->connection, note_notice, run->notices);
 	if (act->keeps_snapshot)
 		execute(run, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ");
+	if (is_drop)
+		lock_types(run);
 	lock_queues(run);
-	if (act->scope != NULL && strcmp(act->scope, "dependents") == 0)
+	if (is_drop)
 		run_drop(run);
 	else
 		run_between_inventories(run);
@@ -325,7 +349,7 @@ act_run(const Act *act)
 	if (doubted == NULL)
 		ticket_answer(act->ticket, reply);
 	else
-		reply = ticket_doubt(act->ticket, report(&run, true), doubted);
+		reply = ticket_doubt(act->ticket, reply, doubted);
 	free(doubted);
 	PQclear(failure);
 	json_decref(run.results);

@@ -115,7 +115,12 @@ start(const char *capture, const char *sql)
 		PQfinish(connection);
 		connection = NULL;
 	}
-	publish(capture, report, connection);
+
+	/* One that is refused may have a rival that runs, whose report must stay. */
+	if (PQresultStatus(result) == PGRES_COMMAND_OK)
+		publish(capture, report, connection);
+	else
+		json_decref(report);
 	return result;
 }
 

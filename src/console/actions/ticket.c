@@ -270,20 +270,21 @@ resolve_doubt(const char *transaction, Reply if_committed)
 {
 	PGresult *result = query_read("fate", 1, &transaction);
 	const char *fate = PQntuples(result) == 1 ? PQgetvalue(result, 0, 0) : "";
-	Reply reply = if_committed;
+	Reply reply;
 
-	if (strcmp(fate, "unknown") == 0)
-		reply =
-			with_report(never_known("the database has restarted during the commit"), if_committed);
-	else if (strcmp(fate, "committed") != 0)
+	if (strcmp(fate, "committed") == 0)
+		reply = if_committed;
+	else if (strcmp(fate, "aborted") == 0)
 	{
 		free(if_committed.body);
-		if (strcmp(fate, "aborted") == 0)
-			reply = reply_error(MHD_HTTP_SERVICE_UNAVAILABLE, "08006",
-								"the connection to the database was lost before the commit");
-		else
-			reply = not_yet_known();
+		reply = reply_error(MHD_HTTP_SERVICE_UNAVAILABLE, "08006",
+							"the connection to the database was lost before the commit");
 	}
+	else if (strcmp(fate, "unknown") == 0)
+		reply =
+			with_report(never_known("the database has restarted during the commit"), if_committed);
+	else
+		reply = with_report(not_yet_known(), if_committed);
 	PQclear(result);
 	return reply;
 }

@@ -194,6 +194,18 @@ interface Server {
 	login: string | null;
 }
 
+/** A definition that waits for Implement. */
+interface Plan {
+	id: string;
+	data_source: string;
+	kind: string;
+	name: string;
+	is_dropped: boolean;
+	is_forced: boolean;
+	is_paused: boolean | null;
+	error: string | null;
+}
+
 interface Problem {
 	/** Only for another data source's. */
 	data_source?: string;
@@ -256,7 +268,7 @@ interface State {
 	listeners: Listener[];
 	schedulers: Scheduler[];
 	servers: Server[];
-	pending: { id: string; data_source: string; kind: string; name: string; is_dropped: boolean; is_forced: boolean; error: string | null }[];
+	pending: Plan[];
 	token_groups: { name: string; tokens: number; held: number }[];
 	workers: {
 		worker_group: string;

@@ -1,6 +1,6 @@
--- A number that changes whenever something of dbqueue has been created.
+-- When each thing of dbqueue that exists was created, and the time now. It is for unseen_drops.sql.
 \if :is_updated
-SELECT count(*) FROM dbqueue._creations
+SELECT array_append(array_agg(c.at), clock_timestamp()) FROM dbqueue._creations c WHERE c.dropped_at IS NULL
 \else
-SELECT 0
+SELECT ARRAY[clock_timestamp()]
 \endif

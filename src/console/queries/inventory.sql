@@ -164,16 +164,16 @@ WITH RECURSIVE asked (key) AS (
 	FROM (SELECT * FROM named WHERE family = 'message' OFFSET 0) n
 	JOIN LATERAL dbqueue.browse(n.queue, 1, n.number - 1) m ON m.msg_no = n.number
 
-	-- The messages that cancel() and reschedule() would reach.
+	-- The messages that cancel() and reschedule() would reach. Once one has been tried, each failure moves its due time.
 	UNION ALL
 	SELECT n.key, 'job', '', NULL, jsonb_build_object('waiting', coalesce(j.waiting, '{}'), 'times', hashtextextended(j.times, 0)),
-		   jsonb_build_object('first', coalesce(to_jsonb(j.shown[:20]), '[]'))
+		   jsonb_build_object('first', coalesce(j.shown, '[]'))
 	FROM (SELECT * FROM named WHERE family = 'job' OFFSET 0) n, LATERAL (
 		SELECT array_agg(m.msg_no::text ORDER BY m.msg_no),
-			   jsonb_agg(ARRAY[m.msg_time, m.msg_due] ORDER BY m.msg_no)::text,
-			   array_agg(jsonb_build_object('msg_no', m.msg_no::text, 'due', m.msg_due, 'body', left(m.body::text, 200))
-						 ORDER BY m.msg_no)
-		FROM dbqueue.browse(n.queue, 2147483647, id => n.number) m
+			   jsonb_agg(ARRAY[m.msg_time, CASE m.msg_attempts WHEN 0 THEN m.msg_due END] ORDER BY m.msg_no)::text,
+			   jsonb_agg(jsonb_build_object('msg_no', m.msg_no::text, 'due', m.msg_due, 'body', left(m.body::text, 200))
+						 ORDER BY m.msg_no) FILTER (WHERE m.ordinality <= 20)
+		FROM dbqueue.browse(n.queue, 2147483647, id => n.number) WITH ORDINALITY m
 		WHERE NOT EXISTS (SELECT FROM dbqueue._inspect_from(n.queue, m.msg_no) i
 						  WHERE strpos(n.queue, ':') = 0 AND i.state IN ('leased', 'taken'))) j (waiting, times, shown)
 \endif

@@ -12,7 +12,12 @@ CROSS JOIN LATERAL dbqueue._activity_of(q.queue) a
 \endif
 WHERE c.ready IS NOT NULL
 UNION ALL
-SELECT 'service', s.name, concat_ws(' ', s.kind, to_regclass('dbq.' || quote_ident(s.source))::oid),
+SELECT 'service', s.name,
+\if :is_updated
+	   concat_ws(' ', s.kind, (SELECT extract(epoch FROM max(c.at)) FROM dbqueue._creations c WHERE c.entity = s.kind || ' ' || s.name)),
+\else
+	   concat_ws(' ', s.kind, to_regclass('dbq.' || quote_ident(s.source))::oid),
+\endif
 	   json_build_array(round(extract(epoch FROM statement_timestamp()), 2), s.backlog,
 						coalesce(extract(epoch FROM s.oldest_age), 0)::bigint, s.delivered)::text
 FROM dbqueue.services s WHERE s.state IS NOT NULL

@@ -88,7 +88,7 @@ SELECT json_build_object(
 		FROM pg_foreign_server s JOIN pg_foreign_data_wrapper w ON w.oid = s.srvfdw AND w.fdwname = 'dbqueue') r),
 	'pending', (SELECT coalesce(json_agg(r), '[]') FROM (
 		SELECT p.id, split_part(coalesce(p.place, dbqueue._here()), ':', 2) AS data_source, p.kind, p.name, p.is_dropped,
-			   p.is_forced, p.error
+			   p.is_forced, p.definition -> 'is_paused' AS is_paused, p.error
 		FROM dbqueue._plan p WHERE NOT p.is_implemented ORDER BY 2, 3, 4) r),
 
 	'health', CASE WHEN $1::text IS NULL

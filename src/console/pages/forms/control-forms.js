@@ -5,6 +5,7 @@ import { queueCondition, serviceCondition } from '../common/conditions.js';
 import { h } from '../common/dom.js';
 import { plural, sentence } from '../common/format.js';
 import { messageView } from '../common/message.js';
+import { problemsAt } from '../common/sites.js';
 import { fullAddress, routeOf, shortAddress, store } from '../common/store.js';
 import { time } from '../common/time.js';
 import { alert } from '../common/widgets.js';
@@ -121,7 +122,7 @@ export async function skip(name, msg_no, problem, remedy) {
 		title: `Skip message ${msg_no} of ${name}`,
 		about: 'Moves it to the dead-letter queue of its source, so that the messages behind it can go.',
 		fields: [],
-		subjects: remedy && { [key]: ['id', 'options'] },
+		subjects: { ...serviceNamed(name), ...(remedy && { [key]: ['id', 'options'] }) },
 		calls: (_, shown) => [...(lacks(shown) ? first : []), { function: 'skip_message', arguments: { service: name, msg_no } }],
 		verb: 'Skip',
 		isDangerous: true,
@@ -175,8 +176,11 @@ function withCount(field, source) {
 		...field,
 		async explain(values) {
 			const reading = await field.explain?.(values);
-			const retained = await get('retained', { queue, [field.name]: String(field.convert?.(values) ?? values[field.name]) });
-			return `${reading ?? ''} From there on, the source retains ${plural(retained, 'message')}.`;
+			const start = { [field.name]: String(field.convert?.(values) ?? values[field.name]) };
+
+			// The role may be allowed to rewind, but not to read.
+			const retained = await get('retained', { queue, ...start }).catch(() => null);
+			return `${reading ?? ''}${retained === null ? '' : ` From there on, the source retains ${plural(retained, 'message')}.`}`;
 		},
 	};
 }
@@ -332,10 +336,10 @@ export function startBackfill({ name, source_table, queue }) {
 
 /**
  * @param {string} name
- * @param {string} problem
  */
-export function resumeCapture(name, problem) {
-	const key = `gaps ${name}`;
+export function resumeCapture(name) {
+	const [key, [site, bare]] = [`gaps ${name}`, name.split(':')];
+	const reported = problemsAt(site, `capture ${bare}`).filter(({ remedy }) => remedy?.includes('resume_capture')).map(({ problem }) => problem);
 	const problemsIn = (/** @type {Entry | null | undefined} */ entry) => /** @type {string[] | undefined} */ (entry?.options.problems);
 	return callForm('resume_capture', { name }, {
 		title: `Clear the warning of ${name}`,
@@ -343,8 +347,9 @@ export function resumeCapture(name, problem) {
 		verb: 'Clear',
 		subjects: name.includes(':') ? undefined : { [key]: ['options'] },
 		reachesSites: name.includes(':'),
-		summary: (shown) => (problemsIn(shown[key]) ?? [problem]).map((text) => alert('warning', sentence(text))),
+		summary: (shown) => (problemsIn(shown[key]) ?? reported).map((text) => alert('warning', sentence(text))),
 		outcome({ changes }) {
+			if (bare) return `Data source ${site} has cleared what capture ${bare} had missed.`;
 			if (problemsIn(changes[key]?.before)?.length === 0) return `Capture ${name} had no such warning any more.`;
 			return `Capture ${name} ${problemsIn(changes[key]?.after)?.length ? 'still warns' : 'no longer warns'} of what it has missed.`;
 		},

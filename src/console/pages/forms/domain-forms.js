@@ -1,10 +1,10 @@
 // Forms for the domain, its data sources and the foreign servers that lead to them.
 
 import { h } from '../common/dom.js';
-import { listed, words } from '../common/format.js';
+import { listed, sentence, words } from '../common/format.js';
 import { here, store } from '../common/store.js';
 import { table } from '../common/table.js';
-import { badge } from '../common/widgets.js';
+import { alert, badge } from '../common/widgets.js';
 import { argumentsOf, callForm, dropForm, nameField } from './forms.js';
 import { differences, holdingsAt, lookUp, titleOf } from './inventory.js';
 import { changeForm, createForm } from './option-forms.js';
@@ -187,6 +187,27 @@ function plansView(shown, { data_sources }) {
 	];
 }
 
+/**
+ * A drop that a site has refused is made again, with force.
+ * @param {Plan} plan
+ */
+export function forceDrop({ id, data_source, kind, name, error }) {
+	const [address, isService] = [`${data_source}:${name}`, !['queue', 'qtm'].includes(kind)];
+	return callForm(isService ? 'drop_service' : `drop_${kind}`, { [isService ? 'service' : 'name']: address, force: true }, {
+		title: `Drop ${words(kind)} ${address} by force`,
+		about: 'The next Implement then drops it whatever it holds, and lists all that goes with it.',
+		verb: 'Force',
+		isDangerous: true,
+		subjects: { plans: ['options'] },
+		summary: () => [alert('warning', sentence(error ?? '')), h('ul', { class: 'losses' },
+			h('li', {}, h('strong', {}, `${words(kind)} ${address}`), holdingsAt(data_source, kind, name)))],
+		outcome({ changes }) {
+			const [, , , , isForced] = /** @type {string[]} */ (changes.plans.after?.options[id] ?? []);
+			return isForced === 'true' ? `The next Implement drops ${address} by force.` : 'Nothing has changed.';
+		},
+	});
+}
+
 export function implement() {
 	const choices = store.state.data_sources.filter((source) => !source.is_foreign).map(({ name }) => name);
 	return callForm('implement', {}, {
@@ -214,12 +235,15 @@ export function implement() {
 }
 
 export function takeOver() {
+	const { is_catalog } = store.state;
 	return callForm('take_over_domain', {}, {
 		title: `Take over domain ${here().domain}`,
-		about: 'This copy will then administer the real sites. Do it only if the original is gone for good.',
+		about: `${is_catalog ? 'This copy will then administer the real sites.' : 'The catalog can then administer this copy in place of the original.'
+		} Do it only if the original is gone for good.`,
 		verb: 'Take over',
 		isDangerous: true,
 		subjects: { [`domain ${here().domain}`]: ['options'] },
-		outcome: () => 'This database now administers the domain. Its held services stay held until they are resumed.',
+		outcome: () => `This database ${is_catalog ? 'now administers the domain' : 'has taken the place of its original'
+		}. Its held services stay held until they are resumed.`,
 	});
 }

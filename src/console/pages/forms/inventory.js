@@ -3,7 +3,7 @@
 import { get } from '../common/api.js';
 import { h } from '../common/dom.js';
 import { count, listed, plural, roughly, sentence, sum, words } from '../common/format.js';
-import { siteNamed } from '../common/sites.js';
+import { areSitesStale, siteNamed } from '../common/sites.js';
 import { byName } from '../common/store.js';
 import { optionText } from '../common/widgets.js';
 
@@ -69,6 +69,7 @@ export function messageCount({ messages, leased, is_estimated }) {
 export function holdingsAt(site, kind, name) {
 	const queue = kind === 'queue' ? siteNamed(site)?.queues.get(name) : undefined;
 	const backlog = READERS.includes(kind) && siteNamed(site)?.services.get(name)?.backlog;
+	if (kind === 'queue' && (areSitesStale() || queue?.ready === null)) return '; what it holds is not known';
 	if (queue) return `; it holds ${plural(sum([queue.ready, queue.delayed, queue.leased]), 'message')}`;
 	if (kind === 'queue' && siteNamed(site)?.state !== 'up') return '; what it holds is not known';
 	return backlog ? `; it has yet to pass ${plural(backlog, 'message')}` : '';

@@ -89,7 +89,8 @@ export function discard(queue, messages) {
 	const [name, numbers] = [shortAddress(queue.address), messages.map(({ msg_no }) => msg_no)];
 	return {
 		title: `Discard ${numbered(numbers)}`,
-		about: `This cannot be undone.${queue.role === 'source' ? ' A service that has yet to pass a message never gets it.' : ''}`,
+		about: `This cannot be undone.${queue.role === 'source' ? ' A service that has yet to pass a message never gets it.' : ''}${
+			isHere(queue) || queue.role === 'source' ? '' : ' It goes even if a consumer is working on it, which cannot be seen from here.'}`,
 		verb: 'Discard',
 		isDangerous: true,
 		fields: [],

@@ -2,7 +2,7 @@
 
 import { h } from '../common/dom.js';
 import { count, plural } from '../common/format.js';
-import { siteNamed } from '../common/sites.js';
+import { areSitesStale, siteNamed } from '../common/sites.js';
 import { nameAt, store } from '../common/store.js';
 import { table } from '../common/table.js';
 import { time } from '../common/time.js';
@@ -178,7 +178,7 @@ export function qtmsPage() {
 				['Runs', (qtm) => plural(serviceCount(qtm), 'service'), 'tight'],
 				['Tokens', (qtm) => qtm.tokens, 'number'],
 				['', qtmActions, 'controls'],
-			], ''),
+			], '', { styleOf: (qtm) => qtm.name.includes(':') && areSitesStale() && 'stale' }),
 			tokenSections(),
 		],
 	};

@@ -57,7 +57,7 @@ function remedyButtons(problem) {
 		resumed && formButton('Resume', () => pauseOrResume('resume', resumed)),
 		started && formButton('Start QTM', () => stopOrStartQtm('start', started)),
 		run && formButton('Run now', () => runNow(run)),
-		cleared && formButton('Clear', () => resumeCapture(cleared, problem.problem)),
+		cleared && formButton('Clear', () => resumeCapture(cleared)),
 		remedy.includes('dbqueue.implement(') && formButton('Implement', implement),
 	];
 }

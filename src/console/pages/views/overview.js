@@ -3,7 +3,7 @@
 import { allProblems, queueCondition, serviceCondition } from '../common/conditions.js';
 import { h, keep } from '../common/dom.js';
 import { count, plural, rate, sum } from '../common/format.js';
-import { isAwaitingSites } from '../common/sites.js';
+import { areSitesStale, isAwaitingSites } from '../common/sites.js';
 import { isDeadLetterQueue, rateOf, store } from '../common/store.js';
 import { badge, depth, empty, filterBox, heading, tiles } from '../common/widgets.js';
 import { formButton } from '../forms/form.js';
@@ -43,8 +43,10 @@ function totals(problems) {
 	const { queues, services, is_updated } = store.state;
 	const lines = queues.map((queue) => ({ queue, ...queueCondition(queue) }));
 	const [waiting, dead] = [false, true].map((wanted) => lines.filter(({ queue }) => isDeadLetterQueue(queue) === wanted));
-	const total = (/** @type {typeof lines} */ some) =>
-		depth({ estimated: some.some(({ queue }) => queue.estimated) }, sum(some.map((line) => line.backlog)));
+	const total = (/** @type {typeof lines} */ some) => [
+		some.some(({ queue, backlog }) => queue.implemented && backlog === null) && h('small', { title: 'Some queues cannot be counted' }, 'at least '),
+		depth({ estimated: some.some(({ queue }) => queue.estimated) }, sum(some.map((line) => line.backlog))),
+	];
 	const retrying = sum(queues.map((queue) => queue.retrying));
 	const failing = totalRate(queues.map((queue) => rateOf('failed', queue.id)));
 	return tiles([
@@ -55,7 +57,7 @@ function totals(problems) {
 		is_updated && ['Failing here', rate(failing), Boolean(failing) && 'warning'],
 		dead.length > 0 && ['Dead letters', total(dead), dead.some((line) => line.backlog) && 'warning'],
 		['Health', verdict(problems)],
-	]);
+	], areSitesStale());
 }
 
 /**

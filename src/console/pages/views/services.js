@@ -37,7 +37,8 @@ export function routeView(service) {
 /** @param {Service} service */
 export function pauseButton(service) {
 	const { state } = serviceCondition(service);
-	const action = ['paused', 'held'].includes(state) ? 'resume' : 'pause';
+	const plan = store.state.pending.find((other) => other.kind === service.kind && serviceKey(other) === serviceKey(service));
+	const action = (plan?.is_paused ?? ['paused', 'held'].includes(state)) ? 'resume' : 'pause';
 
 	// One key for both, so that the button keeps the focus.
 	return state !== 'defined' && h('button', { type: 'button', 'data-key': 'pause',
