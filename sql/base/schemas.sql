@@ -39,7 +39,7 @@ COMMENT ON COLUMN dbqueue.message.msg_origin IS 'full address of the first queue
 COMMENT ON COLUMN dbqueue.message.msg_headers IS 'free metadata, such as trace context';
 COMMENT ON COLUMN dbqueue.message.msg_due IS 'not handed out before this';
 COMMENT ON COLUMN dbqueue.message.msg_expires IS 'not handed out after this';
-COMMENT ON COLUMN dbqueue.message.msg_attempts IS 'times leased';
+COMMENT ON COLUMN dbqueue.message.msg_attempts IS 'times leased, not counting leases that were released';
 COMMENT ON COLUMN dbqueue.message.body IS 'the content';
 
 -- This database's place in a domain. With no row it is default:local.

@@ -39,7 +39,7 @@ FROM dbqueue.domain_definitions d, jsonb_to_record(d.options) o (
 	concurrency integer, key_rate text, rate text, backoff interval[], history interval, alert_after interval)
 WHERE d.kind = 'queue';
 
-COMMENT ON VIEW dbqueue.domain_queue_options IS 'the settings of each queue that the catalog defines';
+COMMENT ON VIEW dbqueue.domain_queue_options IS 'the options of each queue that the catalog defines';
 COMMENT ON COLUMN dbqueue.domain_queue_options.data_source IS 'where it is, or is to be';
 COMMENT ON COLUMN dbqueue.domain_queue_options.name IS 'the queue';
 COMMENT ON COLUMN dbqueue.domain_queue_options.address IS 'its full address';

@@ -137,7 +137,7 @@ FROM ROWS FROM (jsonb_to_recordset($$[
 	},
 	{
 		"name": "implement", "kinds": ["queue"], "type": "boolean", "default": "true", "fixed": true,
-		"help": "If false, a new queue is only planned, until implement() creates it.",
+		"help": "If false, a new queue is only defined, until implement() creates it.",
 		"normal": "value IS NOT FALSE", "stored": "not at all"
 	},
 

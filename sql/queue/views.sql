@@ -53,7 +53,7 @@ SELECT q.name,
 FROM (SELECT * FROM dbqueue._queues() ORDER BY name COLLATE "C") q
 CROSS JOIN LATERAL dbqueue._census(q.queue) c;
 
-COMMENT ON VIEW dbqueue.queue_options IS 'the settings of each queue';
+COMMENT ON VIEW dbqueue.queue_options IS 'the options of each queue';
 COMMENT ON COLUMN dbqueue.queue_options.expired IS
 	'messages dropped for want of a dead-letter queue, since the server started';
 COMMENT ON COLUMN dbqueue.queue_options.estimated IS

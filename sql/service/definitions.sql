@@ -61,4 +61,4 @@ SELECT s.name, s.kind, split_part(coalesce(s.place, dbqueue._here()), ':', 2) AS
 	   s.options - ARRAY(SELECT o.name FROM dbqueue._option o WHERE o.kind = s.kind AND o.is_fixed) AS options
 FROM dbqueue._service_definitions s;
 
-COMMENT ON VIEW dbqueue.service_options IS 'the settings of each service that dbqueue.set_option() can change';
+COMMENT ON VIEW dbqueue.service_options IS 'the options of each service that dbqueue.set_option() can change';

@@ -115,6 +115,17 @@ SELECT poll('p'), poll('p');
 TABLE status;
 SELECT id, item FROM dbq.sales ORDER BY msg_no;
 
+-- Reading a status value runs the checks of the domains in it. They never get an administrator's rights.
+CREATE DOMAIN reader AS text CHECK (VALUE = current_user);
+CREATE TABLE marked (id int PRIMARY KEY, readers reader[]);
+SELECT create_queue('marks');
+ALTER TABLE dbq.marks OWNER TO regress_node;
+GRANT SELECT, UPDATE ON marked TO regress_node;
+SELECT create_poller('marks', 'marked', 'marks', status_column => 'readers', read_value => '{regress_node}', qtm => NULL);
+SELECT drop_queue('marks', force => true);
+DROP TABLE marked;
+DROP DOMAIN reader;
+
 SELECT drop_queue('q'), drop_queue('sales', force => true), drop_message_type('sale');
 DROP TABLE jobs, parts, sales;
 DROP OPERATOR lookalike.= (bpchar, bpchar);

@@ -6,7 +6,6 @@
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
-#include "core/role.h"
 #include "core/sql.h"
 #include "core/subtransaction.h"
 #include "json/json.h"
@@ -112,7 +111,7 @@ check_storable(Status *status, bool is_written)
 }
 
 void
-poll_status_check(const char *poller, Relation table, Jsonb *options, Oid owner)
+poll_status_check(const char *poller, Relation table, Jsonb *options)
 {
 	char *column = json_get_text(options, "status_column");
 
@@ -129,7 +128,6 @@ poll_status_check(const char *poller, Relation table, Jsonb *options, Oid owner)
 					 json_get_text(options, "unread_value")};
 	Status read = {poller, table, unread.column, "read_value",
 				   json_get_text(options, "read_value")};
-	RoleSwitch saved = role_assume(owner);
 
 	check_storable(&unread, false);
 	if (unread.text != NULL && !equals(&unread, unread.text))
@@ -140,5 +138,4 @@ poll_status_check(const char *poller, Relation table, Jsonb *options, Oid owner)
 		if (unread.text != NULL && equals(&read, unread.text))
 			refuse(&read, "In the column it would equal the unread_value.");
 	}
-	role_restore(saved);
 }

@@ -6,9 +6,9 @@
 #include "utils/rel.h"
 
 /*
- * Needs SPI to be connected. Constraints may call any function, so they are run as `owner`, who
- * runs them in a poll too.
+ * Needs SPI to be connected. Constraints may call any function, so the caller must have assumed
+ * the role that runs them in a poll.
  */
-extern void poll_status_check(const char *poller, Relation table, Jsonb *options, Oid owner);
+extern void poll_status_check(const char *poller, Relation table, Jsonb *options);
 
 #endif

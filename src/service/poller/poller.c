@@ -11,6 +11,7 @@
 #include "catalog/extension.h"
 #include "catalog/name.h"
 #include "core/arguments.h"
+#include "core/role.h"
 #include "core/settings.h"
 #include "core/sql.h"
 #include "json/json.h"
@@ -137,7 +138,7 @@ PG_FUNCTION_INFO_V1(dbqueue_try_poller);
 
 /*
  * Checks a poller's definition by planning its statements. Reading the status values may run a
- * domain's checks, so this is done as the caller.
+ * domain's checks, so this is done as the queue's owner, like a poll.
  */
 Datum
 dbqueue_try_poller(PG_FUNCTION_ARGS)
@@ -157,9 +158,11 @@ dbqueue_try_poller(PG_FUNCTION_ARGS)
 
 	SPI_connect();
 
+	RoleSwitch saved = role_assume(owner);
 	Relation table = poll_query_prepare(poll.options).table;
 
-	poll_status_check(name, table, poll.options, owner);
+	poll_status_check(name, table, poll.options);
+	role_restore(saved);
 	table_close(table, NoLock);
 	SPI_finish();
 	settings_end_portable(settings);

@@ -75,7 +75,7 @@ export function typesPage() {
 /** @type {Looks} */
 const QTM_LOOKS = {
 	instances: { isBasic: true },
-	tokens: { isBasic: true, note: 'Transfers and publishers need exactly 1.' },
+	tokens: { isBasic: true, note: 'Transfers, publishers and subscriptions need exactly 1.' },
 };
 
 function createQtm() {
