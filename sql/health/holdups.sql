@@ -54,7 +54,7 @@ BEGIN ATOMIC
 		   format('%s To skip the message for good, run SELECT dbqueue.discard(%L, %s).',
 				  CASE cause WHEN 'failing' THEN format(
 					  'Remove the cause. To retry it now, and not after its backoff, run %s. '
-					  'Setting max_attempts would skip it, as a dead letter.', dbqueue._statement_to_hasten(queue, msg_no))
+					  'If the queue has max_attempts, it becomes a dead letter after those.', dbqueue._statement_to_hasten(queue, msg_no))
 				  WHEN 'postponed' THEN format('To hand it out now, run %s.', dbqueue._statement_to_hasten(queue, msg_no))
 				  ELSE format('Check the consumer that has it. If that is gone, end its lease with SELECT dbqueue.nack(%1$L, '
 							  'msg_no || '':'' || abs(msg_lease), ''0'') FROM dbq.%1$I WHERE msg_no = %2$s AND msg_lease <> 0.',

@@ -70,6 +70,7 @@ for my $case ([ 'Cancel job', 'replaced or rescheduled' ], [ 'Reschedule', 'repl
 	sql(sprintf $replace, 'old');
 	open_form("$jobs/job/901", q{//main//button[. = 'View']}, "//dialog//button[. = '$button']");
 	shows('//dialog//ul', qr/"old"/, "$button shows the message");
+	fill(run_at => '2031-01-01') if $button eq 'Reschedule';
 	$other->query('BEGIN; ' . sprintf $replace, 'new');
 	confirm();
 	wait_for(sub { sql(q{SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'}) }, 1, 'and waits for its replacement');
@@ -82,6 +83,9 @@ sql(q{SELECT dbqueue.reschedule('jobs', 901, '2032-06-15')});
 confirm();
 shows('//dialog', qr/due 2032-06-1.*replaced or rescheduled/s, 'a job that has been rescheduled');
 is(sql(q{SELECT state FROM dbqueue.track('jobs', 901)}), 'delayed', 'is not cancelled either');
+sql(q{SELECT dbqueue.enqueue_unique('jobs', 'draft', '"last"', 'replace', id => 901)});
+submit('Cancelled 1 message.', takes_changes => []);
+is(sql(q{SELECT count(*) FROM dbq.jobs WHERE msg_id = 901}), 0, 'unless its changes are allowed');
 open_form("$jobs/job/1", 'Cancel job');
 sql(q{SELECT dbqueue.reschedule('jobs', 1, now())});
 sql(q{SELECT dbqueue.nack('jobs', receipt, '1 h') FROM dbqueue.receive('jobs', id => 1)});

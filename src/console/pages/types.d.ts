@@ -408,6 +408,8 @@ interface Form {
 	fields: Field[];
 	/** The keys of the entries that it is about, and in what each must stay as it was shown. */
 	subjects?: Record<string, ('id' | 'options')[]>;
+	/** The subjects that the person has allowed to change. */
+	waives?: (values: Options) => string[];
 	/** The ids that the page has shown for some of them. */
 	known?: Record<string, string | undefined>;
 	/** The entries, if the form has fetched them itself. */

@@ -15,6 +15,10 @@ WITH RECURSIVE asked (key) AS (
 	-- "message QUEUE MSG_NO" and "job QUEUE MSG_ID". The queue may be another data source's.
 	SELECT a.key, w[1], w[2], w[3]::bigint FROM asked a, string_to_array(a.key, ' ') w
 	WHERE w[1] IN ('message', 'job') AND (strpos(w[2], ':') > 0 OR w[2] IN (SELECT name FROM queue))
+), head AS MATERIALIZED (
+	-- Another data source tells the states only of its first messages.
+	SELECT n.queue, i.msg_no, i.state
+	FROM (SELECT DISTINCT queue FROM named WHERE strpos(queue, ':') > 0) n, dbqueue.inspect(n.queue, 10000) i
 ), server AS (
 	SELECT s.* FROM pg_foreign_server s JOIN pg_foreign_data_wrapper w ON w.oid = s.srvfdw AND w.fdwname = 'dbqueue'
 ), own (classid, objid) AS MATERIALIZED (
@@ -156,11 +160,14 @@ WITH RECURSIVE asked (key) AS (
 		WHERE p.entity = 'capture ' || split_part(a.key, ' ', 2) AND strpos(p.remedy, 'resume_capture') > 0 ORDER BY 1)), NULL
 	FROM asked a WHERE starts_with(a.key, 'gaps ')
 
-	-- Another data source tells no states.
+	-- A lease shows in the attempts, also where no state is known.
 	UNION ALL
-	SELECT n.key, 'message', to_jsonb(m.msg_time) #>> '{}', NULL, jsonb_build_object('state', (
-		SELECT CASE WHEN i.state IN ('leased', 'taken') THEN 'in flight' ELSE 'waiting' END
-		FROM dbqueue._inspect_from(n.queue, n.number) i WHERE strpos(n.queue, ':') = 0)), NULL
+	SELECT n.key, 'message', to_jsonb(m.msg_time) #>> '{}', NULL, (
+		SELECT coalesce(jsonb_object_agg('state', CASE WHEN i.state IN ('leased', 'taken') THEN 'in flight' ELSE 'waiting' END),
+						jsonb_build_object('attempts', m.msg_attempts))
+		FROM (SELECT state FROM head WHERE (head.queue, head.msg_no) = (n.queue, n.number)
+			  UNION ALL
+			  SELECT state FROM dbqueue._inspect_from(n.queue, n.number) WHERE strpos(n.queue, ':') = 0) i), NULL
 	FROM (SELECT * FROM named WHERE family = 'message' OFFSET 0) n
 	JOIN LATERAL dbqueue.browse(n.queue, 1, n.number - 1) m ON m.msg_no = n.number
 
@@ -175,7 +182,8 @@ WITH RECURSIVE asked (key) AS (
 						 ORDER BY m.msg_no) FILTER (WHERE m.ordinality <= 20)
 		FROM dbqueue.browse(n.queue, 2147483647, id => n.number) WITH ORDINALITY m
 		WHERE NOT EXISTS (SELECT FROM dbqueue._inspect_from(n.queue, m.msg_no) i
-						  WHERE strpos(n.queue, ':') = 0 AND i.state IN ('leased', 'taken'))) j (waiting, times, shown)
+						  WHERE strpos(n.queue, ':') = 0 AND i.state IN ('leased', 'taken'))
+		  AND m.msg_no NOT IN (SELECT msg_no FROM head WHERE head.queue = n.queue AND state IN ('leased', 'taken'))) j (waiting, times, shown)
 \endif
 )
 SELECT coalesce(jsonb_object_agg(e.key, jsonb_strip_nulls(coalesce(e.figures, '{}') || jsonb_build_object(

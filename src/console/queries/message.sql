@@ -1,6 +1,13 @@
 -- GET /api/message?queue&msg_no
 --
 -- An array of one message in full, or of none.
+WITH head AS MATERIALIZED (
+	-- Another data source tells the states only of its first messages, and so does version 0.1.0.
+	SELECT * FROM dbqueue.inspect($1, 10000)
+\if :is_updated
+	WHERE strpos($1, ':') > 0
+\endif
+)
 SELECT coalesce(json_agg(r), '[]') FROM (
 	SELECT m.msg_no::text, m.msg_id::text, m.msg_type, m.msg_subject, m.msg_priority, m.msg_time, m.msg_sender,
 		   m.msg_origin, m.msg_due, m.msg_expires, m.msg_attempts, i.state, i.holder AS msg_holder,
@@ -14,10 +21,9 @@ SELECT coalesce(json_agg(r), '[]') FROM (
 				THEN m.msg_headers #>> '{dead_letter,queue}' END AS home,
 		   to_regclass('dbq.' || quote_ident($1))::oid::text AS queue_id
 	FROM dbqueue.browse($1, 1, $2::bigint - 1) m
+	LEFT JOIN LATERAL (SELECT * FROM head WHERE head.msg_no = m.msg_no
 \if :is_updated
-	LEFT JOIN LATERAL (SELECT * FROM dbqueue._inspect_from($1, m.msg_no) WHERE strpos($1, ':') = 0) i
-\else
-	LEFT JOIN dbqueue.inspect($1, 10000) i
+					   UNION ALL SELECT * FROM dbqueue._inspect_from($1, m.msg_no) WHERE strpos($1, ':') = 0
 \endif
-		ON i.msg_no = m.msg_no
+					   ) i ON i.msg_no = m.msg_no
 	WHERE m.msg_no = $2) r

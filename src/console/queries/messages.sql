@@ -24,6 +24,12 @@ WITH bounds (page, stretch) AS (
 			   ELSE $9 = (SELECT replace(i.state, 'delayed', 'retrying') FROM dbqueue._inspect_from($1, m.msg_no) i) END
 \endif
 	ORDER BY m.msg_no LIMIT (SELECT page + 1 FROM bounds)
+), head AS MATERIALIZED (
+	-- Another data source tells the states only of its first messages, and so does version 0.1.0.
+	SELECT * FROM dbqueue.inspect($1, 10000)
+\if :is_updated
+	WHERE strpos($1, ':') > 0
+\endif
 ), shown AS (
 	-- A dead letter's home is where a redrive would send it.
 	SELECT m.*, CASE WHEN NOT m.msg_headers -> 'dead_letter' ?| '{service,unverified}'
@@ -40,13 +46,11 @@ SELECT json_build_object(
 			   left(m.msg_headers #>> '{dead_letter,service}', 100) AS dead_service,
 			   left(m.msg_headers #>> '{dead_letter,at}', 100) AS dead_at, m.home
 		FROM shown m
+		LEFT JOIN LATERAL (SELECT * FROM head WHERE head.msg_no = m.msg_no
 \if :is_updated
-		-- Another data source tells no states.
-		LEFT JOIN LATERAL (SELECT * FROM dbqueue._inspect_from($1, m.msg_no) WHERE strpos($1, ':') = 0) i
-\else
-		LEFT JOIN dbqueue.inspect($1, 10000) i
+						   UNION ALL SELECT * FROM dbqueue._inspect_from($1, m.msg_no) WHERE strpos($1, ':') = 0
 \endif
-			ON i.msg_no = m.msg_no
+						   ) i ON i.msg_no = m.msg_no
 		WHERE $11 IS NOT TRUE ORDER BY m.msg_no) r),
 	'numbers', (SELECT coalesce(json_agg(json_build_array(m.msg_no::text, m.home, m.msg_time) ORDER BY m.msg_no), '[]')
 				FROM shown m WHERE $11),

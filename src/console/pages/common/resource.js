@@ -69,7 +69,7 @@ export function resource(fetch, isLive = () => true) {
 
 		/** @param {boolean} hasChanged whether a form has just changed something */
 		refresh(hasChanged) {
-			if (hasChanged || (!list.isLoading && isLive() && !isInUse() && Date.now() > restsUntil)) list.load();
+			if (hasChanged || loads === 0 || (!list.isLoading && isLive() && !isInUse() && Date.now() > restsUntil)) list.load();
 		},
 
 		/**

@@ -181,7 +181,7 @@ function plansView(shown, { data_sources }) {
 	const [drops, others] = ['true', 'false'].map((wanted) => plans.filter(([, , , isDropped]) => isDropped === wanted));
 	return [
 		drops.length > 0 && [h('h3', {}, 'What will go'), h('ul', { class: 'losses' }, drops.map(([site, kind, name, , isForced]) =>
-			h('li', {}, h('strong', {}, `${words(kind)} ${site}:${name}`), isForced === 'true' && ', by force', holdingsAt(site, kind, name))))],
+			h('li', {}, h('strong', {}, `${words(kind)} ${site}:${name}`), isForced === 'true' && ', by force, with whatever arrives until then', holdingsAt(site, kind, name))))],
 		others.length > 0 && [h('h3', {}, 'What will be created or changed'), h('ul', { class: 'losses' },
 			others.map(([site, kind, name]) => h('li', {}, `${words(kind)} ${site}:${name}`)))],
 	];

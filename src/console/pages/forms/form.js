@@ -66,6 +66,7 @@ function actOf(form, values, shown, losses) {
 	for (const [key, members] of Object.entries(form.subjects ?? {})) {
 		expected[key] = Object.fromEntries(members.map((member) => [member, shown[key][member]]));
 	}
+	for (const key of form.waives?.(values) ?? []) delete expected[key];
 	const locks = Object.keys(losses).filter((key) => key.startsWith('queue ') && !losses[key].after && !losses[key].before.is_plan);
 	for (const key of [...locks, ...(form.empties ?? [])]) {
 		// A count that could not be shown matches none.
@@ -252,13 +253,28 @@ function openForm(form, shown) {
 	}
 
 	/**
+	 * Another data source commits each call by itself, so an act that has not ended well may have done a part there.
+	 * @param {Act} act
+	 */
+	async function partlyDone(act) {
+		const present = await lookUp(Object.keys(act.expected)).catch(() => null);
+		const found = present ? surprises(act.expected, shown, present) : [];
+		isOver = found.length > 0;
+		store.refresh();
+		return alert('warning', 'Another data source may already have done its part.', ...found.map(({ text }) => text));
+	}
+
+	/**
 	 * Whatever the database has said, the cause may be that the form's subject has changed.
 	 * @param {unknown} error
 	 * @param {Act} [act]
 	 */
 	async function explained(error, act) {
-		const elsewhere = form.reachesSites && 'Another data source may already have done its part.';
-		if (error instanceof Stopped) return alert('warning', 'Stopped. Nothing has been changed here.', elsewhere);
+		if (error instanceof Stopped) {
+			const stopped = alert('warning', 'Stopped. Nothing has been changed here.');
+			say(stopped);
+			return [stopped, form.reachesSites && act && await partlyDone(act)];
+		}
 		if (!(error instanceof Failure) || !act) return failure(error);
 		if (error.code === NEVER_KNOWN) {
 			isOver = true;
@@ -266,8 +282,7 @@ function openForm(form, shown) {
 				'Look at the result before you do it again.');
 		}
 
-		// What a data source has done before the error would look like someone else's change.
-		if (elsewhere && error.code !== OUTDATED) return [failure(error), h('small', {}, elsewhere)];
+		if (form.reachesSites && error.code !== OUTDATED) return [failure(error), await partlyDone(act)];
 
 		const present = await lookUp(Object.keys(act.expected)).catch(() => null);
 		const found = present ? surprises(act.expected, shown, present) : [];
@@ -278,7 +293,7 @@ function openForm(form, shown) {
 		if (found.length === 0 && error.code === OUTDATED && act.calls.some((call) => call.returns)) {
 			found.push({ text: 'A message has left the queue, or is in flight.', isFinal: true });
 		}
-		if (found.length === 0) return [failure(error), h('small', {}, elsewhere || 'Nothing has been changed.')];
+		if (found.length === 0) return [failure(error), h('small', {}, 'Nothing has been changed.')];
 		isOver = found.some(({ isFinal }) => isFinal);
 		if (!isOver) shown = { ...shown, ...present };
 		store.refresh();

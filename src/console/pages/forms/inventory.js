@@ -147,7 +147,7 @@ export function lossesView(losses, figures, forgetsSites = false) {
 function jobSurprise(title, was, now) {
 	const [before, after] = [was, now].map(({ options }) => String(options.waiting));
 	if (after === '') return { text: `${title} is in flight now, or has finished.`, isFinal: true };
-	return { text: `${title} has ${before === after ? 'been replaced or rescheduled' : 'other messages waiting now'}.`, isFinal: false };
+	return { text: `${title} has ${before === after ? 'been replaced or rescheduled' : 'been replaced, or has other messages waiting now'}.`, isFinal: false };
 }
 
 /**

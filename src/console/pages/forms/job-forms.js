@@ -7,6 +7,12 @@ import { time } from '../common/time.js';
 import { argumentsOf, timeField, valueIn } from './forms.js';
 import { about, returning } from './queue-forms.js';
 
+/** @type {Field} A job that is debounced may never stay as it was shown for long enough. */
+const TAKES_CHANGES = {
+	name: 'takes_changes', label: 'Even if the job is replaced meanwhile', kind: 'flag',
+	help: 'It then reaches whatever waits with this id when you confirm.',
+};
+
 /** @param {Entry} job */
 function waitingIn(job) {
 	return /** @type {string[]} */ (job.options.waiting).length;
@@ -35,7 +41,9 @@ function jobForm(action, done, queue, id, form) {
 	const key = `job ${name} ${id}`;
 	return {
 		...form,
+		fields: [...form.fields, TAKES_CHANGES],
 		...about(queue, { [key]: ['options'] }),
+		waives: (values) => values.takes_changes ? [key] : [],
 		reachesSites: !isHere(queue),
 		summary: (shown) => [h('h3', {}, action === 'cancel' ? 'What will go' : 'What will change'), h('ul', { class: 'losses' },
 			h('li', {}, h('strong', {}, plural(waitingIn(shown[key]), 'message')), ` with id ${id} in ${name}`), messagesView(shown[key]))],
@@ -44,12 +52,12 @@ function jobForm(action, done, queue, id, form) {
 			return [{
 				function: action,
 				arguments: { queue: name, id, ...argumentsOf(form.fields, values) },
-				returns: returning(queue, String(waitingIn(shown[key]))),
+				returns: values.takes_changes ? undefined : returning(queue, String(waitingIn(shown[key]))),
 			}];
 		},
 		outcome(report) {
 			const reached = Number(valueIn(report));
-			const missed = waitingIn(/** @type {Entry} */ (report.changes[key].before)) - reached;
+			const missed = Number(/** @type {string[] | undefined} */ (report.changes[key]?.before?.options.waiting)?.length) - reached;
 			return `${done} ${plural(reached, 'message')}.${
 				missed > 0 ? ` ${count(missed)} ${missed === 1 ? 'was' : 'were'} in flight, or had finished.` : ''}`;
 		},
@@ -79,6 +87,6 @@ export function rescheduleJob(queue, id) {
 		title: `Reschedule job ${id}`,
 		about: 'Gives each message with this id that is not in flight another due time. It keeps its attempts.',
 		verb: 'Reschedule',
-		fields: [{ ...timeField('run_at', 'Due at'), value: 'now', isRequired: true }],
+		fields: [{ ...timeField('run_at', 'Due at'), isRequired: true }],
 	});
 }

@@ -80,6 +80,12 @@ function aboutMessages(queue, messages, members) {
 	return { subjects, known: { ...known, ...Object.fromEntries(times) }, reachesSites: !isHere(queue) };
 }
 
+/** @param {Entry | undefined} message */
+function flightNote(message) {
+	if (message?.options.state === 'in flight') return ', which a consumer is working on';
+	return Number(message?.options.attempts) > 0 && ', which a consumer may be working on';
+}
+
 /**
  * @param {Queue} queue
  * @param {Message[]} messages
@@ -89,15 +95,14 @@ export function discard(queue, messages) {
 	const [name, numbers] = [shortAddress(queue.address), messages.map(({ msg_no }) => msg_no)];
 	return {
 		title: `Discard ${numbered(numbers)}`,
-		about: `This cannot be undone.${queue.role === 'source' ? ' A service that has yet to pass a message never gets it.' : ''}${
-			isHere(queue) || queue.role === 'source' ? '' : ' It goes even if a consumer is working on it, which cannot be seen from here.'}`,
+		about: `This cannot be undone.${queue.role === 'source' ? ' A service that has yet to pass a message never gets it.' : ''}`,
 		verb: 'Discard',
 		isDangerous: true,
 		fields: [],
 		...aboutMessages(queue, messages.map(({ msg_no, msg_time }) => [msg_no, msg_time]), ['id', 'options']),
 		summary: (shown) => [h('h3', {}, `What will go from ${name}`), h('ul', { class: 'losses' }, messages.map(({ msg_no, body }) =>
 			h('li', { class: 'cut' }, h('strong', {}, `Message ${msg_no}`),
-				shown[keyOf(queue, msg_no)]?.options.state === 'in flight' && ', which a consumer is working on', ' ',
+				flightNote(shown[keyOf(queue, msg_no)]), ' ',
 				h('code', {}, body.slice(0, 200)))))],
 		calls: () => numbers.map((msg_no) => ({ function: 'discard', arguments: { queue: name, msg_no }, returns: returning(queue, 't') })),
 		outcome({ results }) {
@@ -109,13 +114,14 @@ export function discard(queue, messages) {
 }
 
 /**
- * Whether a dead letter can go back by itself. That is always to a queue of its own data source.
+ * The names of the queues to which a queue's dead letters can go back, which are those of its own data source.
  * @param {Queue} queue
- * @param {string | null} home
  */
-function hasHome(queue, home) {
-	if (home === null) return false;
-	return isHere(queue) ? store.queues.has(fullAddress(home)) : Boolean(siteNamed(siteOf(queue.address))?.queues.has(home));
+function homesFor(queue) {
+	const site = siteOf(queue.address);
+	if (isHere(queue)) return new Set(store.state.queues.filter(isHere).map(({ name }) => name));
+	if (siteNamed(site)?.state !== 'up') throw new Error(`data source ${site} has not answered`);
+	return new Set(siteNamed(site)?.queues.keys());
 }
 
 /**
@@ -151,15 +157,16 @@ function repeatWarning(queue, { to_queue }) {
  */
 export function redrive(queue, letters, which) {
 	const [name, homes] = [shortAddress(queue.address), grouped(letters, ([, home]) => home ?? '')];
+	const existing = homesFor(queue);
 	const sent = (/** @type {Options} */ values) =>
-		letters.filter(([, home]) => values.to_queue !== null || hasHome(queue, home)).map(([number]) => number);
+		letters.filter(([, home]) => values.to_queue !== null || existing.has(home ?? '')).map(([number]) => number);
 	/**
 	 * @param {string} home
 	 * @param {Options} values
 	 */
 	const fate = (home, values) => {
 		if (values.to_queue !== null) return `${home && ` from ${home}`} to ${values.to_queue}`;
-		if (hasHome(queue, home || null)) return ` back to ${home}`;
+		if (existing.has(home)) return ` back to ${home}`;
 		return home ? ` will stay, since queue ${home} no longer exists`
 			: ' will stay unless you choose a queue: skipped by a service, or of no verified origin';
 	};

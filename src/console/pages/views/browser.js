@@ -61,7 +61,7 @@ export async function viewMessage(queue, msg_no) {
 			dialog.close();
 			makeAndOpenForm(label, make);
 		}, style);
-		const isWaiting = hasJobs(queue) && (!isHere(queue) || ['ready', 'delayed'].includes(message.state ?? ''));
+		const isWaiting = hasJobs(queue) && ['ready', 'delayed'].includes(message.state ?? 'ready');
 		if (!isWanted()) return;
 		const dialog = showDialog(title, messageView(message),
 			goOn('Discard', () => discard(queue, [message]), 'danger'),

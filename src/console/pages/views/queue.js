@@ -88,7 +88,7 @@ function whyUnreadable(queue) {
  * @param {Queue} queue
  */
 function identityOf(queue) {
-	return [queue.id, hasJobs(queue), isDeadLetterQueue(queue), Boolean(whyUnreadable(queue)), queue.message_types].join();
+	return [queue.id, hasJobs(queue), isDeadLetterQueue(queue), queue.implemented, queue.message_types].join();
 }
 
 /**
