@@ -75,13 +75,18 @@ like($console->with_ticket('outcome', $ticket)->{error}{message}, qr/did not rea
 $console->with_ticket('act', $ticket, $enqueue);
 is(held(), 1, 'and does not run if it comes late');
 
-$other->query('BEGIN; LOCK dbq.jobs IN ROW EXCLUSIVE MODE');
-$ticket = start_waiting($purge);
-is($console->with_ticket('outcome', $ticket)->{error}{code}, '08007', 'its outcome is not known yet');
-ok($console->with_ticket('stop', $ticket)->{is_stopped}, 'it can be stopped');
-outcome_becomes($ticket, qr/57014/, 'while the lock is still held');
-$other->query('COMMIT');
-is(held(), 1, 'and has then done nothing');
+for my $act ($purge, act(drop_queue => { name => 'jobs', force => JSON::PP::true }, scope => 'dependents', locks => ['jobs']))
+{
+	$other->query('BEGIN; LOCK dbq.jobs IN ROW EXCLUSIVE MODE');
+	$ticket = start_waiting($act);
+	is($console->with_ticket('outcome', $ticket)->{error}{code}, '08007', 'its outcome is not known yet');
+	ok($console->with_ticket('stop', $ticket)->{is_stopped}, 'it can be stopped');
+	outcome_becomes($ticket, qr/57014/, 'while the lock is still held');
+	$other->query('COMMIT');
+	is(held(), 1, 'and has then done nothing');
+}
+is($console->with_ticket('act', ticket(), act(drop_queue => { name => 'gone' }, scope => 'dependents', locks => ['gone']))->{error}{code},
+	'42P01', 'a drop of a queue that has gone is refused');
 
 $other->query('BEGIN; LOCK dbq.jobs IN ROW EXCLUSIVE MODE');
 $ticket = start_waiting({ %$purge, expected => { 'queue jobs' => { arrivals => entries('queue jobs')->{'queue jobs'}{arrivals} } } });

@@ -275,7 +275,7 @@ commit(Run *run, char **doubted)
 {
 	Ticket *ticket = run->act->ticket;
 	char *transaction = ticket != NULL ? ask(run, "transaction", 0, NULL) : must(strdup(""));
-	Reply reply = report(run, true);
+	Reply reply = may_go_on(run) ? report(run, true) : (Reply){0};
 
 	if (may_go_on(run) && ticket != NULL && reply.size > MAX_REPLY_BYTES)
 		run->refusal = reply_error(MHD_HTTP_BAD_REQUEST, "54000", TOO_LARGE);

@@ -188,6 +188,15 @@ function plansView(shown, { data_sources }) {
 }
 
 /**
+ * A forced drop would also take a new definition of that name, which may be waiting behind the drop.
+ * @param {Plan} plan
+ */
+export function canForceDrop({ data_source, kind, name, is_dropped, is_forced, error }) {
+	return is_dropped && !is_forced && Boolean(error) && !['capture', 'message_type'].includes(kind) &&
+		!store.state.pending.some((other) => !other.is_dropped && other.data_source === data_source && other.name === name);
+}
+
+/**
  * A drop that a site has refused is made again, with force.
  * @param {Plan} plan
  */
@@ -199,6 +208,8 @@ export function forceDrop({ id, data_source, kind, name, error }) {
 		verb: 'Force',
 		isDangerous: true,
 		subjects: { plans: ['options'] },
+		scope: 'entities',
+		checksLosses: true,
 		summary: () => [alert('warning', sentence(error ?? '')), h('ul', { class: 'losses' },
 			h('li', {}, h('strong', {}, `${words(kind)} ${address}`), holdingsAt(data_source, kind, name)))],
 		outcome({ changes }) {

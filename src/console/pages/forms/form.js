@@ -254,14 +254,21 @@ function openForm(form, shown) {
 
 	/**
 	 * Another data source commits each call by itself, so an act that has not ended well may have done a part there.
-	 * @param {Act} act
+	 * That is asked without holding the form, since the data source may be silent.
+	 * @param {Child} ending
+	 * @param {Act | undefined} act
 	 */
-	async function partlyDone(act) {
-		const present = await lookUp(Object.keys(act.expected)).catch(() => null);
-		const found = present ? surprises(act.expected, shown, present) : [];
-		isOver = found.length > 0;
-		store.refresh();
-		return alert('warning', 'Another data source may already have done its part.', ...found.map(({ text }) => text));
+	function withPartDone(ending, act) {
+		if (!form.reachesSites || !act) return ending;
+		const doubt = (/** @type {{text: string}[]} */ found) =>
+			[ending, alert('warning', 'Another data source may already have done its part.', ...found.map(({ text }) => text))];
+		hold(lookUp(Object.keys(act.expected)).then((present) => {
+			const found = surprises(act.expected, shown, present);
+			isOver = found.length > 0;
+			say(doubt(found));
+			store.refresh();
+		}, () => {}));
+		return doubt([]);
 	}
 
 	/**
@@ -270,11 +277,7 @@ function openForm(form, shown) {
 	 * @param {Act} [act]
 	 */
 	async function explained(error, act) {
-		if (error instanceof Stopped) {
-			const stopped = alert('warning', 'Stopped. Nothing has been changed here.');
-			say(stopped);
-			return [stopped, form.reachesSites && act && await partlyDone(act)];
-		}
+		if (error instanceof Stopped) return withPartDone(alert('warning', 'Stopped. Nothing has been changed here.'), act);
 		if (!(error instanceof Failure) || !act) return failure(error);
 		if (error.code === NEVER_KNOWN) {
 			isOver = true;
@@ -282,7 +285,7 @@ function openForm(form, shown) {
 				'Look at the result before you do it again.');
 		}
 
-		if (form.reachesSites && error.code !== OUTDATED) return [failure(error), await partlyDone(act)];
+		if (form.reachesSites && error.code !== OUTDATED) return withPartDone(failure(error), act);
 
 		const present = await lookUp(Object.keys(act.expected)).catch(() => null);
 		const found = present ? surprises(act.expected, shown, present) : [];

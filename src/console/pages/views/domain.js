@@ -8,7 +8,8 @@ import { here, siteOf, store } from '../common/store.js';
 import { table } from '../common/table.js';
 import { badge, heading, section } from '../common/widgets.js';
 import {
-	changeConnection, changeSource, createDataSource, createDomain, dropServer, dropSource, forceDrop, implement, takeOver,
+	canForceDrop, changeConnection, changeSource, createDataSource, createDomain, dropServer, dropSource, forceDrop,
+	implement, takeOver,
 } from '../forms/domain-forms.js';
 import { formButton } from '../forms/form.js';
 
@@ -29,8 +30,7 @@ export function pendingSection() {
 		['Data source', (plan) => plan.data_source, 'tight'],
 		['Entity', (plan) => [`${words(plan.kind)} ${plan.name}`, plan.error && h('small', { class: 'trouble' }, plan.error)], 'wraps'],
 		['Will be', (plan) => plan.is_dropped ? badge(plan.is_forced ? 'dropped by force' : 'dropped', 'error') : badge('created or changed')],
-		['', (plan) => plan.is_dropped && !plan.is_forced && plan.error && plan.kind !== 'capture' &&
-			formButton('Force', () => forceDrop(plan), 'danger'), 'controls'],
+		['', (plan) => canForceDrop(plan) && formButton('Force', () => forceDrop(plan), 'danger'), 'controls'],
 	], ''), implementButton(''));
 }
 
