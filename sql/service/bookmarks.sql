@@ -21,11 +21,11 @@ CREATE VIEW dbqueue._omissions AS
 SELECT s.kind, s.name, nullif(o.listener, '') AS listener, o.numbers, o.is_purged, o.messages
 FROM dbqueue._omission o JOIN dbqueue._live_services s ON s.id = o.service;
 
--- A queue that is locked or unusable must not keep its services from being dropped.
-CREATE FUNCTION dbqueue._next_message_if_known(queue regclass, after bigint) RETURNS bigint
+-- A queue that is locked or unusable must not keep its services from being dropped. It gives NULL.
+CREATE FUNCTION dbqueue._next_message_if_known(queue regclass, after bigint, if_none bigint DEFAULT NULL) RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '5ms' AS $$
 BEGIN
-	RETURN dbqueue._next_message(queue, after);
+	RETURN coalesce(dbqueue._next_message(queue, after), if_none);
 EXCEPTION WHEN lock_not_available OR undefined_object OR object_not_in_prerequisite_state OR data_exception THEN
 	RETURN NULL;
 END
@@ -70,12 +70,12 @@ BEGIN ATOMIC
 	WHERE (b.queue, b.kind, b.name, b.target)
 		= (source, _leave_bookmark.kind, _leave_bookmark.name, _leave_bookmark.target);
 	INSERT INTO dbqueue._bookmark
-	VALUES (cursor_id, source, kind, name, target, passed, dbqueue._next_message_if_known(source, passed),
-			sent, failed, now());
+	VALUES (cursor_id, source, kind, name, target, passed,
+			dbqueue._next_message_if_known(source, passed, dbqueue._highest_cursor(source) + 1), sent, failed, now());
 END;
 
 -- Whether messages beyond a bookmark have left the source. Numbers have gaps, so without one that was
--- seen to be waiting this can only be likely.
+-- seen to be waiting this can only be likely. Until a drop commits, its cursor still keeps the messages.
 CREATE FUNCTION dbqueue._omitted(mark dbqueue._bookmark) RETURNS int8range
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -83,7 +83,7 @@ DECLARE
 	last_gone bigint := least(oldest - 1, dbqueue._highest_cursor(mark.queue));
 	first_owed bigint := greatest(mark.next_no, mark.passed + 1);
 BEGIN
-	RETURN CASE WHEN first_owed <= last_gone THEN int8range(first_owed, last_gone, '[]') END;
+	RETURN CASE WHEN first_owed <= last_gone AND mark.dropped_at <> now() THEN int8range(first_owed, last_gone, '[]') END;
 END
 $$;
 

@@ -8,7 +8,7 @@ CREATE TABLE dbqueue._bookmark (
 	name text NOT NULL,   -- of the service
 	target text NOT NULL, -- a transfer's target, a listener's name, or empty
 	passed bigint NOT NULL,
-	next_no bigint,       -- the first message that was waiting for it
+	next_no bigint,       -- the first message that was waiting for it, or the lowest number that one could get
 	sent bigint,          -- these two as in _listener_place
 	failed bigint,
 	dropped_at timestamptz NOT NULL,

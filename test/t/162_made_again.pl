@@ -9,7 +9,7 @@ use DBQueue::Shop;
 use DBQueue::Test qw(new_node wait_for);
 use Test::More;
 
-my $node = new_node('main', preload => 1, conf => 'max_worker_processes = 24');
+my $node = new_node('main', preload => 1, conf => "max_worker_processes = 24\nmax_prepared_transactions = 1");
 my $shop = DBQueue::Shop->new($node, 'shop');
 my ($here, $far) = map { DBQueue::Database->at($node, $_) } qw(shop far);
 my %create = (
@@ -133,6 +133,26 @@ like($here->messages("SELECT $create{near}"), qr/WARNING: +transfer "near" may h
 my $omissions = q{SELECT entity FROM health WHERE problem ~ 'may have missed'};
 is($here->query($omissions), 'transfer near', 'and so does health');
 is($here->query("SELECT FROM resume('near'); $omissions") =~ s/\s//gr, '', 'until resume');
+
+# Another reader is ahead, but only over numbers that have no message.
+my ($drop_slow, $make_slow) = (q{SELECT dbqueue.drop_service('slow', force => true)}, q{SELECT dbqueue.create_subscription('slow', 'gappy')});
+$here->query(<<~"SQL");
+	SELECT create_queue('gappy', role => 'source'), create_subscription('fast', 'gappy'); $make_slow;
+	SELECT enqueue('gappy', '1'); SELECT count(*) FROM consume('slow'); SELECT enqueue('gappy', '2'); SELECT count(*) FROM consume('fast');
+	SELECT discard('gappy', msg_no) FROM browse('gappy');
+	$drop_slow; $make_slow;
+	SQL
+is($here->query($omissions), '', 'a gap that was there before a drop is no loss');
+my $remaker = DBQueue::Session->new($node, dbname => 'shop');
+$remaker->query("BEGIN; $drop_slow");
+$here->query(<<~'SQL');
+	BEGIN; SELECT enqueue('gappy', '3'); PREPARE TRANSACTION 'gap'; ROLLBACK PREPARED 'gap';
+	SELECT enqueue('gappy', '4'); SELECT count(*) FROM consume('fast');
+	SQL
+$remaker->query("$make_slow; COMMIT");
+$remaker->quit;
+is($here->query("$omissions UNION ALL SELECT body::text FROM peek('slow')"), '4', 'nor is one between a drop and a creation in one transaction');
+$here->query(q{SELECT drop_service('slow', force => true), drop_service('fast'), drop_queue('gappy', force => true); DELETE FROM _bookmark WHERE name IN ('slow', 'fast')});
 
 # An empty source has nothing that a bookmark could keep from being repeated.
 $here->query(<<~'SQL');
