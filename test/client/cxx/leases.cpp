@@ -349,7 +349,7 @@ silent_server()
 		settled = {};
 		for (std::future<void> &other : others)
 			other.get();
-		EQUAL(states(), std::string("leased 1, leased 1, ") + given_back);
+		EQUAL(states(), std::string("leased 1, ") + given_back + ", " + given_back);
 	}
 
 	// The statements that were under way take effect, and the session has been kept.

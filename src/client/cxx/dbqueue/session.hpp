@@ -85,6 +85,8 @@ public:
 		require_loan();
 		PQreset(conn_);
 		is_overdue_ = false;
+		if (unanswered_)
+			abandoned_.push_front(std::move(unanswered_));
 		require_connected();
 		give_back_abandoned();
 	}
@@ -190,6 +192,8 @@ private:
 
 			clean_up("SELECT dbqueue.nack(queue => $1, receipt => $2, reason => $3)",
 					 {claim.queue.c_str(), claim.receipt.c_str(), abandoned_reason});
+			if (is_overdue_)
+				unanswered_ = abandoned_.front();
 			if (PQstatus(conn_) == CONNECTION_OK)
 				abandoned_.pop_front();
 		}
@@ -345,6 +349,7 @@ private:
 	bool has_transaction_ = false;					  // a Transaction is open
 	bool is_overdue_ = false;						  // clean_up has left a statement under way
 	std::vector<std::shared_ptr<Claim>> uncommitted_; // settled in that Transaction
+	std::shared_ptr<Claim> unanswered_;				  // its nack may never have arrived
 	std::deque<std::shared_ptr<Claim>> abandoned_;	  // to be given back
 };
 
