@@ -83,6 +83,15 @@ CALL pg_temp.refused('23514',
 	$$SELECT define('capture', 'sales', '{"condition": "id = cardinality(''{regress_owner}''::reader[])"}')$$);
 RESET ROLE;
 
+-- The owner must see the operators of a column's type, or others would be taken for them.
+CREATE SCHEMA hidden;
+CREATE TYPE hidden.mood AS ENUM ('calm');
+ALTER TABLE sales ADD moods hidden.mood[];
+CALL pg_temp.refused('42501', $$SELECT define('capture', 'sales', '{"condition": "moods IS NULL"}')$$);
+ALTER TABLE sales DROP moods;
+DROP TYPE hidden.mood;
+DROP SCHEMA hidden;
+
 -- An administrator's own rights still reach the partitions.
 REVOKE TRIGGER ON sales_1 FROM regress_owner;
 SELECT define('capture', 'sales', '{"condition": "id > 0"}');

@@ -122,8 +122,15 @@ SELECT create_queue('marks');
 ALTER TABLE dbq.marks OWNER TO regress_node;
 GRANT SELECT, UPDATE ON marked TO regress_node;
 SELECT create_poller('marks', 'marked', 'marks', status_column => 'readers', read_value => '{regress_node}', qtm => NULL);
+
+-- poll() has its caller's rights, so the owner need not reach the table.
+CREATE SCHEMA closed;
+ALTER TABLE marked SET SCHEMA closed;
+SELECT create_poller('closed', 'closed.marked', 'marks', strategy => 'logical_delete', status_column => 'readers', read_value => '{}', qtm => NULL);
+SELECT poll('closed');
 SELECT drop_queue('marks', force => true);
-DROP TABLE marked;
+DROP TABLE closed.marked;
+DROP SCHEMA closed;
 DROP DOMAIN reader;
 
 SELECT drop_queue('q'), drop_queue('sales', force => true), drop_message_type('sale');

@@ -22,6 +22,7 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
+#include "utils/syscache.h"
 
 #include "catalog/extension.h"
 #include "core/role.h"
@@ -109,6 +110,28 @@ parse_expression(const char *text)
 	return linitial_node(ResTarget, select->targetList)->val;
 }
 
+/*
+ * A search passes over a schema that the role may not use, without a word. A column would then be
+ * compared by another type's operators, as one of type citext would by those of text.
+ */
+static void
+require_usable_type(Oid type)
+{
+	Oid element = get_base_element_type(type);
+	HeapTuple row = SearchSysCache1(
+		TYPEOID, ObjectIdGetDatum(getBaseType(OidIsValid(element) ? element : type)));
+	Oid schema = ((Form_pg_type) GETSTRUCT(row))->typnamespace;
+
+	ReleaseSysCache(row);
+	if (schema_aclcheck(schema, GetUserId(), ACL_USAGE) != ACLCHECK_OK)
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg(
+				"role \"%s\" may not use schema \"%s\", which has the type of a column in the condition",
+				GetUserNameFromId(GetUserId(), false), get_namespace_name(schema)),
+			errhint("Grant it USAGE on that schema."));
+}
+
 static void
 require_stored_columns(Relation table, Node *expression)
 {
@@ -127,6 +150,7 @@ require_stored_columns(Relation table, Node *expression)
 					errmsg("a condition cannot use the whole row, a system column or a virtual "
 						   "column"),
 					errhint("Name the stored columns that it is about."));
+		require_usable_type(column->atttypid);
 	}
 }
 
@@ -179,8 +203,8 @@ bind_to_table(Relation table, const char *text)
 	expression = coerce_to_boolean(state, expression, "condition");
 	assign_expr_collations(state, expression);
 	free_parsestate(state);
-	role_restore(saved);
 	require_stored_columns(table, expression);
+	role_restore(saved);
 	return expression;
 }
 

@@ -113,12 +113,23 @@ refuse_diverting_rules(Relation table, CmdType mark)
 	}
 }
 
+static List *
+table_name(Jsonb *options)
+{
+	return textToQualifiedNameList(cstring_to_text(json_get_text(options, "source_table")));
+}
+
+Relation
+poll_query_open_table(Jsonb *options)
+{
+	return table_openrv(makeRangeVarFromNameList(table_name(options)), RowExclusiveLock);
+}
+
 PollQuery
 poll_query_prepare(Jsonb *options)
 {
-	List *name = textToQualifiedNameList(cstring_to_text(json_get_text(options, "source_table")));
-	char *table = NameListToQuotedString(name);
-	PollQuery query = {.table = table_openrv(makeRangeVarFromNameList(name), RowExclusiveLock)};
+	char *table = NameListToQuotedString(table_name(options));
+	PollQuery query = {.table = poll_query_open_table(options)};
 
 	refuse_diverting_rules(query.table, deletes(options) ? CMD_DELETE : CMD_UPDATE);
 	query.take = prepare(psprintf("SELECT t.tableoid, t.ctid, t.* FROM %s t WHERE %s %s "

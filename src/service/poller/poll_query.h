@@ -21,6 +21,8 @@ typedef struct PollQuery
 	SPIPlanPtr mark; /* takes arrays of tableoid and ctid, and counts the rows that are now read */
 } PollQuery;
 
+extern Relation poll_query_open_table(Jsonb *options);
+
 /* Opens the poller's table and plans, as the current user. Needs SPI to be connected. */
 extern PollQuery poll_query_prepare(Jsonb *options);
 

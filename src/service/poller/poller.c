@@ -6,6 +6,7 @@
 
 #include "access/table.h"
 #include "catalog/pg_type.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 
 #include "catalog/extension.h"
@@ -158,9 +159,12 @@ dbqueue_try_poller(PG_FUNCTION_ARGS)
 
 	SPI_connect();
 
+	Relation table = poll_query_open_table(poll.options);
 	RoleSwitch saved = role_assume(owner);
-	Relation table = poll_query_prepare(poll.options).table;
 
+	/* Without this right the poller still works through poll(), which has its caller's rights. */
+	if (schema_aclcheck(RelationGetNamespace(table), owner, ACL_USAGE) == ACLCHECK_OK)
+		table_close(poll_query_prepare(poll.options).table, NoLock);
 	poll_status_check(name, table, poll.options);
 	role_restore(saved);
 	table_close(table, NoLock);
