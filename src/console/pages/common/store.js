@@ -10,6 +10,8 @@ export const byName = new Intl.Collator('en', { numeric: true }).compare;
 export const store = {
 	/** @type {State} Set before any page is drawn. */
 	state: /** @type {never} */ (undefined),
+	/** Ends when the latest request for the state has. */
+	loaded: Promise.resolve(),
 	/** @type {unknown} The error that keeps the state from being refreshed, or null. */
 	outage: null,
 	/** @type {Map<string, Queue>} The queues, by full address. */
@@ -84,8 +86,7 @@ async function loadOptionTypes() {
 	store.optionTypes = new Map(options.map(({ kind, name, type }) => [`${kind} ${name}`, type]));
 }
 
-/** Fetches the state. A failure or a long wait sets `store.outage`, and keeps the old state. */
-export async function loadState() {
+async function fetchState() {
 	const timer = setTimeout(() => {
 		store.outage ??= new Error('the database is slow to answer');
 		store.redraw();
@@ -101,6 +102,12 @@ export async function loadState() {
 		readings = [];
 	}
 	clearTimeout(timer);
+}
+
+/** Fetches the state. A failure or a long wait sets `store.outage`, and keeps the old state. */
+export function loadState() {
+	store.loaded = fetchState();
+	return store.loaded;
 }
 
 let healthRequests = 0;

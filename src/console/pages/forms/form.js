@@ -399,6 +399,8 @@ export async function makeAndOpenForm(title, make) {
 	const timer = setTimeout(() => notify('Waiting for the database…'), SLOW_MS);
 	isOpening = true;
 	try {
+		// Its choices must include what the last form has made.
+		await store.loaded;
 		const form = await make();
 		const shown = await entriesFor(form);
 		if (isWanted()) openForm(form, shown);
