@@ -19,6 +19,7 @@ CREATE TABLE dbqueue._event (
 );
 CREATE INDEX _event_at_idx ON dbqueue._event (at);
 CREATE INDEX _event_entity_at_idx ON dbqueue._event (entity, at);
+CREATE INDEX _event_creation_idx ON dbqueue._event (entity, at) WHERE action IN ('create', 'drop');
 CREATE INDEX _event_queue_idx ON dbqueue._event (queue) WHERE queue <> '';
 SELECT pg_catalog.pg_extension_config_dump('dbqueue._event', '');
 
