@@ -6,6 +6,7 @@
 
 #include "access/table.h"
 #include "catalog/pg_type.h"
+#include "catalog/pg_namespace.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 
