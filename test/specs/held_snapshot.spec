@@ -11,7 +11,9 @@ setup
 		before numeric = entries_read();
 	BEGIN
 		SELECT m.body INTO body FROM dbqueue.dequeue('q', subject => subject) m;
-		is_cheap = entries_read() - before BETWEEN 1 AND 50;
+		-- With assertions, a jump is now and then audited, which reads up to 64 entries.
+		is_cheap = entries_read() - before
+			BETWEEN 1 AND 50 + CASE current_setting('debug_assertions') WHEN 'on' THEN 3 * 64 ELSE 0 END;
 	END $$;
 }
 setup
