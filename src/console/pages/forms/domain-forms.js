@@ -204,7 +204,7 @@ export function forceDrop({ id, data_source, kind, name, error }) {
 	const [address, isService] = [`${data_source}:${name}`, !['queue', 'qtm'].includes(kind)];
 	return callForm(isService ? 'drop_service' : `drop_${kind}`, { [isService ? 'service' : 'name']: address, force: true }, {
 		title: `Drop ${words(kind)} ${address} by force`,
-		about: 'The next Implement then drops it whatever it holds, and lists all that goes with it.',
+		about: 'The next Implement then drops it whatever it holds, with all that depends on it at its data source.',
 		verb: 'Force',
 		isDangerous: true,
 		subjects: { plans: ['options'] },
