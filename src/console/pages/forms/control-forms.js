@@ -63,14 +63,16 @@ export function pauseOrResume(action, name) {
  */
 export function stopOrStartQtm(action, name) {
 	const key = `qtm ${name}`;
+
+	// Another data source's QTM "default" is in the catalog only once it has been changed.
+	const isKnown = store.state.qtms.some((qtm) => qtm.name === name);
 	return callForm(`${action}_qtm`, { name }, {
 		title: `${sentence(action)} QTM ${name}`,
 		about: action === 'stop' ? 'Its services wait until it is started.' : 'Its services go on from where they stopped.',
 		verb: sentence(action),
-		// Another data source's QTM "default" is in the catalog only once it has been changed.
-		...(store.state.qtms.some((qtm) => qtm.name === name) ? { subjects: { [key]: ['id'] } } : { scope: 'entities' }),
+		...(isKnown ? { subjects: { [key]: ['id'] } } : { scope: 'entities' }),
 		outcome: ({ changes }) => pauseOutcome(changes[key], `QTM ${name}`, ['stopped', 'started'], action === 'stop'),
-		reachesSites: name.includes(':') && !store.state.qtms.some((qtm) => qtm.name === name),
+		reachesSites: name.includes(':') && !isKnown,
 	});
 }
 

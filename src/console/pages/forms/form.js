@@ -19,6 +19,12 @@ const SETTLE_MS = 700;
 const REHEARSALS = 3;
 const OUTDATED = '40001';
 
+/** @type {Notice} It goes with the messages or the secret of an act that may have committed. */
+const DOUBT = {
+	severity: 'WARNING', message: 'It is not known whether this was done.', hint: null,
+	detail: 'The connection to the database was lost during the commit. This is the outcome if it was done.',
+};
+
 /** @param {Notice[]} notices */
 export function noticesView(notices) {
 	return notices.map((notice) => remark(notice.severity === 'WARNING' ? 'warning' : 'busy', notice));
@@ -36,20 +42,6 @@ function showOutcome(form, report, values) {
 	else if (typeof outcome === 'string') showDialog(form.title, [h('p', { class: 'outcome' }, outcome), notices]);
 	else if (outcome.keeper) showOnlyCopy(form.title, [notices, outcome.content], outcome.keeper);
 	else showDialog(form.title, [outcome.content, notices]);
-}
-
-/**
- * Shows the messages or the secret of an act that may have committed, since they may be nowhere else.
- * @param {Form} form
- * @param {ActReport} report
- * @param {Options} values
- */
-function showDoubtfulCopy(form, report, values) {
-	const outcome = form.outcome(report, values);
-	const doubt = alert('warning', 'It is not known whether this was done.',
-		'The connection to the database was lost during the commit. This is the outcome if it was done.');
-	if (typeof outcome === 'string') showDialog(form.title, [doubt, h('p', { class: 'outcome' }, outcome)]);
-	else if (outcome.keeper) showOnlyCopy(form.title, [doubt, outcome.content], outcome.keeper);
 }
 
 /**
@@ -161,7 +153,7 @@ function openForm(form, shown) {
 	 * @param {Options} values
 	 */
 	function keepCopy(ifCommitted, values) {
-		if (ifCommitted && form.yieldsOnlyCopy) showCopy = () => showDoubtfulCopy(form, ifCommitted, values);
+		if (ifCommitted && form.yieldsOnlyCopy) showCopy = () => showOutcome(form, { ...ifCommitted, notices: [DOUBT] }, values);
 	}
 
 	function redraw() {
@@ -254,7 +246,7 @@ function openForm(form, shown) {
 
 	/**
 	 * Another data source commits each call by itself, so an act that has not ended well may have done a part there.
-	 * That is asked without holding the form, since the data source may be silent.
+	 * The form can be closed while that is asked, since the data source may be silent.
 	 * @param {Child} ending
 	 * @param {Act | undefined} act
 	 */

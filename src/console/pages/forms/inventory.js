@@ -69,9 +69,9 @@ export function messageCount({ messages, leased, is_estimated }) {
 export function holdingsAt(site, kind, name) {
 	const queue = kind === 'queue' ? siteNamed(site)?.queues.get(name) : undefined;
 	const backlog = READERS.includes(kind) && siteNamed(site)?.services.get(name)?.backlog;
-	if (kind === 'queue' && (areSitesStale() || queue?.ready === null)) return '; what it holds is not known';
+	const isCounted = queue ? queue.ready !== null : siteNamed(site)?.state === 'up';
+	if (kind === 'queue' && (areSitesStale() || !isCounted)) return '; what it holds is not known';
 	if (queue) return `; it holds ${plural(sum([queue.ready, queue.delayed, queue.leased]), 'message')}`;
-	if (kind === 'queue' && siteNamed(site)?.state !== 'up') return '; what it holds is not known';
 	return backlog ? `; it has yet to pass ${plural(backlog, 'message')}` : '';
 }
 
